@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run demo test lint constraints
+
+run: .venv/.run
+	$(BIN)/tidings serve $(if $(CONFIG),--config $(CONFIG))
+
+demo: .venv/.run
+	$(BIN)/tidings demo
+
+test: .venv/.dev
+	$(BIN)/pytest -n 3 $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins whatever is installed in .venv.
+constraints:
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	touch $@ .venv/.run

@@ -1,0 +1,1 @@
+"""Notification types, languages, links, and the rendering of events into messages."""

@@ -1,0 +1,145 @@
+"""Turns text or Markdown into a `Body`: styled text and safe HTML."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from html import escape
+from typing import TYPE_CHECKING
+
+from daemon.model.message import Body, Span, Style
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
+
+_STYLES: dict[str, Style] = {
+    "strong": "bold",
+    "heading": "bold",
+    "em": "italic",
+    "s": "strike",
+    "blockquote": "quote",
+}
+# The tree is walked by recursion, and emphasis can be nested without bound.
+_DEEPEST = 60
+
+
+def text_body(text: str) -> Body:
+    html = f'<p style="white-space:pre-wrap">{escape(text)}</p>' if text else ""
+    return Body(text, (), html)
+
+
+def markdown_body(
+    source: str,
+    resolve_link: Callable[[str], str | None],
+    fill: Callable[[str], str] = str,
+) -> Body:
+    """`resolve_link` gives a link's final URL, or `None` to keep only its words.
+
+    `fill` is applied to each run of text after parsing, so what it inserts is never markup.
+    """
+    from markdown_it.tree import SyntaxTreeNode
+
+    tokens = _parser().parse(source)
+    if any(child.level > _DEEPEST for token in tokens for child in token.children or ()):
+        return text_body(fill(source))
+    writer = _Writer(resolve_link, fill)
+    writer.write_all(SyntaxTreeNode(tokens).children)
+    return Body("".join(writer.text), tuple(writer.spans), "".join(writer.html))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+
+
+class _Writer:
+    """Writes both forms in one walk, so that they cannot disagree."""
+
+    def __init__(
+        self, resolve_link: Callable[[str], str | None], fill: Callable[[str], str]
+    ) -> None:
+        self._resolve_link = resolve_link
+        self._fill = fill
+        self.text: list[str] = []
+        self.html: list[str] = []
+        self.spans: list[Span] = []
+        self._length = 0
+        self._indent = ""
+
+    def write_all(self, nodes: Sequence["SyntaxTreeNode"], between: str = "\n\n") -> None:
+        for index, node in enumerate(nodes):
+            if index and node.block:
+                self._add(between + self._indent, "")
+            self._write(node)
+
+    def _write(self, node: "SyntaxTreeNode") -> None:
+        match node.type:
+            case "text" | "text_special":
+                self._words(node.content)
+            case "softbreak" | "hardbreak":
+                self._add("\n" + self._indent, "<br>\n")
+            case "hr":
+                self._add("———", "<hr>")
+            case "code_inline":
+                self._literal("code", "<code>", node.content, "</code>")
+            case "fence" | "code_block":
+                self._literal("pre", "<pre><code>", node.content.rstrip("\n"), "</code></pre>")
+            case "link" | "image":
+                self._link(node)
+            case "list_item":
+                self._item(node)
+            case "inline":
+                self.write_all(node.children)
+            case _:
+                self._container(node)
+
+    def _add(self, text: str, html: str) -> None:
+        self.text.append(text)
+        self.html.append(html)
+        self._length += len(text)
+
+    def _words(self, source: str) -> None:
+        words = self._fill(source)
+        self._add(words, escape(words).replace("\n", "<br>\n"))
+
+    def _mark(self, style: Style, start: int, url: str | None = None) -> None:
+        if self._length > start:
+            self.spans.append(Span(style, start, self._length, url))
+
+    def _literal(self, style: Style, opening: str, source: str, closing: str) -> None:
+        start, words = self._length, self._fill(source)
+        self._add(words, opening + escape(words) + closing)
+        self._mark(style, start)
+
+    def _link(self, node: "SyntaxTreeNode") -> None:
+        # An image becomes a link: loading it would tell its host who read the message, and when.
+        url = self._resolve_link(str(node.attrs.get("href") or node.attrs.get("src") or ""))
+        if url is None:
+            self.write_all(node.children)
+            return
+        start = self._length
+        self._add("", f'<a href="{escape(url)}">')
+        self.write_all(node.children)
+        if self._length == start:
+            self._add(url, escape(url))
+        self._add("", "</a>")
+        self._mark("link", start, url)
+
+    def _item(self, node: "SyntaxTreeNode") -> None:
+        bullet = f"{node.info}. " if node.info else "• "
+        self._add(bullet, "<li>")
+        outer, self._indent = self._indent, self._indent + " " * len(bullet)
+        self.write_all(node.children, "\n")
+        self._indent = outer
+        self._add("", "</li>")
+
+    def _container(self, node: "SyntaxTreeNode") -> None:
+        start = self._length
+        first_number = f' start="{int(node.attrs["start"])}"' if "start" in node.attrs else ""
+        self._add("", "" if node.hidden else f"<{node.tag}{first_number}>")
+        between = {"tr": " | ", "blockquote": "\n\n"}.get(node.type, "\n")
+        self.write_all(node.children, between)
+        self._add("", "" if node.hidden else f"</{node.tag}>")
+        if node.type in _STYLES:
+            self._mark(_STYLES[node.type], start)

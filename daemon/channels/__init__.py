@@ -1,0 +1,31 @@
+"""The public API for channel plugins: see docs/plugins.md. The built-in channels use no more."""
+
+from daemon.channels.context import ChannelContext
+from daemon.channels.contract import Channel, FoundAddress
+from daemon.channels.http import outcome_of_error, outcome_of_response
+from daemon.config.channel import ChannelSettings
+from daemon.config.values import Duration, ExistingFile, Rate, Secret
+from daemon.model.event import Event, Priority
+from daemon.model.message import Body, Message, Span
+from daemon.model.outcome import Outcome, OutcomeKind, Scope
+
+__all__ = [
+    "Body",
+    "Channel",
+    "ChannelContext",
+    "ChannelSettings",
+    "Duration",
+    "Event",
+    "ExistingFile",
+    "FoundAddress",
+    "Message",
+    "Outcome",
+    "OutcomeKind",
+    "Priority",
+    "Rate",
+    "Scope",
+    "Secret",
+    "Span",
+    "outcome_of_error",
+    "outcome_of_response",
+]

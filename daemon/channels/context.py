@@ -1,0 +1,103 @@
+"""What the daemon lends to a channel."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+import structlog
+
+from daemon.channels.http import make_client
+
+if TYPE_CHECKING:
+    import httpx
+
+T = TypeVar("T")
+
+
+class ChannelState(Protocol):
+    """A small durable key-value space. It belongs to the channel's id and is in every backup."""
+
+    async def get(self, key: str) -> str | None: ...
+
+    async def set(self, key: str, value: str) -> None: ...
+
+    async def setdefault(self, key: str, value: str) -> str:
+        """Store `value` unless the key has one, and return the one that is stored."""
+
+
+class MemoryState:
+    """For a channel outside a running daemon: in `tidings check`, and in tests."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, str] = {}
+
+    async def get(self, key: str) -> str | None:
+        return self.values.get(key)
+
+    async def set(self, key: str, value: str) -> None:
+        self.values[key] = value
+
+    async def setdefault(self, key: str, value: str) -> str:
+        return self.values.setdefault(key, value)
+
+
+async def _connect_nobody(code: str, address: str) -> str | None:
+    return None
+
+
+class ChannelContext:
+    def __init__(
+        self,
+        channel_id: str,
+        *,
+        threads: int = 4,
+        state: ChannelState | None = None,
+        connect: Callable[[str, str], Awaitable[str | None]] = _connect_nobody,
+    ) -> None:
+        self.id = channel_id
+        self.state: ChannelState = state or MemoryState()
+        self.log: structlog.typing.FilteringBoundLogger = structlog.get_logger(channel=channel_id)
+        self._connect = connect
+        self._free_threads = asyncio.Semaphore(threads)
+
+    @cached_property
+    def http(self) -> "httpx.AsyncClient":
+        """This instance's own client. It follows no redirects and is closed with the instance."""
+        return make_client()
+
+    async def connect(self, code: str, address: str) -> str | None:
+        """Give `address` to whoever was shown `code`, once.
+
+        Returns a confirmation in that person's language, or `None` if the code is not valid.
+        """
+        return await self._connect(code, address)
+
+    async def run_blocking(self, function: Callable[..., T], *arguments: object) -> T:
+        """Call `function` on one of this channel's threads, of which it has `concurrency`.
+
+        A call that hangs keeps its thread after the send has timed out, so hangs cannot pile up.
+        The threads are daemon threads, unlike a pool's, so they cannot hold up the exit either.
+        """
+        loop = asyncio.get_running_loop()
+        result: Future[T] = Future()
+        result.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                result.set_result(function(*arguments))
+            except BaseException as error:
+                result.set_exception(error)
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(self._free_threads.release)
+
+        await self._free_threads.acquire()
+        threading.Thread(target=work, name=f"channel-{self.id}", daemon=True).start()
+        return await asyncio.wrap_future(result)
+
+    async def close(self) -> None:
+        if "http" in self.__dict__:
+            await self.http.aclose()

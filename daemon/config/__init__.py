@@ -1,0 +1,1 @@
+"""Settings: their types, how they are read from a file, and what is said when they are wrong."""

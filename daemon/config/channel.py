@@ -1,0 +1,52 @@
+"""The settings that every channel has."""
+
+from pydantic import Field
+
+from daemon.config.values import (
+    Language,
+    PositiveDuration,
+    PrioritySetting,
+    Rate,
+    Strings,
+    Table,
+)
+from daemon.model.event import Priority
+
+
+class RetrySettings(Table):
+    first: PositiveDuration = 5.0
+    max: PositiveDuration = 600.0
+    attempts: int = Field(20, ge=1)
+    expire_after: PositiveDuration = 86400.0
+
+
+class BreakerSettings(Table):
+    threshold: int = Field(5, ge=1)
+    cooldown: PositiveDuration = 15.0
+    max_cooldown: PositiveDuration = 300.0
+
+
+class ChannelSettings(Table):
+    """A channel's own model extends this one, and may restate a field to change its default."""
+
+    type: str = ""
+    name: str = ""
+    enabled: bool = True
+    to: Strings = ()
+    min_priority: PrioritySetting = Priority.LOW
+    language: Language | None = None
+    queue_limit: int = Field(100_000, ge=0)
+    concurrency: int = Field(4, ge=1, le=1000)
+    rate: Rate | None = None
+    timeout: PositiveDuration = 30.0
+    ordered: bool = False
+    retry: RetrySettings = RetrySettings()
+    breaker: BreakerSettings = BreakerSettings()
+
+
+class DeviceChannelSettings(ChannelSettings):
+    """For a channel to browsers' push subscriptions, whose queue has two stages."""
+
+    queue_limit: int = Field(2048, ge=0)
+    service_queue_limit: int = Field(100_000, ge=1)
+    concurrency: int = Field(32, ge=1, le=1000)

@@ -1,0 +1,168 @@
+"""The kinds of value a setting can have, written the way people write them."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    SecretStr,
+    ValidationInfo,
+)
+
+from daemon.config.redaction import remember_secret
+from daemon.model.event import Priority
+
+
+class Table(BaseModel):
+    """A table of the config file."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+    )
+
+
+@dataclass
+class Reading:
+    """The context of a validation: where relative paths start, and the files named so far."""
+
+    base: Path = Path()
+    files: set[Path] = field(default_factory=set)
+
+    def locate(self, name: str | Path) -> Path:
+        return (self.base / Path(os.path.expandvars(name)).expanduser()).absolute()
+
+
+def _reading(info: ValidationInfo) -> Reading:
+    return info.context if isinstance(info.context, Reading) else Reading()
+
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d|w)\s*"
+
+
+def parse_duration(value: object) -> float:
+    text = str(value).strip().lower()
+    if text == "0":
+        return 0.0
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
+        raise ValueError(f'{value!r} is not a duration; write it like "200ms", "30s" or "90d"')
+    return sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_DURATION_PART, text))
+
+
+def format_duration(seconds: float) -> str:
+    for unit in "dhms":
+        if seconds >= _SECONDS[unit]:
+            return f"{seconds / _SECONDS[unit]:.3g}{unit}"
+    return f"{seconds * 1000:.0f}ms"
+
+
+class Pace(NamedTuple):
+    """So many messages in so many seconds."""
+
+    messages: int
+    seconds: float
+
+
+def _parse_rate(value: object) -> Pace:
+    if isinstance(value, Pace):
+        return value
+    if match := re.fullmatch(
+        r"([1-9]\d*)\s*/\s*([\d.]*)\s*(ms|[smhdw])", str(value).lower().strip()
+    ):
+        count, length, unit = match.groups()
+        if seconds := float(length or 1) * _SECONDS[unit]:
+            return Pace(int(count), seconds)
+    raise ValueError(f'{value!r} is not a rate; write it like "30/m" or "5/10m"')
+
+
+def _read_secret(value: Any, info: ValidationInfo) -> SecretStr:
+    match value:
+        case SecretStr():
+            secret = value.get_secret_value()
+        case str() | int():
+            secret = str(value)
+        case {"file": str(name), **rest} if not rest:
+            path = _existing_file(name, info)
+            try:
+                secret = path.read_text(encoding="utf-8-sig").strip()
+            except UnicodeDecodeError:
+                raise ValueError(f"{path} is not UTF-8 text") from None
+            if not secret:
+                raise ValueError(f"{path} is empty")
+        case {"env": str(name), **rest} if not rest:
+            if not (secret := os.environ.get(name, "").strip()):
+                raise ValueError(f"the environment variable {name} is not set")
+        case _:
+            raise ValueError('a secret is a string, { file = "…" } or { env = "…" }')
+    if not secret:
+        raise ValueError("must not be empty")
+    remember_secret(secret)
+    return SecretStr(secret)
+
+
+def _existing_file(name: str | Path, info: ValidationInfo) -> Path:
+    reading = _reading(info)
+    path = reading.locate(name)
+    reading.files.add(path)
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    return path
+
+
+def _located(name: Path, info: ValidationInfo) -> Path:
+    return _reading(info).locate(name)
+
+
+def _web_url(value: str) -> str:
+    parts = urlsplit(value.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be a URL that starts with http:// or https://")
+    return value.strip().rstrip("/")
+
+
+def _language(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}", value):
+        raise ValueError(f'{value!r} is not a language tag such as "fr" or "pt-BR"')
+    language, *rest = re.split("[-_]", value)
+    return "-".join([language.lower(), *(p.title() if len(p) == 4 else p.upper() for p in rest)])
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | int) else value
+
+
+AnyCase = BeforeValidator(_lower)
+"""Marks a choice that may be written `"High"` as well as `"high"`."""
+OneOrMany = BeforeValidator(_as_list)
+"""Marks a list whose brackets may be left out around a single item."""
+
+Duration = Annotated[float, PlainValidator(parse_duration, json_schema_input_type=str)]
+PositiveDuration = Annotated[Duration, Field(gt=0)]
+Rate = Annotated[Pace, PlainValidator(_parse_rate, json_schema_input_type=str)]
+Secret = Annotated[SecretStr, PlainValidator(_read_secret)]
+ExistingFile = Annotated[Path, AfterValidator(_existing_file)]
+"""A file that must be readable; editing it triggers a reload."""
+LocalPath = Annotated[Path, AfterValidator(_located)]
+WebUrl = Annotated[str, AfterValidator(_web_url)]
+Language = Annotated[str, AfterValidator(_language)]
+PrioritySetting = Annotated[Priority, AnyCase]
+Strings = Annotated[tuple[str, ...], OneOrMany]

@@ -1,0 +1,1 @@
+"""The nouns of Tidings as plain values. Nothing here imports another part of the daemon."""

@@ -1,0 +1,46 @@
+"""Time, as something that a test can replace."""
+
+import asyncio
+import math
+import time
+
+# A sleeper looks at the clock this often, so that a jump of the wall clock is noticed.
+_LONGEST_SLEEP = 30.0
+
+
+class Signal:
+    """Wakes one worker. A wake-up that comes while it is busy is kept for its next wait."""
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def wake(self) -> None:
+        self._event.set()
+
+    async def wait(self) -> None:
+        await self._event.wait()
+        self._event.clear()
+
+
+class Clock:
+    def __init__(self) -> None:
+        self._steady_offset = time.time() - time.monotonic()
+
+    def now(self) -> float:
+        """The wall clock: for what people see and schedule."""
+        return time.time()
+
+    def steady(self) -> float:
+        """The wall clock as it stood at start, plus the time since.
+
+        Retries, cooldowns and expiry run on it, so setting the clock cannot expire a backlog.
+        """
+        return time.monotonic() + self._steady_offset
+
+    async def rest(self, signal: Signal, seconds: float = math.inf) -> None:
+        """Return on the signal or after `seconds`, and perhaps earlier: callers are loops."""
+        timer = asyncio.get_running_loop().call_later(min(seconds, _LONGEST_SLEEP), signal.wake)
+        try:
+            await signal.wait()
+        finally:
+            timer.cancel()

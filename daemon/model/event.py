@@ -1,0 +1,69 @@
+"""An event: one thing that happened, as a publisher sent it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple
+
+DEFAULT_TENANT = "default"
+OWN_TYPE_PREFIX = "tidings."
+
+BodyFormat = Literal["text", "markdown"]
+
+
+class Priority(StrEnum):
+    LOW = "low"
+    NORMAL = "normal"
+    HIGH = "high"
+    CRITICAL = "critical"
+
+    def is_below(self, other: "Priority") -> bool:
+        return _RANKS[self] < _RANKS[other]
+
+
+_RANKS = {priority: rank for rank, priority in enumerate(Priority)}
+
+
+class Subject(NamedTuple):
+    """The thing in the application that an event is about."""
+
+    type: str
+    id: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event:
+    id: int
+    created_at: float
+    tenant: str = DEFAULT_TENANT
+    publisher: str = ""
+    type: str | None = None
+    title: str = ""
+    body: str = ""
+    format: BodyFormat = "text"
+    priority: Priority = Priority.NORMAL
+    url: str | None = None
+    tags: tuple[str, ...] = ()
+    to: tuple[str, ...] | None = None
+    channels: tuple[str, ...] | None = None
+    payload: Mapping[str, Any] = field(default_factory=dict)
+    payload_version: int | None = None
+    declared: bool = False
+    """Whether its type was in the catalog when it was accepted."""
+    actor: str | None = None
+    subject: Subject | None = None
+    send_at: float | None = None
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the daemon published it about itself."""
+        return self.type is not None and self.type.startswith(OWN_TYPE_PREFIX)
+
+
+def type_matches(pattern: str, event_type: str | None) -> bool:
+    """`*` matches every event, typed or not; `backup.*` matches `backup` and all below it."""
+    if pattern == "*":
+        return True
+    if event_type is not None and pattern.endswith(".*"):
+        return event_type == pattern[:-2] or event_type.startswith(pattern[:-1])
+    return event_type == pattern

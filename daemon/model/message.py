@@ -1,0 +1,76 @@
+"""A message: what a channel is given to send, already in the reader's language."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from daemon.model.event import Event, Priority
+
+Style = Literal["bold", "italic", "strike", "code", "pre", "quote", "link"]
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A style over `Body.text[start:end]`. Spans nest; offsets count code points."""
+
+    style: Style
+    start: int
+    end: int
+    url: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """One body in three forms. A body published as text is `text` and `plain` unchanged."""
+
+    text: str = ""
+    """The words without markup, to be used together with `spans`."""
+    spans: tuple[Span, ...] = ()
+    html: str = ""
+    """A safe HTML fragment."""
+
+    @property
+    def plain(self) -> str:
+        """For where nothing can be styled: `text`, with each link's target after its words."""
+        pieces, done = [], 0
+        for span in sorted(self.spans, key=lambda span: span.end):
+            if span.url and span.url.removeprefix("mailto:") != self.text[span.start : span.end]:
+                pieces += [self.text[done : span.end], f" ({span.url})"]
+                done = span.end
+        return "".join(pieces) + self.text[done:]
+
+
+@dataclass(frozen=True, slots=True)
+class Letter:
+    """A whole mail: the body inside the layout, with greeting, button and footer."""
+
+    text: str
+    html: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Message:
+    id: str
+    """The same on every attempt, and unlike any other installation's. Letters, digits and `-`."""
+    title: str
+    """Never empty. It may hold any character, line breaks too."""
+    title_is_derived: bool = False
+    """The event had no title, so this is the start of the body; a chat need not repeat it."""
+    body: Body
+    link: str | None = None
+    """An absolute URL."""
+    link_label: str = "Open"
+    priority: Priority = Priority.NORMAL
+    events: tuple[Event, ...]
+    """What was published: one event, or several for a digest."""
+    created_at: datetime
+    """When the (newest) event was accepted."""
+    language: str = "en"
+    recipient: str | None = None
+    """The person's id; `None` for one of the channel's own addresses."""
+    recipient_name: str = ""
+    unsubscribe_url: str | None = None
+    letter: Letter | None = None
+    """Set for channels with `wants_letter`."""
+    progress: str | None = None
+    """The latest `Outcome.progress` of an earlier attempt."""
