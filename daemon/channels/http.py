@@ -1,42 +1,85 @@
 """HTTP for channels: the client they are given, and the usual reading of an answer."""
 
+import logging
+import re
 import time
-from email.utils import parsedate_to_datetime
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
-from daemon.config.redaction import describe_error
+from daemon.config.redaction import describe_error, redact
 from daemon.model.outcome import Outcome, Scope
 
 if TYPE_CHECKING:
     import httpx
 
 _QUOTED_CHARACTERS = 300
+_LONGEST_WAIT = 86400.0
 # Answers that blame the request's content. Any other 4xx is a wrong URL or credential.
 _BAD_MESSAGE = (400, 413, 415, 422)
+_WORD = re.compile(r"[^\s\"'<>,{}()]+")
+# A word with this many characters in a row from a credential is taken for an echo of it.
+_ECHO = 6
 
 
 def make_client() -> "httpx.AsyncClient":
     # Imported here so that a daemon that only sends mail never loads them.
+    import aiohttp
     import httpx
     from httpx_aiohttp import AiohttpTransport
 
+    class Transport(AiohttpTransport):
+        async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+            try:
+                return await super().handle_async_request(request)
+            except aiohttp.ClientResponseError:  # no httpx error, and it quotes the URL
+                raise httpx.RemoteProtocolError("the answer was not HTTP") from None
+
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # at INFO it logs every URL in full
     # aiohttp's pool is several times faster than httpcore's, which also loses a slot for good
     # when a waiting request is cancelled. The channel's concurrency and timeout are the limits.
-    transport = AiohttpTransport(limits=httpx.Limits(max_connections=None, keepalive_expiry=15))
+    transport = Transport(limits=httpx.Limits(max_connections=None, keepalive_expiry=15))
     return httpx.AsyncClient(
         transport=transport, timeout=None, trust_env=False, headers={"User-Agent": "Tidings"}
     )
 
 
 def retry_after(response: "httpx.Response") -> float | None:
-    """The seconds that `Retry-After` asks for, whether it gives a number or a date."""
+    """The seconds that `Retry-After` asks for, as a number or a date, up to a day.
+
+    Zero counts as no answer: a throttled attempt is free, so "at once" would be a busy loop.
+    """
     value = response.headers.get("Retry-After", "").strip()
-    if value.isascii() and value.isdigit():
-        return float(value)
-    try:
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    except ValueError:
-        return None
+    seconds = 0.0
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        seconds = float(value)
+    elif date := parsedate_tz(value):
+        with suppress(ValueError, OverflowError):
+            seconds = mktime_tz(date) - time.time()
+    return min(seconds, _LONGEST_WAIT) if seconds > 0 else None
+
+
+def quote_answer(words: str, *private: str) -> str:
+    """A provider's words on one short line, without secrets or any echo of `private`."""
+    spellings = " ".join([*private, *map(unquote, private)]).lower()
+    pieces = set(re.split(r"[\s/?&=:@]", spellings)) - {""}
+
+    def screen(match: re.Match[str]) -> str:
+        word = match[0].lower()
+        runs = (word[start : start + _ECHO] for start in range(len(word) - _ECHO + 1))
+        echoes = any(run in spellings for run in runs)
+        return "…" if echoes or pieces.intersection(re.split(r"[\\/?&=:@.]", word)) else match[0]
+
+    line = " ".join(redact(words)[: 4 * _QUOTED_CHARACTERS].split())
+    return _WORD.sub(screen, line)[:_QUOTED_CHARACTERS]
+
+
+def describe_response(response: "httpx.Response", words: str = "") -> str:
+    """The status and `words` (else the body), less what they repeat of path, query and login."""
+    request = response.request
+    private = request.url.raw_path.decode(), request.headers.get("Authorization", "")
+    return f"HTTP {response.status_code} {quote_answer(words or response.text, *private)}".strip()
 
 
 def outcome_of_response(response: "httpx.Response", *, hint: str = "") -> Outcome:
@@ -44,10 +87,11 @@ def outcome_of_response(response: "httpx.Response", *, hint: str = "") -> Outcom
     status = response.status_code
     if response.is_success:
         return Outcome.sent(f"HTTP {status}")
-    words = response.text
-    if len(path := response.request.url.raw_path.decode()) > 1:
-        words = words.replace(path, "/…").replace(response.request.url.path, "/…")
-    detail = f"HTTP {status} {' '.join(words.split())[:_QUOTED_CHARACTERS]}".strip()
+    return outcome_of_refusal(response, describe_response(response), hint=hint)
+
+
+def outcome_of_refusal(response: "httpx.Response", detail: str, *, hint: str = "") -> Outcome:
+    status = response.status_code
     if status == 429:
         return Outcome.throttled(detail, wait=retry_after(response), scope=Scope.SERVICE)
     if status in _BAD_MESSAGE:
@@ -62,7 +106,9 @@ def outcome_of_error(error: Exception, *, hint: str = "") -> Outcome:
     import aiohttp
 
     # The transport calls a line that was cut after the request a ConnectError too.
-    never_left = isinstance(
-        error.__cause__, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
-    )
-    return Outcome.channel_fault(describe_error(error), hint=hint, uncertain=not never_left)
+    cause = error.__cause__
+    never_left = isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+    # Half an answer is quoted in the error, headers and all.
+    cut = isinstance(cause, aiohttp.ServerDisconnectedError)
+    detail = "the connection was closed before the answer" if cut else describe_error(error)
+    return Outcome.channel_fault(detail, hint=hint, uncertain=not never_left)
