@@ -1,0 +1,137 @@
+"""The Bot API: python-telegram-bot, speaking through the channel's own HTTP client."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel, Field, JsonValue, ValidationError
+from telegram import Bot, LinkPreviewOptions
+from telegram.error import TelegramError
+from telegram.request import BaseRequest, RequestData
+
+from daemon.channels import Body, ChannelContext
+from daemon.channels.http import describe_response, retry_after
+from daemon.channels.telegram.address import Address
+from daemon.channels.telegram.parts import entities_of
+from daemon.channels.telegram.settings import TelegramSettings
+from daemon.config.redaction import describe_error, redact, remember_secret
+
+_QUOTED_CHARACTERS = 300
+# Telegram would fetch the link to make a preview, and so use up a one-time link.
+_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+
+
+class _Parameters(BaseModel):
+    retry_after: int | None = Field(None, ge=0, lt=2**31)
+    migrate_to_chat_id: int | None = None
+
+
+class _Answer(BaseModel):
+    ok: bool
+    result: JsonValue = None
+    description: str = ""
+    parameters: _Parameters = _Parameters()
+
+
+class NoAnswer(TelegramError):
+    def __init__(self, error: Exception) -> None:
+        super().__init__(describe_error(error))
+        self.error = error
+
+
+class Refusal(TelegramError):
+    """Any answer but success.
+
+    It is raised in place of the library's own exceptions, which lose the status, change the
+    words, and take a proxy's 403 page for a person who has blocked the bot.
+    """
+
+    def __init__(self, response: httpx.Response, answer: _Answer | None) -> None:
+        # A page may echo the path in any spelling. Telegram does not, and screening its words
+        # for pieces of "/sendMessage" would garble them.
+        words = " ".join(redact(answer.description).split())[:_QUOTED_CHARACTERS] if answer else ""
+        detail = f"HTTP {response.status_code} {words}" if words else describe_response(response)
+        super().__init__(detail)
+        parameters = answer.parameters if answer else _Parameters()
+        self.status = response.status_code
+        self.description = words
+        """Telegram's own words; empty if something else answered."""
+        self.wait = parameters.retry_after or retry_after(response)
+        self.new_chat = parameters.migrate_to_chat_id
+
+
+class BotApi:
+    """Each call raises `Refusal` or `NoAnswer` if it fails."""
+
+    def __init__(self, settings: TelegramSettings, context: ChannelContext) -> None:
+        token = quote(settings.token.get_secret_value(), safe=":")
+        remember_secret(token)
+        self._base_url = f"{settings.api_url}/bot{token}"
+        self._timeout = settings.timeout
+        self._context = context
+        # The library never learns the token, which it would put in its log and its repr.
+        # `initialize` is never called either: it would need the network.
+        request = _Request(self)
+        self._bot = Bot("withheld", request=request, get_updates_request=request)
+
+    async def send(self, address: Address, part: Body, *, silent: bool = False) -> int:
+        """Returns the id that Telegram gave the message."""
+        sent = await self._bot.send_message(
+            address.chat,
+            part.text,
+            entities=entities_of(part) or None,
+            message_thread_id=address.topic,
+            disable_notification=silent or None,
+            link_preview_options=_NO_PREVIEW,
+        )
+        return sent.message_id
+
+    async def username(self) -> str:
+        return (await self._bot.get_me()).username or ""
+
+    async def updates(self, **parameters: Any) -> list[dict[str, Any]]:
+        """Unparsed, because the library gives up a whole batch for one that it cannot read."""
+        fields = {name: json.dumps(value) for name, value in parameters.items()}
+        updates = await self.call("getUpdates", fields, held_for=parameters.get("timeout", 0))
+        return list(updates)
+
+    async def call(self, method: str, fields: Mapping[str, str], held_for: float = 0) -> Any:
+        try:
+            async with asyncio.timeout(self._timeout + held_for):
+                response = await self._context.http.post(f"{self._base_url}/{method}", data=fields)
+        except Exception as error:  # the transport lets some of aiohttp's through
+            raise NoAnswer(error) from None
+        try:
+            answer = _Answer.model_validate_json(response.content)
+        except ValidationError:
+            raise Refusal(response, None) from None
+        if not (response.is_success and answer.ok) or answer.result is None:
+            raise Refusal(response, answer)
+        return answer.result
+
+
+class _Request(BaseRequest):
+    """The library's way out. The client and the timeout are the channel's."""
+
+    def __init__(self, api: BotApi) -> None:
+        self._api = api
+
+    @property
+    def read_timeout(self) -> None:
+        return None
+
+    async def initialize(self) -> None:
+        return
+
+    async def shutdown(self) -> None:
+        return
+
+    async def do_request(
+        self, url: str, method: str, request_data: RequestData | None = None, *_: Any, **__: Any
+    ) -> tuple[int, bytes]:
+        fields = request_data.json_parameters if request_data else {}
+        result = await self._api.call(url.rpartition("/")[2], fields)
+        return 200, json.dumps({"result": result}).encode()

@@ -1,0 +1,128 @@
+"""Sends a message to a Telegram chat, one part a call."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from daemon.channels import (
+    Body,
+    Channel,
+    ChannelContext,
+    FoundAddress,
+    Message,
+    Outcome,
+    OutcomeKind,
+    Priority,
+)
+from daemon.channels.telegram.address import Address
+from daemon.channels.telegram.answers import blames_entities, outcome_of_failure
+from daemon.channels.telegram.api import BotApi, NoAnswer, Refusal
+from daemon.channels.telegram.pacing import Pacer
+from daemon.channels.telegram.parts import lay_out, without_entities
+from daemon.channels.telegram.receiver import Receiver
+from daemon.channels.telegram.settings import TelegramSettings
+
+
+class TelegramChannel(Channel[TelegramSettings]):
+    digest_bytes = 3500  # leaves room in one message for the title and the link
+
+    def __init__(self, settings: TelegramSettings, context: ChannelContext) -> None:
+        super().__init__(settings, context)
+        self.pacer = Pacer(settings.chat_rate, settings.group_rate)
+        self._api = BotApi(settings, context)
+        self._receiver = Receiver(self._api, settings, context, self._reply)
+
+    def check_address(self, address: str) -> str:
+        return str(Address.parse(address))
+
+    async def send(self, message: Message, address: str) -> Outcome:
+        try:
+            target = Address.parse(address)
+        except ValueError as error:
+            return Outcome.rejected(str(error), hint="correct it in `to` or `addresses`")
+        if not (parts := lay_out(message, self.settings.max_parts)):
+            return Outcome.rejected("Telegram takes no message without a visible character")
+        # The text is rendered anew for each attempt. If it has changed, no mark fits any more.
+        marks = _progress_marks(parts)
+        index = marks.index(message.progress) if message.progress in marks else 0
+        outcome = await self._send_part(target, parts[index], message.priority is Priority.LOW)
+        if outcome.kind is not OutcomeKind.SENT or len(parts) == 1:
+            return outcome
+        outcome = replace(outcome, detail=f"{outcome.detail}, part {index + 1} of {len(parts)}")
+        if index + 1 == len(parts):
+            return outcome
+        return replace(outcome, kind=OutcomeKind.PARTLY_SENT, progress=marks[index + 1])
+
+    def preview(self, message: Message) -> str:
+        parts = [part.plain for part in lay_out(message, self.settings.max_parts)]
+        if len(parts) > 1:
+            parts = [f"--- part {n} of {len(parts)} ---\n{part}" for n, part in enumerate(parts, 1)]
+        return "\n".join(parts)
+
+    async def discover(self) -> Sequence[FoundAddress]:
+        return await self._receiver.discover()
+
+    @property
+    def can_connect(self) -> bool:
+        return self.settings.receive
+
+    async def connect_url(self, code: str) -> str:
+        if not self.can_connect:
+            raise RuntimeError("the bot would not hear the answer; set `receive = true`")
+        return await self._receiver.connect_url(code)
+
+    async def run(self) -> None:
+        if self.settings.receive:
+            await self._receiver.run()
+
+    async def _send_part(
+        self, target: Address, part: Body, silent: bool, *, moved: bool = False
+    ) -> Outcome:
+        if self.pacer.is_early(target.chat):
+            return Outcome.throttled(
+                "it is too early for this chat's next message",
+                wait=self.pacer.wait(target.chat),
+                hint="`chat_rate` and `group_rate` set the pace, unless Telegram asked for a pause",
+            )
+        try:
+            message_id = await self._post(target, part, silent)
+        except NoAnswer as failure:
+            return outcome_of_failure(failure)
+        except Refusal as refusal:
+            if refusal.new_chat and not moved:
+                target = target._replace(chat=str(refusal.new_chat))
+                outcome = await self._send_part(target, part, silent, moved=True)
+                return replace(outcome, new_address=str(target))
+            if part.spans and blames_entities(refusal):
+                # Not all of Telegram's rules for links are public.
+                return await self._send_part(target, without_entities(part), silent, moved=moved)
+            return outcome_of_failure(refusal)
+        return Outcome.sent(f"message {message_id}", wait=self.pacer.wait(target.chat) or None)
+
+    async def _post(self, target: Address, part: Body, silent: bool) -> int:
+        """One request, counted against the chat's rates unless it certainly did not arrive."""
+        arrived = True
+        self.pacer.begin(target.chat)
+        try:
+            return await self._api.send(target, part, silent=silent)
+        except (Refusal, NoAnswer) as failure:
+            outcome = outcome_of_failure(failure)
+            arrived = outcome.uncertain
+            self.pacer.pause(target.chat, outcome.wait or 0)
+            raise
+        finally:
+            self.pacer.end(target.chat, arrived=arrived)
+
+    async def _reply(self, chat: str, text: str, important: bool) -> None:
+        if important or not self.pacer.is_early(chat):
+            try:
+                await self._post(Address(chat), Body(text), silent=False)
+            except (Refusal, NoAnswer) as failure:
+                self.context.log.warning("cannot reply in Telegram", cause=failure.message)
+
+
+def _progress_marks(parts: list[Body]) -> list[str]:
+    """For each part, the progress that says it is the next to go."""
+    digest = hashlib.sha256(json.dumps([part.text for part in parts]).encode()).hexdigest()[:16]
+    return [f"{done}:{digest}" for done in range(len(parts))]

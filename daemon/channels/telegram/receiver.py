@@ -1,0 +1,124 @@
+"""What comes from Telegram: people connecting their chats, and the chats the bot is in."""
+
+import asyncio
+import hashlib
+import json
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from telegram import Chat, Update
+
+from daemon.channels import ChannelContext, FoundAddress
+from daemon.channels.telegram.answers import explain
+from daemon.channels.telegram.api import BotApi, NoAnswer, Refusal
+from daemon.channels.telegram.chats import note_chat, readable
+from daemon.channels.telegram.settings import TelegramSettings
+
+_CODE = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_START = re.compile(r"/start(?:@\w+)?\s+(.+)", re.DOTALL)
+_REFUSAL = "This link has expired or was already used. Please ask for a new one."
+# Telegram remembers this list from whoever polled last, so every poll has to state it.
+_WANTED = ["message", "channel_post", "my_chat_member"]
+_POLL_SECONDS = 25
+_LONGEST_PAUSE = 60.0
+_IDLE_PAUSE = 0.25
+
+Reply = Callable[[str, str, bool], Awaitable[None]]
+"""Takes the chat, the text, and whether it matters more than the chat's rate."""
+
+
+class Receiver:
+    def __init__(
+        self, api: BotApi, settings: TelegramSettings, context: ChannelContext, reply: Reply
+    ) -> None:
+        self._api = api
+        self._settings = settings
+        self._context = context
+        self._reply = reply
+        self._trouble: str | None = None
+        # The state outlives a change of token, and one bot's offset would skip another's updates.
+        bot = f"{settings.api_url} {settings.token.get_secret_value()}"
+        self._prefix = hashlib.sha256(bot.encode()).hexdigest()[:16]
+
+    async def connect_url(self, code: str) -> str:
+        if not _CODE.fullmatch(code):
+            raise ValueError("a Telegram link carries 1 to 64 letters, digits, _ and -")
+        if not (name := await self._load("username")):
+            try:
+                name = await self._api.username()
+            except (Refusal, NoAnswer) as failure:
+                raise RuntimeError(f"cannot learn the bot's name: {explain(failure)}") from None
+            await self._save("username", name)
+        return f"https://t.me/{name}?start={code}"
+
+    async def discover(self) -> list[FoundAddress]:
+        """Newest first."""
+        chats = await (self._remembered_chats() if self._settings.receive else self._peek())
+        if self._trouble and not chats:
+            raise RuntimeError(f"cannot list the bot's chats: {self._trouble}")
+        return [FoundAddress(*chat) for chat in reversed(chats.items())]
+
+    async def run(self) -> None:
+        pause = first_pause = min(self._settings.retry.first, _LONGEST_PAUSE)
+        while True:
+            try:
+                await self._poll()
+            except (Refusal, NoAnswer) as failure:
+                if (trouble := explain(failure)) != self._trouble:
+                    self._context.log.warning("cannot receive from Telegram", cause=trouble)
+                self._trouble = trouble
+                asked = failure.wait if isinstance(failure, Refusal) else None
+                await asyncio.sleep(max(pause, asked or 0))
+                pause = min(2 * pause, _LONGEST_PAUSE)
+            else:
+                pause, self._trouble = first_pause, None
+
+    async def _poll(self) -> None:
+        updates = await self._api.updates(
+            offset=await self._load("offset") or 0, timeout=_POLL_SECONDS, allowed_updates=_WANTED
+        )
+        if not updates:
+            await asyncio.sleep(_IDLE_PAUSE)  # a server that does not hold polls must not spin us
+            return
+        chats = await self._remembered_chats()
+        for update in readable(updates):
+            note_chat(chats, update)
+            if await self._answer_start(update):
+                # At once: after a crash, a code that was used would be refused the second time.
+                await self._save("chats", chats)
+                await self._save("offset", update.update_id + 1)
+        await self._save("chats", chats)
+        await self._save("offset", updates[-1]["update_id"] + 1)
+
+    async def _answer_start(self, update: Update) -> bool:
+        message = update.message
+        # A code pasted in a group must not send one person's notifications to all its members.
+        if not message or message.chat.type != Chat.PRIVATE:
+            return False
+        if not (command := _START.fullmatch((message.text or "").strip())):
+            return False
+        code, chat = command[1], str(message.chat.id)
+        confirmation = await self._context.connect(code, chat) if _CODE.fullmatch(code) else None
+        await self._reply(chat, confirmation or _REFUSAL, confirmation is not None)
+        return True
+
+    async def _peek(self) -> dict[str, str]:
+        # No offset and no list of kinds: either would change what the bot's own program gets.
+        try:
+            updates = await self._api.updates(timeout=0)
+        except (Refusal, NoAnswer) as failure:
+            raise RuntimeError(f"cannot list the bot's chats: {explain(failure)}") from None
+        chats: dict[str, str] = {}
+        for update in readable(updates):
+            note_chat(chats, update)
+        return chats
+
+    async def _remembered_chats(self) -> dict[str, str]:
+        return await self._load("chats") or {}
+
+    async def _load(self, key: str) -> Any:
+        return json.loads(await self._context.state.get(f"{self._prefix}.{key}") or "null")
+
+    async def _save(self, key: str, value: object) -> None:
+        await self._context.state.set(f"{self._prefix}.{key}", json.dumps(value))

@@ -1,0 +1,311 @@
+"""A stand-in for the Telegram Bot API. It shares no code with the channel that it tests."""
+
+import asyncio
+import json
+import math
+import re
+import time
+from collections import defaultdict, deque
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from aiohttp import web
+
+from daemon.testing.faults import Fault
+from daemon.testing.http_server import HttpStandIn
+
+Json = dict[str, Any]
+
+_REWRITTEN = {code: " " for code in range(32) if code != 10} | dict.fromkeys(
+    [13, *range(0x2028, 0x202F), 0x30A, 0x333, 0x33F], ""
+)
+_STYLES = {"bold", "italic", "underline", "strikethrough", "code", "pre", "blockquote", "text_link"}
+_WEBHOOK = (
+    "Conflict: can't use getUpdates method while webhook is active; "
+    "use deleteWebhook to delete the webhook first"
+)
+_OTHER_POLLER = (
+    "Conflict: terminated by other getUpdates request; "
+    "make sure that only one bot instance is running"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class ReceivedTelegram:
+    """A message as its readers see it: cleaned and trimmed, with the entities moved to match."""
+
+    chat_id: str
+    thread_id: int | None
+    text: str
+    entities: list[Json]
+    silent: bool
+    previews_links: bool
+    at: float
+
+    def words(self, entity: Json) -> str:
+        """The text that `entity` covers."""
+        return _utf16_slice(self.text, entity["offset"], entity["offset"] + entity["length"])
+
+
+class _Refused(Exception):
+    def __init__(self, status: int, description: str, **parameters: int) -> None:
+        body = {"ok": False, "error_code": status, "description": description}
+        body |= {"parameters": parameters} if parameters else {}
+        wait = (
+            {"Retry-After": str(parameters["retry_after"])} if "retry_after" in parameters else {}
+        )
+        self.response = web.json_response(body, status=status, headers=wait)
+
+
+def _bad(words: str, **parameters: int) -> _Refused:
+    return _Refused(400, f"Bad Request: {words}", **parameters)
+
+
+def _flooded(seconds: int) -> _Refused:
+    return _Refused(429, f"Too Many Requests: retry after {seconds}", retry_after=seconds)
+
+
+class TelegramStandIn(HttpStandIn):
+    """Every well-formed chat id exists until it is blocked or migrated."""
+
+    def __init__(self, token: str = "123456:stand-in", *, flood_limits: bool = False) -> None:
+        super().__init__()
+        self.token = token
+        self.username = "stand_in_bot"
+        self.flood_limits = flood_limits
+        self.fault: Fault | None = None
+        self.has_webhook = False
+        self.received: list[ReceivedTelegram] = []
+        self.calls: list[tuple[str, Json]] = []
+        """The method and fields of every request, refused ones too."""
+        self.updates: list[Json] = []
+        """Those that no poll has confirmed yet."""
+        self._scripted: deque[web.Response] = deque()
+        self._blocked: dict[str, tuple[int, str]] = {}
+        self._migrated: dict[str, int] = {}
+        self._arrivals: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=30))
+        self._last_update_id = 100
+        self._poll_ended = asyncio.Event()
+        self._changed = asyncio.Condition()
+
+    @property
+    def settings(self) -> Json:
+        """The table of a channel that sends here. It keeps no pace unless there are limits."""
+        table = {"type": "telegram", "token": self.token, "api_url": self.url}
+        unpaced = dict.fromkeys(["rate", "chat_rate", "group_rate"], "10000/s")
+        return table if self.flood_limits else table | unpaced
+
+    def block(
+        self,
+        chat_id: int | str,
+        description: str = "Forbidden: bot was blocked by the user",
+        status: int = 403,
+    ) -> None:
+        self._blocked[str(chat_id)] = status, description
+
+    def unblock(self, chat_id: int | str) -> None:
+        del self._blocked[str(chat_id)]
+
+    def migrate(self, chat_id: int | str, new_chat_id: int | str) -> None:
+        self._migrated[str(chat_id)] = int(new_chat_id)
+
+    def answer_next(self, status: int, description: str, **parameters: int) -> None:
+        """Refuse one request the way Telegram does."""
+        self._scripted.append(_Refused(status, description, **parameters).response)
+
+    def answer_next_raw(self, status: int, body: str, headers: Json | None = None) -> None:
+        """Answer one request the way something in front of Telegram might."""
+        self._scripted.append(web.Response(status=status, text=body, headers=headers))
+
+    def write(
+        self, chat_id: int | str, text: str, *, name: str = "Ana", topic: Json | None = None
+    ) -> None:
+        """Someone writes to the bot, or in a group called `name`. `topic` has `id` and `name`."""
+        private = {"type": "private", "first_name": name}
+        group = {"type": "supergroup", "title": name}
+        chat = {"id": int(chat_id), **(private if int(chat_id) > 0 else group)}
+        message: Json = {"message_id": 1, "date": int(time.time()), "chat": chat}
+        if topic:
+            opening = message | {"forum_topic_created": {"name": topic["name"], "icon_color": 0}}
+            message |= {"is_topic_message": True, "message_thread_id": topic["id"]}
+            message["reply_to_message"] = opening
+        self.add_update(message=message | {"text": text})
+
+    def add_update(self, **content: Json) -> None:
+        self._last_update_id += 1
+        self.updates.append({"update_id": self._last_update_id, **content})
+        self._poll_ended.set()
+
+    async def wait_for(self, *, messages: int = 0, calls: int = 0, timeout: float = 10) -> None:
+        """Return once so many messages, and so many requests, have come in all."""
+        async with asyncio.timeout(timeout), self._changed:
+            await self._changed.wait_for(
+                lambda: len(self.received) >= messages and len(self.calls) >= calls
+            )
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        bot, _, method = request.path.rpartition("/")
+        is_json = request.content_type == "application/json"
+        fields = {**request.query, **await (request.json() if is_json else request.post())}
+        self.calls.append((method, fields))
+        await self._announce()
+        if (fault := self.fault) is Fault.HANG:
+            await asyncio.Event().wait()
+        if self._scripted:
+            return self._scripted.popleft()
+        try:
+            self._admit(bot, fault)
+            response = web.json_response({"ok": True, "result": await self._call(method, fields)})
+        except _Refused as refused:
+            response = refused.response
+        await self._announce()
+        if fault is Fault.CUT and request.transport:
+            request.transport.abort()
+        return response
+
+    async def _announce(self) -> None:
+        async with self._changed:
+            self._changed.notify_all()
+
+    def _admit(self, bot: str, fault: Fault | None) -> None:
+        if fault is Fault.FAIL:
+            raise _Refused(503, "Service Unavailable")
+        if not re.fullmatch(r"/bot\d+:[^/]+", bot):
+            raise _Refused(404, "Not Found")
+        if bot != f"/bot{self.token}":
+            raise _Refused(401, "Unauthorized")
+        if fault is Fault.THROTTLE:
+            raise _flooded(1)
+
+    async def _call(self, method: str, fields: Json) -> object:
+        match method.lower():
+            case "sendmessage":
+                return self._send_message(fields)
+            case "getupdates":
+                return await self._get_updates(fields)
+            case "getme":
+                return {"id": 1, "is_bot": True, "first_name": "Bot", "username": self.username}
+        raise _Refused(404, "Not Found")
+
+    def _send_message(self, fields: Json) -> Json:
+        chat = str(fields.get("chat_id", ""))
+        if not re.fullmatch(r"-?[1-9][0-9]*|@\w{4,32}", chat):
+            raise _bad("chat not found" if chat else "chat_id is empty")
+        if chat in self._blocked:
+            raise _Refused(*self._blocked[chat])
+        if new := self._migrated.get(chat):
+            raise _bad("group chat was upgraded to a supergroup chat", migrate_to_chat_id=new)
+        if (thread := _field(fields, "message_thread_id", None)) == 1:
+            raise _bad("message thread not found")
+        if fields.get("parse_mode"):
+            raise _bad("can't parse entities: the stand-in knows no parse mode")
+        text, entities = _read_text(fields.get("text", ""), _field(fields, "entities", []))
+        silent = _field(fields, "disable_notification", False)
+        previews = not _field(fields, "link_preview_options", {}).get("is_disabled")
+        at = self._count_arrival(chat)
+        self.received.append(ReceivedTelegram(chat, thread, text, entities, silent, previews, at))
+        number = -1001 if chat.startswith("@") else int(chat)
+        where = {"id": number, "type": "private" if number > 0 else "supergroup"}
+        return {"message_id": len(self.received), "date": int(time.time()), "chat": where}
+
+    def _count_arrival(self, chat: str) -> float:
+        now = time.monotonic()
+        limits = [("bot", 30, 1), (chat, 1, 1)] + ([(chat, 20, 60)] if chat[0] in "-@" else [])
+        for key, most, seconds in limits if self.flood_limits else ():
+            earlier = self._arrivals[key]
+            # The real limits are approximate, so a sender's timer may be a little early.
+            if len(earlier) >= most and (early := earlier[-most] + seconds - now) > 0.05:
+                raise _flooded(math.ceil(early))
+        self._arrivals["bot"].append(now)
+        self._arrivals[chat].append(now)
+        return now
+
+    async def _get_updates(self, fields: Json) -> list[Json]:
+        if self.has_webhook:
+            raise _Refused(409, _WEBHOOK)
+        offset = _field(fields, "offset", 0)
+        self.updates = [update for update in self.updates if update["update_id"] >= offset]
+        self._poll_ended.set()
+        ended = self._poll_ended = asyncio.Event()
+        if not self.updates:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), min(_field(fields, "timeout", 0), 50))
+        if ended is not self._poll_ended:
+            raise _Refused(409, _OTHER_POLLER)
+        return self.updates[: min(_field(fields, "limit", 100), 100)]
+
+
+def _field(fields: Json, name: str, default: Any) -> Any:
+    """A form has its numbers and objects as JSON strings."""
+    value = fields.get(name, default)
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        raise _bad(f"can't parse {name} JSON object") from None
+
+
+def _read_text(raw: str, entities: list[Json]) -> tuple[str, list[Json]]:
+    if not raw:
+        raise _bad("message text is empty")
+    if re.search(r"[\ud800-\udfff]", raw):
+        raise _bad("strings must be encoded in UTF-8")
+    if len(raw.encode()) > 32768:
+        raise _bad("text is too long")
+    cleaned = raw.translate(_REWRITTEN)
+    text = cleaned.strip(" \n")
+    if not re.search(r"[^\s\u200b-\u200f\u2800\ufeff]", text):
+        raise _bad("text must be non-empty")
+    if _utf16_length(text) > 4096:  # the stricter of the two ways in which it may be counted
+        raise _bad("message is too long")
+    trimmed = len(cleaned) - len(cleaned.lstrip(" \n"))
+
+    def shown_at(offset: int) -> int:
+        before = _utf16_length(_utf16_slice(raw, 0, offset).translate(_REWRITTEN))
+        return min(max(before - trimmed, 0), _utf16_length(text))
+
+    shown: list[Json] = []
+    for entity in entities:
+        _check_entity(entity, raw)
+        start, end = shown_at(entity["offset"]), shown_at(entity["offset"] + entity["length"])
+        if start < end:
+            shown.append(entity | {"offset": start, "length": end - start})
+    if sum(24 + len(entity.get("url", "").encode()) for entity in shown[:100]) > 9500:
+        raise _bad("ENTITIES_TOO_LONG")
+    return text, shown[:100]
+
+
+def _check_entity(entity: Json, text: str) -> None:
+    if entity.get("type") not in _STYLES:
+        raise _bad("can't parse entities: unsupported type specified")
+    start, end = entity["offset"], entity["offset"] + entity["length"]
+    if not 0 <= start <= end <= _utf16_length(text):
+        raise _bad(f"entity beginning at UTF-16 offset {start} ends after the end of the text")
+    for verb, offset in ("begins", start), ("ends", end):
+        try:
+            _utf16_slice(text, 0, offset)
+        except UnicodeDecodeError:
+            raise _bad(f"entity {verb} in a middle of a UTF-16 symbol") from None
+    if entity["type"] == "text_link" and not _is_link(url := entity.get("url", "")):
+        raise _bad(f"entity URL '{url}' is invalid: Wrong HTTP URL")
+
+
+def _is_link(url: str) -> bool:
+    try:
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        host, port = parts.hostname or "", parts.port
+    except ValueError:
+        return False
+    if parts.scheme in ("tg", "ton", "tonsite"):
+        return bool(host)
+    is_host = ("." in host or ":" in host) and not re.search(r'[\s<>"\\^`{|}]', host)
+    return parts.scheme in ("http", "https") and is_host and port != 0
+
+
+def _utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-be")) // 2
+
+
+def _utf16_slice(text: str, start: int, end: int) -> str:
+    return text.encode("utf-16-be")[2 * start : 2 * end].decode("utf-16-be")
