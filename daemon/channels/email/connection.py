@@ -1,0 +1,215 @@
+"""One conversation with the server.
+
+It gives the commands one by one in place of aiosmtplib's `sendmail`, which cannot tell whether a
+line was cut before or after the final dot, and loses a refusal if the RSET after it fails.
+"""
+
+import asyncio
+import ssl
+from base64 import b64encode
+from typing import NamedTuple, cast
+
+from aiosmtplib import (
+    SMTP,
+    SMTPException,
+    SMTPHeloError,
+    SMTPNotSupported,
+    SMTPResponse,
+    SMTPResponseException,
+    SMTPServerDisconnected,
+)
+
+from daemon.channels import Outcome
+from daemon.channels.email.addresses import parse_mailbox
+from daemon.channels.email.headers import one_line
+from daemon.channels.email.replies import HINTS, Stage, outcome_of_refusal
+from daemon.channels.email.settings import EmailSettings
+
+_QUOTED_CHARACTERS = 500
+_MOST_REFUSALS = 5  # from ten on, Postfix answers more and more slowly
+_CHECK_CERTIFICATE = "Set `host` to a name in the certificate, or `ca_file` to its authority."
+
+
+class Mail(NamedTuple):
+    sender: str
+    recipient: str
+    content: bytes
+    """With CRLF line endings, and one at the end."""
+
+
+class Connection:
+    """Connects at its first mail. For one task at a time."""
+
+    def __init__(self, settings: EmailSettings, tls: ssl.SSLContext | None) -> None:
+        self._settings = settings
+        self._client = SMTP(
+            hostname=settings.host,
+            port=settings.server_port,
+            # The default is a DNS look-up that can hang and often ends in a name that is refused.
+            local_hostname=settings.helo_name or parse_mailbox(settings.sender).domain,
+            use_tls=settings.tls == "implicit",
+            start_tls=False,
+            tls_context=tls,
+            timeout=None,
+        )
+        # Just ahead of the daemon's own deadline, which could not say what to check.
+        self._patience = min(settings.connect_timeout, 0.9 * settings.timeout)
+        self._stage = Stage.CONNECT
+        self._mails = 0
+        self._refusals = 0
+        self._needs_reset = False
+        self.went_stale = False
+        """It had worked, then failed before the mail left: a new connection may well succeed."""
+
+    @property
+    def is_reusable(self) -> bool:
+        return (
+            self._client.is_connected
+            and self._mails < self._settings.mails_per_connection
+            and self._refusals < _MOST_REFUSALS
+        )
+
+    async def send(self, mail: Mail) -> Outcome:
+        try:
+            if self._stage is Stage.CONNECT:
+                async with asyncio.timeout(self._patience):
+                    await self._open()
+            return await self._transact(mail)
+        except SMTPResponseException as refusal:
+            return self._refused(refusal.code, self._quote(refusal.message))
+        except (OSError, SMTPException) as error:
+            return self._broken(error)
+        except BaseException:
+            # Cancelled: the answer still on its way would pass for that to the next command.
+            self._abort()
+            raise
+        finally:
+            self._mails += 1
+
+    def quit(self) -> None:
+        """Take leave without waiting for the answer, which could change nothing."""
+        if self._client.protocol and self._client.is_connected:
+            self._client.protocol.write(b"QUIT\r\n")
+        self._client.close()
+
+    def _abort(self) -> None:
+        # An orderly close would wait for a server that has stopped reading.
+        if self._client.is_connected:
+            cast(asyncio.Transport, self._client.transport).abort()
+        self._client.close()
+
+    async def _open(self) -> None:
+        await self._client.connect()
+        await self._greet()
+        if self._settings.tls == "starttls":
+            self._stage = Stage.STARTTLS
+            if not self._client.supports_extension("starttls"):
+                raise SMTPNotSupported("the server does not offer STARTTLS")
+            await self._client.starttls()
+            await self._greet()
+        if self._settings.password:
+            self._stage = Stage.LOGIN
+            await self._log_in(self._settings.username, self._settings.password.get_secret_value())
+
+    async def _greet(self) -> None:
+        self._stage = Stage.GREETING
+        try:
+            await self._client.ehlo()
+        except SMTPHeloError as refusal:
+            if refusal.code not in (500, 502):
+                raise
+            await self._client.helo()
+
+    async def _log_in(self, username: str, password: str) -> None:
+        # aiosmtplib's `login` tries a wrong password in three ways, which gets accounts locked.
+        for name, method in (
+            ("plain", self._client.auth_plain),
+            ("login", self._client.auth_login),
+            ("cram-md5", self._client.auth_crammd5),
+        ):
+            if name in self._client.server_auth_methods:
+                await method(username, password)
+                return
+        raise SMTPNotSupported("the server offers no login by password")
+
+    async def _transact(self, mail: Mail) -> Outcome:
+        self._stage = Stage.SENDER
+        options = []
+        if self._client.supports_extension("size"):
+            options.append(b"SIZE=%d" % len(mail.content))
+        if not mail.content.isascii():  # only an address is ever left unencoded
+            if not self._client.supports_extension("smtputf8"):
+                return _without_smtputf8(mail)
+            options += [b"BODY=8BITMIME", b"SMTPUTF8"]
+
+        async with asyncio.timeout(self._patience):
+            if self._needs_reset:
+                await self._command(Stage.RESET, b"RSET")
+                self._needs_reset = False
+            await self._command(Stage.SENDER, b"MAIL FROM:<%b>" % mail.sender.encode(), *options)
+            await self._command(Stage.RECIPIENT, b"RCPT TO:<%b>" % mail.recipient.encode())
+            await self._command(Stage.DATA, b"DATA", expect=3)
+
+        if not (protocol := self._client.protocol):
+            raise SMTPServerDisconnected("Connection lost")
+        protocol.write(mail.content.replace(b"\n.", b"\n..") + b".\r\n")
+        self._stage = Stage.END_OF_DATA
+        reply = _expected(await protocol.read_response(), 2)
+        return Outcome.sent(f"{reply.code} {self._quote(reply.message)}")
+
+    async def _command(self, stage: Stage, *words: bytes, expect: int = 2) -> None:
+        self._stage = stage
+        _expected(await self._client.execute_command(*words), expect)
+
+    def _refused(self, code: int, text: str) -> Outcome:
+        if not 400 <= code < 600:
+            return self._broken(ConnectionError(text if code < 0 else f"unexpected {code} {text}"))
+        self._refusals += 1
+        self._needs_reset = True
+        # Up to MAIL a refusal is about the session: a cap on mails, say, or a login that ran out.
+        if code == 421 or self._stage not in (Stage.RECIPIENT, Stage.DATA, Stage.END_OF_DATA):
+            self.went_stale = self._can_start_over()
+            self.quit()
+        return outcome_of_refusal(self._stage, code, text)
+
+    def _broken(self, error: Exception) -> Outcome:
+        self.went_stale = self._can_start_over()
+        self._abort()
+        words = self._quote(str(error)) or type(error).__name__
+        hint = HINTS[self._stage] if self._stage in (Stage.CONNECT, Stage.STARTTLS) else ""
+        # Under implicit TLS aiosmtplib wraps the error, under STARTTLS it does not.
+        if isinstance(error.__cause__ or error, ssl.SSLCertVerificationError):
+            hint = _CHECK_CERTIFICATE
+        elif isinstance(error, SMTPNotSupported) and self._stage is Stage.LOGIN:
+            hint = "Many servers offer it only once `tls` is on; or remove `username`, `password`."
+        elif isinstance(error, TimeoutError):
+            words = f"no answer within {self._patience:g}s"
+            hint = hint or "If the server is only slow, raise `connect_timeout`."
+        return Outcome.channel_fault(
+            f"{words} (at {self._stage})", hint=hint, uncertain=self._stage is Stage.END_OF_DATA
+        )
+
+    def _can_start_over(self) -> bool:
+        return self._mails > 0 and self._stage is not Stage.END_OF_DATA
+
+    def _quote(self, text: str) -> str:
+        """The server's words, fit to be stored."""
+        if self._stage is Stage.LOGIN and self._settings.password:
+            password = self._settings.password.get_secret_value()
+            for sent in (f"\0{self._settings.username}\0{password}", password):
+                text = text.replace(b64encode(sent.encode()).decode(), "[secret]")
+            text = text.replace(password, "[secret]")
+        return one_line(text, _QUOTED_CHARACTERS).encode(errors="replace").decode()
+
+
+def _expected(reply: SMTPResponse, first_digit: int) -> SMTPResponse:
+    if reply.code // 100 != first_digit:
+        raise SMTPResponseException(reply.code, reply.message)
+    return reply
+
+
+def _without_smtputf8(mail: Mail) -> Outcome:
+    detail = "the server lacks SMTPUTF8, which an address needs that is not ASCII before its @"
+    if mail.recipient.isascii():
+        return Outcome.channel_fault(detail, hint="Use ASCII addresses in `from` and `reply_to`.")
+    return Outcome.rejected(detail)

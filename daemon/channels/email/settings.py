@@ -1,0 +1,90 @@
+"""The settings of an email channel."""
+
+import ipaddress
+import re
+import ssl
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from daemon.channels import ChannelSettings, Duration, ExistingFile, Secret
+from daemon.channels.email.addresses import ascii_domain, parse_mailbox
+
+_USUAL_PORTS = {"starttls": 587, "implicit": 465, "none": 25}
+
+
+def _host(value: str) -> str:
+    host = value.strip()
+    try:
+        return str(ipaddress.ip_address(host.strip("[]")))
+    except ValueError:
+        # Looser than a mail domain: container names have underscores.
+        if not re.fullmatch(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?", host):
+            raise ValueError(
+                'must be a name or an IP address alone, like "smtp.example.org"; see also `port`'
+            ) from None
+    return host if host.isascii() else ascii_domain(host)
+
+
+def _helo_name(value: str) -> str:
+    is_address_literal = re.fullmatch(r"\[(?:[0-9.]+|IPv6:[0-9a-fA-F:.]+)\]", value)
+    return value if is_address_literal else ascii_domain(value.strip())
+
+
+def _mailbox(value: str) -> str:
+    parse_mailbox(value)
+    return value
+
+
+def _certificates(path: Path) -> Path:
+    try:
+        ssl.create_default_context(cafile=path)
+    except ssl.SSLError:
+        raise ValueError(f"{path} holds no certificate in PEM form") from None
+    return path
+
+
+_PositiveDuration = Annotated[Duration, Field(gt=0)]
+_Mailbox = Annotated[str, AfterValidator(_mailbox)]
+_TlsMode = Annotated[
+    Literal["starttls", "implicit", "none"], BeforeValidator(lambda mode: str(mode).strip().lower())
+]
+
+
+class EmailSettings(ChannelSettings):
+    host: Annotated[str, AfterValidator(_host)]
+    """The SMTP server."""
+    port: int | None = Field(None, ge=1, le=65535)
+    """By default 587, 465 or 25, as is usual for `tls`."""
+    tls: _TlsMode = "starttls"
+    """How the connection is encrypted. There is no falling back to plain text."""
+    ca_file: Annotated[ExistingFile, AfterValidator(_certificates)] | None = None
+    """The authorities to trust in place of the system's."""
+    username: str = ""
+    password: Secret | None = None
+    sender: _Mailbox = Field(alias="from")
+    """`notify@example.org` or `Name <notify@example.org>`."""
+    reply_to: _Mailbox | None = None
+    helo_name: Annotated[str, AfterValidator(_helo_name)] | None = None
+    """The name given in the greeting; by default the domain of `from`."""
+    connect_timeout: _PositiveDuration = 30.0
+    """The time for connecting and logging in, and again for the commands before each mail."""
+    idle_timeout: Duration = 5.0
+    """How long an unused connection stays open. A busy Postfix hangs up after ten seconds."""
+    mails_per_connection: int = Field(50, ge=1)
+    """After so many mails a connection is replaced, before the server insists."""
+
+    concurrency: int = Field(8, ge=1, le=1000)
+    timeout: _PositiveDuration = 600.0
+    """RFC 5321 gives a server ten minutes to accept a mail. Giving up sooner risks a duplicate."""
+
+    @property
+    def server_port(self) -> int:
+        return self.port or _USUAL_PORTS[self.tls]
+
+    @model_validator(mode="after")
+    def _login_is_whole(self) -> Self:
+        if bool(self.username) != (self.password is not None):
+            raise ValueError("set both `username` and `password`, or neither")
+        return self

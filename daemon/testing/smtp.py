@@ -1,0 +1,314 @@
+"""A mail server on loopback that refuses what a strict one would, and misbehaves on request."""
+
+import asyncio
+import email.policy
+import logging
+import re
+import ssl
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from email.message import EmailMessage
+from functools import cached_property
+from typing import Any, AnyStr, Literal, Self, cast, get_args
+
+from aiosmtpd.smtp import SMTP, AuthResult, Envelope, Session, TLSSetupException
+
+from daemon.testing.faults import Fault
+
+Stage = Literal["CONNECT", "EHLO", "AUTH", "MAIL", "RCPT", "DATA", "END", "RSET", "QUIT"]
+"""A command; or `CONNECT` for the greeting, and `END` for the final dot."""
+Reply = str | bytes | Literal[Fault.HANG, Fault.CUT]
+
+_CLOSING = "421 4.3.2 Service not available"
+_FAULTS: dict[Fault, dict[Stage, Reply]] = {
+    Fault.FAIL: {"CONNECT": _CLOSING, "MAIL": _CLOSING},
+    Fault.THROTTLE: {"RCPT": "450 4.2.1 Too much mail, try again later"},
+    Fault.HANG: {"CONNECT": Fault.HANG, "MAIL": Fault.HANG},
+    Fault.CUT: {"END": Fault.CUT},
+}
+
+
+@dataclass(frozen=True)
+class ReceivedMail:
+    sender: str
+    recipients: list[str]
+    raw: bytes
+    helo_name: str
+
+    @cached_property
+    def message(self) -> EmailMessage:
+        return email.message_from_string(
+            self.raw.decode(errors="surrogateescape"), policy=email.policy.default
+        )
+
+    @property
+    def subject(self) -> str:
+        return str(self.message["Subject"])
+
+    @property
+    def message_id(self) -> str:
+        return str(self.message["Message-ID"])
+
+    @property
+    def text(self) -> str:
+        """The plain part, with `\\n` line endings."""
+        return self._content("plain")
+
+    @property
+    def html(self) -> str:
+        return self._content("html")
+
+    def _content(self, subtype: str) -> str:
+        part = email.message_from_bytes(self.raw, policy=email.policy.default).get_body([subtype])
+        return str(part.get_content()).replace("\r\n", "\n") if part else ""
+
+
+@dataclass
+class _Script:
+    stage: Stage
+    reply: Reply
+    address: str | None
+    times: float
+
+
+class SmtpStandIn:
+    """Serves on a loopback port of its own while it is entered with `async with`.
+
+    With `tls` it insists on STARTTLS, or with `implicit_tls` speaks nothing but TLS. With `login`,
+    a user name and a password, it insists on that too.
+    """
+
+    def __init__(
+        self,
+        *,
+        tls: ssl.SSLContext | None = None,
+        implicit_tls: bool = False,
+        login: tuple[str, str] | None = None,
+        mechanisms: Collection[str] = ("PLAIN", "LOGIN"),
+        smtputf8: bool = True,
+        size_limit: int = 10_240_000,
+    ) -> None:
+        self.tls = tls
+        self.implicit_tls = implicit_tls
+        self.login = login
+        self.mechanisms = mechanisms
+        self.smtputf8 = smtputf8
+        self.size_limit = size_limit
+        self.port = 0
+        self.fault: Fault | None = None
+        self.received: list[ReceivedMail] = []
+        self.connections = 0
+        """How many were ever made."""
+        self.seen: Counter[Stage] = Counter()
+        """How often each stage was reached."""
+        self._scripts: list[_Script] = []
+        self._open: set[_Conversation] = set()
+        self._changed = asyncio.Event()
+        self._server: asyncio.Server | None = None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The table of a channel that sends here. With TLS, add `ca_file`."""
+        return {
+            "type": "email",
+            "host": "127.0.0.1",
+            "port": self.port,
+            "tls": "none" if not self.tls else "implicit" if self.implicit_tls else "starttls",
+            "from": "Tidings <tidings@example.org>",
+            **({"username": self.login[0], "password": self.login[1]} if self.login else {}),
+        }
+
+    @property
+    def open_connections(self) -> int:
+        return len(self._open)
+
+    def script(
+        self, stage: Stage, reply: Reply, *, address: str | None = None, times: int | None = None
+    ) -> None:
+        """Answer `stage` with `reply`: always or so many `times`, to all or for one `address`.
+
+        An address counts at `MAIL`, `RCPT` and `END`.
+        A 421 also closes the connection. `Fault.CUT` at `END` keeps the mail first.
+        """
+        self._scripts.append(
+            _Script(stage, reply, address, float("inf") if times is None else times)
+        )
+
+    def clear_scripts(self) -> None:
+        self._scripts.clear()
+
+    async def wait_until(self, condition: Callable[[], object], timeout: float = 10) -> None:
+        """Return once `condition`, which is about this server, holds."""
+        async with asyncio.timeout(timeout):
+            while not condition():
+                self._changed.clear()
+                await self._changed.wait()
+
+    async def hang_up(self, last_words: str = "") -> None:
+        """Close the open connections, as a server does with idle ones, and go on listening."""
+        leaving = set(self._open)
+        for conversation in leaving:
+            conversation.hang_up(last_words)
+        await self.wait_until(lambda: leaving.isdisjoint(self._open))
+
+    async def start(self) -> None:
+        """Listen; after `stop`, on the same port again."""
+        # It logs every command, and a warning about its own code at every login.
+        logging.getLogger("mail.log").setLevel(logging.ERROR)
+        self._server = await asyncio.get_running_loop().create_server(
+            lambda: _Conversation(self),
+            "127.0.0.1",
+            self.port,
+            reuse_address=True,
+            ssl=self.tls if self.implicit_tls else None,
+        )
+        self.port = self._server.sockets[0].getsockname()[1]
+
+    async def stop(self) -> None:
+        """Go down: cut the open connections and refuse new ones."""
+        if self._server:
+            self._server.close()
+            self._server = None
+            await self.hang_up()
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.stop()
+
+    def _reach(self, stage: Stage, addresses: list[str]) -> Reply | None:
+        self.seen[stage] += 1
+        self._changed.set()
+        for script in self._scripts:
+            if script.stage == stage and script.times and script.address in (None, *addresses):
+                script.times -= 1
+                return script.reply
+        return _FAULTS[self.fault].get(stage) if self.fault else None
+
+
+class _Conversation(SMTP):
+    """aiosmtpd keeps the order of commands, the line length, the size, and TLS before login."""
+
+    def __init__(self, stand_in: SmtpStandIn) -> None:
+        starttls = None if stand_in.implicit_tls else stand_in.tls
+        super().__init__(
+            _Mailroom(stand_in),
+            hostname="stand-in.example.org",
+            data_size_limit=stand_in.size_limit,
+            enable_SMTPUTF8=stand_in.smtputf8,
+            tls_context=starttls,
+            require_starttls=True,
+            auth_require_tls=bool(starttls) or not stand_in.login,
+            auth_exclude_mechanism={"PLAIN", "LOGIN"}.difference(stand_in.mechanisms),
+            authenticator=self._check_login,
+            loop=asyncio.get_running_loop(),
+        )
+        self._stand_in = stand_in
+        self._greeted = False
+        self._auth_required = bool(stand_in.login)  # as an argument it warns if there is no TLS
+        for stage in self._smtp_methods.keys() & get_args(Stage):
+            self._smtp_methods[stage] = self._scriptable(cast(Stage, stage))
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        if self not in self._stand_in._open:  # it is called again after STARTTLS
+            self._socket = cast(asyncio.Transport, transport)
+            self._stand_in._open.add(self)
+            self._stand_in.connections += 1
+        super().connection_made(transport)
+        if not self._stand_in._server:  # accepted just before `stop`
+            self.hang_up()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        super().connection_lost(error)
+        self._stand_in._open.discard(self)
+        self._stand_in._changed.set()
+
+    def eof_received(self) -> bool:
+        super().eof_received()
+        return False
+
+    def hang_up(self, last_words: str = "") -> None:
+        if last_words:
+            self._writer.write(last_words.encode() + b"\r\n")
+            self._writer.close()
+        else:
+            self._socket.abort()
+
+    async def smtp_STARTTLS(self, arg: str) -> None:
+        with suppress(TLSSetupException):
+            await super().smtp_STARTTLS(arg)
+        if self._socket.is_closing():
+            self.connection_lost(None)  # asyncio does not call it for a failed handshake
+
+    async def push(self, status: AnyStr) -> None:
+        reply: str | bytes = status
+        if not self._greeted:
+            self._greeted = True
+            reply = await self.act_out(self._stand_in._reach("CONNECT", [])) or status
+        line = reply.encode() if isinstance(reply, str) else reply
+        await super().push(line)
+        if line.startswith(b"421"):
+            self._writer.close()
+
+    async def act_out(self, reply: Reply | None) -> str | bytes | None:
+        if reply is Fault.CUT:
+            self.hang_up()
+        if isinstance(reply, Fault):
+            await asyncio.Future()  # cancelled when the connection ends
+        return reply
+
+    def _scriptable(self, stage: Stage) -> Callable[[str], Awaitable[None]]:
+        usual = self._smtp_methods[stage]
+
+        async def command(argument: str) -> None:
+            addresses = re.findall("<(.*?)>", argument or "")
+            reply: Any = await self.act_out(self._stand_in._reach(stage, addresses))
+            await (self.push(reply) if reply else usual(argument))
+
+        return command
+
+    def _check_login(self, *arguments: Any) -> AuthResult:
+        given = tuple(part.decode(errors="replace") for part in arguments[-1])
+        return AuthResult(success=given == self._stand_in.login, handled=False)
+
+
+@dataclass
+class _Mailroom:
+    """aiosmtpd's handler: takes the mail once it is complete."""
+
+    stand_in: SmtpStandIn
+
+    async def handle_DATA(
+        self, server: _Conversation, session: Session, envelope: Envelope
+    ) -> str | bytes:
+        raw = envelope.original_content or b""
+        if objection := _objection(raw, envelope):
+            return f"550 5.6.0 {objection}"
+        reply = self.stand_in._reach("END", envelope.rcpt_tos)
+        if reply is None or reply is Fault.CUT or reply[:1] in ("2", b"2"):
+            self.stand_in.received.append(
+                ReceivedMail(
+                    str(envelope.mail_from), envelope.rcpt_tos, raw, str(session.host_name)
+                )
+            )
+        return await server.act_out(reply) or "250 2.0.0 Queued"
+
+
+def _objection(raw: bytes, envelope: Envelope) -> str | None:
+    head = b"\r\n" + raw.partition(b"\r\n\r\n")[0].lower()
+    if b"\0" in raw or not raw.count(b"\r\n") == raw.count(b"\n") == raw.count(b"\r"):
+        return "NUL, bare CR or bare LF"
+    if max(map(len, raw.split(b"\r\n"))) > 998:
+        return "Line too long"
+    if not raw.isascii() and "BODY=8BITMIME" not in envelope.mail_options:
+        return "8-bit data without BODY=8BITMIME"
+    addresses = f"{envelope.mail_from}{envelope.rcpt_tos}"
+    if not (envelope.smtp_utf8 or (head.isascii() and addresses.isascii())):
+        return "8-bit header or address without SMTPUTF8"
+    if head.count(b"\r\ndate:") != 1 or head.count(b"\r\nfrom:") != 1:
+        return "A mail has one Date and one From"
+    return None
