@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _QUOTED_CHARACTERS = 300
 _LONGEST_WAIT = 86400.0
 # Answers that blame the request's content. Any other 4xx is a wrong URL or credential.
-_BAD_MESSAGE = (400, 413, 415, 422)
+BAD_MESSAGE_STATUSES = (400, 413, 415, 422)
 _WORD = re.compile(r"[^\s\"'<>,{}()]+")
 # A word with this many characters in a row from a credential is taken for an echo of it.
 _ECHO = 6
@@ -31,6 +31,8 @@ def make_client() -> "httpx.AsyncClient":
 
     class Transport(AiohttpTransport):
         async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+            if request.url.userinfo:  # by now a header as well, and aiohttp refuses to have both
+                request.url = request.url.copy_with(userinfo=b"")
             try:
                 return await super().handle_async_request(request)
             except aiohttp.ClientResponseError:  # no httpx error, and it quotes the URL
@@ -94,7 +96,7 @@ def outcome_of_refusal(response: "httpx.Response", detail: str, *, hint: str = "
     status = response.status_code
     if status == 429:
         return Outcome.throttled(detail, wait=retry_after(response), scope=Scope.SERVICE)
-    if status in _BAD_MESSAGE:
+    if status in BAD_MESSAGE_STATUSES:
         return Outcome.rejected(detail)
     return Outcome.channel_fault(
         detail, wait=retry_after(response), scope=Scope.SERVICE, hint=hint if status < 500 else ""

@@ -1,0 +1,187 @@
+"""The body of a request: our own JSON, or the operator's template, in which values stay data."""
+
+import html
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, Self
+from urllib.parse import quote_plus
+
+import jinja2
+from jinja2 import meta, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from daemon.channels import Body, Event, Message
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def document_of(message: Message) -> dict[str, Any]:
+    return {
+        "id": message.id,
+        "type": message.events[-1].type,
+        "title": message.title,
+        "body": message.body.plain,
+        "url": message.link,
+        "priority": message.priority.value,
+        "recipient": message.recipient,
+        "events": [_event_document(event) for event in message.events],
+    }
+
+
+def _event_document(event: Event) -> dict[str, Any]:
+    return {
+        "id": event.id,
+        "created_at": datetime.fromtimestamp(event.created_at, UTC).isoformat(),
+        "tenant": event.tenant,
+        "type": event.type,
+        "title": event.title,
+        "body": event.body,
+        "format": event.format,
+        "priority": event.priority.value,
+        "url": event.url,
+        "tags": list(event.tags),
+        "payload": dict(event.payload),
+        "payload_version": event.payload_version,
+        "actor": event.actor,
+        "subject": event.subject._asdict() if event.subject else None,
+    }
+
+
+def _variables(message: Message) -> dict[str, Any]:
+    extras = {"html": message.body.html, "payload": dict(message.events[-1].payload)}
+    return document_of(message) | extras
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent, default=_simplify)
+
+
+def _simplify(value: Any) -> object:
+    """What a template makes beside JSON's types: a missing field, or a filter's iterator."""
+    return None if isinstance(value, jinja2.Undefined) else list(value)
+
+
+def is_json(content_type: str) -> bool:
+    return _media_type(content_type).endswith("json")
+
+
+def _media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+class _Value(str):
+    """The output of one `{{ }}`: its text, and in `json` the same as a whole JSON value."""
+
+    json: str
+
+    @classmethod
+    def of(cls, text: str, as_json: str) -> Self:
+        value = cls(text)
+        value.json = as_json
+        return value
+
+    def __str__(self) -> str:
+        return self  # Jinja passes all output through `str`, which would drop the mark
+
+
+@jinja2.pass_context  # or Jinja would fold constant values into the template's text
+def _mark(context: object, value: object) -> _Value:
+    if isinstance(value, _Value):
+        return value
+    as_json = to_json(value)
+    text = value if isinstance(value, str) else "" if as_json == "null" else as_json
+    return _Value.of(text, as_json)
+
+
+def _tojson_filter(value: object, indent: int | None = None) -> _Value:
+    as_json = to_json(value, indent)
+    return _Value.of(as_json, as_json)
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        # `payload.items` is an order's items, not the method of a dict.
+        if isinstance(obj, dict) and attribute in obj:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
+
+_ENVIRONMENT = _Environment(finalize=_mark, undefined=jinja2.ChainableUndefined)
+_ENVIRONMENT.filters["tojson"] = _tojson_filter
+
+
+def _fill_json(pieces: Iterable[str]) -> Iterator[str]:
+    """Between quotes a value is part of that string; elsewhere it is a whole JSON value."""
+    in_string = False
+    for piece in pieces:
+        if isinstance(piece, _Value):
+            yield to_json(piece)[1:-1] if in_string else piece.json
+        else:
+            in_string ^= re.sub(r"\\.", "", piece).count('"') % 2 == 1
+            yield piece
+
+
+def _escaper(media_type: str) -> Callable[[str], str]:
+    if media_type == "application/x-www-form-urlencoded":
+        return lambda text: quote_plus(text, errors="replace")
+    if media_type.endswith(("xml", "html")):
+        return lambda text: html.escape(_NOT_IN_XML.sub("\ufffd", text))
+    if media_type.startswith("text/"):
+        return str
+    raise ValueError(
+        f"values cannot be escaped for {media_type}: `content_type` takes JSON, XML, a form or text"
+    )
+
+
+def _is_unsupported(tag: nodes.Stmt) -> bool:
+    """Most tags load files, or join text and values so that they cannot be told apart."""
+    if isinstance(tag, nodes.For):
+        return tag.recursive
+    return not isinstance(tag, nodes.Output | nodes.If | nodes.Assign)
+
+
+class Unrenderable(ValueError):
+    pass
+
+
+class BodyTemplate:
+    def __init__(self, source: str, content_type: str) -> None:
+        self._escape = None if is_json(content_type) else _escaper(_media_type(content_type))
+        try:
+            self._tree = _ENVIRONMENT.parse(source)
+            self._template = _ENVIRONMENT.from_string(source)
+        except jinja2.TemplateSyntaxError as error:
+            raise ValueError(f"`body_template`, line {error.lineno}: {error.message}") from None
+
+    def render(self, message: Message) -> str:
+        try:
+            pieces = list(self._template.generate(_variables(message)))
+        except Exception as error:  # an expression can raise anything
+            raise Unrenderable(f"`body_template` failed: {error}") from None
+        if escape := self._escape:
+            return "".join(escape(p) if isinstance(p, _Value) else p for p in pieces)
+        body = "".join(_fill_json(pieces))
+        try:
+            json.loads(body)
+        except json.JSONDecodeError as error:
+            raise ValueError(
+                f"`body_template` gives no valid JSON, which `content_type` promises: {error}"
+            ) from None
+        return body
+
+    def check(self) -> None:
+        """Raise `ValueError` for what is wrong whatever the event."""
+        event = Event(id=1, created_at=0, type="sample", title="Title", body="Body")
+        sample = Message(
+            id="1", title="Title", body=Body("Body"), events=(event,), created_at=datetime.now(UTC)
+        )
+        known = _variables(sample)
+        if unknown := meta.find_undeclared_variables(self._tree) - known.keys():
+            raise ValueError(f"`body_template` has no {min(unknown)!r}, only {', '.join(known)}")
+        if any(map(_is_unsupported, self._tree.find_all(nodes.Stmt))):
+            raise ValueError("`body_template` takes only the tags `if`, `for` and `set x = …`")
+        with suppress(Unrenderable):  # it may compute with fields that only real payloads have
+            self.render(sample)
