@@ -38,11 +38,18 @@ def make_client() -> "httpx.AsyncClient":
             except aiohttp.ClientResponseError:  # no httpx error, and it quotes the URL
                 raise httpx.RemoteProtocolError("the answer was not HTTP") from None
 
+    class NoCookies(httpx.Cookies):
+        def extract_cookies(self, response: httpx.Response) -> None:
+            """No send depends on an earlier one, and looking for cookies is slow."""
+
+    class Client(httpx.AsyncClient):
+        cookies = NoCookies()
+
     logging.getLogger("httpx").setLevel(logging.WARNING)  # at INFO it logs every URL in full
     # aiohttp's pool is several times faster than httpcore's, which also loses a slot for good
     # when a waiting request is cancelled. The channel's concurrency and timeout are the limits.
     transport = Transport(limits=httpx.Limits(max_connections=None, keepalive_expiry=15))
-    return httpx.AsyncClient(
+    return Client(
         transport=transport, timeout=None, trust_env=False, headers={"User-Agent": "Tidings"}
     )
 

@@ -100,6 +100,14 @@ async def test_method_headers_login_and_template_reach_the_receiver(receiver):
     assert base64.b64decode(request.headers["Authorization"].split()[1]) == b"hook:p@ss"
 
 
+async def test_a_cookie_is_not_sent_back(receiver):
+    receiver.answer_next(200, headers={"Set-Cookie": "session=1"})
+    async with open_channel(WebhookChannel, receiver.settings) as channel:
+        await channel.send(make_message(), "webhook")
+        await channel.send(make_message(), "webhook")
+    assert "Cookie" not in receiver.received[0].headers
+
+
 async def test_neither_an_address_nor_a_redirect_leads_to_another_url(receiver):
     async with WebhookStandIn() as elsewhere:
         assert (await send(receiver, address=elsewhere.url)).kind is OutcomeKind.SENT

@@ -91,7 +91,7 @@ class WebPushChannel(Channel[WebPushSettings]):
     ) -> httpx.Response:
         pusher = WebPusher({"endpoint": subscription.endpoint, "keys": subscription.keys})
         body = pusher.encode(payload)["body"]
-        # Unlike `post`, this merges in no defaults, nor cookies from another person's answer.
+        # Cheaper than `post`, which merges in defaults that are of no use here.
         request = httpx.Request("POST", subscription.endpoint, headers=headers, content=body)
         return await self.context.http.send(request)
 
