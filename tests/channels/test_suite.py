@@ -1,0 +1,161 @@
+"""The built-in channels pass the suite that plugins are offered, and faulty channels fail it."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from daemon.channels.apprise import AppriseChannel
+from daemon.channels.email import EmailChannel
+from daemon.channels.telegram import TelegramChannel
+from daemon.channels.webhook import WebhookChannel
+from daemon.channels.webpush import WebPushChannel
+from daemon.testing.push import PushStandIn
+from daemon.testing.smtp import SmtpStandIn
+from daemon.testing.suite import ChannelSuite
+from daemon.testing.telegram import TelegramStandIn
+from daemon.testing.webhook import WebhookStandIn
+
+
+class TestEmail(ChannelSuite):
+    channel_class = EmailChannel
+
+    @pytest.fixture
+    async def provider(self):
+        async with SmtpStandIn(login=("tidings", "smtp-password-0123")) as server:
+            yield server
+
+    @pytest.fixture
+    def address(self):
+        return "ana@example.org"
+
+    @pytest.fixture
+    def arrived(self, provider):
+        return lambda: [f"{mail.subject} {mail.text}" for mail in provider.received]
+
+
+class TestTelegram(ChannelSuite):
+    channel_class = TelegramChannel
+
+    @pytest.fixture
+    async def provider(self):
+        async with TelegramStandIn() as api:
+            yield api
+
+    @pytest.fixture
+    def address(self):
+        return "1001"
+
+    @pytest.fixture
+    def arrived(self, provider):
+        return lambda: [message.text for message in provider.received]
+
+
+class TestWebPush(ChannelSuite):
+    channel_class = WebPushChannel
+
+    @pytest.fixture
+    async def provider(self):
+        async with PushStandIn() as service:
+            yield service
+
+    @pytest.fixture
+    def address(self, provider):
+        return json.dumps(provider.subscribe())
+
+    @pytest.fixture
+    def secrets(self, address):
+        subscription = json.loads(address)
+        return [
+            *subscription["endpoint"].rpartition("/")[2].split("?"),
+            subscription["keys"]["auth"],
+        ]
+
+    @pytest.fixture
+    def arrived(self, provider):
+        return lambda: ["{title} {body}".format(**push.payload) for push in provider.received]
+
+
+class TestWebhook(ChannelSuite):
+    channel_class = WebhookChannel
+
+    @pytest.fixture
+    async def provider(self):
+        async with WebhookStandIn(signed=True) as receiver:
+            yield receiver
+
+    @pytest.fixture
+    def arrived(self, provider):
+        return lambda: ["{title} {body}".format(**each.json) for each in provider.received]
+
+
+class TestApprise(ChannelSuite):
+    channel_class = AppriseChannel
+
+    @pytest.fixture
+    async def provider(self):
+        async with WebhookStandIn() as service:
+            yield service
+
+    @pytest.fixture
+    def settings(self, provider):
+        return {"urls": f"json://127.0.0.1:{provider.port}{provider.path}"}
+
+    @pytest.fixture
+    def arrived(self, provider):
+        return lambda: ["{title} {message}".format(**each.json) for each in provider.received]
+
+
+FAULTY_PLUGIN = """
+import socket
+import httpx
+import pytest
+from daemon.channels import Channel, ChannelSettings, Outcome, Secret
+from daemon.testing.suite import ChannelSuite
+from daemon.testing.webhook import WebhookStandIn
+
+class Settings(ChannelSettings):
+    url: Secret
+
+class Faulty(Channel[Settings]):
+    def __init__(self, settings, context):
+        super().__init__(settings, context)
+        socket.getaddrinfo("127.0.0.1", None)
+
+    def send(self, message, address):
+        url = self.settings.url.get_secret_value()
+        text = f"{message.title} {message.body.text}".encode("ascii", "replace")
+        response = httpx.post(url, content=text, timeout=1, trust_env=False, verify=False)
+        return Outcome.sent() if response.is_success else Outcome.rejected(url)
+
+class TestFaulty(ChannelSuite):
+    channel_class = Faulty
+
+    @pytest.fixture
+    async def provider(self):
+        async with WebhookStandIn() as server:
+            yield server
+
+    @pytest.fixture
+    def settings(self, provider):
+        return {"url": provider.settings["url"], "to": "label"}
+
+    @pytest.fixture
+    def arrived(self, provider):
+        return lambda: [each.body.decode() for each in provider.received]
+"""
+
+
+def test_in_a_bare_project_the_suite_finds_exactly_the_faults_of_a_blocking_plugin(tmp_path):
+    (tmp_path / "test_faulty.py").write_text(FAULTY_PLUGIN)
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-rfE"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert set(re.findall(r"::test_(\S+)", run.stdout)) == {
+        "any_unicode_gets_through",
+        "an_outage_is_a_channel_fault_and_the_channel_recovers[failing]",
+        "no_secret_is_in_an_outcome_an_own_address_or_a_preview",
+        "building_needs_no_network",
+    }, run.stdout
+    assert "4 failed, 7 passed in" in run.stdout
