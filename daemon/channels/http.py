@@ -43,7 +43,7 @@ def make_client() -> "httpx.AsyncClient":
             """No send depends on an earlier one, and looking for cookies is slow."""
 
     class Client(httpx.AsyncClient):
-        cookies = NoCookies()
+        cookies = NoCookies()  # type: ignore[override]
 
     logging.getLogger("httpx").setLevel(logging.WARNING)  # at INFO it logs every URL in full
     # aiohttp's pool is several times faster than httpcore's, which also loses a slot for good
