@@ -1,4 +1,4 @@
-"""The public API for channel plugins: see docs/plugins.md. The built-in channels use no more."""
+"""The public API for channel plugins: docs/plugins.md describes it."""
 
 from daemon.channels.context import ChannelContext
 from daemon.channels.contract import Channel, FoundAddress

@@ -30,6 +30,11 @@ class Subject(NamedTuple):
     type: str
     id: str
 
+    @property
+    def key(self) -> str:
+        """Unambiguous, because a subject's type holds no slash."""
+        return f"{self.type}/{self.id}"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:

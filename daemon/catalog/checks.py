@@ -1,0 +1,152 @@
+"""Finds out at load what would otherwise show only when an event is sent."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from daemon.catalog.formats import Reader
+from daemon.catalog.languages import Words
+from daemon.catalog.letter import layout_variables
+from daemon.catalog.links import Site
+from daemon.catalog.templates import Template, TemplateFailure
+from daemon.catalog.types import NotificationType, TypeVersion
+from daemon.catalog.wording import Scene, declared_wording
+from daemon.config.problems import unknown
+from daemon.config.redaction import describe_error
+from daemon.model.errors import Invalid
+from daemon.model.event import Event, Subject
+from daemon.model.message import Body, Message
+
+Problem = tuple[str, str]
+"""A key under the type's table, and what is wrong there."""
+Shape = Mapping[str, "Shape"] | None
+"""The fields that something has; `None` if it may have any."""
+
+_READER = Reader("en", "UTC")
+
+
+def example_event(declared: NotificationType, version: int) -> Event:
+    return Event(
+        id=0,
+        created_at=0,
+        type=declared.name,
+        priority=declared.definition.priority,
+        payload=declared.versions[version].definition.example or {},
+        payload_version=version,
+        declared=True,
+        actor="ana",
+        subject=Subject("example", "1"),
+    )
+
+
+def check_type(declared: NotificationType) -> Iterator[Problem]:
+    definition = declared.definition
+    if definition.debounce_max and definition.debounce_max < (definition.debounce or 0):
+        yield "debounce_max", "is shorter than debounce"
+    for number in definition.versions:
+        if number >= definition.version:
+            yield f"versions.{number}", f"is not older than version = {definition.version}"
+    for number, version in declared.versions.items():
+        prefix = "" if number == definition.version else f"versions.{number}."
+        yield from (
+            (prefix + key, cause) for key, cause in _check_version(declared, number, version)
+        )
+    known = _variables(declared.versions[definition.version])
+    for index, template in enumerate(declared.audience or ()):
+        yield from _check_template(f"to[{index}]", template, known)
+    for path in definition.only_if:
+        yield from _check_path("only_if", ("payload", *path.split(".")), known)
+
+
+def check_layout(layout: Template) -> Iterator[Problem]:
+    event = Event(id=0, created_at=0)
+    message = Message(
+        id="", title="Title", body=Body(), events=(event,), created_at=datetime.now(UTC)
+    )
+    variables = layout_variables(message, "Tidings", Words("en"), _READER)
+    yield from _check_template("mail_template", layout, dict.fromkeys(variables))
+
+
+def _check_version(
+    declared: NotificationType, number: int, version: TypeVersion
+) -> Iterator[Problem]:
+    if problems := list(_check_schema(version)) or list(_check_templates(version)):
+        yield from problems
+        return
+    event = example_event(declared, number)
+    try:
+        version.check_payload(event.payload)
+    except Invalid as invalid:
+        if version.definition.example is not None:
+            yield "example", f"does not fit the schema: {invalid.field}: {invalid}"
+        return
+    except Exception as error:
+        yield "schema", describe_error(error)
+        return
+    for language in version.texts if version.definition.example is not None else ():
+        site = Site("Example", "https://example.org", None)
+        try:
+            declared_wording(event, version, Scene(Reader(language, "UTC"), "en", site, "Ana", {}))
+        except TemplateFailure as failure:
+            yield f"text.{language}", f"does not render with the example: {failure}"
+
+
+def _check_schema(version: TypeVersion) -> Iterator[Problem]:
+    if (schema := version.definition.payload_schema) is not None:
+        from jsonschema import SchemaError
+        from jsonschema.validators import validator_for
+
+        try:
+            validator_for(schema).check_schema(schema)
+        except SchemaError as error:
+            yield (
+                "schema" + error.json_path.removeprefix("$"),
+                f"not a JSON Schema: {error.message}",
+            )
+
+
+def _check_templates(version: TypeVersion) -> Iterator[Problem]:
+    known = _variables(version)
+    if version.link:
+        yield from _check_template("link", version.link, known)
+    for language, parts in version.texts.items():
+        for part, template in parts.items():
+            yield from _check_template(f"text.{language}.{part}", template, known)
+
+
+def _check_template(key: str, template: Template, known: Shape) -> Iterator[Problem]:
+    try:
+        for path in sorted(template.paths()):
+            yield from _check_path(key, path, known)
+    except TemplateFailure as failure:
+        yield key, str(failure)
+
+
+def _check_path(key: str, path: tuple[str, ...], shape: Shape) -> Iterator[Problem]:
+    for depth, name in enumerate(path, 1):
+        if shape is None:
+            return
+        if name not in shape:
+            yield key, unknown(f"variable {'.'.join(path[:depth])}", name, shape)
+            return
+        shape = shape[name]
+
+
+def _variables(version: TypeVersion) -> Shape:
+    return {
+        "payload": _shape(version.definition.payload_schema, version.definition.example),
+        "actor": dict.fromkeys(["id", "name"]),
+        "subject": None,
+        "tenant": dict.fromkeys(["id", "name", "base_url"]),
+    }
+
+
+def _shape(schema: Any, example: Any) -> Shape:
+    """A field is known if the schema or the example has it."""
+    schema = schema if isinstance(schema, dict) else {}
+    example = example if isinstance(example, dict) else {}
+    properties = schema.get("properties", {})
+    names = {*properties, *schema.get("required", ()), *example}
+    if not names or schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "patternProperties"}:
+        return None
+    return {name: _shape(properties.get(name), example.get(name)) for name in names}

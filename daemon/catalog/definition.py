@@ -1,0 +1,64 @@
+"""The tables of a type file. docs/types.md explains them."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, JsonValue
+
+from daemon.config.names import Name, Names
+from daemon.config.values import (
+    ExistingFile,
+    Language,
+    OneOrMany,
+    PositiveDuration,
+    PrioritySetting,
+    Strings,
+    Table,
+)
+from daemon.model.event import Priority
+
+Label = Annotated[
+    dict[Language, str], BeforeValidator(lambda v: {"en": v} if isinstance(v, str) else v)
+]
+
+
+class Category(Table):
+    key: Name
+    label: Label = Field(default_factory=dict)
+
+
+class Text(Table):
+    title: str = Field(min_length=1)
+    body: str = ""
+    button: str = ""
+
+
+class VersionDefinition(Table):
+    """All that depends on the shape of the payload."""
+
+    payload_schema: dict[str, JsonValue] | None = Field(None, alias="schema")
+    example: dict[str, JsonValue] | None = None
+    link: str | None = None
+    text: dict[Language, Text] = Field(default_factory=dict)
+
+
+class TypeDefinition(VersionDefinition):
+    label: Label = Field(default_factory=dict)
+    to: Strings | None = None
+    channels: Names | None = None
+    priority: PrioritySetting = Priority.NORMAL
+    only_if: dict[str, Annotated[tuple[Any, ...], OneOrMany]] = Field(default_factory=dict)
+    debounce: PositiveDuration | None = None
+    debounce_max: PositiveDuration | None = None
+    cancels: Names = ()
+    mandatory: bool = False
+    actionable: bool = False
+    notify_actor: bool = False
+    mail_template: ExistingFile | None = None
+    version: int = Field(1, ge=1, lt=2**31)
+    versions: dict[Annotated[int, Field(ge=1)], VersionDefinition] = Field(default_factory=dict)
+
+
+class RememberedVersion(VersionDefinition):
+    """What the store keeps of a version, to render its events after the file has let it go."""
+
+    label: Label

@@ -1,0 +1,32 @@
+"""Tokens for links in messages. They are signed, not stored, so sending one writes nothing."""
+
+import base64
+import hmac
+import json
+from enum import StrEnum
+
+
+class Purpose(StrEnum):
+    UNSUBSCRIBE = "unsubscribe"
+
+
+class Signer:
+    def __init__(self, secret: str) -> None:
+        self._secret = secret.encode()
+
+    def sign(self, purpose: Purpose, *fields: str) -> str:
+        return self._signed(purpose, _encode(json.dumps(fields, separators=(",", ":")).encode()))
+
+    def verify(self, purpose: Purpose, token: str) -> list[str] | None:
+        body = token.partition(".")[0]
+        if not token.isascii() or not hmac.compare_digest(self._signed(purpose, body), token):
+            return None
+        return list(json.loads(base64.urlsafe_b64decode(body + "==")))
+
+    def _signed(self, purpose: Purpose, body: str) -> str:
+        signature = hmac.digest(self._secret, f"{purpose}.{body}".encode(), "sha256")
+        return f"{body}.{_encode(signature[:18])}"
+
+
+def _encode(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()

@@ -1,0 +1,189 @@
+"""Sandboxed Jinja with limits, in which what a template inserts can never become markup."""
+
+import re
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+from jinja2 import meta, nodes
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from daemon.catalog.formats import FILTERS, Reader
+from daemon.config.redaction import describe_error
+
+LONGEST_OUTPUT = 2_000_000
+CPU_SECONDS = 0.25
+
+# Letters and digits only, so that Markdown and URL syntax pass over it; random, so that no payload
+# can contain it.
+_SLOT_MARK = "t" + secrets.token_hex(6)
+_SLOT = re.compile(rf"{_SLOT_MARK}(\d+)x", re.IGNORECASE)
+
+
+class TemplateFailure(Exception):
+    pass
+
+
+class Skeleton:
+    """A template's output with a slot in place of each value, to be parsed and only then filled."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        self.has_gaps = False
+        """Some value was missing or empty."""
+        self._values: list[str] = []
+        self._size = 0
+
+    def slot(self, value: str) -> str:
+        value = self.fill(value)  # A macro's output comes by a second time.
+        self._size += len(value)
+        if self._size > LONGEST_OUTPUT:
+            raise OverflowError(f"the output is longer than {LONGEST_OUTPUT:,} characters")
+        self.has_gaps |= not value
+        self._values.append(value)
+        return f"{_SLOT_MARK}{len(self._values) - 1}x"
+
+    def fill(self, text: str) -> str:
+        return _SLOT.sub(lambda slot: self._values[int(slot[1])], text)
+
+    def fill_url(self, text: str) -> str:
+        """A value at the very start is a URL itself. Any other is one component, and is escaped."""
+
+        def insert(slot: re.Match[str]) -> str:
+            value = self._values[int(slot[1])]
+            return quote(value, safe="") if slot.start() else value
+
+        return _SLOT.sub(insert, text.strip())
+
+
+@dataclass
+class _Run:
+    reader: Reader
+    skeleton: Skeleton | None
+    deadline: float = field(default_factory=lambda: time.thread_time() + CPU_SECONDS)
+
+    def check_time(self) -> None:
+        if time.thread_time() > self.deadline:
+            raise TimeoutError(f"it ran for more than {CPU_SECONDS} s")
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"*", "**"})
+
+    def __init__(self, *, html: bool) -> None:
+        super().__init__(autoescape=html, finalize=_finalize, trim_blocks=True, lstrip_blocks=True)
+        self.filters |= {name: _with_reader(function) for name, function in FILTERS.items()}
+        self.filters["_timed"] = _timed
+        del self.globals["lipsum"]
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        # `payload.items` means the field, not the dict's method.
+        if isinstance(obj, dict) and attribute in obj:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
+    def call(self, context: Context, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
+        context["_run"].check_time()
+        return super().call(context, obj, *args, **kwargs)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "**":
+            too_large = abs(right) > 100 or abs(left) > 2**64
+        else:
+            sequence, times = (left, right) if isinstance(left, Sized) else (right, left)
+            too_large = isinstance(sequence, Sized) and len(sequence) * times > LONGEST_OUTPUT
+        if too_large:
+            raise OverflowError(f"the result of {operator} is too large")
+        return super().call_binop(context, operator, left, right)
+
+
+@jinja2.pass_context
+def _finalize(context: Context, value: object) -> object:
+    value = "" if value is None else value
+    skeleton = context["_run"].skeleton
+    return skeleton.slot(str(value)) if skeleton else value
+
+
+@jinja2.pass_context
+def _timed(context: Context, items: Iterable[object]) -> Iterator[object]:
+    for item in items:
+        context["_run"].check_time()
+        yield item
+
+
+def _with_reader(function: Callable[..., str]) -> Callable[..., str]:
+    @jinja2.pass_context
+    def apply(context: Context, value: object, *args: object, **kwargs: object) -> str:
+        if value is None or isinstance(value, jinja2.Undefined):
+            return ""
+        return function(context["_run"].reader, value, *args, **kwargs)
+
+    return apply
+
+
+_TEXT, _HTML = _Sandbox(html=False), _Sandbox(html=True)
+
+
+class Template:
+    def __init__(self, source: str, *, html: bool = False) -> None:
+        self.source = source
+        self._sandbox = _HTML if html else _TEXT
+
+    def render(self, variables: Mapping[str, Any], reader: Reader) -> str:
+        return self._run(variables, _Run(reader, None))
+
+    def skeleton(self, variables: Mapping[str, Any], reader: Reader) -> Skeleton:
+        skeleton = Skeleton()
+        skeleton.text = self._run(variables, _Run(reader, skeleton))
+        return skeleton
+
+    def paths(self) -> set[tuple[str, ...]]:
+        """What it reads from outside: `payload.user.name` as three names, and each beginning."""
+        tree = self._parse()
+        roots = meta.find_undeclared_variables(tree)
+        methods = {id(call.node) for call in tree.find_all(nodes.Call)}
+        reads = tree.find_all((nodes.Name, nodes.Getattr, nodes.Getitem))
+        paths = (_path(n) for n in reads if isinstance(n, nodes.Name) or id(n) not in methods)
+        return {path for path in paths if path and path[0] in roots}
+
+    def _parse(self) -> nodes.Template:
+        try:
+            self._sandbox.compile(self.source, raw=True)
+            return self._sandbox.parse(self.source)
+        except jinja2.TemplateSyntaxError as error:
+            raise TemplateFailure(f"line {error.lineno}: {error.message}") from None
+
+    @cached_property
+    def _compiled(self) -> jinja2.Template:
+        tree = self._parse()
+        for loop in list(tree.find_all(nodes.For)):
+            loop.iter = nodes.Filter(loop.iter, "_timed", [], [], None, None, lineno=loop.lineno)
+        tree.set_environment(self._sandbox)
+        return self._sandbox.from_string(tree)
+
+    def _run(self, variables: Mapping[str, Any], run: _Run) -> str:
+        compiled, pieces, size = self._compiled, [], 0
+        try:
+            for piece in compiled.generate(variables, _run=run):
+                pieces.append(piece)
+                if (size := size + len(piece)) > LONGEST_OUTPUT:
+                    raise OverflowError(f"the output is longer than {LONGEST_OUTPUT:,} characters")
+        except Exception as error:
+            raise TemplateFailure(describe_error(error)) from None
+        return "".join(pieces)
+
+
+def _path(node: nodes.Node) -> tuple[str, ...]:
+    match node:
+        case nodes.Name():
+            return (node.name,)
+        case nodes.Getattr(attr=name) | nodes.Getitem(arg=nodes.Const(value=str(name))):
+            start = _path(node.node)
+            return (*start, name) if start else ()
+    return ()

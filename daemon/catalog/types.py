@@ -1,0 +1,130 @@
+"""The catalog: every declared type, ready to validate and render."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_json
+
+from daemon.catalog.definition import Category, RememberedVersion, TypeDefinition, VersionDefinition
+from daemon.catalog.templates import Template
+from daemon.config.problems import dotted
+from daemon.model.errors import Invalid
+from daemon.model.event import Event
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+_DEBOUNCES_AT_MOST = 4
+_ONE_EXPRESSION = re.compile(r"\{\{([^{}]*)\}\}")
+
+
+class TypeVersion:
+    def __init__(self, definition: VersionDefinition, label: Mapping[str, str]) -> None:
+        self.definition = definition
+        self.label = label
+        self.link = Template(definition.link) if definition.link else None
+        self.texts = {
+            language: {part: Template(source) for part, source in text}
+            for language, text in definition.text.items()
+        }
+
+    def check_payload(self, payload: Mapping[str, Any]) -> None:
+        """Raises `Invalid`, naming the field."""
+        if self.definition.payload_schema is None:
+            return
+        from jsonschema.exceptions import best_match
+
+        if error := best_match(self._validator.iter_errors(payload)):
+            path: list[str | int] = ["payload", *error.absolute_path]
+            if error.validator == "required":
+                path += [key for key in error.validator_value if key not in error.instance][:1]
+            raise Invalid(error.message[-300:], dotted(path))
+
+    @cached_property
+    def _validator(self) -> "Validator":
+        # Imported late: a daemon without types does without these megabytes.
+        from jsonschema.validators import validator_for
+        from referencing import Registry
+
+        schema = self.definition.payload_schema or {}
+        # An empty registry, so that a `$ref` is never fetched from the network.
+        return validator_for(schema)(schema, registry=Registry())
+
+
+class NotificationType:
+    def __init__(
+        self, name: str, definition: TypeDefinition, category: Category, layout: Template | None
+    ) -> None:
+        self.name = name
+        self.definition = definition
+        self.category = category
+        self.layout = layout
+        self.audience = None if definition.to is None else [_audience(t) for t in definition.to]
+        self.versions = {
+            number: TypeVersion(version, definition.label)
+            for number, version in {**definition.versions, definition.version: definition}.items()
+        }
+
+    @property
+    def longest_debounce(self) -> float:
+        debounce = self.definition.debounce or 0.0
+        return self.definition.debounce_max or debounce * _DEBOUNCES_AT_MOST
+
+    def lets_through(self, payload: Mapping[str, Any]) -> bool:
+        for path, allowed in self.definition.only_if.items():
+            value: object = payload
+            for key in path.split("."):
+                value = value.get(key) if isinstance(value, Mapping) else None
+            # In Python, though not in JSON, 1 equals true.
+            if not any(
+                value == a and isinstance(value, bool) == isinstance(a, bool) for a in allowed
+            ):
+                return False
+        return True
+
+
+def _audience(source: str) -> Template:
+    """One name a line. An entry that is a single expression may give a list."""
+    if expression := _ONE_EXPRESSION.fullmatch(source.strip()):
+        source = (
+            f"{{% set found = {expression[1]} %}}"
+            "{% for name in (found if found is sequence and found is not string else [found]) %}"
+            "{{ name }}\n{% endfor %}"
+        )
+    return Template(source)
+
+
+class Catalog:
+    def __init__(self, types: Mapping[str, NotificationType], layout: Template) -> None:
+        self.types = types
+        self.layout = layout
+        self._remembered: dict[tuple[str, int], TypeVersion] = {}
+
+    def type_of(self, event: Event) -> NotificationType | None:
+        return self.types.get(event.type or "") if event.declared else None
+
+    def version_of(self, event: Event) -> TypeVersion | None:
+        declared, number = self.type_of(event), event.payload_version or 1
+        if declared and number in declared.versions:
+            return declared.versions[number]
+        return self._remembered.get((event.type or "", number))
+
+    def to_remember(self) -> dict[tuple[str, int], str]:
+        fields = VersionDefinition.model_fields.keys() - {"example"}
+        return {
+            (name, number): to_json(
+                version.definition.model_dump(include=fields, by_alias=True)
+                | {"label": version.label}
+            ).decode()
+            for name, declared in self.types.items()
+            for number, version in declared.versions.items()
+        }
+
+    def recall(self, remembered: Mapping[tuple[str, int], str]) -> None:
+        """Take back what `to_remember` gave for earlier catalogs."""
+        for (name, number), text in remembered.items():
+            if name not in self.types or number not in self.types[name].versions:
+                definition = RememberedVersion.model_validate_json(text)
+                self._remembered[name, number] = TypeVersion(definition, definition.label)

@@ -1,0 +1,143 @@
+"""One loaded version of a channel. Nothing a plugin does gets past the calls in here."""
+
+import asyncio
+import inspect
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import anyio
+
+from daemon.channels.contract import Channel
+from daemon.config.channel import ChannelSettings, DeviceChannelSettings
+from daemon.config.redaction import describe_error, redact
+from daemon.config.values import format_duration
+from daemon.model.message import Message
+from daemon.model.outcome import Outcome, OutcomeKind, Scope
+
+_LONGEST_DETAIL = 1000
+_CLOSE_SECONDS = 2.0
+_RESTART_SECONDS = 10.0
+
+
+class ChannelInstance:
+    def __init__(self, channel: Channel[Any], fingerprint: object) -> None:
+        self.channel = channel
+        self.fingerprint = fingerprint
+        """Equal for two loads with the same settings, secrets and files."""
+        self.id = channel.context.id
+        self.settings: ChannelSettings = channel.settings
+        self.type = self.settings.type.lower()
+        self.to_devices = isinstance(self.settings, DeviceChannelSettings)
+        self.own_addresses: Sequence[str] = ()
+        self._started = False
+        self._starting = asyncio.Lock()
+
+    def check_address(self, address: str) -> str:
+        """Raises `ValueError`, whatever the plugin raised."""
+        try:
+            return str(self.channel.check_address(address))
+        except ValueError as error:
+            raise ValueError(redact(str(error))) from None
+        except Exception as error:
+            raise ValueError(describe_error(error)) from None
+
+    def service_of(self, address: str) -> str:
+        try:
+            return redact(str(self.channel.breaker_key(address)))
+        except Exception:
+            return ""
+
+    async def send(self, message: Message, address: str) -> Outcome:
+        return await self._outcome_of(self.channel.send, message, address)
+
+    async def test(self, message: Message, address: str) -> Outcome:
+        overridden = type(self.channel).test is not Channel.test
+        method = self.channel.test if overridden else self.channel.send
+        return await self._outcome_of(method, message, address)
+
+    async def call(self, method: Callable[..., Awaitable[Any]], *arguments: object) -> Any:
+        """Call a hook of the started channel, within its timeout. Raises `RuntimeError`."""
+        with anyio.move_on_after(self.settings.timeout):
+            try:
+                await self._start()
+                return await self._run(method, *arguments)
+            except BaseException as error:
+                _pass_on_cancellation(error)
+                raise RuntimeError(describe_error(error).removeprefix("RuntimeError: ")) from None
+        raise TimeoutError(f"no answer within {format_duration(self.settings.timeout)}")
+
+    async def run_background(self) -> None:
+        while True:
+            try:
+                with anyio.fail_after(self.settings.timeout):
+                    await self._start()
+                await self.channel.run()
+                return
+            except BaseException as error:
+                _pass_on_cancellation(error)
+                self.channel.context.log.error("channel failed", cause=describe_error(error))
+            await anyio.sleep(_RESTART_SECONDS)
+
+    async def close(self) -> None:
+        for close in (self.channel.close, self.channel.context.close):
+            with anyio.move_on_after(_CLOSE_SECONDS, shield=True):
+                try:
+                    await self._run(close)
+                except BaseException as error:
+                    _pass_on_cancellation(error)
+                    self.channel.context.log.warning("close failed", cause=describe_error(error))
+
+    async def _start(self) -> None:
+        if not self._started:
+            async with self._starting:
+                if not self._started:
+                    await self._run(self.channel.start)
+                    self._started = True
+
+    async def _run(self, method: Callable[..., Any], *arguments: object) -> Any:
+        if inspect.iscoroutinefunction(method):
+            return await method(*arguments)
+        result = await self.channel.context.run_blocking(method, *arguments)
+        return await result if inspect.isawaitable(result) else result
+
+    async def _outcome_of(
+        self, method: Callable[..., Awaitable[Outcome]], message: Message, address: str
+    ) -> Outcome:
+        try:
+            return _fit_to_store(await self.call(method, message, address))
+        except TimeoutError as error:
+            hint = f"if the provider is merely slow, raise channels.{self.id}.timeout"
+            return Outcome.channel_fault(str(error), hint=hint, uncertain=True)
+        except Exception as error:
+            return Outcome.channel_fault(str(error)[:_LONGEST_DETAIL])
+
+
+def _pass_on_cancellation(error: BaseException) -> None:
+    """Ours is passed on. One that a plugin's own tasks let out is an error like any other."""
+    cancelled = anyio.current_effective_deadline() == -math.inf
+    task = asyncio.current_task()
+    if isinstance(error, asyncio.CancelledError) and (cancelled or (task and task.cancelling())):
+        raise error
+
+
+def _fit_to_store(outcome: object) -> Outcome:
+    if not isinstance(outcome, Outcome):
+        raise TypeError(f"send returned {type(outcome).__name__}, not an Outcome")
+    wait = None if outcome.wait is None else float(outcome.wait)
+    return replace(
+        outcome,
+        kind=OutcomeKind(outcome.kind),
+        scope=Scope(outcome.scope),
+        detail=redact(str(outcome.detail))[:_LONGEST_DETAIL],
+        hint=redact(str(outcome.hint))[:_LONGEST_DETAIL],
+        wait=wait if wait is not None and 0 <= wait < math.inf else None,
+        new_address=_storable(outcome.new_address),
+        progress=_storable(outcome.progress),
+        uncertain=bool(outcome.uncertain),
+    )
+
+
+def _storable(text: object) -> str | None:
+    return None if text is None else str(text).encode(errors="replace").decode()

@@ -1,0 +1,61 @@
+"""Finds the class behind a channel's `type`, importing nothing that is not configured."""
+
+import pkgutil
+from importlib.metadata import entry_points
+from typing import Any
+
+from pydantic import ConfigDict
+
+from daemon.channels.contract import Channel
+from daemon.config.channel import ChannelSettings
+from daemon.config.problems import unknown
+from daemon.config.redaction import describe_error
+from daemon.model.message import Message
+from daemon.model.outcome import Outcome
+
+ENTRY_POINT_GROUP = "tidings.channels"
+BUILT_IN = {
+    "email": "daemon.channels.email:EmailChannel",
+    "telegram": "daemon.channels.telegram:TelegramChannel",
+    "webpush": "daemon.channels.webpush:WebPushChannel",
+    "webhook": "daemon.channels.webhook:WebhookChannel",
+    "apprise": "daemon.channels.apprise:AppriseChannel",
+}
+
+
+class UnknownType(Exception):
+    """The config is wrong."""
+
+
+class BrokenPlugin(Exception):
+    """The config may be right, but the code it names does not work."""
+
+
+def find_channel_class(channel_type: str) -> type[Channel[Any]]:
+    location = channel_type if ":" in channel_type else BUILT_IN.get(channel_type.lower())
+    if location is None:
+        installed = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+        if channel_type not in installed:
+            what = f'channel type "{channel_type}"'
+            raise UnknownType(unknown(what, channel_type, BUILT_IN | installed))
+        location = installed[channel_type]
+    try:
+        found = pkgutil.resolve_name(location)
+    except (Exception, SystemExit) as error:
+        raise BrokenPlugin(f"{location} cannot be imported: {describe_error(error)}") from None
+    if not (isinstance(found, type) and issubclass(found, Channel)):
+        raise BrokenPlugin(f"{location} is not a subclass of daemon.channels.Channel")
+    return found
+
+
+class BrokenSettings(ChannelSettings):
+    model_config = ConfigDict(extra="ignore")
+
+
+class BrokenChannel(Channel[BrokenSettings]):
+    """Stands where a plugin could not be loaded, so that its messages wait instead of dying."""
+
+    cause = ""
+
+    async def send(self, message: Message, address: str) -> Outcome:
+        return Outcome.channel_fault(self.cause, hint="mend the plugin, then reload")

@@ -1,0 +1,60 @@
+"""What names and ids may look like, in the config and in the API alike."""
+
+import re
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field
+
+from daemon.config.values import OneOrMany
+from daemon.model.recipient import GROUP_PREFIX
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+LONGEST_NAME = 255
+
+
+def _name(value: str) -> str:
+    if _CONTROL.search(value):
+        raise ValueError("must not hold line breaks or other control characters")
+    return value
+
+
+def _recipient_id(value: str) -> str:
+    if value.startswith(GROUP_PREFIX):
+        raise ValueError(f'only a group\'s name starts with "{GROUP_PREFIX}"')
+    return value
+
+
+def _without_slash(value: str) -> str:
+    if "/" in value:
+        raise ValueError('must not hold "/"')
+    return value
+
+
+def _pattern(value: str) -> str:
+    if "*" in value.removesuffix(".*") and value != "*":
+        raise ValueError(f'{value!r}: a pattern is a type, "prefix.*" or "*"')
+    return value
+
+
+def _timezone(value: str) -> str:
+    try:
+        ZoneInfo(value)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f'{value!r} is not a time zone such as "Europe/Paris"') from None
+    return value
+
+
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME), AfterValidator(_name)]
+Names = Annotated[tuple[Name, ...], OneOrMany]
+RecipientId = Annotated[Name, AfterValidator(_recipient_id)]
+SubjectType = Annotated[Name, AfterValidator(_without_slash)]
+GroupName = Annotated[Name, AfterValidator(lambda name: name.removeprefix(GROUP_PREFIX))]
+TypePattern = Annotated[Name, AfterValidator(_pattern)]
+TypePatterns = Annotated[tuple[TypePattern, ...], OneOrMany]
+TimeZone = Annotated[Name, AfterValidator(_timezone)]
+AppScheme = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z][A-Za-z0-9+.-]{0,62}(://)?$"),
+    AfterValidator(lambda scheme: scheme.removesuffix("://")),
+]

@@ -1,0 +1,126 @@
+"""What is wrong with a file, in words: the file, the key and the cause, and never the value."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from daemon.config.redaction import redact
+from daemon.config.values import Reading
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+_PLAINER = {
+    "missing": "is required",
+    "model_type": "must be a table",
+    "dict_type": "must be a table",
+    "tuple_type": "must be a list",
+    "string_type": "must be text in quotes",
+}
+
+
+class ConfigError(Exception):
+    def __init__(self, problems: Iterable[str]) -> None:
+        self.problems = tuple(dict.fromkeys(problems))
+        super().__init__("\n".join(self.problems))
+
+
+class Findings:
+    """Collects every problem of a load, so that one run of `tidings check` shows them all."""
+
+    def __init__(self) -> None:
+        self.problems: list[str] = []
+        self.warnings: list[str] = []
+        self.files: set[Path] = set()
+        """What was read or looked for, and so has to be watched."""
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise ConfigError(self.problems)
+
+
+class Source:
+    """One TOML file, and what has been found wrong with it."""
+
+    def __init__(self, path: Path | None, findings: Findings) -> None:
+        self.path = path
+        self.findings = findings
+        self.last_files: set[Path] = set()
+        """The files that the table validated last refers to."""
+
+    def problem(self, key: str, cause: str) -> None:
+        self.findings.problems.append(self.describe(key, cause))
+
+    def warn(self, key: str, cause: str) -> None:
+        self.findings.warnings.append(self.describe(key, cause))
+
+    def describe(self, key: str, cause: str) -> str:
+        return ": ".join(filter(None, [str(self.path or "environment"), key, cause]))
+
+    def read(self) -> dict[str, Any] | None:
+        if self.path is None:
+            return {}
+        self.findings.files.add(self.path)
+        try:
+            return tomllib.loads(self.path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            self.problem("", f"cannot be read: {error.strerror}")
+        except UnicodeDecodeError as error:
+            line = error.object[: error.start].count(b"\n") + 1
+            self.problem("", f"line {line} is not UTF-8; save the file as UTF-8")
+        except tomllib.TOMLDecodeError as error:
+            self.problem("", f"is not valid TOML: {error}")
+        return None
+
+    def validate(self, model: type[ModelT], table: object, key: str) -> ModelT | None:
+        reading = Reading(self.path.parent if self.path else Path())
+        try:
+            return model.model_validate(table, context=reading)
+        except ValidationError as invalid:
+            for error in invalid.errors():
+                self.problem(dotted([key, *error["loc"]]), _cause(model, error))
+            return None
+        finally:
+            self.last_files = reading.files
+            self.findings.files |= reading.files
+
+
+def dotted(location: Iterable[str | int]) -> str:
+    """`("routes", 0, "to")` as `routes[0].to`."""
+    parts = (
+        f"[{p}]" if isinstance(p, int) else f".{p}" for p in location if p not in ("", "[key]")
+    )
+    return "".join(parts).removeprefix(".")
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name.lower(), list(valid), n=1, cutoff=0)
+    return f"unknown {what}" + (f'; the nearest is "{nearest[0]}"' if nearest else "")
+
+
+def plain_message(error: ErrorDetails) -> str:
+    return error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+
+
+def _cause(model: type[BaseModel], error: ErrorDetails) -> str:
+    if error["type"] == "extra_forbidden":
+        return unknown("key", str(error["loc"][-1]), _keys_at(model, error["loc"][:-1]))
+    return _PLAINER.get(error["type"]) or redact(plain_message(error))
+
+
+def _keys_at(model: type[BaseModel], location: Sequence[str | int]) -> list[str]:
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    for index, part in enumerate(location):
+        if part in fields and (inner := _model_in(fields[str(part)].annotation)):
+            return _keys_at(inner, location[index + 1 :])
+    return list(fields)
+
+
+def _model_in(annotation: object) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)

@@ -1,0 +1,148 @@
+"""Reads the config file and the environment into one immutable `Config`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from daemon.config.channel import BreakerSettings, RetrySettings
+from daemon.config.names import Name, RecipientId
+from daemon.config.problems import ModelT, Source, plain_message, unknown
+from daemon.config.settings import (
+    GroupSettings,
+    KeySettings,
+    RecipientSettings,
+    RetentionSettings,
+    RouteSettings,
+    ServerSettings,
+    TenantSettings,
+    WebSettings,
+)
+from daemon.model.delivery import INBOX
+
+_WITHOUT_A_FILE: dict[str, Any] = {
+    "recipients": {"admin": {"name": "Admin"}},
+    "routes": [{"types": ["*"], "to": ["admin"], "channels": [INBOX]}],
+}
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
+_RECIPIENT_ID: TypeAdapter[str] = TypeAdapter(RecipientId)
+
+
+class Sections(BaseSettings):
+    """The top-level tables, for reading `TIDINGS_SERVER__LISTEN` and its like."""
+
+    server: dict[str, Any]
+    retention: dict[str, Any]
+    web: dict[str, Any]
+    retry: dict[str, Any]
+    breaker: dict[str, Any]
+    keys: dict[str, Any]
+    tenants: dict[str, Any]
+    channels: dict[str, Any]
+    recipients: dict[str, Any]
+    groups: dict[str, Any]
+    routes: list[Any]
+
+
+@dataclass(frozen=True)
+class Config:
+    server: ServerSettings
+    retention: RetentionSettings
+    web: WebSettings
+    keys: Mapping[str, KeySettings]
+    tenants: Mapping[str, TenantSettings]
+    recipients: Mapping[str, RecipientSettings]
+    groups: Mapping[str, GroupSettings]
+    routes: tuple[RouteSettings, ...]
+    channel_tables: Mapping[str, Mapping[str, Any]]
+    """Not yet validated: only a channel's own class knows its settings."""
+    is_empty: bool
+
+
+def read_config(source: Source) -> Config:
+    """Whatever has a problem is left out or at its default, so that the checking can go on."""
+    written = source.read()
+    if written is None:
+        source.findings.raise_problems()
+    document = _merged((written or {}) if source.path else _WITHOUT_A_FILE, _environment(source))
+    for key in sorted(document.keys() - Sections.model_fields.keys()):
+        source.problem(key, unknown("key", key, Sections.model_fields))
+
+    def table(model: type[ModelT], key: str) -> ModelT:
+        return source.validate(model, document.get(key, {}), key) or model()
+
+    def named(model: type[ModelT], key: str, names: TypeAdapter[str] = _NAME) -> dict[str, ModelT]:
+        tables = _named_tables(source, document, key, names)
+        valid = {name: source.validate(model, tables[name], f"{key}.{name}") for name in tables}
+        return {name: settings for name, settings in valid.items() if settings is not None}
+
+    shared = {
+        key: document[key]
+        for key, model in (("retry", RetrySettings), ("breaker", BreakerSettings))
+        if key in document and source.validate(model, document[key], key) is not None
+    }
+    channels = _named_tables(source, document, "channels", _NAME)
+    return Config(
+        server=table(ServerSettings, "server"),
+        retention=table(RetentionSettings, "retention"),
+        web=table(WebSettings, "web"),
+        keys=named(KeySettings, "keys"),
+        tenants=named(TenantSettings, "tenants"),
+        recipients=named(RecipientSettings, "recipients", _RECIPIENT_ID),
+        groups=named(GroupSettings, "groups"),
+        routes=_routes(source, document.get("routes", [])),
+        channel_tables={name: _merged(shared, table) for name, table in channels.items()},
+        is_empty=source.path is not None and not written,
+    )
+
+
+def read_state_settings(source: Source) -> ServerSettings | None:
+    """Only `server.state_dir`: a command must find the daemon while the rest is being edited."""
+    server = _merged(source.read() or {}, _environment(source)).get("server")
+    found = server if isinstance(server, dict) else {}
+    return source.validate(ServerSettings, {k: found[k] for k in found if k == "state_dir"}, "")
+
+
+def _environment(source: Source) -> dict[str, Any]:
+    try:
+        return EnvSettingsSource(Sections, env_prefix="TIDINGS_", env_nested_delimiter="__")()
+    except SettingsError as error:
+        source.problem("", f"{error}: a variable for a whole table or list must hold JSON")
+        return {}
+
+
+def _merged(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    # The names of environment variables arrive in lower case.
+    spelling = {key.lower(): key for key in base}
+    for key, value in override.items():
+        key = key if key in base else spelling.get(key, key)
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merged(merged[key], value) if both_tables else value
+    return merged
+
+
+def _named_tables(
+    source: Source, document: Mapping[str, Any], key: str, names: TypeAdapter[str]
+) -> dict[str, dict[str, Any]]:
+    section = document.get(key, {})
+    if not isinstance(section, dict) or not all(isinstance(t, dict) for t in section.values()):
+        source.problem(key, f"each needs a table with a name of its own: [{key}.NAME]")
+        return {}
+    for name in section:
+        try:
+            names.validate_python(name)
+        except ValidationError as error:
+            source.problem(f"{key}.{name!r}", plain_message(error.errors()[0]))
+    return section
+
+
+def _routes(source: Source, tables: object) -> tuple[RouteSettings, ...]:
+    if not isinstance(tables, list):
+        source.problem("routes", "each route starts with [[routes]], in double brackets")
+        return ()
+    routes = (source.validate(RouteSettings, t, f"routes[{i}]") for i, t in enumerate(tables))
+    # A placeholder keeps the numbers of the later routes right in what is reported of them.
+    return tuple(route or RouteSettings(types=()) for route in routes)

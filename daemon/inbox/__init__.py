@@ -1,0 +1,1 @@
+"""The inbox: listing, subjects and live counts."""

@@ -1,0 +1,82 @@
+"""Pages of a person's inbox, rendered as they are read."""
+
+import base64
+import math
+import struct
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from daemon.catalog.links import LinkForm, build_link
+from daemon.catalog.renderer import Renderer
+from daemon.catalog.templates import TemplateFailure
+from daemon.catalog.wording import Wording
+from daemon.model.errors import Invalid
+from daemon.model.event import Event
+from daemon.model.inbox import InboxCounts, InboxRow
+from daemon.model.recipient import Facts, Recipient
+from daemon.store import Transaction
+
+DEFAULT_PAGE = 50
+LARGEST_PAGE = 100
+_CURSOR = struct.Struct(">dq")
+
+
+class StoredPage(NamedTuple):
+    rows: list[tuple[InboxRow, Event]]
+    facts: Facts
+    counts: InboxCounts
+    next_cursor: str | None
+
+
+class Item(NamedTuple):
+    row: InboxRow
+    event: Event
+    wording: Wording
+    links: dict[LinkForm, str | None]
+
+
+def read_page(tx: Transaction, person: Recipient, cursor: str | None, limit: int) -> StoredPage:
+    limit = min(limit, LARGEST_PAGE)
+    found = tx.inbox.page(person.tenant, person.id, _position(cursor), limit + 1)
+    rows = found[:limit]
+    events = tx.events.get_many([row.event_id for row in rows])
+    return StoredPage(
+        [(row, events[row.event_id]) for row in rows],
+        tx.facts(person.tenant, events.values()),
+        tx.inbox.counts(person.tenant, person.id),
+        _cursor(rows[-1]) if len(found) > limit else None,
+    )
+
+
+def render_page(page: StoredPage, person: Recipient, renderer: Renderer) -> list[Item]:
+    facts = page.facts
+    reader, site = renderer.reader(person, facts.tenant), renderer.site(facts.tenant)
+
+    def wording(event: Event) -> Wording:
+        if event.subject and (live_data := facts.subject_data.get(event.subject)):
+            current = replace(event, payload={**event.payload, **live_data})
+            with suppress(Invalid, TemplateFailure):
+                scene = renderer.scene(current, facts, reader)
+                return renderer.fresh_wording(current, scene, check=False)
+        return renderer.wording_or_label(event, facts, reader)
+
+    worded = ((row, event, wording(event)) for row, event in page.rows)
+    return [
+        Item(row, event, words, {form: build_link(words.target, site, form) for form in LinkForm})
+        for row, event, words in worded
+    ]
+
+
+def _cursor(row: InboxRow) -> str:
+    return base64.urlsafe_b64encode(_CURSOR.pack(row.created_at, row.id)).decode().rstrip("=")
+
+
+def _position(cursor: str | None) -> tuple[float, int] | None:
+    """A malformed cursor is the top."""
+    try:
+        created_at, row_id = _CURSOR.unpack(base64.urlsafe_b64decode(f"{cursor}=="))
+    except (ValueError, struct.error):
+        return None
+    is_plausible = math.isfinite(created_at) and 1 <= created_at < 2**40 and 0 < row_id < 2**53
+    return (created_at, row_id) if is_plausible else None

@@ -1,0 +1,54 @@
+"""Follows one person's unread count as it changes."""
+
+from collections.abc import AsyncGenerator, Callable
+
+from daemon.model.bus import inbox_topic
+from daemon.model.clock import Clock, Signal
+from daemon.model.inbox import InboxCounts
+from daemon.store import Store, Transaction
+
+PING_SECONDS = 25.0
+
+
+class LiveCounts:
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
+        self._followers: set[Signal] = set()
+        self._is_closed = False
+
+    def __len__(self) -> int:
+        return len(self._followers)
+
+    def close(self) -> None:
+        """End every stream, so that none holds up the shutdown."""
+        self._is_closed = True
+        for signal in self._followers:
+            signal.wake()
+
+    async def follow(
+        self, tenant: str, recipient: str, is_allowed: Callable[[Transaction], bool]
+    ) -> AsyncGenerator[InboxCounts | None]:
+        """The counts now and after each change, and `None` when it is time for a ping.
+
+        Nothing is buffered: a slow reader skips to the latest. It ends when `is_allowed` does.
+        """
+
+        def look(tx: Transaction) -> InboxCounts | None:
+            return tx.inbox.counts(tenant, recipient) if is_allowed(tx) else None
+
+        signal, shown = Signal(), None
+        ping_at = self._clock.steady() + PING_SECONDS
+        self._followers.add(signal)
+        try:
+            # Subscribed before the first look, so that no change falls in between.
+            with self._store.bus.subscribe(inbox_topic(tenant, recipient), signal):
+                while not self._is_closed and (counts := await self._store.read(look)) is not None:
+                    if counts != shown:
+                        yield (shown := counts)
+                    if self._clock.steady() >= ping_at:
+                        ping_at = self._clock.steady() + PING_SECONDS
+                        yield None
+                    await self._clock.rest(signal, ping_at - self._clock.steady())
+        finally:
+            self._followers.remove(signal)

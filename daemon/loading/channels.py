@@ -1,0 +1,83 @@
+"""From a channel's table to its instance."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from daemon.channels import Channel, ChannelContext
+from daemon.channels.instance import ChannelInstance
+from daemon.channels.registry import BrokenChannel, BrokenPlugin, UnknownType, find_channel_class
+from daemon.config.problems import Source
+from daemon.config.redaction import describe_error
+from daemon.model.delivery import INBOX
+
+ContextMaker = Callable[[str, int], ChannelContext]
+"""Takes a channel's id and how many threads it may use."""
+
+_RETIRED_KEYS = {"email": {"batch_window_secs": "mail leaves at once"}}
+
+
+class ChannelLoader:
+    def __init__(
+        self, source: Source, make_context: ContextMaker, running: Mapping[str, ChannelInstance]
+    ) -> None:
+        self._source = source
+        self._make_context = make_context
+        self._running = running
+        self.broken: dict[str, str] = {}
+        """What is wrong with the plugins that did not load, by channel."""
+
+    def load(self, channel_id: str, table: Mapping[str, Any]) -> ChannelInstance | None:
+        key, channel_type = f"channels.{channel_id}", table.get("type")
+        if channel_id == INBOX:
+            self._source.problem(key, "this id is the built-in inbox's; choose another")
+        elif not isinstance(channel_type, str):
+            self._source.problem(f"{key}.type", 'is required, such as type = "email"')
+        else:
+            retired = _RETIRED_KEYS.get(channel_type.lower(), {})
+            for name in retired.keys() & table.keys():
+                self._source.warn(f"{key}.{name}", f"is retired and ignored: {retired[name]}")
+            table = {name: value for name, value in table.items() if name not in retired}
+            try:
+                return self._build(channel_id, find_channel_class(channel_type), table)
+            except UnknownType as error:
+                self._source.problem(f"{key}.type", str(error))
+            except BrokenPlugin as error:
+                return self._stand_in_for(channel_id, table, str(error))
+            except Exception as error:
+                cause = f"{channel_type} cannot be built: {describe_error(error)}"
+                return self._stand_in_for(channel_id, table, cause)
+        return None
+
+    def _stand_in_for(
+        self, channel_id: str, table: Mapping[str, Any], cause: str
+    ) -> ChannelInstance | None:
+        instance = self._build(channel_id, BrokenChannel, table)
+        if instance and isinstance(instance.channel, BrokenChannel) and instance.settings.enabled:
+            instance.channel.cause = cause
+            self.broken[channel_id] = self._source.describe(f"channels.{channel_id}.type", cause)
+        return instance
+
+    def _build(
+        self, channel_id: str, channel_class: type[Channel[Any]], table: Mapping[str, Any]
+    ) -> ChannelInstance | None:
+        key = f"channels.{channel_id}"
+        settings = self._source.validate(channel_class.settings_model, table, key)
+        if settings is None:
+            return None
+        contents = {path: hash(path.read_bytes()) for path in self._source.last_files}
+        fingerprint = (channel_class, settings, contents)
+        if (running := self._running.get(channel_id)) and running.fingerprint == fingerprint:
+            return running
+        channel = channel_class(settings, self._make_context(channel_id, settings.concurrency))
+        instance = ChannelInstance(channel, fingerprint)
+        if instance.to_devices and settings.to:
+            self._source.problem(f"{key}.to", "browsers subscribe for themselves; remove this")
+            return None
+        checked = []
+        for address in channel.own_addresses():
+            try:
+                checked.append(instance.check_address(address))
+            except ValueError as error:
+                self._source.problem(f"{key}.to", str(error))
+        instance.own_addresses = tuple(dict.fromkeys(checked))
+        return instance

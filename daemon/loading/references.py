@@ -1,0 +1,66 @@
+"""Checks that what one table names, another declares."""
+
+from collections.abc import Iterable, Mapping
+
+from daemon.catalog.types import Catalog
+from daemon.channels.instance import ChannelInstance
+from daemon.config.problems import Source, unknown
+from daemon.config.snapshot import Config
+from daemon.model.access import Role
+from daemon.model.delivery import INBOX
+
+
+def check_references(
+    source: Source, config: Config, catalog: Catalog, channels: Mapping[str, ChannelInstance]
+) -> None:
+    known = [INBOX, *config.channel_tables]
+
+    def check_channels(key: str, names: Iterable[str] | None, *, fatal: bool = True) -> None:
+        for name in names or ():
+            if name not in known:
+                report = source.problem if fatal else source.warn
+                report(key, unknown(f'channel "{name}"', name, known))
+
+    for index, route in enumerate(config.routes):
+        check_channels(f"routes[{index}].channels", route.channels)
+        if route.types and route.to is None and not _has_own_addresses(route.channels, channels):
+            source.warn(f"routes[{index}]", "reaches nobody: give it `to`, or its channels theirs")
+    for name, key in config.keys.items():
+        check_channels(f"keys.{name}.channels", key.channels, fatal=False)
+    # Type files are the application's, and may name a channel that this site does not have.
+    for name, declared in catalog.types.items():
+        check_channels(f'types."{name}".channels', declared.definition.channels, fatal=False)
+    _check_keys(source, config)
+    _check_addresses(source, config, channels)
+
+
+def _has_own_addresses(
+    names: Iterable[str] | None, channels: Mapping[str, ChannelInstance]
+) -> bool:
+    return any(channels[name].own_addresses for name in names or channels if name in channels)
+
+
+def _check_keys(source: Source, config: Config) -> None:
+    owners: dict[str, str] = {}
+    for name, key in config.keys.items():
+        if (owner := owners.setdefault(key.token.get_secret_value(), name)) != name:
+            source.problem(f"keys.{name}.token", f"is the same as the token of keys.{owner}")
+        limits = sorted(key.model_fields_set & {"types", "to", "channels", "max_priority"})
+        if limits and key.role is Role.ADMIN:
+            source.problem(f"keys.{name}.{limits[0]}", "an admin key cannot be limited")
+
+
+def _check_addresses(
+    source: Source, config: Config, channels: Mapping[str, ChannelInstance]
+) -> None:
+    for name, recipient in config.recipients.items():
+        for kind, address in recipient.addresses.items():
+            key = f"recipients.{name}.addresses.{kind}"
+            users = [channel for channel in channels.values() if kind in (channel.id, channel.type)]
+            if not users and kind not in config.channel_tables:
+                source.warn(key, "no channel has this id or type")
+            for channel in users if address else ():
+                try:
+                    channel.check_address(address)
+                except ValueError as error:
+                    source.problem(key, str(error))

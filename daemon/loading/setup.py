@@ -1,0 +1,76 @@
+"""A setup: the config, the catalog and the channels' instances, which belong together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from daemon.catalog.loader import load_catalog
+from daemon.catalog.renderer import Identity, Medium, Renderer
+from daemon.catalog.types import Catalog
+from daemon.channels import ChannelContext
+from daemon.channels.instance import ChannelInstance
+from daemon.config.problems import Findings, Source
+from daemon.config.snapshot import Config, read_config
+from daemon.loading.channels import ChannelLoader, ContextMaker
+from daemon.loading.references import check_references
+
+
+@dataclass(frozen=True)
+class Setup:
+    path: Path | None
+    config: Config
+    catalog: Catalog
+    channels: Mapping[str, ChannelInstance]
+    """Also the disabled ones, which are never started."""
+    broken: Mapping[str, str]
+    """The channels whose plugin did not load. That need not keep the others from starting."""
+
+    def enabled(self, channel_id: str) -> ChannelInstance | None:
+        instance = self.channels.get(channel_id)
+        return instance if instance and instance.settings.enabled else None
+
+
+def _detached_context(channel_id: str, threads: int) -> ChannelContext:
+    return ChannelContext(channel_id, threads=threads)
+
+
+def load_setup(
+    path: Path | None,
+    findings: Findings,
+    make_context: ContextMaker = _detached_context,
+    running: Setup | None = None,
+) -> Setup:
+    """Raises `ConfigError` with every problem. Channels that are as in `running` are kept."""
+    source = Source(path, findings)
+    config = read_config(source)
+    catalog = load_catalog(config.server, source)
+    loader = ChannelLoader(source, make_context, running.channels if running else {})
+    loaded = {name: loader.load(name, table) for name, table in config.channel_tables.items()}
+    channels = {name: instance for name, instance in loaded.items() if instance}
+    check_references(source, config, catalog, channels)
+    if findings.problems:
+        findings.problems += loader.broken.values()
+        findings.raise_problems()
+    return Setup(path, config, catalog, channels, loader.broken)
+
+
+def medium_of(instance: ChannelInstance) -> Medium:
+    channel = instance.channel
+    return Medium(
+        instance.settings.language,
+        channel.digest_bytes,
+        channel.wants_letter,
+        shows_links=not instance.to_devices,
+    )
+
+
+class Live:
+    """The setup in force. Read it inside a transaction, and it matches what the store holds."""
+
+    def __init__(self, setup: Setup, identity: Identity) -> None:
+        self.identity = identity
+        self.swap(setup)
+
+    def swap(self, setup: Setup) -> None:
+        self.setup = setup
+        self.renderer = Renderer(setup.catalog, setup.config.server, self.identity)

@@ -1,0 +1,91 @@
+"""How one part of the daemon learns what another has committed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from daemon.model.clock import Signal
+from daemon.model.delivery import Attempt, Reason
+
+Topic = tuple[str, ...]
+"""Names something that has changed. It carries no data: whoever is woken reads the store."""
+
+HOLDS: Topic = ("holds",)
+EXPANSIONS: Topic = ("expansions",)
+
+
+def queue_topic(channel: str) -> Topic:
+    return ("queue", channel)
+
+
+def inbox_topic(tenant: str, recipient: str) -> Topic:
+    return ("inbox", tenant, recipient)
+
+
+class AttemptEnded(NamedTuple):
+    channel: str
+    attempt: Attempt
+    since_queued: float
+
+
+class BreakerMoved(NamedTuple):
+    channel: str
+    service: str
+    opened: bool
+    detail: str
+
+
+class LettersDied(NamedTuple):
+    channel: str
+    reason: Reason
+    letters: int
+
+
+class AddressSwitchedOff(NamedTuple):
+    channel: str
+    address: str
+    detail: str
+
+
+class PushDropped(NamedTuple):
+    channel: str
+    reason: Reason
+
+
+class ReloadEnded(NamedTuple):
+    problems: tuple[str, ...]
+
+
+Report = AttemptEnded | BreakerMoved | LettersDied | AddressSwitchedOff | PushDropped | ReloadEnded
+"""Something on this node that logs, metrics and the daemon's own events tell of."""
+
+
+class Bus:
+    """Nodes that share a database need only pass each other what goes through `publish`."""
+
+    def __init__(self) -> None:
+        self._signals: dict[Topic, set[Signal]] = {}
+        self._listeners: list[Callable[[Report], None]] = []
+
+    def publish(self, topics: Iterable[Topic]) -> None:
+        for topic in topics:
+            for signal in self._signals.get(topic, ()):
+                signal.wake()
+
+    @contextmanager
+    def subscribe(self, topic: Topic, signal: Signal) -> Iterator[None]:
+        signals = self._signals.setdefault(topic, set())
+        signals.add(signal)
+        try:
+            yield
+        finally:
+            signals.remove(signal)
+            if not signals:
+                del self._signals[topic]
+
+    def listen(self, listener: Callable[[Report], None]) -> None:
+        self._listeners.append(listener)
+
+    def report(self, report: Report) -> None:
+        for listener in self._listeners:
+            listener(report)

@@ -1,0 +1,135 @@
+"""A delivery: one message to one address on one channel, and what has become of it."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+INBOX = "inbox"
+"""The id of the built-in channel. It has no queue: a row is written in place of a send."""
+DEVICE_PREFIX = "device:"
+"""A push subscription is a secret, so a delivery's address only names it."""
+SMALL_AUDIENCE = 100
+"""Up to this many people get their deliveries in the request's commit, and go before more."""
+
+
+class Status(StrEnum):
+    HELD = "held"
+    QUEUED = "queued"
+    SENDING = "sending"
+    SENT = "sent"
+    DEAD = "dead"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+    DROPPED = "dropped"
+    MERGED = "merged"
+    """Only in the store: part of a digest. History shows the digest's status in its place."""
+
+    @property
+    def is_pending(self) -> bool:
+        return self in (Status.HELD, Status.QUEUED, Status.SENDING)
+
+
+class Reason(StrEnum):
+    """Why a delivery has its status: a code for programs, and `words` for people."""
+
+    words: str
+
+    def __new__(cls, code: str, words: str = "") -> "Reason":
+        reason = str.__new__(cls, code)
+        reason._value_, reason.words = code, words
+        return reason
+
+    ACCEPTED = "accepted", "the provider accepted it"
+    STORED = "stored", "it is in the inbox"
+
+    SCHEDULE = "schedule", "it waits for its send_at"
+    DEBOUNCE = "debounce", "it waits to see whether more happens"
+
+    REJECTED = "rejected", "the provider refused this message"
+    ADDRESS_GONE = "address_gone", "the address no longer exists"
+    EXHAUSTED = "exhausted", "every attempt failed (retry.attempts)"
+    EXPIRED = "expired", "it could not be sent in time (retry.expire_after)"
+    EVICTED = "evicted", "the channel's queue was full (queue_limit)"
+    CHANNEL_REMOVED = "channel_removed", "the channel was removed or disabled"
+    UNRENDERABLE = "unrenderable", "its payload does not fit its type"
+    TEMPLATE_ERROR = "template_error", "its template failed three times"
+
+    REQUESTED = "requested", "it was cancelled through the API"
+    REPLACED = "replaced", "a later event of the same type and subject replaced it"
+    WITHDRAWN = "withdrawn", "a later event cancelled it"
+
+    FILTER = "filter", "its priority is below the channel's min_priority"
+    CHANNEL_DISABLED = "channel_disabled", "the channel is disabled"
+    PREFERENCE = "preference", "the recipient has turned it off"
+    NO_ADDRESS = "no_address", "there is no address for this channel"
+    INVALID_ADDRESS = "invalid_address", "the channel cannot use the address"
+    ADDRESS_OFF = "address_off", "the address is switched off"
+    UNKNOWN_RECIPIENT = "unknown_recipient", "there is no such recipient"
+    INACTIVE = "inactive", "the recipient is not active"
+    ACTOR = "actor", "the recipient did it themselves"
+    LEFT_AUDIENCE = "left_audience", "the recipient left the group while it waited"
+    SUPPRESSED = "suppressed", "the recipient never heard of what it cancels"
+
+    QUEUE_FULL = "queue_full", "the push queue was full (queue_limit)"
+    WORKER_GONE = "worker_gone", "the push worker was not running"
+
+
+class Attempt(NamedTuple):
+    at: float
+    seconds: float
+    outcome: str
+    """An `OutcomeKind`, or one of the two below."""
+    detail: str = ""
+    hint: str = ""
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.detail} ({self.hint})" if self.hint else self.detail
+
+
+INTERRUPTED = "interrupted"
+TEMPLATE_ERROR = "template_error"
+
+
+@dataclass(slots=True)
+class Delivery:
+    id: int
+    tenant: str
+    event_id: int
+    """For a digest, the newest of its events."""
+    channel: str
+    recipient: str = ""
+    """Empty for one of the channel's own addresses."""
+    address: str | None = None
+    status: Status = Status.QUEUED
+    reason: Reason | None = None
+    detail: str = ""
+    step: int = 0
+    is_digest: bool = False
+    via: tuple[str, ...] = ()
+    """The groups through which the recipient was reached; empty if they were named."""
+    subject: str | None = None
+    carrier: int | None = None
+    """The digest that this delivery is part of."""
+    heard: bool = False
+    """Some of it has arrived or may have, whatever the status says."""
+    progress: str | None = None
+    attempts: list[Attempt] = field(default_factory=list)
+    finished_at: float | None = None
+
+    def end(self, status: Status, reason: Reason, now: float, detail: str = "") -> None:
+        self.status, self.reason, self.finished_at, self.detail = status, reason, now, detail
+
+
+class Hold(NamedTuple):
+    """When a held delivery leaves, by the wall clock, and with which others."""
+
+    release_at: float
+    latest: float
+    """No restart of the wait goes beyond this."""
+    digest_key: str | None = None
+    """Held deliveries to one address with the same key leave as one digest."""
+    patience: float = 0.0
+    """How long past `release_at` it may wait for the rest of its digest."""
+    bulk: bool = False
+    """It is part of a large audience."""

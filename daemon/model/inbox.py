@@ -1,0 +1,18 @@
+"""What a person's inbox holds."""
+
+from typing import NamedTuple
+
+
+class InboxRow(NamedTuple):
+    """The event is the snapshot; it is kept for as long as a row points to it."""
+
+    id: int
+    event_id: int
+    created_at: float
+    read_at: float | None
+    open: bool
+
+
+class InboxCounts(NamedTuple):
+    unread: int = 0
+    open: int = 0

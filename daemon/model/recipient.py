@@ -1,0 +1,75 @@
+"""People, the groups they are in, and the tenants they belong to."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from daemon.model.event import Subject, type_matches
+
+GROUP_PREFIX = "group:"
+
+Preferences = Mapping[str, bool | Mapping[str, bool]]
+"""By type pattern: one switch for all channels, or a switch for each."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recipient:
+    """A person, with what they chose themselves laid over what the config or the API says."""
+
+    tenant: str
+    id: str
+    name: str = ""
+    language: str | None = None
+    timezone: str | None = None
+    active: bool = True
+    addresses: Mapping[str, str] = field(default_factory=dict)
+    preferences: Preferences = field(default_factory=dict)
+    from_config: bool = False
+
+    def address_for(self, channel_id: str, channel_type: str) -> str | None:
+        return self.addresses.get(channel_id, self.addresses.get(channel_type)) or None
+
+    def wants(self, event_type: str | None, category: str | None, channel: Collection[str]) -> bool:
+        """On, unless a matching entry says off. `channel` is its id and its type."""
+        for pattern, choice in self.preferences.items():
+            if type_matches(pattern, event_type) or (category and pattern == f"{category}.*"):
+                if isinstance(choice, bool):
+                    if not choice:
+                        return False
+                elif not all(choice.get(name, True) for name in (*channel, "*")):
+                    return False
+        return True
+
+
+class Device(NamedTuple):
+    id: int
+    recipient: str
+    subscription: str
+    created_at: float
+
+
+class Tenant(NamedTuple):
+    id: str
+    name: str | None = None
+    base_url: str | None = None
+    app_scheme: str | None = None
+    language: str | None = None
+
+
+class Target(NamedTuple):
+    """An audience and the channels to reach it on: an event's own, or a matched route's."""
+
+    origin: str
+    """In words, for `explain`."""
+    to: tuple[str, ...] | None
+    """`None`: the channels' own addresses."""
+    channels: tuple[str, ...] | None
+    """`None`: every channel that has an address, and the inbox."""
+
+
+class Facts(NamedTuple):
+    """What is true now of the things that some events name."""
+
+    tenant: Tenant
+    actor_names: Mapping[str, str]
+    subject_data: Mapping[Subject, Mapping[str, Any]]

@@ -1,0 +1,1 @@
+"""The queues: admission, dispatch, retries, rate limits and dead letters."""

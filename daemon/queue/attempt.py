@@ -1,0 +1,55 @@
+"""One try at a delivery: render, then send."""
+
+from typing import NamedTuple
+
+import structlog
+
+from daemon.breaker import Verdict
+from daemon.catalog.renderer import Renderer
+from daemon.catalog.templates import TemplateFailure
+from daemon.channels.instance import ChannelInstance
+from daemon.config.redaction import describe_error, redact
+from daemon.loading import medium_of
+from daemon.model.delivery import INTERRUPTED, TEMPLATE_ERROR, Reason
+from daemon.model.errors import Invalid
+from daemon.model.outcome import Outcome, OutcomeKind
+from daemon.queue.claiming import Errand
+
+log = structlog.get_logger()
+
+_VERDICTS = {
+    OutcomeKind.SENT: Verdict.SUCCESS,
+    OutcomeKind.PARTLY_SENT: Verdict.SUCCESS,
+    OutcomeKind.CHANNEL_FAULT: Verdict.FAILURE,
+}
+
+
+class Tried(NamedTuple):
+    outcome: Outcome
+    label: str
+    """What history calls it."""
+    refusal: Reason = Reason.REJECTED
+
+    @property
+    def verdict(self) -> Verdict:
+        return _VERDICTS.get(self.outcome.kind, Verdict.NEUTRAL)
+
+
+CUT_SHORT = Tried(
+    Outcome.try_later("the daemon stopped before the answer came", uncertain=True), INTERRUPTED
+)
+
+
+async def try_once(errand: Errand, instance: ChannelInstance, renderer: Renderer) -> Tried:
+    try:
+        message = renderer.message(errand.claim.delivery, errand.content, medium_of(instance))
+    except Invalid as invalid:
+        outcome = Outcome.rejected(redact(f"{invalid.field}: {invalid}"))
+        return Tried(outcome, outcome.kind.value, Reason.UNRENDERABLE)
+    except TemplateFailure as failure:
+        return Tried(Outcome.try_later(str(failure)[:1000]), TEMPLATE_ERROR)
+    except Exception as error:
+        log.exception("rendering failed", delivery=errand.claim.delivery.id)
+        return Tried(Outcome.try_later(describe_error(error)[:1000]), TEMPLATE_ERROR)
+    outcome = await instance.send(message, errand.address)
+    return Tried(outcome, outcome.kind.value)

@@ -1,0 +1,121 @@
+"""The half of a dispatcher's transaction that claims work and reads what it takes to do it."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from daemon.catalog.renderer import Content
+from daemon.model.clock import Clock
+from daemon.model.delivery import Delivery, Reason, Status
+from daemon.model.event import Event
+from daemon.model.outcome import Scope
+from daemon.queue.admission import device_id, real_addresses
+from daemon.queue.choosing import Room, choose
+from daemon.queue.endings import end
+from daemon.store import Transaction
+from daemon.store.queue import Entry
+
+_EXPIRED_A_STEP = 500
+
+
+class Claim(NamedTuple):
+    token: int
+    entry: Entry
+    """As it was before the claim: `attempts` does not count this one."""
+    delivery: Delivery
+
+
+class Errand(NamedTuple):
+    claim: Claim
+    address: str
+    """What the channel is given: a device's subscription, or where the address has moved to."""
+    content: Content
+
+
+class Claimed(NamedTuple):
+    errands: Sequence[Errand] = ()
+    next_send_at: float = math.inf
+    """When, by the steady clock, something that waits may go."""
+    next_expiry: float = math.inf
+
+
+def claim(tx: Transaction, channel: str, room: Room, clock: Clock) -> Claimed:
+    if tx.channels.paused_since(channel) is not None:
+        return Claimed()
+    steady, now = clock.steady(), clock.now()
+    expired = tx.queue.expired(channel, steady, _EXPIRED_A_STEP)
+    end(tx, expired, Status.DEAD, Reason.EXPIRED, now)
+    if len(expired) == _EXPIRED_A_STEP:
+        return Claimed(next_send_at=steady)
+    tx.queue.end_waits(channel, steady)
+    waits = tx.channels.wide_waits(channel, steady)
+    errands: list[Errand] = []
+    times = list(waits.values())
+    if room.slots and (Scope.CHANNEL, "") not in waits:
+        entries, look_again = choose(tx, channel, room, {service for _, service in waits}, now)
+        errands = _prepare(tx, _not_waiting(tx, channel, entries, steady), now)
+        if look_again or len(errands) < len(entries):
+            times.append(steady)
+    wait_ends, expires = tx.queue.next_times(channel)
+    return Claimed(errands, min([*times, wait_ends or math.inf]), expires or math.inf)
+
+
+def _not_waiting(tx: Transaction, channel: str, entries: list[Entry], now: float) -> list[Entry]:
+    if not entries:
+        return []
+    waits = tx.channels.address_waits(channel, {entry.address for entry in entries}, now)
+    for address, until in waits.items():
+        tx.queue.postpone_address(channel, address, until)
+    return [entry for entry in entries if entry.address not in waits]
+
+
+def _prepare(tx: Transaction, entries: list[Entry], now: float) -> list[Errand]:
+    if not entries:
+        return []
+    deliveries = {d.id: d for d in tx.deliveries.get_many([e.delivery_id for e in entries])}
+    addresses = dict(_usable_addresses(tx, list(deliveries.values()), now))
+    entries = [entry for entry in entries if entry.delivery_id in addresses]
+    token = tx.queue.claim(entries)
+    contents = _contents(tx, [deliveries[entry.delivery_id] for entry in entries])
+    return [
+        Errand(Claim(token, e, deliveries[e.delivery_id]), addresses[e.delivery_id], content)
+        for e, content in zip(entries, contents, strict=True)
+    ]
+
+
+def _usable_addresses(
+    tx: Transaction, deliveries: list[Delivery], now: float
+) -> Iterator[tuple[int, str]]:
+    """By delivery id. One whose address has gone since it was queued ends here."""
+    subscriptions = real_addresses(tx, deliveries)
+    states = tx.addresses.states({d.address or "" for d in deliveries if d.id not in subscriptions})
+    for delivery in deliveries:
+        address = delivery.address or ""
+        state = states.get((delivery.channel, address))
+        if delivery.id in subscriptions:
+            yield delivery.id, subscriptions[delivery.id]
+        elif device_id(address):
+            end(tx, [delivery], Status.DEAD, Reason.ADDRESS_GONE, now, "the device was removed")
+        elif state and state.off_since is not None:
+            end(tx, [delivery], Status.DEAD, Reason.ADDRESS_GONE, now, state.off_detail)
+        else:
+            yield delivery.id, (state and state.moved_to) or address
+
+
+def _contents(tx: Transaction, deliveries: list[Delivery]) -> list[Content]:
+    event_ids = {
+        d.id: [m.event_id for m in tx.deliveries.carried_by(d.id)] if d.is_digest else [d.event_id]
+        for d in deliveries
+    }
+    events: Mapping[int, Event] = tx.events.get_many({i for ids in event_ids.values() for i in ids})
+    people, facts = {}, {}
+    for tenant in {delivery.tenant for delivery in deliveries}:
+        names = {d.recipient for d in deliveries if d.tenant == tenant and d.recipient}
+        people[tenant] = tx.recipients.get_many(tenant, names)
+        facts[tenant] = tx.facts(tenant, [e for e in events.values() if e.tenant == tenant])
+    return [
+        Content(
+            [events[i] for i in event_ids[d.id]], people[d.tenant].get(d.recipient), facts[d.tenant]
+        )
+        for d in deliveries
+    ]

@@ -1,0 +1,66 @@
+"""One dispatcher for each channel id, from start to shutdown."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+import anyio
+from anyio.abc import TaskGroup
+
+from daemon.loading import Live
+from daemon.model.clock import Clock
+from daemon.queue.dispatcher import Dispatcher
+from daemon.store import Store
+
+# The last part of the shutdown is left to the running sends: one that is cut may arrive twice.
+_CLAIMING_SHARE = 0.75
+_RECORDING_SECONDS = 1.0
+
+
+class Dispatchers:
+    def __init__(self, store: Store, live: Live, clock: Clock) -> None:
+        self.by_channel: dict[str, Dispatcher] = {}
+        self._store = store
+        self._live = live
+        self._clock = clock
+        self._tasks: TaskGroup
+        self._ended: list[anyio.Event] = []
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with anyio.create_task_group() as self._tasks:
+            yield
+            self._tasks.cancel_scope.cancel()
+
+    def follow_setup(self, position: int, with_backlog: Iterable[str] = ()) -> None:
+        """Hand each channel its instance in the live setup, for queue positions from this on."""
+        setup = self._live.setup
+        for channel_id in {*setup.channels, *self.by_channel, *with_backlog}:
+            if channel_id not in self.by_channel:
+                dispatcher = Dispatcher(channel_id, self._store, self._live, self._clock)
+                self.by_channel[channel_id] = dispatcher
+                self._ended.append(anyio.Event())
+                self._tasks.start_soon(_run, dispatcher, self._ended[-1])
+            self.by_channel[channel_id].sender.adopt(setup.enabled(channel_id), position)
+
+    def has_worker(self, channel_id: str) -> bool:
+        dispatcher = self.by_channel.get(channel_id)
+        return dispatcher is not None and dispatcher.is_alive and not dispatcher.is_draining
+
+    async def drain(self, seconds: float) -> None:
+        for may_claim, share in ((True, _CLAIMING_SHARE), (False, 1 - _CLAIMING_SHARE)):
+            for dispatcher in self.by_channel.values():
+                dispatcher.drain(may_claim=may_claim)
+            await self._wait_for_all(seconds * share)
+        for dispatcher in self.by_channel.values():
+            dispatcher.sender.cut_sends()
+        await self._wait_for_all(_RECORDING_SECONDS)
+
+    async def _wait_for_all(self, seconds: float) -> None:
+        with anyio.move_on_after(seconds):
+            for ended in self._ended:
+                await ended.wait()
+
+
+async def _run(dispatcher: Dispatcher, ended: anyio.Event) -> None:
+    await dispatcher.run()
+    ended.set()

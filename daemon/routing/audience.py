@@ -1,0 +1,47 @@
+"""Goes through the people that some targets reach, in the order of their ids, a page at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from daemon.model.recipient import GROUP_PREFIX, Target
+from daemon.store import Transaction
+
+
+class Way(NamedTuple):
+    """One way in which a person is reached."""
+
+    target: Target
+    group: str | None
+    """The group that the target names; `None` if it names the person."""
+
+
+@dataclass
+class Page:
+    people: dict[str, list[Way]] = field(default_factory=dict)
+    is_last: bool = True
+
+
+def audience_page(
+    tx: Transaction, tenant: str, targets: Sequence[Target], after: str, limit: int
+) -> Page:
+    """Someone reached twice appears once, with both ways, since each page is a range of ids."""
+    people: dict[str, list[Way]] = {}
+    for target in targets:
+        for person, group in _next_people(tx, tenant, target, after, limit + 1):
+            people.setdefault(person, []).append(Way(target, group))
+    first = sorted(people)[:limit]
+    return Page({person: people[person] for person in first}, is_last=len(people) <= limit)
+
+
+def _next_people(
+    tx: Transaction, tenant: str, target: Target, after: str, limit: int
+) -> Iterator[tuple[str, str | None]]:
+    for name in target.to or ():
+        if name.startswith(GROUP_PREFIX):
+            named = name.removeprefix(GROUP_PREFIX)
+            for group in tx.groups.with_nested(tenant, named):
+                for person in tx.groups.people(tenant, group, after, limit):
+                    yield person, named
+        elif name > after:
+            yield name, None

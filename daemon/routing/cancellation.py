@@ -1,0 +1,51 @@
+"""Taking back what has not gone out yet."""
+
+from collections.abc import Collection, Iterable
+
+from daemon.model.delivery import Delivery, Reason, Status
+from daemon.model.event import Event, Subject
+from daemon.queue.endings import withdraw
+from daemon.store import Transaction
+from daemon.store.events import EventFilter
+
+
+def apply_cancels(
+    tx: Transaction, event: Event, types: Collection[str], drafts: Collection[Delivery], now: float
+) -> None:
+    """Withdraw what `event` cancels, and skip its drafts where nobody heard of the subject."""
+    if event.subject is None or not drafts:
+        return
+    earlier = tx.deliveries.about(event.tenant, event.subject.key, {d.recipient for d in drafts})
+    pending = [d for d in earlier if d.status.is_pending and d.event_id != event.id]
+    events = tx.events.get_many({delivery.event_id for delivery in pending})
+    # Taken first: a withdrawal changes the status.
+    told = {_whom(d) for d in earlier if d.heard or d.status in (Status.SENT, Status.SENDING)}
+    cancelled = (delivery for delivery in pending if events[delivery.event_id].type in types)
+    stopped = withdraw(tx, cancelled, Reason.WITHDRAWN, now, f"by event {event.id}")
+    untold = set(map(_whom, stopped)) - told
+    for draft in drafts:
+        if draft.status is Status.QUEUED and _whom(draft) in untold:
+            draft.end(Status.SKIPPED, Reason.SUPPRESSED, now)
+
+
+def _whom(delivery: Delivery) -> tuple[str, str]:
+    return delivery.recipient, delivery.channel
+
+
+def cancel(
+    tx: Transaction, scope: EventFilter, ids: Iterable[int], subjects: Iterable[Subject], now: float
+) -> int:
+    """Cancel those of these events that are within `scope`. Returns how many deliveries stopped."""
+    event_ids = set(ids)
+    for subject in subjects:
+        assert scope.tenant is not None
+        event_ids.update(tx.deliveries.events_pending_about(scope.tenant, subject.key))
+        event_ids.update(tx.expansions.events_about(scope.tenant, subject.key))
+    stopped = 0
+    for event_id in sorted(event_ids):
+        if tx.events.in_history(event_id, scope):
+            if tx.expansions.stop(event_id):
+                tx.events.note(event_id, "It was cancelled before all its audience was reached.")
+            pending = tx.deliveries.pending_of_event(event_id)
+            stopped += len(withdraw(tx, pending, Reason.REQUESTED, now))
+    return stopped

@@ -1,0 +1,151 @@
+"""The way in for every event: checks it against key and catalog, then commits it."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from daemon.config.problems import unknown
+from daemon.config.settings import KeySettings
+from daemon.loading import Live, Setup
+from daemon.model.clock import Clock
+from daemon.model.delivery import INBOX
+from daemon.model.errors import Conflict, Forbidden, Invalid, Refusal, Unavailable
+from daemon.model.event import OWN_TYPE_PREFIX, Event, Priority, type_matches
+from daemon.routing.router import Router
+from daemon.routing.submission import Submission
+from daemon.store import Store, Transaction
+
+IDEMPOTENCY_SECONDS = 86400.0
+_LARGE_BATCH = 50
+
+
+class Origin(NamedTuple):
+    tenant: str
+    publisher: str
+    """The key's name."""
+
+
+class Publisher:
+    def __init__(self, store: Store, live: Live, router: Router, clock: Clock) -> None:
+        self.is_open = True
+        self._store = store
+        self._live = live
+        self._router = router
+        self._clock = clock
+
+    async def publish(
+        self,
+        origin: Origin,
+        submissions: Sequence[Submission],
+        *,
+        idempotency_key: str | None = None,
+        in_batch: bool = False,
+        then: Callable[[Transaction, Sequence[Event]], None] | None = None,
+    ) -> list[int]:
+        """All or none. Returns their ids once they are on disk. `then` joins the commit."""
+        if not self.is_open:
+            raise Unavailable("the daemon is shutting down")
+
+        def accept(tx: Transaction) -> list[int]:
+            first_id, now = tx.new_id(len(submissions)), self._clock.now()
+            events = []
+            for index, submission in enumerate(submissions):
+                try:
+                    events.append(
+                        to_event(self._live.setup, origin, submission, first_id + index, now)
+                    )
+                except Refusal as refusal:
+                    refusal.field = f"[{index}].{refusal.field}" if in_batch else refusal.field
+                    raise
+            self._router.accept(tx, events)
+            if then:
+                then(tx, events)
+            return [event.id for event in events]
+
+        work: Callable[[Transaction], list[int]] = accept
+        if idempotency_key is not None:
+            work = partial(self._once, origin, idempotency_key, _fingerprint(submissions), accept)
+        return await self._store.write(work, alone=len(submissions) > _LARGE_BATCH)
+
+    def _once(
+        self,
+        origin: Origin,
+        key: str,
+        fingerprint: str,
+        accept: Callable[[Transaction], list[int]],
+        tx: Transaction,
+    ) -> list[int]:
+        now = self._clock.now()
+        if earlier := tx.idempotency_keys.find(origin.tenant, key, now - IDEMPOTENCY_SECONDS):
+            if earlier[0] != fingerprint:
+                raise Conflict("this key was used with another body", "Idempotency-Key")
+            return earlier[1]
+        ids = accept(tx)
+        tx.idempotency_keys.save(origin.tenant, key, fingerprint, ids, now)
+        return ids
+
+
+def _fingerprint(submissions: Sequence[Submission]) -> str:
+    """Of what the body means, so that spacing and the order of fields do not matter."""
+    meaning = [submission.model_dump(mode="json", exclude_none=True) for submission in submissions]
+    return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
+
+
+def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now: float) -> Event:
+    """Raises `Forbidden` or `Invalid`."""
+    if given.type and given.type.startswith(OWN_TYPE_PREFIX):
+        raise Forbidden(f'types under "{OWN_TYPE_PREFIX}" are the daemon\'s own', "type")
+    declared = setup.catalog.types.get(given.type or "")
+    version = given.payload_version or (declared.definition.version if declared else None)
+    event = Event(
+        id=event_id,
+        created_at=now,
+        tenant=origin.tenant,
+        publisher=origin.publisher,
+        type=given.type,
+        title=given.title or "",
+        body=given.body or "",
+        format=given.format or "text",
+        priority=given.priority or (declared.definition.priority if declared else Priority.NORMAL),
+        url=given.url or None,
+        tags=given.tags or (),
+        to=given.to,
+        channels=given.channels,
+        payload=given.payload or {},
+        payload_version=version,
+        declared=declared is not None,
+        actor=given.actor,
+        subject=given.subject.to_subject() if given.subject else None,
+        send_at=given.send_at.timestamp() if given.send_at else None,
+    )
+    if key := setup.config.keys.get(origin.publisher):
+        _check_key_limits(key, event, given.priority)
+    for channel in event.channels or ():
+        if channel != INBOX and channel not in setup.channels:
+            raise Invalid(
+                unknown(f'channel "{channel}"', channel, [INBOX, *setup.channels]), "channels"
+            )
+    if declared is None:
+        if not given.has_text:
+            raise Invalid("this type is not declared, so the event needs a title or a body", "type")
+    elif version in declared.versions:
+        declared.versions[version].check_payload(event.payload)
+    else:
+        known = ", ".join(map(str, sorted(declared.versions)))
+        raise Invalid(f"{declared.name} has only the versions {known}", "payload_version")
+    return event
+
+
+def _check_key_limits(key: KeySettings, event: Event, priority: Priority | None) -> None:
+    if key.types is not None and not any(type_matches(p, event.type) for p in key.types):
+        raise Forbidden(f"this key may send only the types {', '.join(key.types)}", "type")
+    if priority and key.max_priority.is_below(priority):
+        raise Forbidden(f"this key may send up to priority {key.max_priority}", "priority")
+    if key.channels is not None and not set(event.channels or ()) <= set(key.channels):
+        raise Forbidden(f"this key may use only the channels {', '.join(key.channels)}", "channels")
+    # Naming channels and nobody would reach those channels' own addresses.
+    to_own_addresses = event.to is None and event.channels and key.channels is None
+    if key.to is not None and (to_own_addresses or not set(event.to or ()) <= set(key.to)):
+        raise Forbidden(f"this key may send only to {', '.join(key.to)}", "to")

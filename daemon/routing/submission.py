@@ -1,0 +1,91 @@
+"""An event as a publisher hands it in, and the limits on it."""
+
+import math
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from daemon.catalog.links import is_safe_link
+from daemon.config.names import Name, SubjectType
+from daemon.config.values import AnyCase, OneOrMany, PrioritySetting
+from daemon.model.event import BodyFormat, Subject
+
+DEEPEST_JSON = 32
+LONGEST_BATCH = 1000
+
+
+class Request(BaseModel):
+    """A request's body. A misspelt field is refused, since ignoring it would lose what it says."""
+
+    model_config = ConfigDict(
+        extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True
+    )
+
+
+def _check_data(value: Any, depth: int = 1) -> Any:
+    if isinstance(value, dict | list):
+        if depth > DEEPEST_JSON:
+            raise ValueError(f"is nested more than {DEEPEST_JSON} deep")
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_data(inner, depth + 1)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("holds a number that JSON does not have")
+    return value
+
+
+def _safe(url: str) -> str:
+    if not is_safe_link(url):
+        raise ValueError("must be a link to open, not code or data")
+    return url
+
+
+def _with_offset(moment: datetime) -> datetime:
+    if moment.tzinfo is None:
+        raise ValueError('needs an offset, such as "Z" or "+01:00"')
+    if not 1970 <= moment.year <= 9000:
+        raise ValueError("must be between the years 1970 and 9000")
+    return moment.astimezone(UTC)
+
+
+Data = Annotated[dict[str, Any], AfterValidator(_check_data)]
+
+
+class SubjectName(Request):
+    type: SubjectType
+    id: Name
+
+    def to_subject(self) -> Subject:
+        return Subject(self.type, self.id)
+
+
+class Submission(Request):
+    """Everything is optional, but it needs a declared `type` or some text."""
+
+    type: Name | None = None
+    title: str | None = Field(None, max_length=10_000)
+    body: str | None = Field(None, max_length=256_000)
+    format: Annotated[BodyFormat, AnyCase] | None = None
+    priority: PrioritySetting | None = None
+    url: Annotated[str, Field(max_length=8192), AfterValidator(_safe)] | None = None
+    """A whole URL, or a path in the tenant's application."""
+    tags: Annotated[tuple[Name, ...], Field(max_length=100), OneOrMany] | None = None
+    to: Annotated[tuple[Name, ...], Field(max_length=10_000), OneOrMany] | None = None
+    """Recipients' ids, and groups as `group:NAME`."""
+    channels: Annotated[tuple[Name, ...], Field(max_length=100), OneOrMany] | None = None
+    payload: Data | None = None
+    payload_version: int | None = Field(None, ge=1, lt=2**31)
+    actor: Name | None = None
+    """The id of the recipient who did it."""
+    subject: SubjectName | None = None
+    send_at: Annotated[datetime, AfterValidator(_with_offset)] | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.type or self.has_text):
+            raise ValueError("an event needs a title, a body or a declared type")
+        return self
+
+    @property
+    def has_text(self) -> bool:
+        return bool((self.title or "").strip() or (self.body or "").strip())

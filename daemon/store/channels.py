@@ -1,0 +1,130 @@
+"""What is remembered of a channel across restarts and reloads."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from daemon.model.bus import queue_topic
+from daemon.model.outcome import Scope
+from daemon.store.sql import Tables, marks
+
+
+class ChannelMemory(Tables):
+    def value(self, channel: str, name: str) -> str | None:
+        query = "SELECT value FROM channel_values WHERE channel = ? AND name = ?"
+        value: str | None = self._sql.value(query, channel, name)
+        return value
+
+    def set_value(self, channel: str, name: str, value: str) -> None:
+        self._sql.run(
+            """INSERT INTO channel_values VALUES (?, ?, ?)
+               ON CONFLICT (channel, name) DO UPDATE SET value = excluded.value""",
+            channel,
+            name,
+            value,
+        )
+
+    def paused_since(self, channel: str) -> float | None:
+        since: float | None = self._sql.value("SELECT since FROM pauses WHERE channel = ?", channel)
+        return since
+
+    def pause(self, channel: str, now: float) -> None:
+        self._sql.run("INSERT INTO pauses VALUES (?, ?) ON CONFLICT DO NOTHING", channel, now)
+
+    def resume(self, channel: str) -> None:
+        self._sql.run("DELETE FROM pauses WHERE channel = ?", channel)
+        self._sql.announce(queue_topic(channel))
+
+    def wide_waits(self, channel: str, now: float) -> dict[tuple[Scope, str], float]:
+        """The running waits of the channel and of its services."""
+        rows = self._sql.rows(
+            """SELECT scope, name, until FROM waits
+               WHERE channel = ? AND scope > 'address' AND until > ?""",
+            channel,
+            now,
+        )
+        return {(Scope(scope), name): until for scope, name, until in rows}
+
+    def address_waits(
+        self, channel: str, addresses: Collection[str], now: float
+    ) -> dict[str, float]:
+        query = f"""SELECT name, until FROM waits
+            WHERE channel = ? AND scope = 'address' AND name IN {marks(addresses)} AND until > ?"""
+        return dict(self._sql.rows(query, channel, *addresses, now))
+
+    def strikes(self, channel: str, scope: Scope, name: str) -> tuple[int, float]:
+        """How often it was throttled since the last success, and when the last wait ends."""
+        query = "SELECT strikes, until FROM waits WHERE channel = ? AND scope = ? AND name = ?"
+        found: tuple[int, float] = self._sql.row(query, channel, scope.value, name) or (0, 0.0)
+        return found
+
+    def wait(self, channel: str, scope: Scope, name: str, until: float, strikes: int = 0) -> None:
+        self._sql.run(
+            """INSERT INTO waits VALUES (?, ?, ?, ?, ?) ON CONFLICT (channel, scope, name)
+               DO UPDATE SET until = max(waits.until, excluded.until),
+                             strikes = max(waits.strikes, excluded.strikes)""",
+            channel,
+            scope.value,
+            name,
+            until,
+            strikes,
+        )
+
+    def clear_throttles(self, channel: str, names: Iterable[tuple[Scope, str]]) -> None:
+        self._sql.run_many(
+            "DELETE FROM waits WHERE channel = ? AND scope = ? AND name = ? AND strikes > 0",
+            ((channel, scope.value, name) for scope, name in names),
+        )
+
+
+class AddressState(NamedTuple):
+    channel: str
+    address: str
+    moved_to: str | None
+    off_since: float | None
+    off_detail: str | None
+
+
+class Addresses(Tables):
+    """Addresses that have moved or are switched off. Any other has no row."""
+
+    def states(self, addresses: Collection[str]) -> dict[tuple[str, str], AddressState]:
+        """By channel and address."""
+        if not addresses:
+            return {}
+        query = f"SELECT * FROM addresses WHERE address IN {marks(addresses)}"
+        return {row[:2]: AddressState(*row) for row in self._sql.rows(query, *addresses)}
+
+    def switched_off(self, limit: int) -> list[AddressState]:
+        query = (
+            "SELECT * FROM addresses WHERE off_since IS NOT NULL ORDER BY off_since DESC LIMIT ?"
+        )
+        return list(map(AddressState._make, self._sql.rows(query, limit)))
+
+    def move(self, channel: str, address: str, new_address: str) -> None:
+        self._sql.run(
+            """INSERT INTO addresses (channel, address, moved_to) VALUES (?, ?, ?)
+               ON CONFLICT (address, channel) DO UPDATE SET moved_to = excluded.moved_to""",
+            channel,
+            address,
+            new_address,
+        )
+
+    def switch_off(self, channel: str, address: str, detail: str, now: float) -> bool:
+        """Returns whether it was on."""
+        statement = """INSERT INTO addresses (channel, address, off_since, off_detail)
+            VALUES (?, ?, ?, ?) ON CONFLICT (address, channel) DO UPDATE
+            SET off_since = excluded.off_since, off_detail = excluded.off_detail
+            WHERE addresses.off_since IS NULL"""
+        return bool(self._sql.run(statement, channel, address, now, detail))
+
+    def switch_on(self, addresses: Iterable[tuple[str, str]]) -> None:
+        """Each is a channel and an address."""
+        for key in addresses:
+            self._sql.run(
+                "DELETE FROM addresses WHERE channel = ? AND address = ? AND moved_to IS NULL", *key
+            )
+            self._sql.run(
+                """UPDATE addresses SET off_since = NULL, off_detail = NULL
+                   WHERE channel = ? AND address = ?""",
+                *key,
+            )

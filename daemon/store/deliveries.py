@@ -1,0 +1,135 @@
+"""Deliveries: the record of what went where. What is pending also has a queue or hold row."""
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from daemon.model.delivery import Attempt, Delivery, Reason, Status
+from daemon.store.sql import Tables, dump, marks
+
+_NAMES = """id tenant event_id channel recipient address status reason detail step is_digest via
+    subject carrier heard progress attempts finished_at"""
+COLUMNS = ", ".join(f"d.{name}" for name in _NAMES.split())
+_INSERT = f"INSERT INTO deliveries ({', '.join(_NAMES.split())}) VALUES {marks(_NAMES.split())}"
+_SELECT = f"SELECT {COLUMNS} FROM deliveries d"
+
+# How history sees a delivery: as its digest if it is part of one, and sending while claimed.
+_AS_SHOWN = """FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.carrier, d.id)
+    LEFT JOIN queue q ON q.delivery_id = shown.id WHERE d.is_digest = 0"""
+_SHOWN_STATUS = "CASE WHEN q.claim IS NULL THEN shown.status ELSE 'sending' END"
+_SELECT_SHOWN = f"""SELECT d.id, d.tenant, d.event_id, d.channel, d.recipient, shown.address,
+    {_SHOWN_STATUS}, shown.reason, shown.detail, d.step, d.is_digest, d.via, d.subject, d.carrier,
+    shown.heard, shown.progress, shown.attempts, shown.finished_at {_AS_SHOWN}"""
+
+
+class Deliveries(Tables):
+    def save(self, deliveries: Collection[Delivery]) -> None:
+        """Write them as they now are. One whose id is 0 is new, and is given its id."""
+        new = [delivery for delivery in deliveries if not delivery.id]
+        if len(new) < len(deliveries):
+            self._sql.run_many(
+                """UPDATE deliveries SET address = ?, status = ?, reason = ?, detail = ?,
+                   carrier = ?, heard = ?, progress = ?, attempts = ?, finished_at = ?
+                   WHERE id = ?""",
+                [_changing_values(delivery) for delivery in deliveries if delivery.id],
+            )
+        if new:
+            for delivery_id, delivery in enumerate(new, self._sql.ids.take(len(new))):
+                delivery.id = delivery_id
+            self._sql.run_many(_INSERT, map(_values, new))
+
+    def get_many(self, ids: Collection[int]) -> list[Delivery]:
+        return read(self._sql.rows(f"{_SELECT} WHERE id IN {marks(ids)} ORDER BY id", *ids))
+
+    def carried_by(self, digest_id: int) -> list[Delivery]:
+        return read(self._sql.rows(f"{_SELECT} WHERE carrier = ? ORDER BY event_id", digest_id))
+
+    def addresses_used(
+        self, event_id: int, step: int, channel: str, addresses: Collection[str]
+    ) -> list[str]:
+        return self._sql.column(
+            f"""SELECT address FROM deliveries WHERE event_id = ? AND channel = ?
+                AND address IN {marks(addresses)} AND step = ? AND is_digest = 0""",
+            event_id,
+            channel,
+            *addresses,
+            step,
+        )
+
+    def of_event(self, event_id: int, after: int, limit: int) -> list[Delivery]:
+        """As history shows them, like the three methods below."""
+        query = f"{_SELECT_SHOWN} AND d.event_id = ? AND +d.id > ? ORDER BY +d.id LIMIT ?"
+        return read(self._sql.rows(query, event_id, after, limit))
+
+    def pending_of_event(self, event_id: int) -> list[Delivery]:
+        query = f"{_SELECT_SHOWN} AND d.event_id = ? AND shown.status IN ('held', 'queued')"
+        return read(self._sql.rows(query, event_id))
+
+    def about(self, tenant: str, subject: str, recipients: Collection[str]) -> list[Delivery]:
+        """Those to these people that have arrived, may have, or are pending."""
+        query = f"""{_SELECT_SHOWN} AND d.tenant = ? AND d.subject = ?
+            AND d.recipient IN {marks(recipients)}
+            AND (shown.status IN ('held', 'queued', 'sent') OR shown.heard = 1)"""
+        return read(self._sql.rows(query, tenant, subject, *recipients))
+
+    def counts(self, event_id: int) -> dict[str, int]:
+        query = f"SELECT {_SHOWN_STATUS}, count(*) {_AS_SHOWN} AND d.event_id = ? GROUP BY 1"
+        return dict(self._sql.rows(query, event_id))
+
+    def events_pending_about(self, tenant: str, subject: str) -> list[int]:
+        return self._sql.column(
+            f"""SELECT DISTINCT d.event_id {_AS_SHOWN} AND d.tenant = ? AND d.subject = ?
+                AND shown.status IN ('held', 'queued')""",
+            tenant,
+            subject,
+        )
+
+    def tallies(self) -> dict[str, dict[str, int]]:
+        """By channel and status. `dead` counts only what can still be replayed."""
+        tallies: dict[str, dict[str, int]] = {}
+        for channel, status, total in self._sql.rows("SELECT * FROM tallies WHERE total > 0"):
+            tallies.setdefault(channel, {})[status] = total
+        return tallies
+
+
+def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
+    """Deliveries from rows that start with `COLUMNS`."""
+    return [
+        Delivery(
+            row[0],
+            row[1],
+            row[2],
+            row[3],
+            row[4],
+            row[5],
+            Status(row[6]),
+            Reason(row[7]) if row[7] else None,
+            row[8],
+            row[9],
+            bool(row[10]),
+            tuple(json.loads(row[11])) if row[11] else (),
+            row[12],
+            row[13],
+            bool(row[14]),
+            row[15],
+            [Attempt(*attempt) for attempt in json.loads(row[16])] if row[16] else [],
+            row[17],
+        )
+        for row in rows
+    ]
+
+
+def _values(d: Delivery) -> tuple[object, ...]:
+    return (
+        *(d.id, d.tenant, d.event_id, d.channel, d.recipient, d.address),
+        *(d.status.value, d.reason and d.reason.value, d.detail, d.step, int(d.is_digest)),
+        *(dump(d.via) if d.via else None, d.subject, d.carrier, int(d.heard), d.progress),
+        *(dump(d.attempts) if d.attempts else None, d.finished_at),
+    )
+
+
+def _changing_values(d: Delivery) -> tuple[object, ...]:
+    return (
+        *(d.address, d.status.value, d.reason and d.reason.value, d.detail, d.carrier),
+        *(int(d.heard), d.progress, dump(d.attempts) if d.attempts else None, d.finished_at, d.id),
+    )

@@ -1,0 +1,51 @@
+"""Browsers' push subscriptions."""
+
+from collections.abc import Collection
+
+from daemon.model.recipient import Device
+from daemon.store.sql import Tables, marks
+
+_SELECT = "SELECT id, recipient, subscription, created_at FROM devices"
+
+
+class Devices(Tables):
+    def save(
+        self, tenant: str, recipient: str, endpoint: str, subscription: str, now: float
+    ) -> int:
+        # A browser that changes hands gets a new id, so that what is queued stays behind.
+        self._sql.run(
+            "DELETE FROM devices WHERE tenant = ? AND endpoint = ? AND recipient != ?",
+            tenant,
+            endpoint,
+            recipient,
+        )
+        device_id: int = self._sql.value(
+            """INSERT INTO devices VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (tenant, endpoint)
+               DO UPDATE SET subscription = excluded.subscription RETURNING id""",
+            self._sql.ids.take(),
+            tenant,
+            recipient,
+            endpoint,
+            subscription,
+            now,
+        )
+        return device_id
+
+    def of_recipients(self, tenant: str, recipients: Collection[str]) -> dict[str, list[Device]]:
+        """Each one's devices, oldest first."""
+        rows = self._sql.rows(
+            f"{_SELECT} WHERE tenant = ? AND recipient IN {marks(recipients)}", tenant, *recipients
+        )
+        devices: dict[str, list[Device]] = {}
+        for device in sorted(map(Device._make, rows)):
+            devices.setdefault(device.recipient, []).append(device)
+        return devices
+
+    def subscriptions(self, ids: Collection[int]) -> dict[int, str]:
+        return dict(
+            self._sql.rows(f"SELECT id, subscription FROM devices WHERE id IN {marks(ids)}", *ids)
+        )
+
+    def delete(self, tenant: str, recipient: str, device_id: int) -> bool:
+        statement = "DELETE FROM devices WHERE tenant = ? AND recipient = ? AND id = ?"
+        return bool(self._sql.run(statement, tenant, recipient, device_id))

@@ -1,0 +1,144 @@
+"""Events, and the idempotency keys they came with."""
+
+import dataclasses
+import json
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from daemon.model.event import Event, Priority, Subject
+from daemon.store.sql import Tables, dump, marks, where
+
+_COLUMNS = ("id", "tenant", "publisher", "type", "actor", "created_at")
+_SELECT = f"SELECT {', '.join(_COLUMNS)}, document, note FROM events"
+_BLANK = Event(id=0, created_at=0)
+_DOCUMENT_DEFAULTS = {
+    field.name: getattr(_BLANK, field.name)
+    for field in dataclasses.fields(Event)
+    if field.name not in _COLUMNS
+}
+
+
+class NotedEvent(NamedTuple):
+    event: Event
+    note: str | None
+    """What history has to say of the event as a whole, such as that it reached nobody."""
+
+
+class EventFilter(NamedTuple):
+    tenant: str | None = None
+    publisher: str | None = None
+    type: str | None = None
+    text: str | None = None
+    recipient: str | None = None
+    channel: str | None = None
+    status: str | None = None
+
+
+class Events(Tables):
+    def add(self, event: Event) -> None:
+        document = {
+            name: value
+            for name, default in _DOCUMENT_DEFAULTS.items()
+            if (value := getattr(event, name)) != default
+        }
+        self._sql.run(
+            """INSERT INTO events (id, tenant, publisher, type, actor, created_at, document)
+               VALUES (?, ?, ?, ?, ?, ?, ?)""",
+            *(getattr(event, name) for name in _COLUMNS),
+            dump(document),
+        )
+
+    def note(self, event_id: int, note: str) -> None:
+        self._sql.run(
+            "UPDATE events SET note = coalesce(note || ' ', '') || ? WHERE id = ?", note, event_id
+        )
+
+    def get_many(self, ids: Collection[int]) -> dict[int, Event]:
+        rows = self._sql.rows(f"{_SELECT} WHERE id IN {marks(ids)}", *ids)
+        return {row[0]: _noted(row).event for row in rows}
+
+    def in_history(self, event_id: int, scope: EventFilter) -> NotedEvent | None:
+        return next(iter(self._find({"id = ?": event_id}, scope, 1)), None)
+
+    def history(self, wanted: EventFilter, before: int | None, limit: int) -> list[NotedEvent]:
+        return self._find({"id < ?": before}, wanted, limit)
+
+    def types_in_use(self, types: Collection[str]) -> dict[str, int]:
+        """How many stored events each of these types has. This reads the whole table."""
+        query = f"SELECT type, count(*) FROM events WHERE type IN {marks(types)} GROUP BY type"
+        return dict(self._sql.rows(query, *types))
+
+    def _find(self, ids: dict[str, object], wanted: EventFilter, limit: int) -> list[NotedEvent]:
+        prefix = wanted.type[:-2] if wanted.type and wanted.type.endswith(".*") else None
+        condition, values = where(
+            {
+                **ids,
+                "tenant = ?": wanted.tenant,
+                "publisher = ?": wanted.publisher,
+                "type = ?": None if prefix or wanted.type == "*" else wanted.type,
+                "instr(type || '.', ?) = 1": prefix and f"{prefix}.",
+                "instr(lower(coalesce(type, '') || document), lower(?)) > 0": (
+                    dump(wanted.text)[1:-1] if wanted.text else None
+                ),
+            }
+        )
+        delivered, delivered_values = where(
+            {
+                "+recipient = ?": wanted.recipient,
+                "channel = ?": wanted.channel,
+                "status = ?": wanted.status,
+            }
+        )
+        if delivered_values:
+            condition += (
+                f" AND EXISTS (SELECT 1 FROM deliveries WHERE event_id = events.id AND {delivered})"
+            )
+        rows = self._sql.rows(
+            f"{_SELECT} WHERE archived = 0 AND {condition} ORDER BY id DESC LIMIT ?",
+            *values,
+            *delivered_values,
+            limit,
+        )
+        return [_noted(row) for row in rows]
+
+
+def _noted(row: Sequence[Any]) -> NotedEvent:
+    fields = json.loads(row[-2])
+    for name, build in _REBUILT:
+        if name in fields:
+            fields[name] = build(fields[name])
+    return NotedEvent(Event(**dict(zip(_COLUMNS, row, strict=False)), **fields), row[-1])
+
+
+_REBUILT: tuple[tuple[str, Any], ...] = (
+    ("priority", Priority),
+    ("subject", Subject._make),
+    ("tags", tuple),
+    ("to", tuple),
+    ("channels", tuple),
+)
+
+
+class IdempotencyKeys(Tables):
+    def find(self, tenant: str, name: str, since: float) -> tuple[str, list[int]] | None:
+        """The fingerprint of the request that used the key, and the ids it was given."""
+        row = self._sql.row(
+            """SELECT fingerprint, event_ids FROM idempotency_keys
+               WHERE tenant = ? AND name = ? AND created_at > ?""",
+            tenant,
+            name,
+            since,
+        )
+        return (row[0], json.loads(row[1])) if row else None
+
+    def save(self, tenant: str, name: str, fingerprint: str, ids: list[int], now: float) -> None:
+        self._sql.run(
+            """INSERT INTO idempotency_keys VALUES (?, ?, ?, ?, ?) ON CONFLICT (tenant, name)
+               DO UPDATE SET fingerprint = excluded.fingerprint, event_ids = excluded.event_ids,
+                             created_at = excluded.created_at""",
+            tenant,
+            name,
+            fingerprint,
+            dump(ids),
+            now,
+        )

@@ -1,0 +1,77 @@
+"""Audiences that are gone through in the background."""
+
+import json
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from daemon.model.bus import EXPANSIONS
+from daemon.model.delivery import Reason
+from daemon.model.event import Event
+from daemon.model.recipient import Target
+from daemon.store.sql import Tables, dump
+
+
+class Expansion(NamedTuple):
+    id: int
+    event_id: int
+    targets: list[Target]
+    cursor: str
+    avoid: list[str]
+
+
+class Expansions(Tables):
+    def add(self, event: Event, targets: Sequence[Target], avoid: Collection[str]) -> None:
+        self._sql.run(
+            """INSERT INTO expansions (id, turn, tenant, event_id, subject, targets, avoid)
+               VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6)""",
+            self._sql.ids.take(),
+            event.tenant,
+            event.id,
+            event.subject and event.subject.key,
+            dump(targets),
+            dump(avoid),
+        )
+        self._sql.announce(EXPANSIONS)
+
+    def next(self) -> Expansion | None:
+        """They take turns, except that those about one subject go strictly one after another."""
+        row = self._sql.row(
+            """SELECT id, event_id, targets, cursor, avoid FROM expansions x WHERE NOT EXISTS (
+                   SELECT 1 FROM expansions earlier
+                   WHERE earlier.tenant = x.tenant AND earlier.subject = x.subject
+                   AND earlier.id < x.id)
+               ORDER BY turn LIMIT 1"""
+        )
+        if row is None:
+            return None
+        targets = [
+            Target._make(tuple(part) if isinstance(part, list) else part for part in target)
+            for target in json.loads(row[2])
+        ]
+        return Expansion(row[0], row[1], targets, row[3], json.loads(row[4]))
+
+    def advance(self, expansion_id: int, cursor: str) -> None:
+        statement = "UPDATE expansions SET cursor = ?, turn = ? WHERE id = ?"
+        self._sql.run(statement, cursor, self._sql.ids.take(), expansion_id)
+
+    def finish(self, expansion_id: int) -> None:
+        self._sql.run("DELETE FROM expansions WHERE id = ?", expansion_id)
+
+    def stop(self, event_id: int) -> bool:
+        return bool(self._sql.run("DELETE FROM expansions WHERE event_id = ?", event_id))
+
+    def is_running(self, event_id: int) -> bool:
+        return bool(self._sql.value("SELECT 1 FROM expansions WHERE event_id = ?", event_id))
+
+    def events_about(self, tenant: str, subject: str) -> list[int]:
+        query = "SELECT event_id FROM expansions WHERE tenant = ? AND subject = ?"
+        return self._sql.column(query, tenant, subject)
+
+    def refusals(self, event_id: int) -> dict[str, Reason]:
+        """The channels that have evicted or dropped the event, and so take no more of it."""
+        stored = self._sql.value("SELECT refusals FROM expansions WHERE event_id = ?", event_id)
+        return {channel: Reason(reason) for channel, reason in json.loads(stored or "{}").items()}
+
+    def refuse(self, event_id: int, channel: str, reason: Reason) -> None:
+        refusals = dump(self.refusals(event_id) | {channel: reason.value})
+        self._sql.run("UPDATE expansions SET refusals = ? WHERE event_id = ?", refusals, event_id)

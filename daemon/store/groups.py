@@ -1,0 +1,102 @@
+"""Groups. One exists as far as it has members, and those may be groups, even in a circle."""
+
+from collections.abc import Collection, Iterable
+
+from daemon.model.recipient import GROUP_PREFIX
+from daemon.store.sql import Tables
+
+_INSERT = "INSERT INTO memberships VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+
+
+class Groups(Tables):
+    """A `member` is written as in the API: `ana`, or `group:leads`."""
+
+    def with_nested(self, tenant: str, group: str) -> set[str]:
+        """The group and every group inside it."""
+        found, unseen = {group}, [group]
+        while unseen:
+            inner = self._sql.column(
+                "SELECT member FROM memberships WHERE tenant = ? AND group_id = ? AND is_group = 1",
+                tenant,
+                unseen.pop(),
+            )
+            unseen += set(inner) - found
+            found.update(inner)
+        return found
+
+    def containing(self, tenant: str, recipient: str) -> set[str]:
+        """Every group that the recipient is in, directly or through others."""
+        found: set[str] = set()
+        unseen = [recipient]
+        while unseen:
+            outer = set(self.of_member(tenant, unseen.pop())) - found
+            unseen += [GROUP_PREFIX + group for group in outer]
+            found |= outer
+        return found
+
+    def people(self, tenant: str, group: str, after: str, limit: int) -> list[str]:
+        """The next direct members that are people, in the order of their ids."""
+        return self._sql.column(
+            """SELECT DISTINCT member FROM memberships
+               WHERE tenant = ? AND group_id = ? AND is_group = 0 AND member > ?
+               ORDER BY member LIMIT ?""",
+            tenant,
+            group,
+            after,
+            limit,
+        )
+
+    def members(self, tenant: str, group: str) -> list[str]:
+        rows = self._sql.rows(
+            """SELECT DISTINCT is_group, member FROM memberships WHERE tenant = ? AND group_id = ?
+               ORDER BY is_group, member""",
+            tenant,
+            group,
+        )
+        return [GROUP_PREFIX + member if is_group else member for is_group, member in rows]
+
+    def of_member(self, tenant: str, member: str) -> list[str]:
+        groups = self._sql.column(
+            """SELECT group_id FROM memberships INDEXED BY memberships_by_member
+               WHERE tenant = ? AND is_group = ? AND member = ?""",
+            tenant,
+            *_split(member),
+        )
+        return sorted(set(groups))
+
+    def add(self, tenant: str, group: str, members: Iterable[str]) -> None:
+        self._sql.run_many(_INSERT, ((tenant, group, *_split(member), 0) for member in members))
+
+    def remove(self, tenant: str, group: str, member: str) -> None:
+        """What the config says stays, here and in the two methods below."""
+        self._sql.run(
+            """DELETE FROM memberships WHERE tenant = ? AND group_id = ?
+               AND is_group = ? AND member = ? AND from_config = 0""",
+            tenant,
+            group,
+            *_split(member),
+        )
+
+    def set_members(self, tenant: str, group: str, members: Iterable[str]) -> None:
+        self._sql.run(
+            "DELETE FROM memberships WHERE tenant = ? AND group_id = ? AND from_config = 0",
+            tenant,
+            group,
+        )
+        self.add(tenant, group, members)
+
+    def set_groups_of(self, tenant: str, recipient: str, groups: Collection[str]) -> None:
+        for group in self.of_member(tenant, recipient):
+            self.remove(tenant, group, recipient)
+        self._sql.run_many(_INSERT, ((tenant, group, 0, recipient, 0) for group in groups))
+
+    def replace_configured(self, memberships: Iterable[tuple[str, str, str]]) -> None:
+        """Each is a tenant, a group and a member."""
+        self._sql.run("DELETE FROM memberships WHERE from_config = 1")
+        self._sql.run_many(
+            _INSERT, ((tenant, group, *_split(member), 1) for tenant, group, member in memberships)
+        )
+
+
+def _split(member: str) -> tuple[int, str]:
+    return int(member.startswith(GROUP_PREFIX)), member.removeprefix(GROUP_PREFIX)

@@ -1,0 +1,76 @@
+"""When held deliveries leave."""
+
+from collections.abc import Collection, Iterable
+
+from daemon.model.bus import HOLDS
+from daemon.model.delivery import Delivery, Hold
+from daemon.store.deliveries import COLUMNS, read
+from daemon.store.sql import Tables, marks
+
+_SELECT = f"""SELECT {COLUMNS}, h.release_at, h.latest, h.digest_key, h.patience, h.bulk
+    FROM holds h CROSS JOIN deliveries d ON d.id = h.delivery_id"""
+
+Held = tuple[Delivery, Hold]
+
+
+class Holds(Tables):
+    def add(self, held: Iterable[Held], *, bulk: bool) -> None:
+        self._sql.run_many(
+            "INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                (d.id, d.tenant, d.recipient, *hold[:-1], int(bulk), hold.release_at)
+                for d, hold in held
+            ),
+        )
+        self._sql.announce(HOLDS)
+
+    def remove(self, delivery_ids: Iterable[int]) -> None:
+        self._sql.run_many("DELETE FROM holds WHERE delivery_id = ?", zip(delivery_ids))
+
+    def look_again_at(self, delivery_ids: Iterable[int], due_at: float) -> None:
+        self._sql.run_many(
+            "UPDATE holds SET due_at = ? WHERE delivery_id = ?",
+            ((due_at, delivery_id) for delivery_id in delivery_ids),
+        )
+
+    def next_due(self) -> float | None:
+        due_at: float | None = self._sql.value("SELECT min(due_at) FROM holds")
+        return due_at
+
+    def due(self, now: float, limit: int) -> list[Held]:
+        return self._held("h.due_at <= ? ORDER BY h.due_at, h.delivery_id LIMIT ?", now, limit)
+
+    def of_digest(self, delivery: Delivery, digest_key: str) -> list[Held]:
+        """All that is held for the delivery's address under this key, settled or not."""
+        return self._held(
+            """h.tenant = ? AND h.recipient = ? AND h.digest_key = ?
+               AND d.channel = ? AND d.address = ? ORDER BY h.delivery_id""",
+            delivery.tenant,
+            delivery.recipient,
+            digest_key,
+            delivery.channel,
+            delivery.address,
+        )
+
+    def about(
+        self, tenant: str, subject: str, event_type: str, recipients: Collection[str]
+    ) -> list[Held]:
+        rows = self._sql.rows(
+            f"""SELECT {COLUMNS}, h.release_at, h.latest, h.digest_key, h.patience, h.bulk
+                FROM deliveries d CROSS JOIN holds h ON h.delivery_id = d.id
+                CROSS JOIN events e ON e.id = d.event_id
+                WHERE d.tenant = ? AND d.subject = ? AND d.recipient IN {marks(recipients)}
+                AND e.type = ?""",
+            tenant,
+            subject,
+            *recipients,
+            event_type,
+        )
+        return _held(rows)
+
+    def _held(self, condition: str, *values: object) -> list[Held]:
+        return _held(self._sql.rows(f"{_SELECT} WHERE {condition}", *values))
+
+
+def _held(rows: list[tuple[object, ...]]) -> list[Held]:
+    return list(zip(read(rows), (Hold._make(row[-5:]) for row in rows), strict=True))

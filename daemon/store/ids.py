@@ -1,0 +1,24 @@
+"""The one sequence that numbers events, deliveries, queue positions and claims."""
+
+from daemon.model.clock import Clock
+
+_EPOCH = 1_767_225_600  # 2026
+_PER_SECOND = 1_000_000
+
+
+class Ids:
+    """Microseconds, made to rise strictly.
+
+    Unlike a row id, one is known before its row is written, and is not given again after pruning
+    or after restoring a backup, which would repeat a Message-ID. They stay below 2**53.
+    """
+
+    def __init__(self, clock: Clock, highest_stored: int) -> None:
+        self._clock = clock
+        self._last = highest_stored
+
+    def take(self, count: int = 1) -> int:
+        """The first of `count` new consecutive ids."""
+        first = max(self._last + 1, int((self._clock.steady() - _EPOCH) * _PER_SECOND))
+        self._last = first + count - 1
+        return first

@@ -1,0 +1,97 @@
+"""Inbox rows and their counts. Whatever changes a count announces it."""
+
+from collections.abc import Collection, Iterable
+
+from daemon.model.bus import inbox_topic
+from daemon.model.event import Event
+from daemon.model.inbox import InboxCounts, InboxRow
+from daemon.store.sql import Tables
+from daemon.store.subjects import SubjectState
+
+_VISIBLE = "tenant = ? AND recipient = ? AND hidden = 0"
+
+
+class Inbox(Tables):
+    def add(
+        self,
+        event: Event,
+        recipients: Collection[str],
+        state: SubjectState,
+        now: float,
+        *,
+        actionable: bool,
+    ) -> None:
+        is_open = actionable and event.id > state.resolved_up_to
+        subject = event.subject and event.subject.key
+        shared = (event.tenant, event.id, subject, now, int(actionable), int(is_open))
+        self._sql.run_many(
+            """INSERT INTO inbox
+               (tenant, event_id, subject, created_at, actionable, open, id, recipient, hidden)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (event_id, recipient) DO NOTHING""",
+            (
+                (*shared, row_id, recipient, int(state.hides_from(recipient)))
+                for row_id, recipient in enumerate(recipients, self._sql.ids.take(len(recipients)))
+            ),
+        )
+        self._announce(event.tenant, recipients)
+
+    def page(
+        self, tenant: str, recipient: str, before: tuple[float, int] | None, limit: int
+    ) -> list[InboxRow]:
+        select = f"SELECT id, event_id, created_at, read_at, open FROM inbox WHERE {_VISIBLE}"
+        order = "ORDER BY created_at DESC, id DESC LIMIT ?"
+        if before is None:
+            rows = self._sql.rows(f"{select} {order}", tenant, recipient, limit)
+        else:
+            # Two seeks: as one row comparison, SQLite would scan all rows of equal time.
+            same_time = f"{select} AND created_at = ? AND id < ? {order}"
+            rows = self._sql.rows(same_time, tenant, recipient, *before, limit)
+            earlier = f"{select} AND created_at < ? {order}"
+            rows += self._sql.rows(earlier, tenant, recipient, before[0], limit - len(rows))
+        return [InboxRow(row[0], row[1], row[2], row[3], bool(row[4])) for row in rows]
+
+    def counts(self, tenant: str, recipient: str) -> InboxCounts:
+        query = "SELECT unread, open FROM inbox_counts WHERE tenant = ? AND recipient = ?"
+        return InboxCounts(*self._sql.row(query, tenant, recipient) or ())
+
+    def mark_read(self, tenant: str, recipient: str, row_id: int, now: float) -> bool:
+        """Returns whether this person has such a row."""
+        self._announce(tenant, [recipient])
+        statement = f"UPDATE inbox SET read_at = coalesce(read_at, ?) WHERE id = ? AND {_VISIBLE}"
+        return bool(self._sql.run(statement, now, row_id, tenant, recipient))
+
+    def mark_all_read(self, tenant: str, recipient: str, now: float) -> None:
+        # The unread rows are nearly always the newest, so the count lets the search stop early.
+        self._sql.run(
+            f"""UPDATE inbox SET read_at = ? WHERE id IN (SELECT id FROM inbox
+                WHERE {_VISIBLE} AND read_at IS NULL ORDER BY created_at DESC LIMIT ?)""",
+            now,
+            tenant,
+            recipient,
+            self.counts(tenant, recipient).unread,
+        )
+        self._announce(tenant, [recipient])
+
+    def set_hidden(self, tenant: str, subject: str, state: SubjectState) -> None:
+        rows = self._sql.rows(
+            "SELECT id, recipient, hidden FROM inbox WHERE tenant = ? AND subject = ?",
+            tenant,
+            subject,
+        )
+        wrong = {row_id: who for row_id, who, hidden in rows if hidden != state.hides_from(who)}
+        self._sql.run_many("UPDATE inbox SET hidden = 1 - hidden WHERE id = ?", zip(wrong))
+        self._announce(tenant, wrong.values())
+
+    def set_open(self, tenant: str, subject: str, is_open: bool) -> None:
+        changed = self._sql.column(
+            """UPDATE inbox SET open = ?1 WHERE tenant = ?2 AND subject = ?3
+               AND actionable = 1 AND open != ?1 RETURNING recipient""",
+            int(is_open),
+            tenant,
+            subject,
+        )
+        self._announce(tenant, changed)
+
+    def _announce(self, tenant: str, recipients: Iterable[str]) -> None:
+        for recipient in recipients:
+            self._sql.announce(inbox_topic(tenant, recipient))

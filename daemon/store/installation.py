@@ -1,0 +1,36 @@
+"""What belongs to the installation as a whole: its secrets, counters and remembered types."""
+
+from collections.abc import Mapping
+
+from daemon.store.sql import Tables
+
+WEB_PUSH_DROPPED = "web_push_dropped"
+UNROUTED = "unrouted"
+
+
+class Installation(Tables):
+    def setdefault(self, name: str, value: str) -> str:
+        self._sql.run("INSERT INTO installation VALUES (?, ?) ON CONFLICT DO NOTHING", name, value)
+        return str(self._sql.value("SELECT value FROM installation WHERE name = ?", name))
+
+    def count(self, name: str) -> None:
+        self._sql.run(
+            "INSERT INTO counters VALUES (?, 1)"
+            " ON CONFLICT (name) DO UPDATE SET value = counters.value + 1",
+            name,
+        )
+
+    def counters(self) -> dict[str, int]:
+        return dict(self._sql.rows("SELECT name, value FROM counters"))
+
+    def remember_types(self, definitions: Mapping[tuple[str, int], str]) -> None:
+        self._sql.run_many(
+            """INSERT INTO type_versions VALUES (?, ?, ?) ON CONFLICT (name, version) DO UPDATE
+               SET definition = excluded.definition
+               WHERE type_versions.definition != excluded.definition""",
+            ((*key, definition) for key, definition in definitions.items()),
+        )
+
+    def remembered_types(self) -> dict[tuple[str, int], str]:
+        rows = self._sql.rows("SELECT name, version, definition FROM type_versions")
+        return {(name, version): definition for name, version, definition in rows}

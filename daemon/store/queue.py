@@ -1,0 +1,222 @@
+"""The queue's rows: entering, waiting, being claimed and leaving."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from daemon.model.bus import queue_topic
+from daemon.model.delivery import Delivery, Reason
+from daemon.store.deliveries import COLUMNS, read
+from daemon.store.sql import Tables, marks
+
+INTAKE = ":intake"
+"""The pool of a push channel's events that its worker has not taken yet."""
+
+# Word for word the condition of the index `queue_ready`.
+_READY = f"claim IS NULL AND wait_until IS NULL AND behind = 0 AND pool != '{INTAKE}'"
+_ENTRY = "position, delivery_id, event_id, service, address, queued_at, attempts"
+_WITH_DELIVERY = f"SELECT {COLUMNS} FROM queue q JOIN deliveries d ON d.id = q.delivery_id"
+
+
+class Entry(NamedTuple):
+    position: int
+    delivery_id: int
+    event_id: int
+    service: str
+    address: str
+    queued_at: float
+    attempts: int
+
+
+class Terms(NamedTuple):
+    """How deliveries are queued on one channel."""
+
+    channel: str
+    pool: str
+    ordered: bool
+    bulk: bool
+    queued_at: float
+    expires_at: float
+
+
+class Queue(Tables):
+    def add(self, terms: Terms, deliveries: Collection[tuple[Delivery, str]]) -> None:
+        """Each delivery comes with its service."""
+        first = self._sql.ids.take(len(deliveries))
+        shared = (*terms[:2], int(terms.ordered), int(terms.bulk), *terms[4:])
+        self._sql.run_many(
+            """INSERT INTO queue (channel, pool, behind, bulk, queued_at, expires_at,
+                                  position, delivery_id, tenant, event_id, service, address)
+               VALUES (?1, ?2,
+                       ?3 AND EXISTS (SELECT 1 FROM queue WHERE channel = ?1 AND address = ?12),
+                       ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)""",
+            (
+                (*shared, position, d.id, d.tenant, d.event_id, service, d.address)
+                for position, (d, service) in enumerate(deliveries, first)
+            ),
+        )
+        if terms.ordered and not terms.bulk and self._has_bulk(terms.channel):
+            # Or it would wait at the back of a broadcast, behind its own address's copy of that.
+            self._sql.run_many(
+                "UPDATE queue SET bulk = 0 WHERE channel = ? AND address = ? AND bulk = 1",
+                ((terms.channel, delivery.address) for delivery, _ in deliveries),
+            )
+        self._sql.announce(queue_topic(terms.channel))
+
+    def remove(self, delivery_ids: Iterable[int]) -> None:
+        self._sql.run_many("DELETE FROM queue WHERE delivery_id = ?", zip(delivery_ids))
+
+    def wake(self, channel: str) -> None:
+        self._sql.announce(queue_topic(channel))
+
+    # Choosing what goes next
+
+    def end_waits(self, channel: str, now: float) -> None:
+        self._sql.run(
+            "UPDATE queue SET wait_until = NULL WHERE channel = ? AND wait_until <= ?", channel, now
+        )
+
+    def end_fault_waits(self, channel: str, service: str) -> None:
+        self._sql.run(
+            """UPDATE queue SET wait_until = NULL
+               WHERE channel = ? AND wait_until IS NOT NULL AND faulted = 1 AND service = ?""",
+            channel,
+            service,
+        )
+
+    def postpone_address(self, channel: str, address: str, until: float) -> None:
+        self._sql.run(
+            f"""UPDATE queue INDEXED BY queue_by_address SET wait_until = ?, faulted = 0
+                WHERE channel = ? AND address = ? AND {_READY}""",
+            until,
+            channel,
+            address,
+        )
+
+    def ready_services(self, channel: str) -> list[str]:
+        """Steps through the index from one service to the next, instead of reading all of it."""
+        first = f"SELECT min(service) FROM queue WHERE channel = ? AND {_READY}"
+        services = []
+        service = self._sql.value(first, channel)
+        while service is not None:
+            services.append(service)
+            service = self._sql.value(f"{first} AND service > ?", channel, service)
+        return services
+
+    def ready(self, channel: str, service: str, bulk: bool, limit: int) -> list[Entry]:
+        rows = self._sql.rows(
+            f"""SELECT {_ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
+                AND {_READY} ORDER BY position LIMIT ?""",
+            channel,
+            service,
+            int(bulk),
+            limit,
+        )
+        return list(map(Entry._make, rows))
+
+    def ready_except(
+        self,
+        channel: str,
+        service: str,
+        after: int,
+        events: Collection[int],
+        addresses: Collection[str],
+    ) -> Entry | None:
+        """The oldest past position `after` that is of none of these events and addresses."""
+        query = f"""SELECT {_ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
+            AND {_READY} AND position > ? AND event_id NOT IN {marks(events)}
+            AND address NOT IN {marks(addresses)} ORDER BY position LIMIT 1"""
+        rows = [
+            self._sql.row(query, channel, service, b, after, *events, *addresses) for b in (0, 1)
+        ]
+        return min((Entry(*row) for row in rows if row), default=None)
+
+    def next_times(self, channel: str) -> tuple[float | None, float | None]:
+        """When the next wait ends, and when the next delivery expires."""
+        times: tuple[float | None, float | None] = self._sql.row(
+            """SELECT
+               (SELECT min(wait_until) FROM queue WHERE channel = ?1 AND wait_until IS NOT NULL),
+               (SELECT expires_at FROM queue WHERE channel = ?1 AND claim IS NULL
+                ORDER BY expires_at LIMIT 1)""",
+            channel,
+        )
+        return times
+
+    # Claims
+
+    def claim(self, entries: Iterable[Entry]) -> int:
+        """Returns the token. The attempt is counted now, so that a crash cannot forget it."""
+        token = self._sql.ids.take()
+        self._sql.run_many(
+            "UPDATE queue SET claim = ?, attempts = attempts + 1 WHERE position = ?",
+            ((token, entry.position) for entry in entries),
+        )
+        return token
+
+    def claims(self, positions: Collection[int]) -> dict[int, tuple[int | None, Reason | None]]:
+        """By position: the token that holds it, and why it was withdrawn meanwhile, if it was."""
+        query = f"SELECT position, claim, withdrawn FROM queue WHERE position IN {marks(positions)}"
+        return {
+            position: (token, Reason(withdrawn) if withdrawn else None)
+            for position, token, withdrawn in self._sql.rows(query, *positions)
+        }
+
+    def put_back(
+        self, position: int, attempts: int, wait_until: float | None, *, faulted: bool = False
+    ) -> None:
+        self._sql.run(
+            """UPDATE queue SET claim = NULL, attempts = ?, wait_until = ?, faulted = ?
+               WHERE position = ?""",
+            attempts,
+            wait_until,
+            int(faulted),
+            position,
+        )
+
+    def claimed(self, channel: str) -> list[tuple[int, Entry]]:
+        """Each token, with its entry as it was before the claim."""
+        query = f"SELECT claim, {_ENTRY} - 1 FROM queue WHERE channel = ? AND claim IS NOT NULL"
+        return [(row[0], Entry._make(row[1:])) for row in self._sql.rows(query, channel)]
+
+    def withdraw_if_claimed(self, delivery_id: int, reason: Reason) -> bool:
+        """A running send cannot be called back. It gives up its place and will not be retried."""
+        return bool(
+            self._sql.run(
+                """UPDATE queue SET withdrawn = ?, pool = NULL
+                   WHERE delivery_id = ? AND claim IS NOT NULL""",
+                reason.value,
+                delivery_id,
+            )
+        )
+
+    # Looking at a channel as a whole
+
+    def expired(self, channel: str, now: float, limit: int) -> list[Delivery]:
+        query = (
+            f"{_WITH_DELIVERY} WHERE q.channel = ? AND expires_at <= ? AND claim IS NULL LIMIT ?"
+        )
+        return read(self._sql.rows(query, channel, now, limit))
+
+    def forgive_pause(self, channel: str, since: float, now: float) -> None:
+        self._sql.run(
+            "UPDATE queue SET expires_at = expires_at + ? - max(queued_at, ?) WHERE channel = ?",
+            now,
+            since,
+            channel,
+        )
+
+    def has_any_in(self, channel: str, positions: range) -> bool:
+        query = "SELECT 1 FROM queue WHERE position >= ? AND position < ? AND +channel = ? LIMIT 1"
+        return bool(self._sql.value(query, positions.start, positions.stop, channel))
+
+    def unclaimed_in(self, channel: str, positions: range, limit: int) -> list[Delivery]:
+        query = f"""{_WITH_DELIVERY} WHERE q.channel = ? AND +position >= ? AND +position < ?
+            AND claim IS NULL LIMIT ?"""
+        return read(self._sql.rows(query, channel, positions.start, positions.stop, limit))
+
+    def oldest_queued_at(self, channel: str) -> float | None:
+        query = "SELECT queued_at FROM queue WHERE channel = ? ORDER BY expires_at LIMIT 1"
+        queued_at: float | None = self._sql.value(query, channel)
+        return queued_at
+
+    def _has_bulk(self, channel: str) -> bool:
+        return any(self.ready(channel, s, True, 1) for s in self.ready_services(channel))

@@ -1,0 +1,97 @@
+"""Recipients. Profile and own choices are kept apart, so that neither undoes the other."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from daemon.model.bus import inbox_topic
+from daemon.model.recipient import Recipient
+from daemon.store.sql import Tables, dump, marks
+
+_SELECT = "SELECT tenant, id, profile, chosen, from_config FROM recipients"
+
+
+class Recipients(Tables):
+    def get(self, tenant: str, recipient_id: str) -> Recipient | None:
+        return self.get_many(tenant, [recipient_id]).get(recipient_id)
+
+    def get_many(self, tenant: str, ids: Collection[str]) -> dict[str, Recipient]:
+        if not ids:
+            return {}
+        rows = self._sql.rows(f"{_SELECT} WHERE tenant = ? AND id IN {marks(ids)}", tenant, *ids)
+        return {row[1]: _recipient(*row) for row in rows}
+
+    def page(self, tenant: str, after: str, limit: int) -> list[Recipient]:
+        rows = self._sql.rows(
+            f"{_SELECT} WHERE tenant = ? AND id > ? ORDER BY id LIMIT ?", tenant, after, limit
+        )
+        return [_recipient(*row) for row in rows]
+
+    def profile(self, tenant: str, recipient_id: str) -> dict[str, Any]:
+        return self._json("profile", tenant, recipient_id)
+
+    def chosen(self, tenant: str, recipient_id: str) -> dict[str, Any]:
+        return self._json("chosen", tenant, recipient_id)
+
+    def save_profile(
+        self, tenant: str, recipient_id: str, profile: Mapping[str, Any], *, from_config: bool
+    ) -> None:
+        self._sql.run(
+            """INSERT INTO recipients (tenant, id, profile, from_config) VALUES (?, ?, ?, ?)
+               ON CONFLICT (tenant, id) DO UPDATE
+               SET profile = excluded.profile, from_config = excluded.from_config""",
+            tenant,
+            recipient_id,
+            dump(_without_nulls(profile)),
+            int(from_config),
+        )
+
+    def choose(self, tenant: str, recipient_id: str, choices: Mapping[str, Any]) -> None:
+        """Set fields as the person's own choice. `None` goes back to the profile's value."""
+        chosen = _without_nulls({**self.chosen(tenant, recipient_id), **choices})
+        self._sql.run(
+            "UPDATE recipients SET chosen = ? WHERE tenant = ? AND id = ?",
+            dump(chosen),
+            tenant,
+            recipient_id,
+        )
+
+    def configured(self) -> dict[tuple[str, str], dict[str, Any]]:
+        rows = self._sql.rows("SELECT tenant, id, profile FROM recipients WHERE from_config = 1")
+        return {(tenant, name): json.loads(profile) for tenant, name, profile in rows}
+
+    def erase(self, tenant: str, recipient_id: str) -> None:
+        """Delete the person with all that is theirs, and their name as an actor."""
+        theirs = "tenant = ? AND recipient = ?"
+        deliveries = f"deliveries WHERE {theirs} AND recipient != ''"
+        for statement in (
+            f"DELETE FROM queue WHERE delivery_id IN (SELECT id FROM {deliveries})",
+            f"DELETE FROM holds WHERE delivery_id IN (SELECT id FROM {deliveries})",
+            f"DELETE FROM addresses WHERE address IN (SELECT address FROM {deliveries})",
+            f"DELETE FROM {deliveries}",
+            f"DELETE FROM inbox WHERE {theirs}",
+            f"DELETE FROM inbox_counts WHERE {theirs}",
+            f"DELETE FROM devices WHERE {theirs}",
+            f"DELETE FROM passes WHERE {theirs}",
+            "DELETE FROM memberships WHERE tenant = ? AND is_group = 0 AND member = ?",
+            "UPDATE events SET actor = NULL WHERE tenant = ? AND actor = ?",
+            "DELETE FROM recipients WHERE tenant = ? AND id = ?",
+        ):
+            self._sql.run(statement, tenant, recipient_id)
+        self._sql.announce(inbox_topic(tenant, recipient_id))
+
+    def _json(self, column: str, tenant: str, recipient_id: str) -> dict[str, Any]:
+        query = f"SELECT {column} FROM recipients WHERE tenant = ? AND id = ?"
+        return dict(json.loads(self._sql.value(query, tenant, recipient_id) or "{}"))
+
+
+def _without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _recipient(tenant: str, name: str, profile: str, chosen: str, from_config: int) -> Recipient:
+    fields = json.loads(profile)
+    if chosen != "{}":
+        own = json.loads(chosen)
+        fields |= own | {"addresses": fields.get("addresses", {}) | own.get("addresses", {})}
+    return Recipient(tenant, name, from_config=bool(from_config), **fields)

@@ -1,0 +1,48 @@
+"""Brings a database to this release's schema, and refuses one from a newer release."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from importlib.resources import files
+from pathlib import Path
+
+from daemon.model.errors import CannotStart
+
+_APPLICATION_ID = int.from_bytes(b"Tdng")
+
+
+def migration_scripts() -> list[str]:
+    """Script number n leads from version n-1 to n. A released script is never edited."""
+    scripts = (files("daemon.store") / "migrations").iterdir()
+    return [script.read_text("utf-8") for script in sorted(scripts, key=lambda file: file.name)]
+
+
+def check_version(path: Path, newest: int) -> None:
+    """Looks through a read-only connection: closing any other would checkpoint the file."""
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+        [(owner, version, tables)] = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_schema)"
+            " FROM pragma_application_id, pragma_user_version"
+        )
+    if version > newest:
+        raise CannotStart(
+            f"{path} was written by a newer release of Tidings (schema {version}; this one knows "
+            f"{newest}). It has not been touched: upgrade, or restore a backup."
+        )
+    if tables and owner != _APPLICATION_ID:
+        raise CannotStart(f"{path} is not a Tidings database; choose another server.state_dir.")
+
+
+def migrate(connection: sqlite3.Connection, scripts: Sequence[str]) -> None:
+    """All steps are one transaction, so a failure leaves the database as the old release had it."""
+    [(version,)] = connection.execute("PRAGMA user_version")
+    if version == len(scripts):
+        return
+    steps = "\n".join(scripts[version:])
+    try:
+        connection.executescript(
+            f"BEGIN IMMEDIATE; {steps}; PRAGMA application_id = {_APPLICATION_ID};"
+            f" PRAGMA user_version = {len(scripts)}; COMMIT"
+        )
+    finally:
+        connection.rollback()

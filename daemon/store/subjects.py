@@ -1,0 +1,57 @@
+"""What an application says is true of a subject now."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from daemon.model.event import Subject
+from daemon.store.sql import Tables, dump, marks
+
+
+class SubjectState(NamedTuple):
+    data: Mapping[str, Any] | None = None
+    hidden: bool = False
+    visible_to: Collection[str] = ()
+    resolved_up_to: int = 0
+    """The requests for action among the events with ids up to this one are resolved."""
+
+    def hides_from(self, recipient: str) -> bool:
+        return (self.hidden or bool(self.visible_to)) and recipient not in self.visible_to
+
+
+class Subjects(Tables):
+    def get(self, tenant: str, subject: Subject) -> SubjectState | None:
+        row = self._sql.row(
+            """SELECT data, hidden, visible_to, resolved_up_to FROM subjects
+               WHERE tenant = ? AND subject = ?""",
+            tenant,
+            subject.key,
+        )
+        if row is None:
+            return None
+        return SubjectState(json.loads(row[0]), bool(row[1]), frozenset(json.loads(row[2])), row[3])
+
+    def data(self, tenant: str, subjects: Collection[Subject]) -> dict[Subject, Mapping[str, Any]]:
+        if not subjects:
+            return {}
+        by_key = {subject.key: subject for subject in subjects}
+        query = (
+            f"SELECT subject, data FROM subjects WHERE tenant = ? AND subject IN {marks(by_key)}"
+        )
+        rows = self._sql.rows(query, tenant, *by_key)
+        return {by_key[key]: json.loads(data) or {} for key, data in rows}
+
+    def save(self, tenant: str, subject: Subject, state: SubjectState) -> None:
+        self.delete(tenant, subject)
+        self._sql.run(
+            "INSERT INTO subjects VALUES (?, ?, ?, ?, ?, ?)",
+            tenant,
+            subject.key,
+            dump(state.data),
+            int(state.hidden),
+            dump(state.visible_to),
+            state.resolved_up_to,
+        )
+
+    def delete(self, tenant: str, subject: Subject) -> None:
+        self._sql.run("DELETE FROM subjects WHERE tenant = ? AND subject = ?", tenant, subject.key)

@@ -1,0 +1,23 @@
+"""Tenants' names and links. A tenant without a row simply has the server's."""
+
+from collections.abc import Collection
+
+from daemon.model.recipient import Tenant
+from daemon.store.sql import Tables
+
+
+class Tenants(Tables):
+    def get(self, tenant_id: str) -> Tenant:
+        row = self._sql.row(
+            "SELECT id, name, base_url, app_scheme, language FROM tenants WHERE id = ?", tenant_id
+        )
+        return Tenant(*row) if row else Tenant(tenant_id)
+
+    def save(self, tenant: Tenant, *, from_config: bool = False) -> None:
+        self._sql.run("DELETE FROM tenants WHERE id = ?", tenant.id)
+        self._sql.run("INSERT INTO tenants VALUES (?, ?, ?, ?, ?, ?)", *tenant, int(from_config))
+
+    def replace_configured(self, tenants: Collection[Tenant]) -> None:
+        self._sql.run("DELETE FROM tenants WHERE from_config = 1")
+        for tenant in tenants:
+            self.save(tenant, from_config=True)

@@ -1,0 +1,68 @@
+"""What work on the store is handed: every subject's statements, inside one transaction."""
+
+from collections.abc import Callable, Collection
+
+from daemon.model.bus import Report
+from daemon.model.event import Event
+from daemon.model.recipient import Facts
+from daemon.store.channels import Addresses, ChannelMemory
+from daemon.store.dead_letters import DeadLetters
+from daemon.store.deliveries import Deliveries
+from daemon.store.devices import Devices
+from daemon.store.events import Events, IdempotencyKeys
+from daemon.store.expansions import Expansions
+from daemon.store.groups import Groups
+from daemon.store.holds import Holds
+from daemon.store.inbox import Inbox
+from daemon.store.installation import Installation
+from daemon.store.passes import Passes
+from daemon.store.places import Places
+from daemon.store.pruning import Pruning
+from daemon.store.queue import Queue
+from daemon.store.recipients import Recipients
+from daemon.store.sql import Sql
+from daemon.store.subjects import Subjects
+from daemon.store.tenants import Tenants
+
+
+class Transaction:
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+        self.addresses = Addresses(sql)
+        self.channels = ChannelMemory(sql)
+        self.dead_letters = DeadLetters(sql)
+        self.deliveries = Deliveries(sql)
+        self.devices = Devices(sql)
+        self.events = Events(sql)
+        self.expansions = Expansions(sql)
+        self.groups = Groups(sql)
+        self.holds = Holds(sql)
+        self.idempotency_keys = IdempotencyKeys(sql)
+        self.inbox = Inbox(sql)
+        self.installation = Installation(sql)
+        self.passes = Passes(sql)
+        self.places = Places(sql)
+        self.pruning = Pruning(sql)
+        self.queue = Queue(sql)
+        self.recipients = Recipients(sql)
+        self.subjects = Subjects(sql)
+        self.tenants = Tenants(sql)
+
+    def new_id(self, count: int = 1) -> int:
+        """The first of `count` new consecutive ids. Only for a transaction that writes."""
+        return self._sql.ids.take(count)
+
+    def after_commit(self, callback: Callable[[], object]) -> None:
+        """Call it on the event loop once this is on disk, before any later commit starts."""
+        self._sql.effects.callbacks.append(callback)
+
+    def report(self, report: Report) -> None:
+        self._sql.effects.reports.append(report)
+
+    def facts(self, tenant: str, events: Collection[Event]) -> Facts:
+        actors = self.recipients.get_many(tenant, {e.actor for e in events if e.actor})
+        return Facts(
+            self.tenants.get(tenant),
+            {actor.id: actor.name or actor.id for actor in actors.values()},
+            self.subjects.data(tenant, {e.subject for e in events if e.subject}),
+        )
