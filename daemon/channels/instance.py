@@ -13,6 +13,7 @@ from daemon.channels.contract import Channel
 from daemon.config.channel import ChannelSettings, DeviceChannelSettings
 from daemon.config.redaction import describe_error, redact
 from daemon.config.values import format_duration
+from daemon.model.errors import Unavailable
 from daemon.model.message import Message
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
 
@@ -57,8 +58,14 @@ class ChannelInstance:
         method = self.channel.test if overridden else self.channel.send
         return await self._outcome_of(method, message, address)
 
-    async def call(self, method: Callable[..., Awaitable[Any]], *arguments: object) -> Any:
-        """Call a hook of the started channel, within its timeout. Raises `RuntimeError`."""
+    async def ask(self, hook: Callable[..., Awaitable[Any]], *arguments: object) -> Any:
+        """Call one of the channel's hooks for a caller who is waiting. Raises `Unavailable`."""
+        try:
+            return await self._call(hook, *arguments)
+        except (RuntimeError, TimeoutError) as error:
+            raise Unavailable(f"channel {self.id}: {error}") from None
+
+    async def _call(self, method: Callable[..., Awaitable[Any]], *arguments: object) -> Any:
         with anyio.move_on_after(self.settings.timeout):
             try:
                 await self._start()
@@ -106,7 +113,7 @@ class ChannelInstance:
         self, method: Callable[..., Awaitable[Outcome]], message: Message, address: str
     ) -> Outcome:
         try:
-            return _fit_to_store(await self.call(method, message, address))
+            return _fit_to_store(await self._call(method, message, address))
         except TimeoutError as error:
             hint = f"if the provider is merely slow, raise channels.{self.id}.timeout"
             return Outcome.channel_fault(str(error), hint=hint, uncertain=True)

@@ -1,6 +1,8 @@
 """Finds the class behind a channel's `type`, importing nothing that is not configured."""
 
+import importlib
 import pkgutil
+import threading
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -14,6 +16,7 @@ from daemon.model.message import Message
 from daemon.model.outcome import Outcome
 
 ENTRY_POINT_GROUP = "tidings.channels"
+IMPORT_SECONDS = 30.0
 BUILT_IN = {
     "email": "daemon.channels.email:EmailChannel",
     "telegram": "daemon.channels.telegram:TelegramChannel",
@@ -39,13 +42,29 @@ def find_channel_class(channel_type: str) -> type[Channel[Any]]:
             what = f'channel type "{channel_type}"'
             raise UnknownType(unknown(what, channel_type, BUILT_IN | installed))
         location = installed[channel_type]
-    try:
-        found = pkgutil.resolve_name(location)
-    except (Exception, SystemExit) as error:
-        raise BrokenPlugin(f"{location} cannot be imported: {describe_error(error)}") from None
+    found = _import(location)
+    if isinstance(found, BaseException):
+        raise BrokenPlugin(f"{location} cannot be imported: {describe_error(found)}")
     if not (isinstance(found, type) and issubclass(found, Channel)):
         raise BrokenPlugin(f"{location} is not a subclass of daemon.channels.Channel")
     return found
+
+
+def _import(location: str) -> object:
+    """What is there, or the error. On a thread, so that an import that hangs can be left behind."""
+    found: list[object] = [TimeoutError(f"it has not ended after {IMPORT_SECONDS:.0f} s")]
+
+    def work() -> None:
+        try:
+            importlib.invalidate_caches()  # It may have been installed since the daemon started.
+            found[0] = pkgutil.resolve_name(location)
+        except BaseException as error:
+            found[0] = error
+
+    thread = threading.Thread(target=work, name="channel-import", daemon=True)
+    thread.start()
+    thread.join(IMPORT_SECONDS)
+    return found[0]
 
 
 class BrokenSettings(ChannelSettings):

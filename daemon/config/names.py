@@ -47,7 +47,7 @@ def _timezone(value: str) -> str:
 
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME), AfterValidator(_name)]
 Names = Annotated[tuple[Name, ...], OneOrMany]
-RecipientId = Annotated[Name, AfterValidator(_recipient_id)]
+RecipientId = Annotated[Name, AfterValidator(_recipient_id), AfterValidator(_without_slash)]
 SubjectType = Annotated[Name, AfterValidator(_without_slash)]
 GroupName = Annotated[Name, AfterValidator(lambda name: name.removeprefix(GROUP_PREFIX))]
 TypePattern = Annotated[Name, AfterValidator(_pattern)]

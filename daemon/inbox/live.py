@@ -4,7 +4,6 @@ from collections.abc import AsyncGenerator, Callable
 
 from daemon.model.bus import inbox_topic
 from daemon.model.clock import Clock, Signal
-from daemon.model.inbox import InboxCounts
 from daemon.store import Store, Transaction
 
 PING_SECONDS = 25.0
@@ -28,14 +27,14 @@ class LiveCounts:
 
     async def follow(
         self, tenant: str, recipient: str, is_allowed: Callable[[Transaction], bool]
-    ) -> AsyncGenerator[InboxCounts | None]:
-        """The counts now and after each change, and `None` when it is time for a ping.
+    ) -> AsyncGenerator[int | None]:
+        """The count now and after each change, and `None` when it is time for a ping.
 
         Nothing is buffered: a slow reader skips to the latest. It ends when `is_allowed` does.
         """
 
-        def look(tx: Transaction) -> InboxCounts | None:
-            return tx.inbox.counts(tenant, recipient) if is_allowed(tx) else None
+        def look(tx: Transaction) -> int | None:
+            return tx.inbox.counts(tenant, recipient).unread if is_allowed(tx) else None
 
         signal, shown = Signal(), None
         ping_at = self._clock.steady() + PING_SECONDS
@@ -43,9 +42,9 @@ class LiveCounts:
         try:
             # Subscribed before the first look, so that no change falls in between.
             with self._store.bus.subscribe(inbox_topic(tenant, recipient), signal):
-                while not self._is_closed and (counts := await self._store.read(look)) is not None:
-                    if counts != shown:
-                        yield (shown := counts)
+                while not self._is_closed and (count := await self._store.read(look)) is not None:
+                    if count != shown:
+                        yield (shown := count)
                     if self._clock.steady() >= ping_at:
                         ping_at = self._clock.steady() + PING_SECONDS
                         yield None

@@ -41,6 +41,7 @@ def load_setup(
     running: Setup | None = None,
 ) -> Setup:
     """Raises `ConfigError` with every problem. Channels that are as in `running` are kept."""
+    path = path and path.absolute()
     source = Source(path, findings)
     config = read_config(source)
     catalog = load_catalog(config.server, source)

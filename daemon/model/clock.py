@@ -14,6 +14,10 @@ class Signal:
     def __init__(self) -> None:
         self._event = asyncio.Event()
 
+    @property
+    def is_set(self) -> bool:
+        return self._event.is_set()
+
     def wake(self) -> None:
         self._event.set()
 

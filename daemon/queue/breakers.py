@@ -44,19 +44,15 @@ class Breakers:
             service.breaker.policy = policy
 
     def forget(self) -> list[str]:
-        """Start afresh. Returns the services whose breaker was not closed."""
-        was_open = [name for name, s in self._services.items() if s.breaker.retry_at is not None]
+        """Start afresh. Returns the services that had a breaker."""
+        services = list(self._services)
         for service in self._services.values():
             service.breaker.reset()
         self._services.clear()
-        return was_open
+        return services
 
     def states(self, now: float) -> dict[str, BreakerState]:
         return {name: service.breaker.state(now) for name, service in self._services.items()}
-
-    def worst_state(self, now: float) -> BreakerState:
-        order = list(BreakerState)
-        return max(self.states(now).values(), key=order.index, default=BreakerState.CLOSED)
 
     def not_closed(self) -> frozenset[str]:
         return frozenset(n for n, s in self._services.items() if s.breaker.retry_at is not None)

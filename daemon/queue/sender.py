@@ -62,8 +62,9 @@ class Sender:
         self._news.wake()
 
     def reset_breakers(self) -> None:
-        for service in self.breakers.forget():
+        for service in self.breakers.not_closed():
             self._breaker_moved(service, BreakerState.CLOSED, "it was reset")
+        self.recovered.update(self.breakers.forget())
         self._news.wake()
 
     def start(self, errand: Errand, tasks: TaskGroup) -> None:

@@ -41,6 +41,10 @@ class Devices(Tables):
             devices.setdefault(device.recipient, []).append(device)
         return devices
 
+    def count(self, tenant: str, recipient: str) -> int:
+        query = "SELECT count(*) FROM devices WHERE tenant = ? AND recipient = ?"
+        return int(self._sql.value(query, tenant, recipient))
+
     def subscriptions(self, ids: Collection[int]) -> dict[int, str]:
         return dict(
             self._sql.rows(f"SELECT id, subscription FROM devices WHERE id IN {marks(ids)}", *ids)

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -106,6 +106,11 @@ class Store:
             await anyio.to_thread.run_sync(copy)
         except sqlite3.Error as error:
             raise Unavailable(f"the backup could not be written: {error}") from None
+
+    async def settled(self) -> None:
+        """Return once the writes that have been asked for so far are over."""
+        with suppress(Unavailable):
+            await self.write(lambda tx: None)
 
     async def close(self) -> None:
         if self._writing:

@@ -1,0 +1,1 @@
+"""HTTP: who is calling, the routes, and the server."""

@@ -1,0 +1,73 @@
+"""Puts the routes together, behind the gate."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+
+from daemon.api.callers import Doorkeeper
+from daemon.api.gate import Gate
+from daemon.api.problems import MEDIA_TYPE, Problem, handle_error
+from daemon.api.routes import (
+    channels,
+    dead_letters,
+    devices,
+    groups,
+    history,
+    inbox,
+    me,
+    operations,
+    publishing,
+    recipients,
+    sessions,
+    subjects,
+    types,
+)
+from daemon.api.services import Services
+from daemon.model.errors import Refusal
+
+_ROUTERS = (
+    publishing.router,
+    history.router,
+    dead_letters.router,
+    recipients.router,
+    groups.router,
+    devices.router,
+    sessions.router,
+    subjects.router,
+    types.router,
+    inbox.router,
+    me.router,
+    channels.router,
+    operations.router,
+)
+_PROBLEM: dict[str, Any] = {"model": Problem, "content": {MEDIA_TYPE: {}}}
+
+
+def build_application(services: Services, pages: Iterable[APIRouter]) -> ASGIApp:
+    api = FastAPI(
+        title="Tidings",
+        version=version("tidings"),
+        # They would load scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": _PROBLEM, "503": _PROBLEM},
+    )
+    api.state.services = services
+    api.state.doorkeeper = doorkeeper = Doorkeeper(services)
+    for kind in (Refusal, RequestValidationError, HTTPException, Exception):
+        api.add_exception_handler(kind, handle_error)
+    # The gate does the checking; this only says so in the OpenAPI document.
+    documented_bearer = Depends(HTTPBearer(auto_error=False))
+    for router in _ROUTERS:
+        api.include_router(router, dependencies=[documented_bearer])
+    api.include_router(operations.health)
+    for router in pages:
+        api.include_router(router, include_in_schema=False)
+    return Gate(api, services, doorkeeper, publishing.SHORTCUTS)

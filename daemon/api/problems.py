@@ -1,0 +1,104 @@
+"""Every error as an RFC 9457 problem document that names the field."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+import structlog
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from daemon.config.problems import dotted, plain_message
+from daemon.config.redaction import redact
+from daemon.model.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, Unavailable
+
+log = structlog.get_logger()
+
+MEDIA_TYPE = "application/problem+json"
+_ERRORS_SHOWN = 20
+
+
+class Unauthorized(Refusal):
+    pass
+
+
+class TooLarge(Refusal):
+    pass
+
+
+class TooSlow(Refusal):
+    pass
+
+
+_STATUSES: dict[type[Refusal], int] = {
+    Unauthorized: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    TooSlow: 408,
+    Conflict: 409,
+    TooLarge: 413,
+    Invalid: 422,
+    Unavailable: 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+
+
+class FieldError(BaseModel):
+    field: str
+    detail: str
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    field: str | None = None
+    errors: list[FieldError] | None = None
+    problems: list[str] | None = None
+
+
+def status_of(refusal: Refusal) -> int:
+    return _STATUSES[type(refusal)]
+
+
+def problem(
+    status: int, detail: str, headers: Mapping[str, str] | None = None, **members: Any
+) -> Response:
+    document = Problem(
+        title=HTTPStatus(status).phrase, status=status, detail=redact(detail), **members
+    )
+    body = document.model_dump_json(exclude_none=True)
+    return Response(body, status, {**_HEADERS.get(status, {}), **(headers or {})}, MEDIA_TYPE)
+
+
+def problem_of(error: Exception) -> Response:
+    match error:
+        case Refusal(field=field):
+            detail = f"{field}: {error}" if field else str(error)
+            return problem(status_of(error), detail, field=field and redact(field))
+        case RequestValidationError():
+            # The first part of a location says only "body" or "query".
+            return _invalid([{**each, "loc": each["loc"][1:]} for each in error.errors()])
+        case ValidationError():
+            return _invalid(error.errors())
+        case HTTPException():
+            return problem(error.status_code, error.detail, error.headers)
+    log.error("a request failed", exc_info=error)
+    return problem(500, "something went wrong in the daemon; its log has the cause")
+
+
+async def handle_error(request: Request, error: Exception) -> Response:
+    return problem_of(error)
+
+
+def _invalid(found: Sequence[Any]) -> Response:
+    errors = [
+        FieldError(field=redact(dotted(each["loc"]))[:300], detail=redact(plain_message(each)))
+        for each in found[:_ERRORS_SHOWN]
+    ]
+    detail = "; ".join(f"{e.field}: {e.detail}" if e.field else e.detail for e in errors[:3])
+    return problem(422, detail, field=errors[0].field or None, errors=errors)

@@ -1,0 +1,115 @@
+"""The operator's hand on one channel."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+from pydantic import BaseModel
+
+from daemon.api.access import AdminKey
+from daemon.api.bodies import JsonRoute
+from daemon.api.services import Services, WithServices
+from daemon.api.views import Page
+from daemon.channels.instance import ChannelInstance
+from daemon.config.problems import unknown
+from daemon.model.errors import Invalid, NotFound
+from daemon.model.outcome import OutcomeKind
+from daemon.ops.status import ChannelStats
+from daemon.ops.trial import TrialRequest, TrialResult
+from daemon.queue.dispatcher import Dispatcher
+from daemon.store import Transaction
+
+router = APIRouter(prefix="/v1/channels", tags=["channels"], route_class=JsonRoute)
+
+
+class ChannelView(ChannelStats):
+    id: str
+    recent_sent: list[int]
+    recent_failed: list[int]
+
+
+class Trial(BaseModel):
+    ok: bool
+    results: list[TrialResult]
+
+
+class Found(BaseModel):
+    address: str
+    description: str
+
+
+async def _dispatcher(channel_id: str, grant: AdminKey, services: WithServices) -> Dispatcher:
+    """Also that of a removed channel, while it has a backlog."""
+    shown = (await services.status.stats()).channels
+    if channel_id not in shown:
+        raise NotFound(unknown(f'channel "{channel_id}"', channel_id, shown))
+    return services.dispatchers.by_channel[channel_id]
+
+
+WithDispatcher = Annotated[Dispatcher, Depends(_dispatcher)]
+
+
+def _instance(services: Services, dispatcher: Dispatcher) -> ChannelInstance:
+    if instance := services.live.setup.channels.get(dispatcher.id):
+        return instance
+    raise NotFound("this channel has been removed from the config")
+
+
+@router.get("")
+async def list_channels(grant: AdminKey, services: WithServices) -> Page[ChannelView]:
+    """`recent_*` count the attempts of each of the last 60 minutes, oldest first."""
+    return Page(
+        items=[
+            ChannelView(
+                **dict(stats),
+                id=channel,
+                recent_sent=services.metrics.recent(channel, "sent"),
+                recent_failed=services.metrics.recent(channel, "failed"),
+            )
+            for channel, stats in (await services.status.stats()).channels.items()
+        ]
+    )
+
+
+@router.post("/{channel_id}/test")
+async def try_channel(
+    dispatcher: WithDispatcher,
+    grant: AdminKey,
+    services: WithServices,
+    wanted: TrialRequest | None = None,
+) -> Trial:
+    """Sends at once, past the queue, a pause and the breaker, and gives the provider's answer."""
+    instance = _instance(services, dispatcher)
+    results = await services.trials.run(instance, grant.tenant, wanted or TrialRequest())
+    return Trial(ok=all(result.outcome == OutcomeKind.SENT for result in results), results=results)
+
+
+@router.post("/{channel_id}/pause", status_code=204)
+async def pause(dispatcher: WithDispatcher, services: WithServices) -> None:
+    """It goes on admitting, and its deliveries do not age. A pause outlasts a restart."""
+    await services.store.write(lambda tx: tx.channels.pause(dispatcher.id, services.clock.steady()))
+
+
+@router.post("/{channel_id}/resume", status_code=204)
+async def resume(dispatcher: WithDispatcher, services: WithServices) -> None:
+    def work(tx: Transaction) -> None:
+        if (since := tx.channels.paused_since(dispatcher.id)) is not None:
+            tx.queue.forgive_pause(dispatcher.id, since, services.clock.steady())
+            tx.channels.resume(dispatcher.id)
+
+    await services.store.write(work, alone=True)
+
+
+@router.post("/{channel_id}/reset", status_code=204)
+async def reset(dispatcher: WithDispatcher) -> None:
+    """Closes its breakers, so that what waited because of its faults goes at once."""
+    dispatcher.sender.reset_breakers()
+
+
+@router.get("/{channel_id}/addresses")
+async def discover(dispatcher: WithDispatcher, services: WithServices) -> Page[Found]:
+    """Addresses that the provider knows of, such as the chats that have written to a bot."""
+    instance = _instance(services, dispatcher)
+    if not instance.settings.enabled:
+        raise Invalid(f"the channel is disabled; set channels.{instance.id}.enabled = true")
+    found = await instance.ask(instance.channel.discover)
+    return Page(items=[Found(address=address, description=words) for address, words in found])

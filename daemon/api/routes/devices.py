@@ -1,0 +1,103 @@
+"""Browsers' push subscriptions. An endpoint is a secret: it goes in and never comes out."""
+
+import json
+from datetime import datetime
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from daemon.api.access import NamedRecipient
+from daemon.api.bodies import JsonRoute
+from daemon.api.services import Services, WithServices
+from daemon.api.views import Page, moment, parse_id
+from daemon.channels.instance import ChannelInstance
+from daemon.model.errors import Invalid, NotFound
+from daemon.model.recipient import Device
+from daemon.store import Transaction
+
+router = APIRouter(prefix="/v1", tags=["people"], route_class=JsonRoute)
+
+MOST_DEVICES = 10_000
+_SUBSCRIPTIONS = "/recipients/{recipient_id}/push-subscriptions"
+_NO_PUSH = 'the config has no channel with type = "webpush"'
+
+
+class Subscription(BaseModel):
+    """What `PushSubscription.toJSON()` gives."""
+
+    endpoint: str = Field(max_length=4096)
+    keys: dict[str, str] = Field(max_length=10)
+
+
+class DeviceView(BaseModel):
+    id: str
+    service: str
+    created_at: datetime
+
+    @classmethod
+    def of(cls, device: Device) -> "DeviceView":
+        host = urlsplit(json.loads(device.subscription)["endpoint"]).hostname or ""
+        return cls(id=str(device.id), service=host, created_at=moment(device.created_at))
+
+
+class PushKey(BaseModel):
+    public_key: str
+
+
+def push_channels(services: Services) -> list[ChannelInstance]:
+    return [instance for instance in services.live.setup.channels.values() if instance.to_devices]
+
+
+@router.get("/push-key")
+async def show_push_key(services: WithServices) -> PushKey:
+    """The `applicationServerKey` to subscribe with."""
+    for instance in push_channels(services):
+        if instance.settings.enabled:
+            return PushKey(public_key=await instance.ask(instance.channel.subscription_key))
+    raise NotFound(_NO_PUSH)
+
+
+@router.post(_SUBSCRIPTIONS, status_code=201)
+async def subscribe(
+    given: Subscription, person: NamedRecipient, services: WithServices
+) -> DeviceView:
+    """Sending the same endpoint again renews its keys."""
+    subscription, now = _checked(services, given), services.clock.now()
+
+    def work(tx: Transaction) -> int:
+        if tx.recipients.get(person.tenant, person.id) is None:
+            raise NotFound("there is no such recipient")
+        device_id = tx.devices.save(person.tenant, person.id, given.endpoint, subscription, now)
+        if tx.devices.count(person.tenant, person.id) > MOST_DEVICES:
+            raise Invalid(f"a recipient can have {MOST_DEVICES:,} devices at most", "endpoint")
+        return device_id
+
+    return DeviceView.of(Device(await services.store.write(work), person.id, subscription, now))
+
+
+@router.get(_SUBSCRIPTIONS)
+async def list_devices(person: NamedRecipient, services: WithServices) -> Page[DeviceView]:
+    found = await services.store.read(
+        lambda tx: tx.devices.of_recipients(person.tenant, [person.id])
+    )
+    return Page(items=[DeviceView.of(device) for device in reversed(found.get(person.id, []))])
+
+
+@router.delete(_SUBSCRIPTIONS + "/{device_id}", status_code=204)
+async def unsubscribe(device_id: str, person: NamedRecipient, services: WithServices) -> None:
+    number = parse_id(device_id) or 0
+    if not await services.store.write(
+        lambda tx: tx.devices.delete(person.tenant, person.id, number)
+    ):
+        raise NotFound("there is no such device")
+
+
+def _checked(services: Services, given: Subscription) -> str:
+    cause = _NO_PUSH
+    for instance in push_channels(services):
+        try:
+            return instance.check_address(given.model_dump_json())
+        except ValueError as error:
+            cause = str(error)
+    raise Invalid(cause)

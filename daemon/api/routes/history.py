@@ -1,0 +1,175 @@
+"""What became of events, and what would."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from daemon.api.access import AnyKey, AppKey, Grant
+from daemon.api.bodies import JsonRoute
+from daemon.api.services import WithServices
+from daemon.api.views import (
+    LARGEST_PAGE,
+    DeliveryView,
+    EventView,
+    Limit,
+    Page,
+    moment_if,
+    parse_id,
+    split_page,
+)
+from daemon.model.access import Role
+from daemon.model.delivery import Status
+from daemon.model.errors import NotFound
+from daemon.routing.explain import explain
+from daemon.routing.publisher import to_event
+from daemon.routing.submission import Submission
+from daemon.store import Transaction
+from daemon.store.events import NotedEvent
+
+router = APIRouter(prefix="/v1", tags=["events"], route_class=JsonRoute)
+
+DELIVERIES_SHOWN = 10_000
+
+
+class EventWithDeliveries(EventView):
+    expanding: bool
+    deliveries: list[DeliveryView]
+    deliveries_next_cursor: str | None
+
+
+@router.get("/events")
+async def list_events(
+    grant: AnyKey,
+    services: WithServices,
+    before: str | None = None,
+    limit: Limit = 50,
+    type: str | None = None,
+    text: Annotated[str | None, Query(alias="q")] = None,
+    recipient: str | None = None,
+    channel: str | None = None,
+    status: Status | None = None,
+) -> Page[EventView]:
+    """The last three filters keep the events that have such a delivery."""
+    limit = min(limit, LARGEST_PAGE)
+    wanted = grant.history._replace(
+        type=type, text=text, recipient=recipient, channel=channel, status=status
+    )
+
+    def read(tx: Transaction) -> Page[EventView]:
+        found = tx.events.history(wanted, parse_id(before), limit + 1)
+        page, cursor = split_page(found, limit, lambda noted: noted.event.id)
+        items = [
+            EventView(
+                **EventView.fields_of(event), note=note, counts=tx.deliveries.counts(event.id)
+            )
+            for event, note in page
+        ]
+        return Page(items=items, next_cursor=cursor)
+
+    return await services.store.read(read)
+
+
+@router.get("/events/{event_id}")
+async def show_event(event_id: str, grant: AnyKey, services: WithServices) -> EventWithDeliveries:
+    def read(tx: Transaction) -> EventWithDeliveries:
+        event, note = _find(tx, grant, event_id)
+        deliveries = _deliveries(tx, grant, event.id, None, DELIVERIES_SHOWN)
+        return EventWithDeliveries(
+            **EventView.fields_of(event),
+            note=note,
+            counts=tx.deliveries.counts(event.id),
+            expanding=tx.expansions.is_running(event.id),
+            deliveries=deliveries.items,
+            deliveries_next_cursor=deliveries.next_cursor,
+        )
+
+    return await services.store.read(read)
+
+
+@router.get("/events/{event_id}/deliveries")
+async def list_deliveries(
+    event_id: str,
+    grant: AnyKey,
+    services: WithServices,
+    after: str | None = None,
+    limit: Limit = 1000,
+) -> Page[DeliveryView]:
+    """Oldest first: for an event with more deliveries than it shows itself."""
+    limit = min(limit, DELIVERIES_SHOWN)
+    return await services.store.read(
+        lambda tx: _deliveries(tx, grant, _find(tx, grant, event_id).event.id, after, limit)
+    )
+
+
+def _find(tx: Transaction, grant: Grant, event_id: str) -> NotedEvent:
+    if found := tx.events.in_history(parse_id(event_id) or 0, grant.history):
+        return found
+    raise NotFound("there is no such event")
+
+
+def _deliveries(
+    tx: Transaction, grant: Grant, event_id: int, after: str | None, limit: int
+) -> Page[DeliveryView]:
+    found = tx.deliveries.of_event(event_id, parse_id(after) or 0, limit + 1)
+    page, cursor = split_page(found, limit, lambda delivery: delivery.id)
+    with_address = grant.key.role.includes(Role.APP)
+    return Page(
+        items=[DeliveryView.of(d, with_address=with_address) for d in page], next_cursor=cursor
+    )
+
+
+class RouteMatch(BaseModel):
+    route: str
+    matches: bool
+    why_not: str | None
+
+
+class ForecastView(BaseModel):
+    channel: str
+    recipient: str | None
+    address: str | None
+    status: Status
+    reason: str | None
+    explanation: str
+    because: list[str]
+    release_at: datetime | None
+
+
+class ExplanationView(BaseModel):
+    routes: list[RouteMatch]
+    deliveries: list[ForecastView]
+    notes: list[str]
+
+
+@router.post("/explain")
+async def explain_event(
+    given: Submission, grant: AppKey, services: WithServices
+) -> ExplanationView:
+    """Where the event would go and why. Nothing is stored or sent."""
+    event = to_event(services.live.setup, grant.origin, given, 0, services.clock.now())
+    found = await services.store.read(lambda tx: explain(tx, services.live, event))
+    return ExplanationView(
+        routes=[
+            RouteMatch(route=r, matches=not why, why_not=why) for r, why in found.routes.items()
+        ],
+        deliveries=[
+            ForecastView(
+                channel=draft.channel,
+                recipient=draft.recipient or None,
+                address=draft.address,
+                status=draft.status,
+                reason=draft.reason,
+                explanation=": ".join(
+                    filter(
+                        None, [draft.reason.words if draft.reason else "it would go", draft.detail]
+                    )
+                ),
+                because=because,
+                release_at=moment_if(release_at),
+            )
+            for draft, because, release_at in found.forecasts
+        ],
+        notes=found.notes,
+    )

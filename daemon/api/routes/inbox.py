@@ -1,0 +1,177 @@
+"""The inbox: for the person under `/v1/inbox`, and for their application under their id."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends
+from pydantic import BaseModel
+
+from daemon.api.access import NamedRecipient, SignedIn
+from daemon.api.callers import STREAM_PATH
+from daemon.api.services import Services, WithServices
+from daemon.api.stream import CountStream
+from daemon.api.views import Limit, Page, SubjectView, moment, moment_if, parse_id
+from daemon.catalog.links import LinkForm
+from daemon.inbox.listing import DEFAULT_PAGE, Item, read_page, render_page
+from daemon.model.access import PassKind
+from daemon.model.errors import NotFound
+from daemon.model.event import Priority
+from daemon.model.inbox import InboxCounts
+from daemon.model.recipient import Facts, Recipient
+from daemon.store import Transaction
+
+router = APIRouter(tags=["inbox"])
+
+TICKET_SECONDS = 60
+
+
+class Links(BaseModel):
+    web: str | None
+    email: str | None
+    mobile: str | None
+
+
+class ActorView(BaseModel):
+    id: str
+    name: str
+
+
+class InboxItem(BaseModel):
+    id: str
+    event_id: str
+    type: str | None
+    title: str
+    title_is_derived: bool
+    body: str
+    body_html: str
+    language: str
+    priority: Priority
+    links: Links
+    actor: ActorView | None
+    subject: SubjectView | None
+    payload: dict[str, Any]
+    payload_version: int | None
+    open: bool
+    read_at: datetime | None
+    created_at: datetime
+
+
+class Counts(BaseModel):
+    count: int
+    unread: int
+    open: int
+
+    @classmethod
+    def of(cls, counts: InboxCounts) -> "Counts":
+        return cls(count=counts.unread, unread=counts.unread, open=counts.open)
+
+
+class InboxPage(Page[InboxItem]):
+    unread: int
+    open: int
+
+
+class Ticket(BaseModel):
+    ticket: str
+    expires_in: int
+
+
+def _item(item: Item, facts: Facts) -> InboxItem:
+    row, event, wording, links = item
+    actor_name = facts.actor_names.get(event.actor or "")
+    return InboxItem(
+        id=str(row.id),
+        event_id=str(event.id),
+        type=event.type,
+        title=wording.title,
+        title_is_derived=wording.title_is_derived,
+        body=wording.body.plain,
+        body_html=wording.body.html,
+        language=wording.language,
+        priority=event.priority,
+        links=Links(
+            web=links[LinkForm.RELATIVE], email=links[LinkForm.ABSOLUTE], mobile=links[LinkForm.APP]
+        ),
+        actor=ActorView(id=event.actor, name=actor_name) if event.actor and actor_name else None,
+        subject=SubjectView.of(event.subject),
+        payload=dict(event.payload),
+        payload_version=event.payload_version,
+        open=row.open,
+        read_at=moment_if(row.read_at),
+        created_at=moment(row.created_at),
+    )
+
+
+async def _list(person: Recipient, services: Services, before: str | None, limit: int) -> InboxPage:
+    page = await services.store.read(lambda tx: read_page(tx, person, before, limit))
+    items = [_item(item, page.facts) for item in render_page(page, person, services.live.renderer)]
+    return InboxPage(items=items, next_cursor=page.next_cursor, **page.counts._asdict())
+
+
+def _add_routes(prefix: str, owner: Any) -> None:
+    """The same four routes, for either way of naming the inbox's owner."""
+    Owner = Annotated[Recipient, Depends(owner)]
+
+    @router.get(prefix)
+    async def list_inbox(
+        person: Owner,
+        services: WithServices,
+        before: str | None = None,
+        limit: Limit = DEFAULT_PAGE,
+    ) -> InboxPage:
+        """Newest first, 100 at most. A malformed cursor starts from the top."""
+        return await _list(person, services, before, limit)
+
+    @router.get(f"{prefix}/count")
+    async def count(person: Owner, services: WithServices) -> Counts:
+        return Counts.of(
+            await services.store.read(lambda tx: tx.inbox.counts(person.tenant, person.id))
+        )
+
+    @router.post(f"{prefix}/read-all")
+    async def read_all(person: Owner, services: WithServices) -> Counts:
+        def work(tx: Transaction) -> InboxCounts:
+            tx.inbox.mark_all_read(person.tenant, person.id, services.clock.now())
+            return tx.inbox.counts(person.tenant, person.id)
+
+        return Counts.of(await services.store.write(work, alone=True))
+
+    @router.post(prefix + "/{row_id}/read")
+    async def read_one(row_id: str, person: Owner, services: WithServices) -> Counts:
+        def work(tx: Transaction) -> InboxCounts:
+            if not tx.inbox.mark_read(
+                person.tenant, person.id, parse_id(row_id) or 0, services.clock.now()
+            ):
+                raise NotFound("there is no such row in this inbox")
+            return tx.inbox.counts(person.tenant, person.id)
+
+        return Counts.of(await services.store.write(work))
+
+
+async def _themselves(person: SignedIn) -> Recipient:
+    return person.recipient
+
+
+async def _named(person: NamedRecipient) -> Recipient:
+    return person
+
+
+_add_routes("/v1/inbox", _themselves)
+_add_routes("/v1/recipients/{recipient_id}/inbox", _named)
+
+
+@router.post("/v1/inbox/ticket", status_code=201)
+async def issue_ticket(person: SignedIn, services: WithServices) -> Ticket:
+    """For `EventSource`, which cannot send a header: `/v1/inbox/stream?ticket=…`."""
+    tenant, name, now = person.recipient.tenant, person.recipient.id, services.clock.now()
+    session = str(person.session_id or "")
+    ticket = await services.store.write(
+        lambda tx: tx.passes.issue(PassKind.TICKET, tenant, name, now, TICKET_SECONDS, session)
+    )
+    return Ticket(ticket=ticket, expires_in=TICKET_SECONDS)
+
+
+@router.get(STREAM_PATH, response_class=CountStream, status_code=200)
+async def stream(person: SignedIn, services: WithServices) -> CountStream:
+    """Server-sent events: `notifications.unread`, on connecting and after every change."""
+    return CountStream(person, services)

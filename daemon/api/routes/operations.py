@@ -1,0 +1,75 @@
+"""Health, status, metrics, reload and backup."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Response
+from fastapi.responses import FileResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel
+
+from daemon.api.access import AdminKey
+from daemon.api.problems import problem
+from daemon.api.services import WithServices
+from daemon.model.errors import Unavailable
+from daemon.ops.status import FullStatus, ReloadStatus, Stats
+
+router = APIRouter(tags=["operations"])
+health = APIRouter(tags=["operations"])
+
+
+class Health(BaseModel):
+    status: str = "ok"
+
+
+@health.get("/healthz")
+@health.head("/healthz", include_in_schema=False)
+async def check_health(services: WithServices) -> Health:
+    """503 while events cannot be accepted or a worker is not running. It needs no key."""
+    if services.store.trouble:
+        # Only a write can tell whether there is room again.
+        with suppress(Unavailable):
+            await services.store.write(lambda tx: tx.installation.count("health_probes"))
+    if services.status.troubles() or not services.publisher.is_open:
+        raise Unavailable("the daemon is not well; `tidings status` says why")
+    return Health()
+
+
+@router.get("/v1/stats")
+async def show_stats(grant: AdminKey, services: WithServices) -> Stats:
+    return await services.status.stats()
+
+
+@router.get("/v1/status")
+async def show_status(grant: AdminKey, services: WithServices) -> FullStatus:
+    return await services.status.full()
+
+
+@router.get("/metrics", response_class=Response)
+async def show_metrics(grant: AdminKey, services: WithServices) -> Response:
+    text = services.metrics.exposition(await services.status.full(), len(services.live_counts))
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.post("/v1/reload", response_model=ReloadStatus)
+async def reload(grant: AdminKey, services: WithServices) -> ReloadStatus | Response:
+    """200 once the new settings are in force; 422 with the problems, and nothing has changed."""
+    if not services.publisher.is_open:
+        raise Unavailable("the daemon is shutting down")
+    result = await services.reloader.reload()
+    if result.problems:
+        return problem(422, "\n".join(result.problems), problems=result.problems)
+    return ReloadStatus.of(result)
+
+
+async def _archive(grant: AdminKey, services: WithServices) -> AsyncIterator[Path]:
+    async with services.backups.archive() as path:
+        yield path
+
+
+@router.post("/v1/backup", response_class=FileResponse)
+async def download_backup(archive: Annotated[Path, Depends(_archive)]) -> FileResponse:
+    """A `.tar.gz` to unpack into an empty state folder. It holds the installation's keys."""
+    return FileResponse(archive, media_type="application/gzip", filename="tidings-backup.tar.gz")

@@ -1,0 +1,108 @@
+"""Events in, and taken back."""
+
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Body, Header, Request, Response
+from pydantic import BaseModel, Field, TypeAdapter, model_validator
+from pydantic_core import to_json
+
+from daemon.api.access import AnyKey, require
+from daemon.api.bodies import LARGEST_BULK_BODY, JsonRoute, parse_json, read_body
+from daemon.api.gate import Shortcut
+from daemon.api.services import Services, WithServices
+from daemon.api.views import parse_id
+from daemon.config.names import LONGEST_NAME
+from daemon.model.access import Role
+from daemon.model.errors import Invalid
+from daemon.routing import submission
+from daemon.routing.cancellation import cancel
+from daemon.routing.submission import LONGEST_BATCH, SubjectName, Submission
+from daemon.store import Transaction
+
+router = APIRouter(prefix="/v1/events", tags=["events"], route_class=JsonRoute)
+
+Batch = Annotated[list[Submission], Field(max_length=LONGEST_BATCH, fail_fast=True)]
+IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", max_length=LONGEST_NAME)]
+_BATCH: TypeAdapter[list[Submission]] = TypeAdapter(Batch)
+
+
+class Accepted(BaseModel):
+    id: str
+
+
+class AcceptedBatch(BaseModel):
+    ids: list[str]
+
+
+async def _publish(request: Request, services: Services) -> Response:
+    origin = require(request, Role.PUBLISH).origin
+    event = Submission.model_validate(parse_json(await read_body(request)))
+    ids = await services.publisher.publish(origin, [event], idempotency_key=_key_of(request))
+    return Response(b'{"id":"%d"}' % ids[0], 202, media_type="application/json")
+
+
+async def _publish_batch(request: Request, services: Services) -> Response:
+    origin = require(request, Role.PUBLISH).origin
+    events = _BATCH.validate_python(parse_json(await read_body(request, LARGEST_BULK_BODY)))
+    key = _key_of(request)
+    ids = await services.publisher.publish(origin, events, idempotency_key=key, in_batch=True)
+    return Response(to_json({"ids": list(map(str, ids))}), 202, media_type="application/json")
+
+
+def _key_of(request: Request) -> str | None:
+    key = request.headers.get("idempotency-key")
+    if key and len(key) > LONGEST_NAME:
+        raise Invalid(f"is longer than {LONGEST_NAME} characters", "Idempotency-Key")
+    return key or None
+
+
+SHORTCUTS: dict[tuple[str, str], Shortcut] = {
+    ("POST", "/v1/events"): _publish,
+    ("POST", "/v1/events/batch"): _publish_batch,
+}
+"""The gate calls these itself: FastAPI's work for a request would cost more than the commit.
+
+The next two routes are there to describe them in the OpenAPI document.
+"""
+
+
+@router.post("", status_code=202)
+async def publish(event: Submission, key: IdempotencyKey = None) -> Accepted:
+    """The reply comes once the event is on disk."""
+    raise AssertionError("served by SHORTCUTS")
+
+
+@router.post("/batch", status_code=202)
+async def publish_batch(
+    events: Annotated[Batch, Body()], key: IdempotencyKey = None
+) -> AcceptedBatch:
+    """All are accepted, or none."""
+    raise AssertionError("served by SHORTCUTS")
+
+
+class Cancellation(submission.Request):
+    ids: list[str] = Field(default_factory=list, max_length=LONGEST_BATCH)
+    subjects: list[SubjectName] = Field(default_factory=list, max_length=LONGEST_BATCH)
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("give ids or subjects")
+        return self
+
+
+class Cancelled(BaseModel):
+    cancelled: int
+
+
+@router.post("/cancel")
+async def cancel_events(wanted: Cancellation, grant: AnyKey, services: WithServices) -> Cancelled:
+    """Counts the deliveries that were stopped. One that is being sent may still arrive."""
+    ids = [event_id for text in wanted.ids if (event_id := parse_id(text))]
+    subjects = [subject.to_subject() for subject in wanted.subjects]
+
+    def work(tx: Transaction) -> int:
+        now, in_tenant = services.clock.now(), grant.history._replace(tenant=grant.tenant)
+        return cancel(tx, grant.history, ids, (), now) + cancel(tx, in_tenant, (), subjects, now)
+
+    return Cancelled(cancelled=await services.store.write(work, alone=True))

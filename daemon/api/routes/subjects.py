@@ -1,0 +1,76 @@
+"""What is true of a subject now."""
+
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from daemon.api.access import AppKey
+from daemon.api.bodies import JsonRoute
+from daemon.api.services import WithServices
+from daemon.config.names import Name, RecipientId, SubjectType
+from daemon.inbox.subjects import delete_subject, update_subject
+from daemon.model.errors import NotFound
+from daemon.model.event import Subject
+from daemon.routing.submission import Data, Request
+from daemon.store.subjects import SubjectState
+
+router = APIRouter(prefix="/v1/subjects", tags=["inbox"], route_class=JsonRoute)
+
+_ONE = "/{subject_type}/{subject_id:path}"
+
+
+class SubjectChange(Request):
+    """What is left out is kept, except that `hidden` and `visible_to` are set as a pair."""
+
+    data: Data | None = None
+    hidden: bool | None = None
+    visible_to: list[RecipientId] | None = Field(None, max_length=10_000)
+    resolved: bool | None = None
+
+
+class SubjectStateView(BaseModel):
+    data: dict[str, Any] | None
+    hidden: bool
+    visible_to: list[str]
+    resolved: bool
+
+    @classmethod
+    def of(cls, state: SubjectState) -> "SubjectStateView":
+        return cls(
+            data=None if state.data is None else dict(state.data),
+            hidden=state.hidden,
+            visible_to=sorted(state.visible_to),
+            resolved=bool(state.resolved_up_to),
+        )
+
+
+@router.put(_ONE)
+async def save_subject(
+    subject_type: SubjectType,
+    subject_id: Name,
+    change: SubjectChange,
+    grant: AppKey,
+    services: WithServices,
+) -> SubjectStateView:
+    subject, given = Subject(subject_type, subject_id), change.model_dump(exclude_unset=True)
+    state = await services.store.write(lambda tx: update_subject(tx, grant.tenant, subject, given))
+    return SubjectStateView.of(state)
+
+
+@router.get(_ONE)
+async def show_subject(
+    subject_type: SubjectType, subject_id: Name, grant: AppKey, services: WithServices
+) -> SubjectStateView:
+    subject = Subject(subject_type, subject_id)
+    if state := await services.store.read(lambda tx: tx.subjects.get(grant.tenant, subject)):
+        return SubjectStateView.of(state)
+    raise NotFound("nothing has been said of this subject")
+
+
+@router.delete(_ONE, status_code=204)
+async def forget_subject(
+    subject_type: SubjectType, subject_id: Name, grant: AppKey, services: WithServices
+) -> None:
+    subject = Subject(subject_type, subject_id)
+    await services.store.write(lambda tx: delete_subject(tx, grant.tenant, subject))

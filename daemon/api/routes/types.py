@@ -1,0 +1,36 @@
+"""The catalog of declared types."""
+
+from fastapi import APIRouter, Request
+
+from daemon.api.access import AppKey, callers_of
+from daemon.api.bodies import JsonRoute
+from daemon.api.services import WithServices
+from daemon.api.views import Page
+from daemon.config.values import Language
+from daemon.ops.previews import Preview, TypeView, list_types, preview_type
+from daemon.routing import submission
+
+router = APIRouter(prefix="/v1/types", tags=["types"], route_class=JsonRoute)
+
+
+class PreviewRequest(submission.Request):
+    language: Language | None = None
+    payload: submission.Data | None = None
+
+
+@router.get("")
+async def show_types(
+    request: Request, services: WithServices, language: Language | None = None
+) -> Page[TypeView]:
+    """For any key or session. Labels are in `language`, else the person's or the server's."""
+    person = callers_of(request).person
+    language = language or (person.recipient.language if person else None)
+    return Page(items=list_types(services.live.setup, language))
+
+
+@router.post("/{name}/preview")
+async def preview(
+    name: str, wanted: PreviewRequest, grant: AppKey, services: WithServices
+) -> Page[Preview]:
+    """As each channel would send it, with the type's example unless there is a payload."""
+    return Page(items=preview_type(services.live.setup, name, wanted.language, wanted.payload))

@@ -1,0 +1,129 @@
+"""Serves the application on the TCP port and on the control socket."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import anyio
+import uvicorn
+from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from daemon.api.callers import CONTROL
+from daemon.config.settings import HostPort
+from daemon.model.errors import CannotStart
+from daemon.ops.state_dir import socket_address
+
+HEADER_SECONDS = 30.0
+LARGEST_HEADER = 64 * 1024
+_BACKLOG = 4096
+# Longer than a proxy's or client's usual idle time, so that we never close what they just reused.
+_KEEP_ALIVE_SECONDS = 130
+# The kernel drops a peer that takes nothing for this long: a dead or stalled stream.
+_STALLED_MS = 60_000
+
+
+class _BoundedProtocol(HttpToolsProtocol):
+    """uvicorn waits for a request's headers for ever, and takes any amount of them."""
+
+    _deadline: asyncio.TimerHandle | None = None
+    _header_bytes: int | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._deadline = self.loop.call_later(HEADER_SECONDS, transport.close)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        super().connection_lost(exc)
+
+    def on_message_begin(self) -> None:
+        self._header_bytes = 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._stop_waiting()
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._header_bytes is not None:
+            self._header_bytes += len(data)
+            if self._header_bytes > LARGEST_HEADER:
+                self.send_400_response("The request's headers are too large.")
+            elif self._deadline is None:
+                self._deadline = self.loop.call_later(HEADER_SECONDS, self.transport.close)
+
+    def _stop_waiting(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = self._header_bytes = None
+
+
+@contextmanager
+def listening(address: HostPort) -> Iterator[socket.socket]:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        listener = socket.create_server(
+            address, family=family, backlog=_BACKLOG, dualstack_ipv6=address.host == "::"
+        )
+    except OSError as error:
+        raise CannotStart(f"server.listen: cannot listen on {address}: {error.strerror}") from None
+    with listener:
+        if hasattr(socket, "TCP_USER_TIMEOUT"):
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _STALLED_MS)
+        yield listener
+
+
+@contextmanager
+def control_listener(path: Path) -> Iterator[socket.socket]:
+    """Whoever can open it is an admin, so it is the owner's alone before it starts to listen."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        try:
+            path.unlink(missing_ok=True)
+            with socket_address(path) as address:
+                listener.bind(address)
+            path.chmod(0o600)
+        except OSError as error:
+            raise CannotStart(f"cannot make the control socket {path}: {error}") from None
+        try:
+            yield listener
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def as_control(application: ASGIApp) -> ASGIApp:
+    async def marked(scope: Scope, receive: Receive, send: Send) -> None:
+        await application({**scope, CONTROL: True}, receive, send)
+
+    return marked
+
+
+@asynccontextmanager
+async def serving(application: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        application,
+        http=_BoundedProtocol,
+        interface="asgi3",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=1,
+    )
+    config.load()
+    # Not `serve`, which would take over the signals and wake ten times a second.
+    server = uvicorn.Server(config)
+    server.lifespan = config.lifespan_class(config)
+    await server.startup([listener])
+    try:
+        yield
+    finally:
+        with anyio.CancelScope(shield=True):
+            await server.shutdown()

@@ -1,0 +1,60 @@
+"""The live unread count as server-sent events."""
+
+import random
+from contextlib import aclosing, suppress
+
+import anyio
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from daemon.api.callers import Person, is_signed_in
+from daemon.api.services import Services
+from daemon.model.errors import Unavailable
+
+_STALLED_SECONDS = 30.0
+
+
+class CountStream(Response):
+    media_type = "text/event-stream"
+
+    def __init__(self, person: Person, services: Services) -> None:
+        self._person = person
+        self._services = services
+        self.status_code, self.background = 200, None
+        # The second header keeps nginx from holding the events back.
+        self.init_headers({"Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(_until_gone, receive, tasks.cancel_scope)
+            with suppress(TimeoutError, Unavailable):
+                await self._follow(send)
+            tasks.cancel_scope.cancel()
+
+    async def _follow(self, send: Send) -> None:
+        async def write(text: str) -> None:
+            with anyio.fail_after(_STALLED_SECONDS):
+                await send(
+                    {"type": "http.response.body", "body": text.encode(), "more_body": bool(text)}
+                )
+
+        person, clock = self._person, self._services.clock
+        counts = self._services.live_counts.follow(
+            person.recipient.tenant,
+            person.recipient.id,
+            lambda tx: is_signed_in(tx, person, clock.now()),
+        )
+        # With jitter, so that a restart does not bring every browser back at once.
+        await write(f"retry: {random.randint(5000, 7000)}\n\n")
+        async with aclosing(counts):
+            async for count in counts:
+                event = f'event: notifications.unread\ndata: {{"count": {count}}}\n\n'
+                await write(": ping\n\n" if count is None else event)
+        await write("")
+
+
+async def _until_gone(receive: Receive, stream: anyio.CancelScope) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    stream.cancel()

@@ -1,0 +1,134 @@
+"""The shapes of replies that several routes share."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import Query
+from pydantic import BaseModel, BeforeValidator
+
+from daemon.model.delivery import Delivery, Status
+from daemon.model.event import Event, Priority, Subject
+
+T = TypeVar("T")
+ItemT = TypeVar("ItemT")
+
+Id = Annotated[str, BeforeValidator(str)]
+Limit = Annotated[int, Query(ge=1)]
+LARGEST_PAGE = 1000
+
+
+class Page(BaseModel, Generic[ItemT]):
+    items: list[ItemT]
+    next_cursor: str | None = None
+
+
+def split_page(
+    found: Sequence[T], limit: int, cursor_of: Callable[[T], object]
+) -> tuple[Sequence[T], str | None]:
+    """From one more than `limit`, if there are that many: the page and the next cursor."""
+    return found[:limit], str(cursor_of(found[limit - 1])) if len(found) > limit else None
+
+
+def parse_id(text: str | None) -> int | None:
+    return int(text) if text and text.isascii() and text.isdigit() and len(text) < 18 else None
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def moment_if(seconds: float | None) -> datetime | None:
+    return None if seconds is None else moment(seconds)
+
+
+class SubjectView(BaseModel):
+    type: str
+    id: str
+
+    @classmethod
+    def of(cls, subject: Subject | None) -> "SubjectView | None":
+        return cls(type=subject.type, id=subject.id) if subject else None
+
+
+class AttemptView(BaseModel):
+    at: datetime
+    seconds: float
+    outcome: str
+    detail: str
+    hint: str
+
+
+class DeliveryView(BaseModel):
+    id: Id
+    event_id: Id
+    tenant: str
+    channel: str
+    recipient: str | None
+    address: str | None
+    status: Status
+    reason: str | None
+    explanation: str
+    detail: str
+    digest: Id | None
+    attempts: list[AttemptView]
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, delivery: Delivery, *, with_address: bool = True) -> "DeliveryView":
+        """Without the address goes all that a provider said, which may quote it."""
+        hidden = {} if with_address else {"detail": "", "hint": ""}
+        return cls(
+            id=str(delivery.id),
+            event_id=str(delivery.event_id),
+            tenant=delivery.tenant,
+            channel=delivery.channel,
+            recipient=delivery.recipient or None,
+            address=delivery.address if with_address else None,
+            status=delivery.status,
+            reason=delivery.reason,
+            explanation=explain_status(delivery),
+            detail=delivery.detail if with_address else "",
+            digest=str(delivery.carrier) if delivery.carrier else None,
+            attempts=[AttemptView.model_validate(a._asdict() | hidden) for a in delivery.attempts],
+            finished_at=moment_if(delivery.finished_at),
+        )
+
+
+def explain_status(delivery: Delivery) -> str:
+    if delivery.reason:
+        return delivery.reason.words
+    if delivery.status is Status.SENDING:
+        return "it is being sent"
+    return "it waits for another try" if delivery.attempts else "it waits its turn"
+
+
+class EventView(BaseModel):
+    id: Id
+    tenant: str
+    publisher: str
+    created_at: datetime
+    type: str | None
+    title: str
+    body: str
+    format: str
+    priority: Priority
+    url: str | None
+    tags: list[str]
+    to: list[str] | None
+    channels: list[str] | None
+    payload: dict[str, Any]
+    payload_version: int | None
+    actor: str | None
+    subject: SubjectView | None
+    send_at: datetime | None
+    note: str | None
+    counts: dict[str, int]
+
+    @staticmethod
+    def fields_of(event: Event) -> dict[str, Any]:
+        shared = {
+            name: getattr(event, name) for name in EventView.model_fields if hasattr(event, name)
+        }
+        times = {"created_at": moment(event.created_at), "send_at": moment_if(event.send_at)}
+        return shared | times | {"subject": SubjectView.of(event.subject)}

@@ -1,0 +1,163 @@
+"""The life of the daemon, top to bottom. This is the one place that wires its parts together."""
+
+import secrets
+import signal
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from daemon import web
+from daemon.api.application import build_application
+from daemon.api.server import as_control, control_listener, listening, serving
+from daemon.api.services import Services
+from daemon.catalog.renderer import Identity
+from daemon.catalog.signing import Signer
+from daemon.config.problems import Findings
+from daemon.config.settings import HostPort
+from daemon.inbox.live import LiveCounts
+from daemon.loading import Live, load_setup
+from daemon.model.bus import Bus
+from daemon.model.clock import Clock
+from daemon.model.errors import CannotStart, Unavailable
+from daemon.ops import systemd
+from daemon.ops.backup import Backups
+from daemon.ops.housekeeping import Housekeeping
+from daemon.ops.lending import Lender
+from daemon.ops.logs import ReportLog, configure_logging
+from daemon.ops.metrics import Metrics
+from daemon.ops.notices import Notices
+from daemon.ops.reloader import Reloader
+from daemon.ops.state_dir import DATABASE, admin_token, control_socket, own_state_dir
+from daemon.ops.status import StatusBoard
+from daemon.ops.trial import Trials
+from daemon.queue.admission import Admission
+from daemon.queue.dead_letters import DeadLetterOffice
+from daemon.queue.dispatchers import Dispatchers
+from daemon.queue.worker import Worker
+from daemon.routing.expander import Expander
+from daemon.routing.publisher import Publisher
+from daemon.routing.releaser import Releaser
+from daemon.routing.router import Router
+from daemon.store import Store, Transaction, open_store
+
+log = structlog.get_logger()
+
+
+async def serve(config_path: Path | None, on_ready: Callable[[Services], Awaitable[None]]) -> None:
+    """Run until SIGTERM or SIGINT. Raises `ConfigError` or `CannotStart`, perhaps in a group."""
+    # From the very start: SIGHUP would otherwise end the process, and systemd call that clean.
+    with anyio.open_signal_receiver(signal.SIGHUP, signal.SIGTERM, signal.SIGINT) as signals:
+        async with running_daemon(config_path, Clock()) as services:
+            await on_ready(services)
+            systemd.notify("READY=1", f"STATUS={await services.status.line()}")
+            async for received in signals:
+                if received != signal.SIGHUP:
+                    break
+                await services.reloader.reload()
+            systemd.notify("STOPPING=1")
+
+
+@asynccontextmanager
+async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterator[Services]:
+    findings, lender = Findings(), Lender(clock)
+    setup = load_setup(config_path, findings, lender.context)
+    server = setup.config.server
+    configure_logging(server)
+
+    async with AsyncExitStack() as stack:
+        stack.enter_context(own_state_dir(server.state_dir))
+        store = await stack.enter_async_context(
+            open_store(server.state_dir / DATABASE, clock, Bus())
+        )
+        listener = stack.enter_context(listening(server.listen))
+        control = stack.enter_context(control_listener(control_socket(server.state_dir)))
+        try:
+            live = Live(setup, await _identity(store, _local_url(listener)))
+            lender.store, lender.live = store, live
+            services, workers = _assemble(store, live, lender, clock)
+            await stack.enter_async_context(services.dispatchers.running())
+            await services.reloader.start(findings)
+        except Unavailable as error:
+            raise CannotStart(f"{store.path}: {error}") from None
+
+        application = build_application(services, web.ROUTERS)
+        await stack.enter_async_context(serving(application, listener))
+        await stack.enter_async_context(serving(as_control(application), control))
+        async with anyio.create_task_group() as tasks:
+            _start_background(tasks, services, workers)
+            log.info("listening", url=live.identity.local_url, state_dir=server.state_dir)
+            yield services
+            services.publisher.is_open = False
+            services.live_counts.close()
+            tasks.cancel_scope.cancel()
+
+        log.info("shutting down")
+        # What was being accepted is committed first: a draining push channel would drop it.
+        await store.settled()
+        await services.dispatchers.drain(live.setup.config.server.shutdown_timeout)
+    log.info("stopped")
+
+
+def _assemble(
+    store: Store, live: Live, lender: Lender, clock: Clock
+) -> tuple[Services, Sequence[Worker]]:
+    dispatchers = Dispatchers(store, live, clock)
+    admission = Admission(live, clock, dispatchers.has_worker)
+    router = Router(live, clock, admission)
+    reloader = Reloader(store, live, dispatchers, lender.context, clock)
+    metrics = Metrics(clock)
+    notices = Notices(store, router, clock)
+    housekeeping = Housekeeping(store, live, clock)
+    for listener in (ReportLog(clock), metrics, notices, housekeeping):
+        store.bus.listen(listener)
+    workers = (
+        Expander(store, router, clock),
+        Releaser(store, live, router, clock),
+        notices,
+        housekeeping,
+    )
+    services = Services(
+        clock=clock,
+        store=store,
+        live=live,
+        publisher=Publisher(store, live, router, clock),
+        dispatchers=dispatchers,
+        dead_letters=DeadLetterOffice(store, live, admission),
+        live_counts=LiveCounts(store, clock),
+        reloader=reloader,
+        status=StatusBoard(store, live, dispatchers, workers, reloader, clock),
+        metrics=metrics,
+        trials=Trials(store, live, clock),
+        backups=Backups(store),
+        own_token=None if live.setup.config.keys else admin_token(store.path.parent),
+    )
+    return services, workers
+
+
+def _start_background(tasks: TaskGroup, services: Services, workers: Sequence[Worker]) -> None:
+    for worker in workers:
+        tasks.start_soon(worker.run)
+    if services.live.setup.path:
+        tasks.start_soon(services.reloader.watch)
+    status = services.status
+    tasks.start_soon(systemd.keep_informed, lambda: not status.dead_workers(), status.line)
+
+
+async def _identity(store: Store, local_url: str) -> Identity:
+    def made_once(tx: Transaction) -> Identity:
+        secret = tx.installation.setdefault("signing_secret", secrets.token_urlsafe(32))
+        return Identity(
+            tx.installation.setdefault("id", secrets.token_hex(6)), Signer(secret), local_url
+        )
+
+    return await store.write(made_once)
+
+
+def _local_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{HostPort('127.0.0.1' if host in ('0.0.0.0', '::') else host, port)}"

@@ -1,0 +1,75 @@
+"""`tidings serve`."""
+
+import gc
+import resource
+import shlex
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from daemon.api.services import Services
+
+EXIT_BAD_CONFIG = 78  # EX_CONFIG, on which the unit does not restart
+
+
+def serve(
+    config: Annotated[
+        Path | None,
+        typer.Option("--config", "-c", envvar="TIDINGS_CONFIG", help="The config file."),
+    ] = None,
+) -> None:
+    """Run the daemon. Without a config it has one recipient, admin, and their inbox."""
+    import anyio
+
+    from daemon import app
+    from daemon.config.problems import ConfigError
+    from daemon.model.errors import CannotStart
+
+    # Each live stream is an open file, and the usual soft limit is 1,024.
+    with suppress(ValueError):
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    status = 0
+    try:
+        anyio.run(app.serve, config, _on_ready, backend_options={"use_uvloop": True})
+    except* (ConfigError, CannotStart) as failed:
+        error: BaseException = failed
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        print(error, file=sys.stderr)
+        status = EXIT_BAD_CONFIG if isinstance(error, ConfigError) else 1
+    raise typer.Exit(status)
+
+
+async def _on_ready(services: "Services") -> None:
+    from daemon.api.routes.sessions import sign_in_link
+    from daemon.model.event import DEFAULT_TENANT
+    from daemon.ops.state_dir import ADMIN_TOKEN
+
+    # What has been imported and built so far lives for good: spare the collector looking at it.
+    gc.freeze()
+    if services.live.setup.path:
+        return
+    url = services.live.identity.local_url
+    inbox = await services.store.write(
+        lambda tx: sign_in_link(tx, services, DEFAULT_TENANT, "admin")
+    )
+    token = f"$(cat {shlex.quote(str(services.store.path.parent / ADMIN_TOKEN))})"
+    print(
+        f"""
+Tidings is running at {url}, without a config file.
+
+Open your inbox (the link works once; `tidings login admin` makes another):
+  {inbox}
+
+Then send yourself a notification:
+  curl -H "Authorization: Bearer {token}" -d '{{"title": "Hello"}}' {url}/v1/events
+
+For email, Web Push and Telegram: `tidings init`, then `tidings serve --config tidings.toml`.
+""",
+        flush=True,
+    )

@@ -1,0 +1,1 @@
+"""Running the daemon: reload, status, logs, metrics, its own events, pruning and backup."""

@@ -1,0 +1,46 @@
+"""A backup: a consistent copy of the state folder, taken while the daemon runs."""
+
+import shutil
+import tarfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+
+from daemon.model.errors import Unavailable
+from daemon.ops.state_dir import ADMIN_TOKEN, DATABASE
+from daemon.store import Store
+
+
+class Backups:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # In the state folder: it is private, and /tmp may be memory.
+        self._scratch = store.path.parent / "backup.tmp"
+        self._one_at_a_time = anyio.Lock()
+
+    @asynccontextmanager
+    async def archive(self) -> AsyncIterator[Path]:
+        """A `.tar.gz` of the database, which holds the push and signing keys, and the token."""
+        async with self._one_at_a_time:
+            try:
+                shutil.rmtree(self._scratch, ignore_errors=True)
+                try:
+                    self._scratch.mkdir(0o700)
+                    (self._scratch / DATABASE).touch(0o600)
+                    await self._store.backup(self._scratch / DATABASE)
+                    packed = await anyio.to_thread.run_sync(self._pack)
+                except OSError as error:
+                    raise Unavailable(f"the backup could not be written: {error}") from None
+                yield packed
+            finally:
+                shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _pack(self) -> Path:
+        packed = self._scratch / "backup.tar.gz"
+        with tarfile.open(packed, "w:gz", compresslevel=1) as archive:
+            for path in (self._scratch / DATABASE, self._scratch.parent / ADMIN_TOKEN):
+                if path.exists():
+                    archive.add(path, path.name)
+        return packed

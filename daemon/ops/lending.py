@@ -1,0 +1,61 @@
+"""What the daemon lends a channel, which itself knows nothing of the store."""
+
+from functools import partial
+
+from daemon.channels import ChannelContext
+from daemon.loading import Live
+from daemon.model.access import PassKind
+from daemon.model.clock import Clock
+from daemon.store import Store, Transaction
+
+
+class Lender:
+    """The config is loaded before the store is opened, so it is given both afterwards."""
+
+    store: Store
+    live: Live
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+
+    def context(self, channel_id: str, threads: int) -> ChannelContext:
+        state, connect = _StoredState(self, channel_id), partial(self._connect, channel_id)
+        return ChannelContext(channel_id, threads=threads, state=state, connect=connect)
+
+    async def _connect(self, channel_id: str, code: str, address: str) -> str | None:
+        def work(tx: Transaction) -> str | None:
+            found = tx.passes.redeem(PassKind.CONNECT, code, self._clock.now())
+            if found is None or found.scope != channel_id:
+                return None
+            addresses = tx.recipients.chosen(found.tenant, found.recipient).get("addresses", {})
+            choice = {"addresses": addresses | {channel_id: address}}
+            tx.recipients.choose(found.tenant, found.recipient, choice)
+            tx.addresses.switch_on([(channel_id, address)])
+            renderer, tenant = self.live.renderer, tx.tenants.get(found.tenant)
+            reader = renderer.reader(tx.recipients.get(found.tenant, found.recipient), tenant)
+            return renderer.words(reader.language).say(
+                "connected", sender=renderer.site(tenant).name
+            )
+
+        return await self.store.write(work)
+
+
+class _StoredState:
+    def __init__(self, lender: Lender, channel_id: str) -> None:
+        self._lender = lender
+        self._id = channel_id
+
+    async def get(self, key: str) -> str | None:
+        return await self._lender.store.read(lambda tx: tx.channels.value(self._id, key))
+
+    async def set(self, key: str, value: str) -> None:
+        await self._lender.store.write(lambda tx: tx.channels.set_value(self._id, key, value))
+
+    async def setdefault(self, key: str, value: str) -> str:
+        def work(tx: Transaction) -> str:
+            if (stored := tx.channels.value(self._id, key)) is not None:
+                return stored
+            tx.channels.set_value(self._id, key, value)
+            return value
+
+        return await self._lender.store.write(work)

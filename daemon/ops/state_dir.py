@@ -1,0 +1,68 @@
+"""The state folder: its files, and the lock that keeps a second daemon out."""
+
+import fcntl
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from daemon.config.redaction import remember_secret
+from daemon.model.errors import CannotStart
+
+DATABASE = "tidings.db"
+ADMIN_TOKEN = "admin-token"
+CONTROL_SOCKET = "control.sock"
+SYSTEMD_RUNTIME_DIR = Path("/run/tidings")
+_LONGEST_SOCKET_PATH = 100
+
+
+@contextmanager
+def own_state_dir(folder: Path) -> Iterator[None]:
+    """The kernel lets the lock go when the process ends, however it ends."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "lock").open("a+")
+    except OSError as error:
+        raise CannotStart(f"server.state_dir: cannot use {folder}: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise CannotStart(
+                f"another Tidings daemon is already using {folder}; stop it, or give this one a "
+                "server.state_dir of its own"
+            ) from None
+        yield
+
+
+def admin_token(folder: Path) -> str:
+    """The token for an installation without keys, made the first time it is asked for."""
+    path = folder / ADMIN_TOKEN
+    try:
+        path.touch(0o600)
+        if not (token := path.read_text().strip()):
+            path.write_text(f"{(token := secrets.token_urlsafe(32))}\n")
+    except OSError as error:
+        raise CannotStart(f"cannot write {path}: {error.strerror}") from None
+    remember_secret(token)
+    return token
+
+
+def control_socket(state_dir: Path) -> Path:
+    """Under systemd it is in the runtime folder, since the state folder is hidden from others."""
+    runtime_dir = os.environ.get("RUNTIME_DIRECTORY", "").split(":")[0]
+    return (Path(runtime_dir) if runtime_dir else state_dir) / CONTROL_SOCKET
+
+
+@contextmanager
+def socket_address(path: Path) -> Iterator[str]:
+    """A name for `path` that fits a socket address, however deep its folder is."""
+    if len(bytes(path)) <= _LONGEST_SOCKET_PATH:
+        yield str(path)
+        return
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{path.name}"
+    finally:
+        os.close(folder)

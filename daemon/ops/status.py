@@ -1,0 +1,192 @@
+"""How the daemon is doing, gathered for the API, the metrics and systemd."""
+
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+from pydantic import BaseModel
+
+from daemon.breaker import BreakerState
+from daemon.loading import Live
+from daemon.model.clock import Clock
+from daemon.model.delivery import INBOX, Status
+from daemon.ops.reloader import Reloader, ReloadResult
+from daemon.queue.dispatcher import Dispatcher
+from daemon.queue.dispatchers import Dispatchers
+from daemon.queue.worker import Worker
+from daemon.store import Store, Transaction
+from daemon.store.installation import UNROUTED, WEB_PUSH_DROPPED
+
+_ADDRESSES_SHOWN = 100
+
+
+class ChannelStats(BaseModel):
+    type: str
+    name: str
+    enabled: bool
+    paused: bool
+    breaker: BreakerState
+    services: dict[str, BreakerState]
+    queued: int
+    sending: int
+    held: int
+    sent: int
+    dead: int
+    oldest_seconds: float
+    last_error: str | None
+
+
+class Stats(BaseModel):
+    channels: dict[str, ChannelStats]
+    web_push_dropped: int
+    unrouted: int
+    inbox_stored: int
+    dead_letters: int
+
+
+class ReloadStatus(BaseModel):
+    ok: bool
+    at: datetime
+    problems: list[str]
+    warnings: list[str]
+    restart_required: list[str]
+
+    @classmethod
+    def of(cls, result: ReloadResult) -> "ReloadStatus":
+        return cls.model_validate({"ok": not result.problems, **result._asdict()})
+
+
+class AddressOff(BaseModel):
+    channel: str
+    address: str
+    since: datetime
+    detail: str
+
+
+class FullStatus(Stats):
+    version: str
+    started_at: datetime
+    config: str | None
+    public_url: str
+    troubles: list[str]
+    reload: ReloadStatus
+    addresses_off: list[AddressOff]
+
+
+class StatusBoard:
+    def __init__(
+        self,
+        store: Store,
+        live: Live,
+        dispatchers: Dispatchers,
+        workers: Collection[Worker],
+        reloader: Reloader,
+        clock: Clock,
+    ) -> None:
+        self._store = store
+        self._live = live
+        self._dispatchers = dispatchers
+        self._workers = workers
+        self._reloader = reloader
+        self._clock = clock
+        self._started_at = clock.now()
+
+    @property
+    def workers(self) -> list[Worker]:
+        return [*self._workers, *self._dispatchers.by_channel.values()]
+
+    def dead_workers(self) -> list[str]:
+        return [worker.name for worker in self.workers if not worker.is_alive]
+
+    def troubles(self) -> list[str]:
+        workers = [f"the worker for {name} is not running" for name in self.dead_workers()]
+        return [*filter(None, [self._store.trouble]), *workers]
+
+    async def stats(self) -> Stats:
+        dispatchers = dict(self._dispatchers.by_channel)
+
+        def read(
+            tx: Transaction,
+        ) -> tuple[
+            dict[str, dict[str, int]], dict[str, int], dict[str, tuple[float | None, float | None]]
+        ]:
+            times = {
+                c: (tx.channels.paused_since(c), tx.queue.oldest_queued_at(c)) for c in dispatchers
+            }
+            return tx.deliveries.tallies(), tx.installation.counters(), times
+
+        tallies, counters, times = await self._store.read(read)
+        configured = self._live.setup.channels
+        # A channel that was removed shows for as long as it has a backlog.
+        shown = [c for c in {**configured, **dispatchers} if c in dispatchers]
+        shown = [c for c in shown if c in configured or tallies.get(c, {}).get(Status.QUEUED)]
+        return Stats(
+            channels={
+                c: self._channel(dispatchers[c], tallies.get(c, {}), *times[c]) for c in shown
+            },
+            web_push_dropped=counters.get(WEB_PUSH_DROPPED, 0),
+            unrouted=counters.get(UNROUTED, 0),
+            inbox_stored=tallies.get(INBOX, {}).get(Status.SENT, 0),
+            dead_letters=sum(tally.get(Status.DEAD, 0) for tally in tallies.values()),
+        )
+
+    async def full(self) -> FullStatus:
+        stats = await self.stats()
+        off = await self._store.read(lambda tx: tx.addresses.switched_off(_ADDRESSES_SHOWN))
+        path = self._live.setup.path
+        return FullStatus(
+            **dict(stats),
+            version=version("tidings"),
+            started_at=datetime.fromtimestamp(self._started_at, UTC),
+            config=str(path) if path else None,
+            public_url=self._live.renderer.public_url,
+            troubles=self.troubles(),
+            reload=ReloadStatus.of(self._reloader.last),
+            addresses_off=[
+                AddressOff(
+                    channel=state.channel,
+                    address=state.address,
+                    since=datetime.fromtimestamp(state.off_since or 0, UTC),
+                    detail=state.off_detail or "",
+                )
+                for state in off
+            ],
+        )
+
+    async def line(self) -> str:
+        stats = await self.stats()
+        queued = sum(channel.queued for channel in stats.channels.values())
+        parts = [f"{queued} queued, {stats.dead_letters} dead", *self.troubles()]
+        for name, channel in stats.channels.items():
+            if channel.paused or channel.breaker is not BreakerState.CLOSED:
+                parts.append(f"{name} is {'paused' if channel.paused else 'failing'}")
+        if self._reloader.last.problems:
+            parts.append("the last reload failed")
+        return "; ".join(parts)
+
+    def _channel(
+        self,
+        dispatcher: Dispatcher,
+        tally: Mapping[str, int],
+        paused_since: float | None,
+        oldest_queued_at: float | None,
+    ) -> ChannelStats:
+        sender, now = dispatcher.sender, self._clock.steady()
+        instance = self._live.setup.channels.get(dispatcher.id)
+        settings = instance.settings if instance else sender.settings
+        states = sender.breakers.states(now)
+        return ChannelStats(
+            type=settings.type,
+            name=settings.name or dispatcher.id,
+            enabled=instance is not None and settings.enabled,
+            paused=paused_since is not None,
+            breaker=max(states.values(), key=list(BreakerState).index, default=BreakerState.CLOSED),
+            services={service: state for service, state in states.items() if service},
+            queued=tally.get(Status.QUEUED, 0),
+            sending=sender.running,
+            held=tally.get(Status.HELD, 0),
+            sent=tally.get(Status.SENT, 0),
+            dead=tally.get(Status.DEAD, 0),
+            oldest_seconds=round(max(now - (oldest_queued_at or now), 0), 3),
+            last_error=sender.last_fault.in_words if sender.last_fault else None,
+        )

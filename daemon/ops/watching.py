@@ -1,0 +1,50 @@
+"""Notices that the files behind the config have changed.
+
+It compares `stat` results instead of asking the kernel for events. That follows an editor's rename
+and a swapped symlink anywhere in a path, and works on every file system.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+Marks = Mapping[Path, object]
+
+
+def marks_of(paths: Iterable[Path]) -> dict[Path, object]:
+    return {path: _mark(path) for path in paths}
+
+
+def _mark(path: Path) -> object:
+    try:
+        if path.is_dir():
+            return sorted(
+                name for p in path.iterdir() if (name := p.name).lower().endswith(".toml")
+            )
+        found = path.stat()
+    except OSError as error:
+        return error.errno
+    return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def contents_of(paths: Iterable[Path]) -> dict[Path, bytes]:
+    contents = {}
+    for path in paths:
+        with suppress(OSError):
+            contents[path] = path.read_bytes()
+    return contents
+
+
+def cut_short(before: Mapping[Path, bytes]) -> list[Path]:
+    """Files that are now the start of what they were, and stop in the middle of a line.
+
+    That may be valid TOML, but it is far more likely a copy that broke off than an edit.
+    """
+    return [
+        path
+        for path, now in contents_of(before).items()
+        if now
+        and before[path].startswith(now)
+        and not now.endswith(b"\n")
+        and before[path][len(now) : len(now) + 1] not in b"\r\n"
+    ]

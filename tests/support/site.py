@@ -1,0 +1,138 @@
+"""An installation in a temporary folder, run in the test's own process or as a real one."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+import httpx
+
+from daemon.app import running_daemon
+from daemon.testing.process import DaemonProcess, write_config
+from tests.support.clock import ManualClock
+from tests.support.scripted import PROVIDERS
+
+ADMIN_TOKEN = "the-admin-token"
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+async def eventually(check, seconds=30):
+    """The first true result of `check`, which may be async. For what runs on the real clock."""
+    deadline = time.monotonic() + seconds
+    while True:
+        result = check()
+        if result := await result if asyncio.iscoroutine(result) else result:
+            return result
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        await asyncio.sleep(0.01)
+
+
+class Api:
+    """The daemon over real HTTP, as an admin unless a call says otherwise."""
+
+    def __init__(self, url):
+        self.url = url
+        self.http = httpx.AsyncClient(
+            base_url=url, headers=bearer(ADMIN_TOKEN), timeout=60, trust_env=False, verify=False
+        )
+
+    async def call(self, method, path, body=None, **options):
+        """The JSON of a reply that must be a success."""
+        response = await self.http.request(method, path, json=body, **options)
+        assert response.is_success, f"{method} {path}: {response.status_code} {response.text}"
+        return response.json() if response.content else None
+
+    async def get(self, path, **options):
+        return await self.call("GET", path, **options)
+
+    async def put(self, path, body=None, **options):
+        return await self.call("PUT", path, body, **options)
+
+    async def post(self, path, body=None, **options):
+        return await self.call("POST", path, body, **options)
+
+    async def publish(self, title=None, *, headers=None, **fields):
+        event = fields | ({} if title is None else {"title": title})
+        return (await self.post("/v1/events", event, headers=headers))["id"]
+
+    async def deliveries(self, event_id, **wanted):
+        found = (await self.get(f"/v1/events/{event_id}"))["deliveries"]
+        return [each for each in found if all(each[key] == wanted[key] for key in wanted)]
+
+    async def fate(self, event_id, **wanted):
+        """The status and reason of the event's one such delivery."""
+        [delivery] = await self.deliveries(event_id, **wanted)
+        return delivery["status"], delivery["reason"]
+
+    async def stats(self, channel):
+        return (await self.get("/v1/stats"))["channels"][channel]
+
+
+class Running(Api):
+    """A daemon in this process, on a clock that only the test moves."""
+
+    def __init__(self, services):
+        super().__init__(services.live.identity.local_url)
+        self.services = services
+        self.clock = services.clock
+
+    async def settle(self):
+        """Wait until every worker rests and no send is under way, other than those told to hang."""
+        await eventually(self._is_idle)
+
+    async def advance(self, seconds):
+        await self.settle()
+        self.clock.advance(seconds)
+        await self.settle()
+
+    async def send(self, title=None, **fields):
+        """Publish, and let all happen that will without time passing."""
+        event_id = await self.publish(title, **fields)
+        await self.settle()
+        return event_id
+
+    def _is_idle(self):
+        dispatchers = self.services.dispatchers.by_channel.values()
+        return all(
+            worker.signal in self.clock.resting and not worker.signal.is_set
+            for worker in self.services.status.workers
+        ) and all(each.sender.running == len(PROVIDERS[each.id].stalled) for each in dispatchers)
+
+
+class Site:
+    def __init__(self, folder):
+        self.folder = folder
+        self.path = folder / "tidings.toml"
+        self.state_dir = folder / "state"
+        self.clock = ManualClock()
+        self.config = {}
+
+    def configure(self, **tables):
+        """Write the config file: these tables in place of the earlier ones of the same names."""
+        self.config |= tables
+        server = {"listen": "127.0.0.1:0", "state_dir": "state", "shutdown_timeout": "0"}
+        server |= {"auto_reload": False} | self.config.get("server", {})
+        keys = {"admin": {"token": ADMIN_TOKEN, "role": "admin"}} | self.config.get("keys", {})
+        write_config(self.path, self.config | {"server": server, "keys": keys})
+
+    @asynccontextmanager
+    async def run(self, **tables):
+        """Entering it again is a restart on the same state."""
+        self.configure(**tables)
+        async with running_daemon(self.path, self.clock) as services:
+            daemon = Running(services)
+            async with daemon.http:
+                await daemon.settle()
+                yield daemon
+
+    @asynccontextmanager
+    async def spawn(self, env=None, **tables):
+        """The real process on the real clock; it is `.process` of the `Api` this gives."""
+        self.configure(**tables)
+        async with DaemonProcess(self.path, env) as process:
+            api = Api(process.url)
+            api.process = process
+            async with api.http:
+                yield api
