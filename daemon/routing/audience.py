@@ -1,9 +1,10 @@
 """Goes through the people that some targets reach, in the order of their ids, a page at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from daemon.model.delivery import Delivery
 from daemon.model.recipient import GROUP_PREFIX, Target
 from daemon.store import Transaction
 
@@ -20,6 +21,20 @@ class Way(NamedTuple):
 class Page:
     people: dict[str, list[Way]] = field(default_factory=dict)
     is_last: bool = True
+
+
+class Addressees:
+    """Those whom an event speaks to, and so whose earlier deliveries it may replace or cancel."""
+
+    def __init__(self, drafts: Collection[Delivery], people: Iterable[str] = ()) -> None:
+        self.recipients = {*people, *(draft.recipient for draft in drafts)}
+        self._own_channels = {draft.channel for draft in drafts if not draft.recipient}
+
+    def __contains__(self, delivery: Delivery) -> bool:
+        # A person is the same on every channel. Each channel's own addresses are someone else.
+        if delivery.recipient:
+            return delivery.recipient in self.recipients
+        return delivery.channel in self._own_channels
 
 
 def audience_page(

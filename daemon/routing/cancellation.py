@@ -5,18 +5,27 @@ from collections.abc import Collection, Iterable
 from daemon.model.delivery import Delivery, Reason, Status
 from daemon.model.event import Event, Subject
 from daemon.queue.endings import withdraw
+from daemon.routing.audience import Addressees
 from daemon.store import Transaction
 from daemon.store.events import EventFilter
 
 
 def apply_cancels(
-    tx: Transaction, event: Event, types: Collection[str], drafts: Collection[Delivery], now: float
+    tx: Transaction,
+    event: Event,
+    types: Collection[str],
+    people: Iterable[str],
+    drafts: Collection[Delivery],
+    now: float,
 ) -> None:
     """Withdraw what `event` cancels, and skip its drafts where nobody heard of the subject."""
-    if event.subject is None or not drafts:
+    if event.subject is None:
         return
-    earlier = tx.deliveries.about(event.tenant, event.subject.key, {d.recipient for d in drafts})
-    pending = [d for d in earlier if d.status.is_pending and d.event_id != event.id]
+    addressees = Addressees(drafts, people)
+    earlier = tx.deliveries.about(event.tenant, event.subject.key, addressees.recipients)
+    pending = [
+        d for d in earlier if d.status.is_pending and d.event_id != event.id and d in addressees
+    ]
     events = tx.events.get_many({delivery.event_id for delivery in pending})
     # Taken first: a withdrawal changes the status.
     told = {_whom(d) for d in earlier if d.heard or d.status in (Status.SENT, Status.SENDING)}

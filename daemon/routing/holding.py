@@ -6,6 +6,7 @@ from daemon.catalog.types import NotificationType
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
 from daemon.model.event import Event
 from daemon.queue.endings import end
+from daemon.routing.audience import Addressees
 from daemon.store import Transaction
 from daemon.store.holds import Held
 
@@ -39,16 +40,18 @@ def hold_back(
 
 def replace_earlier(tx: Transaction, event: Event, held: list[Held], now: float) -> list[Held]:
     """A debounced event takes the place of those like it, and inherits how long they may wait."""
-    debounced = {(d.recipient, d.channel) for d, _ in held if d.reason is Reason.DEBOUNCE}
+    debounced = [draft for draft, _ in held if draft.reason is Reason.DEBOUNCE]
     if not (debounced and event.subject and event.type):
         return held
-    recipients = {recipient for recipient, _ in debounced}
+    addressees = Addressees(debounced)
     earlier = [
         (delivery, hold)
         for delivery, hold in tx.holds.about(
-            event.tenant, event.subject.key, event.type, recipients
+            event.tenant, event.subject.key, event.type, addressees.recipients
         )
-        if delivery.reason is Reason.DEBOUNCE and delivery.event_id != event.id
+        if delivery.reason is Reason.DEBOUNCE
+        and delivery.event_id != event.id
+        and delivery in addressees
     ]
     replaced = [delivery for delivery, _ in earlier]
     end(tx, replaced, Status.CANCELLED, Reason.REPLACED, now, f"by event {event.id}")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from daemon.loading import Live
 from daemon.model.bus import HOLDS
 from daemon.model.clock import Clock
-from daemon.model.delivery import Delivery, Reason, Status
+from daemon.model.delivery import Delivery, Hold, Reason, Status
 from daemon.model.event import Event
 from daemon.model.recipient import Recipient
 from daemon.queue.admission import device_id
@@ -119,6 +119,10 @@ class Releaser(Worker):
         return [*deliveries, digest]
 
 
+def _deadline(hold: Hold) -> float:
+    return min(hold.release_at + hold.patience, hold.latest)
+
+
 def _leaving_together(tx: Transaction, due: list[Held], now: float) -> Iterator[list[Held]]:
     seen: set[int] = set()
     for delivery, hold in due:
@@ -130,12 +134,16 @@ def _leaving_together(tx: Transaction, due: list[Held], now: float) -> Iterator[
         group = tx.holds.of_digest(delivery, hold.digest_key)
         seen.update(member.id for member, _ in group)
         settled = [(member, its) for member, its in group if its.release_at <= now]
-        deadline = min((min(h.release_at + h.patience, h.latest) for _, h in settled), default=now)
+        deadline = min((_deadline(its) for _, its in settled), default=now)
         if soon := [its.release_at for _, its in group if now < its.release_at <= deadline]:
-            tx.holds.look_again_at((member.id for member, _ in settled), max(soon))
+            # Those yet to settle are put off too, or each would have the whole group read again.
+            until = max(soon)
+            tx.holds.look_again_at(
+                {d.id: min(until, _deadline(its)) for d, its in group if its.release_at <= until}
+            )
         elif settled:
             yield settled[:_LARGEST_DIGEST]
         else:  # The clock was set back.
-            tx.holds.look_again_at([delivery.id], hold.release_at)
+            tx.holds.look_again_at({delivery.id: hold.release_at})
         if len(seen) >= _LARGEST_DIGEST:
             return

@@ -113,7 +113,7 @@ class Router:
             tx.installation.count(UNROUTED)
         declared = setup.catalog.type_of(event)
         if declared and declared.definition.cancels:
-            apply_cancels(tx, event, declared.definition.cancels, drafts, now)
+            apply_cancels(tx, event, declared.definition.cancels, people, drafts, now)
         held = replace_earlier(tx, event, hold_back(event, declared, drafts, now), now)
         self.send_off(tx, event, drafts, bulk=bulk)
         if held:

@@ -1,9 +1,9 @@
 """When held deliveries leave."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from daemon.model.bus import HOLDS
-from daemon.model.delivery import Delivery, Hold
+from daemon.model.delivery import DEVICE_PREFIX, Delivery, Hold
 from daemon.store.deliveries import COLUMNS, read
 from daemon.store.sql import Tables, marks
 
@@ -27,11 +27,9 @@ class Holds(Tables):
     def remove(self, delivery_ids: Iterable[int]) -> None:
         self._sql.run_many("DELETE FROM holds WHERE delivery_id = ?", zip(delivery_ids))
 
-    def look_again_at(self, delivery_ids: Iterable[int], due_at: float) -> None:
-        self._sql.run_many(
-            "UPDATE holds SET due_at = ? WHERE delivery_id = ?",
-            ((due_at, delivery_id) for delivery_id in delivery_ids),
-        )
+    def look_again_at(self, times: Mapping[int, float]) -> None:
+        """`times` is by delivery id."""
+        self._sql.run_many("UPDATE holds SET due_at = ?2 WHERE delivery_id = ?1", times.items())
 
     def next_due(self) -> float | None:
         due_at: float | None = self._sql.value("SELECT min(due_at) FROM holds")
@@ -41,15 +39,19 @@ class Holds(Tables):
         return self._held("h.due_at <= ? ORDER BY h.due_at, h.delivery_id LIMIT ?", now, limit)
 
     def of_digest(self, delivery: Delivery, digest_key: str) -> list[Held]:
-        """All that is held for the delivery's address under this key, settled or not."""
+        """All that is held for the delivery's person and channel under this key, settled or not."""
+        # A person has one address, even if it has changed meanwhile, but may have many devices.
+        address = delivery.address or ""
+        any_address = bool(delivery.recipient) and not address.startswith(DEVICE_PREFIX)
         return self._held(
             """h.tenant = ? AND h.recipient = ? AND h.digest_key = ?
-               AND d.channel = ? AND d.address = ? ORDER BY h.delivery_id""",
+               AND d.channel = ? AND (? OR d.address = ?) ORDER BY h.delivery_id""",
             delivery.tenant,
             delivery.recipient,
             digest_key,
             delivery.channel,
-            delivery.address,
+            any_address,
+            address,
         )
 
     def about(
