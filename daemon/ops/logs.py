@@ -62,7 +62,8 @@ def configure_logging(server: ServerSettings) -> None:
 
 def _as_json(logger: WrappedLogger, method: str, fields: EventDict) -> str:
     clean = {k: v if isinstance(v, int | float) else redact(str(v)) for k, v in fields.items()}
-    return json.dumps({"time": datetime.now(UTC).isoformat(timespec="milliseconds"), **clean})
+    time = datetime.now(UTC).isoformat(timespec="milliseconds")
+    return json.dumps({"time": time, "level": clean["level"], "event": clean["event"], **clean})
 
 
 def _as_text(logger: WrappedLogger, method: str, fields: EventDict) -> str:
