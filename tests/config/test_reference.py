@@ -1,0 +1,77 @@
+"""Holds the settings, the example file and the manual together."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from daemon.channels.registry import BUILT_IN, find_channel_class
+from daemon.config import channel, settings
+from daemon.config.problems import Findings
+from daemon.config.values import Table
+from daemon.loading import load_setup
+from daemon.model.delivery import Reason
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = (ROOT / "config.example.toml").read_text()
+PAGES = {"webpush": "web-push"}
+
+
+def keys_of(model):
+    return {field.alias or name for name, field in model.model_fields.items()}
+
+
+def tables():
+    for module in (settings, channel):
+        for model in vars(module).values():
+            if isinstance(model, type) and issubclass(model, Table) and model is not Table:
+                yield pytest.param(keys_of(model), "configuration", id=model.__name__)
+    for name in BUILT_IN:
+        own = keys_of(find_channel_class(name).settings_model) - keys_of(channel.ChannelSettings)
+        yield pytest.param(own, PAGES.get(name, name), id=name)
+
+
+@pytest.mark.parametrize(("keys", "page"), list(tables()))
+def test_every_setting_is_in_the_example_and_the_manual(keys, page):
+    manual = (ROOT / f"docs/{page}.md").read_text()
+    assert {key for key in keys if not re.search(rf"\b{key} = |\[{key}\]", EXAMPLE)} == set()
+    assert {key for key in keys if f"`{key}`" not in manual} == set()
+
+
+def test_the_example_loads_and_its_defaults_are_the_real_ones(tmp_path):
+    findings = Findings()
+    as_shipped = load_setup(ROOT / "config.example.toml", findings)
+    assert findings.warnings == []
+    assert not any(instance.settings.enabled for instance in as_shipped.channels.values())
+
+    lines, table_is_live = [], True
+    for line in EXAMPLE.splitlines():
+        if re.match(r"(# )?\[", line):
+            table_is_live = not line.startswith("#")
+        is_default = table_is_live and re.match(r"# \w+ = ", line) and "e.g." not in line
+        lines.append(line[2:] if is_default and not line.startswith("# port") else line)
+    (tmp_path / "spelt-out.toml").write_text("\n".join(lines))
+    spelt_out = load_setup(tmp_path / "spelt-out.toml", findings)
+
+    def values(setup):
+        config = setup.config
+        channels = (instance.settings for instance in setup.channels.values())
+        tables = (config.server, config.retention, config.web, *config.routes, *channels)
+        return [table.model_dump() for table in tables]
+
+    assert values(spelt_out) == values(as_shipped)
+
+
+def test_every_reason_is_in_the_manual():
+    manual = (ROOT / "docs/delivery.md").read_text()
+    assert [reason for reason in Reason if f"`{reason}`" not in manual] == []
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    broken = [
+        (page.name, target)
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for target in re.findall(r"\]\((?!\w+:|#)([\w./-]+)(?:#[\w-]*)?\)", re.sub(r"`[^`]*`", "", page.read_text()))
+        if not (page.parent / target).exists()
+    ]
+    assert broken == []
