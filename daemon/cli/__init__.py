@@ -1,17 +1,77 @@
-"""The `tidings` command."""
+"""The `tidings` command.
+
+`tidings serve` imports every command's module, so each imports what is heavy only when it runs.
+"""
+
+import io
+import sys
+from typing import Annotated
 
 import typer
 
-from daemon.cli import serve
+from daemon.cli import (
+    backup,
+    channels,
+    config,
+    dead,
+    demo,
+    events,
+    init,
+    login,
+    send,
+    serve,
+    status,
+    types,
+)
+from daemon.cli.invocation import Invocation, command
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(serve.serve)
+_OFFLINE = ("config", "as_json")
 
 
-@app.callback()
-def tidings() -> None:
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tidings {version('tidings')}")
+        raise typer.Exit
+
+
+def tidings(
+    run: Invocation,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show version."),
+    ] = False,
+) -> None:
     """A notification daemon: hand it an event once, and it gets there."""
 
 
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.callback()(command(tidings))
+app.command()(serve.serve)
+app.command()(command(demo.demo, shared=()))
+app.command()(command(init.init, _OFFLINE))
+app.command()(command(config.check, _OFFLINE))
+app.command()(command(send.send))
+app.command()(command(send.explain))
+app.command()(command(status.status))
+app.command()(command(config.reload))
+app.command()(command(backup.backup))
+app.command()(command(login.login))
+app.add_typer(events.app, name="events")
+app.add_typer(dead.app, name="dead")
+app.add_typer(channels.app, name="channels")
+app.add_typer(types.app, name="types")
+
+
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # An event's text need not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="tidings")

@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from daemon.cli.failure import ExitStatus
+from daemon.cli.invocation import Invocation
+
 if TYPE_CHECKING:
     from daemon.api.services import Services
 
-EXIT_BAD_CONFIG = 78  # EX_CONFIG, on which the unit does not restart
-
 
 def serve(
+    context: typer.Context,
     config: Annotated[
         Path | None,
-        typer.Option("--config", "-c", envvar="TIDINGS_CONFIG", help="The config file."),
+        typer.Option("--config", "-c", help="The config file. [env: TIDINGS_CONFIG]"),
     ] = None,
 ) -> None:
     """Run the daemon. Without a config it has one recipient, admin, and their inbox."""
@@ -33,6 +35,7 @@ def serve(
     with suppress(ValueError):
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    config = config or Invocation.of(context).config_path
     status = 0
     try:
         anyio.run(app.serve, config, _on_ready, backend_options={"use_uvloop": True})
@@ -41,7 +44,7 @@ def serve(
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         print(error, file=sys.stderr)
-        status = EXIT_BAD_CONFIG if isinstance(error, ConfigError) else 1
+        status = ExitStatus.BAD_CONFIG if isinstance(error, ConfigError) else ExitStatus.FAILED
     raise typer.Exit(status)
 
 

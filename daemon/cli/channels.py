@@ -1,0 +1,115 @@
+"""`tidings channels`."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from daemon.cli.deliveries import whom
+from daemon.cli.event_options import Urgency
+from daemon.cli.failure import ExitStatus
+from daemon.cli.invocation import Invocation, group
+from daemon.cli.output import Json, say, table
+
+ChannelId = Annotated[str, Argument(metavar="CHANNEL", help="The channel's id.")]
+
+_BREAKER_WORDS = {"closed": "working", "half_open": "probing", "open": "failing"}
+
+
+def list_channels(run: Invocation) -> None:
+    """List the channels with their queues."""
+    page = run.daemon.get("/v1/channels")
+    run.show(page, lambda page: print_channels({each["id"]: each for each in page["items"]}))
+
+
+def try_channel(
+    run: Invocation,
+    channel: ChannelId,
+    to: Annotated[str | None, Option(help="A recipient or group:NAME.")] = None,
+    address: Annotated[str | None, Option(help="An address of the channel's kind.")] = None,
+    priority: Urgency = None,
+) -> None:
+    """Send a test at once, and show the provider's answer."""
+    wanted = {"to": to, "address": address, "priority": priority}
+    trial = run.daemon.post("/v1/channels/{}/test", channel, body=wanted, patient=True)
+    run.show(trial, _print_trial)
+    if not trial["ok"]:
+        raise typer.Exit(ExitStatus.FAILED)
+
+
+def pause(run: Invocation, channel: ChannelId) -> None:
+    """Stop sending; messages wait in the queue."""
+    _act(run, channel, "pause", "is paused; its messages wait until you resume it")
+
+
+def resume(run: Invocation, channel: ChannelId) -> None:
+    """End a pause."""
+    _act(run, channel, "resume", "is no longer paused")
+
+
+def reset(run: Invocation, channel: ChannelId) -> None:
+    """Close the breaker, so that the backlog is tried now."""
+    _act(run, channel, "reset", "has a closed breaker again")
+
+
+def discover(run: Invocation, channel: ChannelId) -> None:
+    """List addresses that the provider knows, such as Telegram chats."""
+    run.show(run.daemon.get("/v1/channels/{}/addresses", channel), _print_addresses)
+
+
+def _act(run: Invocation, channel: str, action: str, result: str) -> None:
+    run.daemon.post("/v1/channels/{}/{}", channel, action)
+    run.show({"ok": True, "channel": channel}, lambda _: say(f"{channel} {result}."))
+
+
+def print_channels(channels: Mapping[str, Json]) -> None:
+    from daemon.config.values import format_duration
+
+    if not channels:
+        say("There is no channel but the inbox.")
+        return
+    rows = []
+    for name, stats in channels.items():
+        oldest = format_duration(stats["oldest_seconds"]) if stats["queued"] else None
+        counts = (stats[what] for what in ("queued", "held", "sent", "dead"))
+        rows.append([name, stats["type"], state_of(stats), *counts, oldest])
+    table(["CHANNEL", "TYPE", "STATE", "QUEUED", "HELD", "SENT", "DEAD", "OLDEST"], rows)
+    for name, stats in channels.items():
+        for service, breaker in stats["services"].items():
+            if breaker != "closed":
+                say(f"{name}: {service} is {_BREAKER_WORDS[breaker]}")
+        if stats["last_error"]:
+            say(f"{name}: last error: {stats['last_error']}")
+
+
+def state_of(stats: Json) -> str:
+    if not stats["enabled"]:
+        return "disabled"
+    return "paused" if stats["paused"] else _BREAKER_WORDS[stats["breaker"]]
+
+
+def _print_trial(trial: Json) -> None:
+    for result in trial["results"]:
+        words = [whom(result), result["outcome"].replace("_", " "), result["detail"]]
+        say(": ".join(filter(None, words)), "green" if result["outcome"] == "sent" else "red")
+        if result["hint"]:
+            say(f"  Hint: {result['hint']}")
+
+
+def _print_addresses(page: Json) -> None:
+    if found := page["items"]:
+        table(["ADDRESS", "WHO"], ([each["address"], each["description"]] for each in found))
+    else:
+        say("None found. For Telegram, write to the bot or add it to the group, and ask again.")
+
+
+app = group(
+    "Look at, test and steer channels.",
+    list=list_channels,
+    test=try_channel,
+    pause=pause,
+    resume=resume,
+    reset=reset,
+    discover=discover,
+)

@@ -1,0 +1,21 @@
+"""`tidings demo`: the real daemon, three stand-ins for its providers, and an outage."""
+
+import os
+
+import typer
+
+from daemon.cli.invocation import Invocation
+
+# What would point the demo's daemon at a real installation.
+_INHERITED = ("TIDINGS_", "RUNTIME_DIRECTORY", "NOTIFY_SOCKET")
+
+
+def demo(run: Invocation) -> None:
+    """Watch the daemon ride out an outage. Nothing leaves this machine."""
+    import anyio
+
+    from daemon.cli.demo.story import perform
+
+    for name in [name for name in os.environ if name.upper().startswith(_INHERITED)]:
+        del os.environ[name]
+    raise typer.Exit(anyio.run(perform))

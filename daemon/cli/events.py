@@ -1,0 +1,98 @@
+"""`tidings events`."""
+
+import json
+from typing import Annotated
+
+from typer import Argument, Option
+
+from daemon.cli.deliveries import event_in_full, whom, why
+from daemon.cli.invocation import Invocation, group
+from daemon.cli.output import Json, local_time, say, say_block, say_next_page, shortened, table
+
+Limit = Annotated[int, Option("--limit", "-n", min=1, help="How many to show; at most 1,000.")]
+Before = Annotated[str | None, Option(help="Go on from an earlier page.")]
+
+
+def list_events(
+    run: Invocation,
+    type: Annotated[str | None, Option(help="Only those of this type.")] = None,
+    search: Annotated[str | None, Option(help="Only those with this text.")] = None,
+    recipient: Annotated[str | None, Option(help="Only those for this recipient.")] = None,
+    channel: Annotated[str | None, Option(help="Only those over this channel.")] = None,
+    status: Annotated[str | None, Option(help="Only those with such a delivery.")] = None,
+    limit: Limit = 20,
+    before: Before = None,
+) -> None:
+    """List events, newest first."""
+    page = run.daemon.get(
+        "/v1/events",
+        type=type,
+        q=search,
+        recipient=recipient,
+        channel=channel,
+        status=status,
+        limit=limit,
+        before=before,
+    )
+    run.show(page, _print_page)
+
+
+def show(run: Invocation, event_id: Annotated[str, Argument(metavar="ID")]) -> None:
+    """Say who got an event, who did not, and why."""
+    run.show(event_in_full(run.daemon, event_id), _print_event)
+
+
+def _print_page(page: Json) -> None:
+    if not page["items"]:
+        say("No events.")
+        return
+    table(
+        ["ID", "TIME", "DELIVERIES", "EVENT"],
+        ([e["id"], local_time(e["created_at"]), _tally(e), headline(e)] for e in page["items"]),
+    )
+    say_next_page(page)
+
+
+def _tally(event: Json) -> str:
+    return ", ".join(f"{count} {status}" for status, count in event["counts"].items()) or "none"
+
+
+def headline(event: Json) -> str:
+    text = shortened(event["title"] or event.get("body", ""))
+    return ": ".join(filter(None, [event["type"], text]))
+
+
+def _print_event(event: Json) -> None:
+    facts = {
+        "Event": event["id"],
+        "Accepted": f"{local_time(event['created_at'])} from {event['publisher'] or 'the daemon'}",
+        "Send at": event["send_at"] and local_time(event["send_at"]),
+        "Tenant": event["tenant"],
+        "Type": event["type"],
+        "Priority": event["priority"],
+        "Actor": event["actor"],
+        "Subject": event["subject"] and "{type}/{id}".format(**event["subject"]),
+        "Tags": ", ".join(event["tags"]),
+        "Link": event["url"],
+        "Payload": event["payload"] and json.dumps(event["payload"], ensure_ascii=False),
+        "Title": event["title"],
+    }
+    for name, value in facts.items():
+        if value:
+            say(f"{name:9}{value}")
+    if event["body"]:
+        say()
+        say_block(event["body"])
+    say()
+    if deliveries := event["deliveries"]:
+        table(
+            ["TO", "CHANNEL", "STATUS", "WHY"],
+            ([whom(d), d["channel"], d["status"], why(d)] for d in deliveries),
+        )
+    if event["expanding"]:
+        say("Its audience is still being worked through.")
+    if event["note"]:
+        say(event["note"])
+
+
+app = group("What became of events.", list=list_events, show=show)

@@ -1,0 +1,32 @@
+"""How a command ends. docs/cli.md promises these statuses."""
+
+from enum import IntEnum
+from typing import Any
+
+
+class ExitStatus(IntEnum):
+    FAILED = 1
+    USAGE = 2
+    UNAVAILABLE = 3
+    STILL_PENDING = 4
+    BAD_CONFIG = 78  # EX_CONFIG, on which the unit does not restart
+    INTERRUPTED = 130
+
+
+class Failure(Exception):
+    """Ends the command with one line on standard error. `--json` also shows the `details`."""
+
+    def __init__(self, cause: str, status: ExitStatus = ExitStatus.FAILED, **details: Any) -> None:
+        super().__init__(cause)
+        self.status = status
+        self.details = details
+
+
+class Misuse(Failure):
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, ExitStatus.USAGE)
+
+
+class Unreachable(Failure):
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, ExitStatus.UNAVAILABLE)

@@ -1,0 +1,103 @@
+"""`tidings send`, and `tidings explain`, which only says what sending would do."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from daemon.cli import event_options as given
+from daemon.cli.deliveries import whom
+from daemon.cli.failure import Misuse
+from daemon.cli.invocation import Invocation
+from daemon.cli.output import Json, local_time, say, table
+from daemon.cli.waiting import wait_for
+
+
+def send(
+    run: Invocation,
+    words: given.Words = None,
+    title: given.Title = None,
+    type: given.Type = None,
+    to: given.To = None,
+    channels: given.Channels = None,
+    priority: given.Urgency = None,
+    link: given.Link = None,
+    tags: given.Tags = None,
+    markdown: given.Markdown = False,
+    payload: given.Payload = None,
+    subject: given.Subject = None,
+    actor: given.Actor = None,
+    at: given.At = None,
+    idempotency_key: Annotated[
+        str | None, Option(help="A repeat with this key within 24 hours sends nothing.")
+    ] = None,
+    wait: Annotated[bool, Option("--wait", help="Report each delivery as it ends.")] = False,
+    timeout: Annotated[str, Option(help="How long --wait waits.")] = "60s",
+) -> None:
+    """Send an event. Its body is the arguments, or standard input."""
+    seconds = given.parse_seconds("--timeout", timeout)
+    event = given.event_of(
+        title, type, to, channels, priority, link, tags, markdown, payload, subject, actor, at
+    )
+    event["body"] = given.body_of(words, may_be_piped=payload is None)
+    if not (event["body"] or title or type):
+        raise Misuse("there is nothing to send: give a body, --title or --type")
+    headers = {"Idempotency-Key": idempotency_key}
+    accepted = run.daemon.post("/v1/events", body=event, headers=headers)
+    if wait:
+        raise typer.Exit(wait_for(run, accepted["id"], seconds))
+    run.show(accepted, lambda accepted: say(accepted["id"]))
+
+
+def explain(
+    run: Invocation,
+    words: given.Words = None,
+    title: given.Title = None,
+    type: given.Type = None,
+    to: given.To = None,
+    channels: given.Channels = None,
+    priority: given.Urgency = None,
+    link: given.Link = None,
+    tags: given.Tags = None,
+    markdown: given.Markdown = False,
+    payload: given.Payload = None,
+    subject: given.Subject = None,
+    actor: given.Actor = None,
+    at: given.At = None,
+) -> None:
+    """Say where an event would go and why. Nothing is sent."""
+    event = given.event_of(
+        title, type, to, channels, priority, link, tags, markdown, payload, subject, actor, at
+    )
+    event["body"] = given.body_of(words, may_be_piped=False)
+    if not (event["body"] or title or _is_declared(run, type)):
+        # The daemon insists on some text, though text has no say in where an event goes.
+        event["title"] = "Example"
+    run.show(run.daemon.post("/v1/explain", body=event), _print_explanation)
+
+
+def _is_declared(run: Invocation, name: str | None) -> bool:
+    return bool(name) and any(name == t["type"] for t in run.daemon.get("/v1/types")["items"])
+
+
+def _print_explanation(explanation: Json) -> None:
+    for route in explanation["routes"]:
+        if route["matches"]:
+            say(f"{route['route']} matches")
+        else:
+            say(f"{route['route']} does not match: {route['why_not']}", "dim")
+    if forecasts := explanation["deliveries"]:
+        table(
+            ["TO", "CHANNEL", "STATUS", "BECAUSE OF", "WHAT WOULD HAPPEN"],
+            (
+                [whom(f), f["channel"], f["status"], ", ".join(f["because"]) or None, _fate(f)]
+                for f in forecasts
+            ),
+        )
+    for note in explanation["notes"]:
+        say(note)
+
+
+def _fate(forecast: Json) -> str:
+    until = f", until {local_time(forecast['release_at'])}" if forecast["release_at"] else ""
+    return f"{forecast['explanation']}{until}"

@@ -1,0 +1,46 @@
+"""`tidings status`."""
+
+import typer
+
+from daemon.cli.channels import print_channels
+from daemon.cli.failure import ExitStatus
+from daemon.cli.invocation import Invocation
+from daemon.cli.output import Json, local_time, say
+
+_COUNTS = {
+    "inbox_stored": "Stored in inboxes",
+    "dead_letters": "Dead letters (tidings dead list)",
+    "unrouted": "Events that reached nobody (tidings explain)",
+    "web_push_dropped": "Events that Web Push dropped",
+}
+
+
+def status(run: Invocation) -> None:
+    """Show how the daemon and its channels are doing."""
+    found = run.daemon.get("/v1/status")
+    run.show(found, _print_status)
+    if found["troubles"]:
+        raise typer.Exit(ExitStatus.FAILED)
+
+
+def _print_status(found: Json) -> None:
+    since, reload = local_time(found["started_at"]), found["reload"]
+    say(f"Tidings {found['version']} at {found['public_url']}, running since {since}", "bold")
+    for trouble in found["troubles"]:
+        say(f"Trouble: {trouble}", "red")
+    say(f"Config: {found['config'] or 'none'}")
+    if not reload["ok"]:
+        say(f"The reload at {local_time(reload['at'])} failed, and changed nothing:", "red")
+    for problem in reload["problems"]:
+        say(f"  {problem}", "red")
+    for warning in reload["warnings"]:
+        say(f"Warning: {warning}", "yellow")
+    say()
+    print_channels(found["channels"])
+    if counts := [f"{words}: {found[name]}" for name, words in _COUNTS.items() if found[name]]:
+        say()
+        for line in counts:
+            say(line)
+    for off in found["addresses_off"]:
+        since = local_time(off["since"])
+        say(f"Switched off since {since}: {off['address']} on {off['channel']}: {off['detail']}")
