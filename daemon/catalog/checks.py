@@ -103,6 +103,27 @@ def _check_schema(version: TypeVersion) -> Iterator[Problem]:
                 "schema" + error.json_path.removeprefix("$"),
                 f"not a JSON Schema: {error.message}",
             )
+        else:
+            for reference in _loose_references(schema):
+                yield "schema", f"the $ref {reference} points to nothing within this schema"
+
+
+def _loose_references(schema: Mapping[str, Any]) -> Iterator[str]:
+    """The validator would find each only when a payload has that field."""
+    from referencing import Registry, Resource
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    root = Resource.from_contents(schema, DRAFT202012)
+    unseen = [(root, Registry[Any]().resolver_with_root(root))]
+    while unseen:
+        part, resolver = unseen.pop()
+        unseen += [(inner, resolver.in_subresource(inner)) for inner in part.subresources()]
+        if isinstance(part.contents, dict) and "$ref" in part.contents:
+            try:
+                resolver.lookup(part.contents["$ref"])
+            except Unresolvable:
+                yield part.contents["$ref"]
 
 
 def _check_templates(version: TypeVersion) -> Iterator[Problem]:

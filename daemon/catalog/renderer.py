@@ -1,5 +1,7 @@
 """Renders events into the message of one delivery. It runs for every attempt."""
 
+import math
+import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,6 +26,8 @@ from daemon.model.message import Message
 from daemon.model.recipient import Facts, Recipient, Tenant
 
 _CACHED_WORDINGS = 64
+# Or a template that runs out of time would do so once for each person of a broadcast.
+_FAILURE_SECONDS = 2.0
 
 
 class Identity(NamedTuple):
@@ -51,12 +55,19 @@ class Content(NamedTuple):
     facts: Facts
 
 
+class _Cached(NamedTuple):
+    scene: Scene
+    result: Wording | str
+    """Or why its template failed."""
+    until: float = math.inf
+
+
 class Renderer:
     def __init__(self, catalog: Catalog, server: ServerSettings, identity: Identity) -> None:
         self._catalog = catalog
         self._server = server
         self._identity = identity
-        self._wordings: OrderedDict[tuple[int, Reader], tuple[Scene, Wording]] = OrderedDict()
+        self._wordings: OrderedDict[tuple[int, Reader], _Cached] = OrderedDict()
         self.public_url = server.public_url or identity.local_url
 
     def site(self, tenant: Tenant) -> Site:
@@ -81,12 +92,18 @@ class Renderer:
     def wording(self, event: Event, facts: Facts, reader: Reader) -> Wording:
         """Raises `Invalid` if the payload no longer fits its type, and `TemplateFailure`."""
         scene, key = self.scene(event, facts, reader), (event.id, reader)
-        if (cached := self._wordings.get(key)) and cached[0] == scene:
-            return cached[1]
-        self._wordings[key] = scene, (wording := self.fresh_wording(event, scene))
-        if len(self._wordings) > _CACHED_WORDINGS:
-            self._wordings.popitem(last=False)
-        return wording
+        cached = self._wordings.get(key)
+        if cached is None or cached.scene != scene or cached.until < time.monotonic():
+            try:
+                cached = _Cached(scene, self.fresh_wording(event, scene))
+            except TemplateFailure as failure:
+                cached = _Cached(scene, str(failure), time.monotonic() + _FAILURE_SECONDS)
+            self._wordings[key] = cached
+            if len(self._wordings) > _CACHED_WORDINGS:
+                self._wordings.popitem(last=False)
+        if isinstance(cached.result, str):
+            raise TemplateFailure(cached.result)
+        return cached.result
 
     def fresh_wording(self, event: Event, scene: Scene, *, check: bool = True) -> Wording:
         if not event.declared:

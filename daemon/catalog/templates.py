@@ -35,8 +35,6 @@ class Skeleton:
 
     def __init__(self) -> None:
         self.text = ""
-        self.has_gaps = False
-        """Some value was missing or empty."""
         self._values: list[str] = []
         self._size = 0
 
@@ -45,15 +43,19 @@ class Skeleton:
         self._size += len(value)
         if self._size > LONGEST_OUTPUT:
             raise OverflowError(f"the output is longer than {LONGEST_OUTPUT:,} characters")
-        self.has_gaps |= not value
         self._values.append(value)
         return f"{_SLOT_MARK}{len(self._values) - 1}x"
 
     def fill(self, text: str) -> str:
         return _SLOT.sub(lambda slot: self._values[int(slot[1])], text)
 
-    def fill_url(self, text: str) -> str:
-        """A value at the very start is a URL itself. Any other is one component, and is escaped."""
+    def fill_url(self, text: str) -> str | None:
+        """A value at the very start is a URL itself. Any other is one component, and is escaped.
+
+        With a value missing the URL would lead nowhere, so there is none.
+        """
+        if not all(self._values[int(number)] for number in _SLOT.findall(text)):
+            return None
 
         def insert(slot: re.Match[str]) -> str:
             value = self._values[int(slot[1])]
@@ -77,16 +79,27 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**"})
 
     def __init__(self, *, html: bool) -> None:
-        super().__init__(autoescape=html, finalize=_finalize, trim_blocks=True, lstrip_blocks=True)
+        super().__init__(
+            autoescape=html,
+            finalize=_finalize,
+            undefined=jinja2.ChainableUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
         self.filters |= {name: _with_reader(function) for name, function in FILTERS.items()}
-        self.filters["_timed"] = _timed
+        self.filters |= {"_timed": _timed, "_method": super().getattr}
         del self.globals["lipsum"]
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        # `payload.items` means the field, not the dict's method.
-        if isinstance(obj, dict) and attribute in obj:
-            return obj[attribute]
+        if isinstance(obj, dict):
+            return self.getitem(obj, attribute)
         return super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        # `payload.items` means the field, even a missing one. Only a call means the dict's method.
+        if isinstance(obj, dict):
+            return obj[argument] if argument in obj else self.undefined(obj=obj, name=argument)
+        return super().getitem(obj, argument)
 
     def call(self, context: Context, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
         context["_run"].check_time()
@@ -111,8 +124,8 @@ def _finalize(context: Context, value: object) -> object:
 
 
 @jinja2.pass_context
-def _timed(context: Context, items: Iterable[object]) -> Iterator[object]:
-    for item in items:
+def _timed(context: Context, items: Iterable[object] | None) -> Iterator[object]:
+    for item in () if items is None else items:
         context["_run"].check_time()
         yield item
 
@@ -163,7 +176,10 @@ class Template:
     def _compiled(self) -> jinja2.Template:
         tree = self._parse()
         for loop in list(tree.find_all(nodes.For)):
-            loop.iter = nodes.Filter(loop.iter, "_timed", [], [], None, None, lineno=loop.lineno)
+            loop.iter = _filtered(loop.iter, "_timed")
+        for call in list(tree.find_all(nodes.Call)):
+            if isinstance(call.node, nodes.Getattr):
+                call.node = _filtered(call.node.node, "_method", nodes.Const(call.node.attr))
         tree.set_environment(self._sandbox)
         return self._sandbox.from_string(tree)
 
@@ -177,6 +193,10 @@ class Template:
         except Exception as error:
             raise TemplateFailure(describe_error(error)) from None
         return "".join(pieces)
+
+
+def _filtered(node: nodes.Node, name: str, *arguments: nodes.Expr) -> nodes.Filter:
+    return nodes.Filter(node, name, list(arguments), [], None, None, lineno=node.lineno)
 
 
 def _path(node: nodes.Node) -> tuple[str, ...]:

@@ -87,7 +87,7 @@ def declared_wording(event: Event, version: TypeVersion, scene: Scene) -> Wordin
     variables, reader = template_variables(event, scene), scene.reader
     if version.link and not event.url:
         link = version.link.skeleton(variables, reader)
-        own = own._replace(target=None if link.has_gaps else link.fill_url(link.text))
+        own = own._replace(target=link.fill_url(link.text))
     if not version.texts:
         return own
     text = version.texts[language]
