@@ -31,5 +31,6 @@ def delete_subject(tx: Transaction, tenant: str, subject: Subject) -> None:
     """Its rows fall back on their snapshots. What was hidden is not revealed by being deleted."""
     state = update_subject(tx, tenant, subject, {"data": None, "resolved": True})
     still_coming = tx.deliveries.events_pending_about(tenant, subject.key)
+    still_coming += tx.expansions.events_about(tenant, subject.key)
     if not (state.hidden or state.visible_to or still_coming):
         tx.subjects.delete(tenant, subject)

@@ -62,6 +62,10 @@ class Recipients(Tables):
 
     def erase(self, tenant: str, recipient_id: str) -> None:
         """Delete the person with all that is theirs, and their name as an actor."""
+        # Their deliveries name most of their addresses, but may have left history.
+        for fields in (self.profile(tenant, recipient_id), self.chosen(tenant, recipient_id)):
+            addresses = fields.get("addresses", {}).values()
+            self._sql.run_many("DELETE FROM addresses WHERE address = ?", zip(addresses))
         theirs = "tenant = ? AND recipient = ?"
         deliveries = f"deliveries WHERE {theirs} AND recipient != ''"
         for statement in (

@@ -53,5 +53,17 @@ class Subjects(Tables):
             state.resolved_up_to,
         )
 
+    def forget_viewer(self, tenant: str, recipient: str) -> None:
+        """Take them off every `visible_to`. A list that is left empty still hides from the rest."""
+        rows = self._sql.rows(
+            "SELECT subject, visible_to FROM subjects WHERE tenant = ? AND instr(visible_to, ?)",
+            tenant,
+            dump(recipient),
+        )
+        self._sql.run_many(
+            "UPDATE subjects SET hidden = 1, visible_to = ? WHERE tenant = ? AND subject = ?",
+            [(dump(set(json.loads(names)) - {recipient}), tenant, key) for key, names in rows],
+        )
+
     def delete(self, tenant: str, subject: Subject) -> None:
         self._sql.run("DELETE FROM subjects WHERE tenant = ? AND subject = ?", tenant, subject.key)

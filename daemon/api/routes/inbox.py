@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
+from anyio import to_thread
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
@@ -104,7 +105,9 @@ def _item(item: Item, facts: Facts) -> InboxItem:
 
 async def _list(person: Recipient, services: Services, before: str | None, limit: int) -> InboxPage:
     page = await services.store.read(lambda tx: read_page(tx, person, before, limit))
-    items = [_item(item, page.facts) for item in render_page(page, person, services.live.renderer)]
+    # Off the event loop: a hundred long bodies or slow templates would hold up everyone.
+    rendered = await to_thread.run_sync(render_page, page, person, services.live.renderer)
+    items = [_item(item, page.facts) for item in rendered]
     return InboxPage(items=items, next_cursor=page.next_cursor, **page.counts._asdict())
 
 

@@ -141,6 +141,7 @@ async def delete_recipient(recipient_id: str, grant: AppKey, services: WithServi
         if _find(tx, grant, recipient_id).from_config:
             raise Forbidden("this recipient is in the config file; remove them there first")
         tx.recipients.erase(grant.tenant, recipient_id)
+        tx.subjects.forget_viewer(grant.tenant, recipient_id)
         # What stood behind their deliveries may go now.
         for channel in services.live.setup.channels:
             tx.queue.wake(channel)
