@@ -1,5 +1,16 @@
-"""The pages: a recipient's under `/app/`, the operator's console under `/admin/`."""
+"""The pages: a recipient's under `/app/`, the operator's console under `/admin/`.
+
+They are frames. Their scripts, in `static/`, fill them from the same API that applications use.
+"""
 
 from fastapi import APIRouter
 
-ROUTERS: tuple[APIRouter, ...] = ()
+from daemon.web import assets, console, recipient, sign_in, unsubscribe
+
+ROUTERS: tuple[APIRouter, ...] = (
+    sign_in.router,
+    unsubscribe.router,
+    recipient.router,
+    console.router,
+    assets.router,
+)

@@ -1,0 +1,42 @@
+"""Scripts, styles, icons and words. They are the same for everyone, and need no credential."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+from starlette.staticfiles import StaticFiles
+
+from daemon.web.visit import GET_OR_HEAD, POLICY, page_words
+
+router = APIRouter()
+
+_files = StaticFiles(packages=[("daemon.web", "static")])
+# Kept, but checked each time: after an upgrade no browser mixes old modules with new.
+_HEADERS = {
+    "Cache-Control": "no-cache",
+    "Content-Security-Policy": POLICY,
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+@router.api_route("/app/static/{path:path}", methods=GET_OR_HEAD)
+async def send_file(path: str, request: Request) -> Response:
+    response = await _files.get_response(path, request.scope)
+    response.headers.update(_HEADERS)
+    return response
+
+
+@router.get("/app/service-worker.js")
+async def send_service_worker(request: Request) -> Response:
+    """From here, since a worker's scope is the folder it is served from."""
+    return await send_file("app/service-worker.js", request)
+
+
+@router.api_route("/app/widget.js", methods=GET_OR_HEAD)
+async def send_widget(request: Request) -> Response:
+    return await send_file("widget/loader.js", request)
+
+
+@router.get("/app/words/{language}")
+async def send_words(language: str) -> Response:
+    """For the widget. Our own pages carry their words with them."""
+    words = page_words(language[:35])
+    return JSONResponse({"language": words.language, "table": words.table}, headers=_HEADERS)
