@@ -39,7 +39,9 @@ from daemon.queue.admission import Admission
 from daemon.queue.dead_letters import DeadLetterOffice
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.worker import Worker
+from daemon.routing.escalation import Escalator
 from daemon.routing.expander import Expander
+from daemon.routing.fallback import FallbackWorker
 from daemon.routing.publisher import Publisher
 from daemon.routing.releaser import Releaser
 from daemon.routing.router import Router
@@ -88,6 +90,10 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         application = build_application(services, web.ROUTERS)
         await stack.enter_async_context(serving(application, listener))
         await stack.enter_async_context(serving(as_control(application), control))
+        if setup.config.smtp:
+            from daemon.api.compat.smtp import receiving_mail  # Only then is aiosmtpd loaded.
+
+            await stack.enter_async_context(receiving_mail(services, setup.config.smtp))
         async with anyio.create_task_group() as tasks:
             _start_background(tasks, services, workers)
             log.info("listening", url=live.identity.local_url, state_dir=server.state_dir)
@@ -113,11 +119,14 @@ def _assemble(
     metrics = Metrics(clock)
     notices = Notices(store, router, clock)
     housekeeping = Housekeeping(store, live, clock)
-    for listener in (ReportLog(clock), metrics, notices, housekeeping):
+    fallbacks = FallbackWorker(store, live, clock)
+    for listener in (ReportLog(clock), metrics, notices, housekeeping, fallbacks):
         store.bus.listen(listener)
     workers = (
         Expander(store, router, clock),
         Releaser(store, live, router, clock),
+        Escalator(store, clock),
+        fallbacks,
         notices,
         housekeeping,
     )

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from daemon.api.access import CALLERS
 from daemon.api.callers import Doorkeeper
+from daemon.api.compat.protocols import answer_foreign
 from daemon.api.problems import Unauthorized, problem_of
 from daemon.api.services import Services
 
@@ -26,7 +27,7 @@ _PREFLIGHT = {
 class Gate:
     """No route under `_GUARDED` is reached, nor any body read, without a valid credential.
 
-    Routes elsewhere (health, pages) see to their own.
+    Routes elsewhere (health, pages) and other products' protocols see to their own.
     """
 
     def __init__(
@@ -57,11 +58,14 @@ class Gate:
 
     async def _handler_for(self, request: Request) -> ASGIApp:
         scope = request.scope
+        shortcut = self._shortcuts.get((scope["method"], scope["path"]))
+        if not shortcut and (answer := answer_foreign(request, self._services, self._doorkeeper)):
+            return await answer
         if scope["path"].startswith(_GUARDED):
             scope[CALLERS] = await self._doorkeeper.identify(request)
             if not any(scope[CALLERS]):
                 raise Unauthorized("this needs a valid token: Authorization: Bearer TOKEN")
-        if shortcut := self._shortcuts.get((scope["method"], scope["path"])):
+        if shortcut:
             return await shortcut(request, self._services)
         return self._inner
 

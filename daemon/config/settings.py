@@ -2,13 +2,24 @@
 
 import os
 import re
-from ipaddress import IPv4Network, IPv6Network
+import ssl
+from contextlib import suppress
+from functools import cached_property
+from ipaddress import IPv4Network, IPv6Network, ip_address
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, SecretStr
+from pydantic import AfterValidator, Field, PlainValidator, SecretStr, model_validator
 
-from daemon.config.names import AppScheme, GroupName, Name, Names, TimeZone, TypePatterns
+from daemon.config.names import (
+    AppScheme,
+    GroupName,
+    Name,
+    Names,
+    QuietHours,
+    TimeZone,
+    TypePatterns,
+)
 from daemon.config.values import (
     AnyCase,
     Duration,
@@ -18,6 +29,7 @@ from daemon.config.values import (
     OneOrMany,
     PositiveDuration,
     PrioritySetting,
+    Rate,
     Secret,
     Table,
     WebUrl,
@@ -34,6 +46,12 @@ class HostPort(NamedTuple):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def is_loopback(self) -> bool:
+        with suppress(ValueError):
+            return ip_address(self.host).is_loopback
+        return self.host == "localhost"
 
 
 def _parse_listen(value: object) -> HostPort:
@@ -88,6 +106,44 @@ class WebSettings(Table):
     proxy_tenant: Name = DEFAULT_TENANT
 
 
+class SmtpSettings(Table):
+    """The listener that takes mail in. docs/senders.md explains it."""
+
+    listen: Listen
+    cert_file: ExistingFile | None = None
+    key_file: ExistingFile | None = None
+    allow_plain_login: bool = False
+
+    @property
+    def takes_plain_login(self) -> bool:
+        return self.allow_plain_login or (self.listen.is_loopback and not self.cert_file)
+
+    @cached_property
+    def tls(self) -> ssl.SSLContext | None:
+        if self.cert_file is None:
+            return None
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        try:
+            # Without a password, OpenSSL would ask for one on the terminal.
+            context.load_cert_chain(self.cert_file, self.key_file, password="")
+        except OSError:
+            raise ValueError(
+                "cert_file and key_file must be a PEM certificate and its unencrypted key"
+            ) from None
+        return context
+
+    @model_validator(mode="after")
+    def _allows_a_login(self) -> Self:
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        if not (self.tls or self.takes_plain_login):
+            raise ValueError(
+                "tokens would cross the network unencrypted; set cert_file and key_file, "
+                "or allow_plain_login = true"
+            )
+        return self
+
+
 class KeySettings(Table):
     token: Annotated[Secret, AfterValidator(_fits_a_header)]
     role: Annotated[Role, AnyCase] = Role.APP
@@ -110,6 +166,8 @@ class RecipientSettings(Table):
     name: str = ""
     language: Language | None = None
     timezone: TimeZone | None = None
+    quiet_hours: QuietHours | None = None
+    critical_breaks_quiet: bool = True
     active: bool = True
     groups: Annotated[tuple[GroupName, ...], OneOrMany] = ()
     addresses: dict[Name, str] = Field(default_factory=dict)
@@ -120,9 +178,20 @@ class GroupSettings(Table):
     members: Names = ()
 
 
+class StepSettings(Table):
+    """One step of `escalate`, on a route or a type."""
+
+    after: PositiveDuration
+    to: Names | None = None
+    channels: Names | None = None
+    if_unread: bool = False
+
+
 class RouteSettings(Table):
     tenant: Name = DEFAULT_TENANT
     types: TypePatterns = ("*",)
     min_priority: PrioritySetting = Priority.LOW
     to: Names | None = None
     channels: Names | None = None
+    throttle: Rate | None = None
+    escalate: tuple[StepSettings, ...] = ()

@@ -17,6 +17,7 @@ from daemon.config.settings import (
     RetentionSettings,
     RouteSettings,
     ServerSettings,
+    SmtpSettings,
     TenantSettings,
     WebSettings,
 )
@@ -36,6 +37,7 @@ class Sections(BaseSettings):
     server: dict[str, Any]
     retention: dict[str, Any]
     web: dict[str, Any]
+    smtp: dict[str, Any]
     retry: dict[str, Any]
     breaker: dict[str, Any]
     keys: dict[str, Any]
@@ -51,6 +53,7 @@ class Config:
     server: ServerSettings
     retention: RetentionSettings
     web: WebSettings
+    smtp: SmtpSettings | None
     keys: Mapping[str, KeySettings]
     tenants: Mapping[str, TenantSettings]
     recipients: Mapping[str, RecipientSettings]
@@ -84,10 +87,12 @@ def read_config(source: Source) -> Config:
         if key in document and source.validate(model, document[key], key) is not None
     }
     channels = _named_tables(source, document, "channels", _NAME)
+    smtp = document.get("smtp")
     return Config(
         server=table(ServerSettings, "server"),
         retention=table(RetentionSettings, "retention"),
         web=table(WebSettings, "web"),
+        smtp=source.validate(SmtpSettings, smtp, "smtp") if smtp is not None else None,
         keys=named(KeySettings, "keys"),
         tenants=named(TenantSettings, "tenants"),
         recipients=named(RecipientSettings, "recipients", _RECIPIENT_ID),

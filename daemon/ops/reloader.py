@@ -23,7 +23,7 @@ from daemon.store import Store, Transaction
 
 log = structlog.get_logger()
 
-NEED_A_RESTART = ("listen", "state_dir")
+NEED_A_RESTART = (("server", "listen"), ("server", "state_dir"), ("smtp", "listen"))
 _LOOK_SECONDS = 0.5
 
 
@@ -49,7 +49,7 @@ class Reloader:
         self._dispatchers = dispatchers
         self._make_context = make_context
         self._clock = clock
-        self._started_with = live.setup.config.server
+        self._started_with = live.setup.config
         self._lock = anyio.Lock()
         self._marks: dict[Path, object] = {}
         self._contents: dict[Path, bytes] = {}
@@ -126,9 +126,10 @@ class Reloader:
         self._contents = contents_of(findings.files)
         warnings = findings.warnings + await self._warn_of(removed_types)
         restart_required = tuple(
-            f"server.{name}"
-            for name in NEED_A_RESTART
-            if getattr(setup.config.server, name) != getattr(self._started_with, name)
+            f"{table}.{name}"
+            for table, name in NEED_A_RESTART
+            if getattr(getattr(setup.config, table), name, None)
+            != getattr(getattr(self._started_with, table), name, None)
         )
         warnings += [f"{key}: the change needs a restart" for key in restart_required]
         for warning in warnings:

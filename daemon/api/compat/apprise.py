@@ -1,0 +1,95 @@
+"""The Apprise API's `POST /notify/{key}`, where the key is the token of one of ours."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AliasChoices, Field
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+
+from daemon.api.bodies import LARGEST_BULK_BODY
+from daemon.api.compat.call import Call, Protocol
+from daemon.api.compat.drafts import Draft, publish, type_for
+from daemon.api.compat.fields import Lenient, read_fields, value_at
+from daemon.api.compat.text import html_to_text
+from daemon.api.views import moment
+from daemon.config.values import AnyCase, OneOrMany, Strings
+from daemon.model.event import Priority
+
+_PRIORITIES = {"warning": Priority.HIGH, "failure": Priority.HIGH}
+
+
+class _Notification(Lenient):
+    body: str = ""
+    title: str = ""
+    type: Annotated[Literal["info", "success", "warning", "failure"], AnyCase] = "info"
+    format: Annotated[Literal["text", "markdown", "html"], AnyCase] = "text"
+    tags: Strings = Field((), validation_alias=AliasChoices("tag", "tags"))
+    urls: Any = None
+    attachments: Annotated[Any, OneOrMany] = Field(
+        None, validation_alias=AliasChoices("attach", "attachment", "attachments")
+    )
+
+
+async def _notify(call: Call) -> Response:
+    request = call.request
+    grant = call.grant(call.parts.get("token"), request.headers.get("x-apprise-config-id"))
+    fields = await read_fields(request, LARGEST_BULK_BODY)
+    given = _Notification.model_validate(_with_query(fields.values, request.query_params))
+    draft = Draft(
+        type_for(grant),
+        title=given.title,
+        body=html_to_text(given.body) if given.format == "html" else given.body,
+        is_markdown=given.format == "markdown",
+        priority=_PRIORITIES.get(given.type),
+        tags=[tag for text in given.tags for tag in re.split(r"[,\s]+", text)],
+    )
+    if given.urls:
+        draft.leave_out("its urls, since only routes choose where an event goes")
+    _attach(draft, given.attachments, list(fields.file_names))
+    [event_id] = await publish(call.services, grant, draft)
+    now = f"{moment(call.services.clock.now()):%F %T}"
+    details = [["INFO", now, f"Accepted as event {event_id}."]]
+    details += [["WARNING", now, note] for note in draft.notes]
+    if _wants_json(request.headers):
+        return JSONResponse({"error": None, "details": details})
+    return PlainTextResponse("".join(f"{at} [{level}] {text}\n" for level, at, text in details))
+
+
+def _with_query(body: dict[str, Any], query: Mapping[str, str]) -> dict[str, Any]:
+    """The query fills gaps, and `?:alert.name=title` takes a field from elsewhere in the body."""
+    values = {**query, **{name: value for name, value in body.items() if value not in (None, "")}}
+    for name, target in query.items():
+        if name.startswith(":") and not target:
+            values.pop(name[1:], None)
+        elif name.startswith(":") and target in _Notification.model_fields.keys() | {"tag"}:
+            values[target] = value_at(body, re.findall(r"[^.\[\]]+", name[1:]))
+        elif name.startswith(":"):
+            values[name[1:]] = target
+    return values
+
+
+def _attach(draft: Draft, attachments: Any, file_names: list[str]) -> None:
+    for each in attachments if isinstance(attachments, list) else filter(None, [attachments]):
+        url = each if isinstance(each, str) else str(value_at(each, ["url"]))
+        if url.startswith(("http://", "https://")):
+            draft.list_link("Attachment", url)
+        else:
+            file_names.append(str(value_at(each, ["filename"]) or "unnamed"))
+    draft.leave_out_files(file_names)
+
+
+def _wants_json(headers: Mapping[str, str]) -> bool:
+    accepted = headers.get("accept", "*/*")
+    return "json" in (headers.get("content-type", "") if accepted == "*/*" else accepted)
+
+
+async def _status(call: Call) -> Response:
+    call.require_health()
+    return PlainTextResponse("OK")
+
+
+# An unknown key gets 401. The original's 204 would look like success to curl.
+PROTOCOL = Protocol(
+    [("POST PUT", "/notify(/(?P<token>[^/]+))?", _notify), ("GET HEAD", "/status", _status)]
+)

@@ -1,0 +1,150 @@
+"""An event as a protocol has read it, and its way to the publisher.
+
+A sender of these protocols is seldom watched, so what does not fit is cut and noted in history,
+where our own API would refuse it. A draft has no audience: only the config gives it one.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+from daemon.api.access import Grant
+from daemon.api.callers import CONTROL_KEY
+from daemon.api.services import Services
+from daemon.catalog.links import is_safe_link
+from daemon.catalog.types import Catalog
+from daemon.config.names import LONGEST_NAME
+from daemon.config.redaction import redact
+from daemon.model.errors import Invalid
+from daemon.model.event import Event, Priority, Subject
+from daemon.routing.cancellation import cancel
+from daemon.routing.submission import Submission
+from daemon.store import Transaction
+
+_LONGEST_TITLE = 10_000
+_LONGEST_BODY = 256_000
+_LONGEST_URL = 8192
+_MOST_TAGS = 100
+_LONGEST_NOTE = 2000
+_PLAIN_SUFFIX = ".plain"
+_LOCAL_TYPE = "local"
+
+
+@dataclass
+class Draft:
+    type: str
+    title: str = ""
+    body: str = ""
+    is_markdown: bool = False
+    priority: Priority | None = None
+    url: str = ""
+    tags: list[str] = field(default_factory=list)
+    payload: dict[str, Any] = field(default_factory=dict)
+    send_at: datetime | None = None
+    subject: Subject | None = None
+    replaces: Callable[[Event], bool] | None = None
+    """Which of the earlier events about `subject` are withdrawn, as far as they are pending."""
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, what: str) -> None:
+        self.notes.append(f"Left out: {what}.")
+
+    def leave_out_files(self, names: Iterable[str]) -> None:
+        if listed := ", ".join(names):
+            self.leave_out(f"attachments, which Tidings does not carry ({listed})")
+
+    def offer_link(self, label: str, url: str) -> None:
+        """The first becomes the event's own link; others are listed under the text."""
+        if not self.url:
+            self.url = url
+        elif url != self.url:
+            self.list_link(label, url)
+
+    def list_link(self, label: str, url: str) -> None:
+        if len(self.body) > _LONGEST_BODY:
+            return  # It would be cut off again.
+        if not is_safe_link(url):
+            self.leave_out("a link that is code or data")
+        elif url and self.is_markdown:
+            words = re.sub(r"([^\w\s])", r"\\\1", " ".join(label.split()))
+            target = quote(url, safe="%/:?#[]@!$&'*+,;=")
+            self.body = f"{self.body}\n\n[{words}]({target})".lstrip("\n")
+        elif url:
+            self.body = f"{self.body}\n\n{label}: {url}".lstrip("\n")
+
+
+def type_for(grant: Grant) -> str:
+    """For a protocol that has no topic."""
+    return _LOCAL_TYPE if grant.key is CONTROL_KEY else grant.key.name
+
+
+async def publish(services: Services, grant: Grant, *drafts: Draft) -> list[int]:
+    """All or none, with their notes and what they withdraw in the same commit."""
+    submissions = [_submission(draft, services.live.setup.catalog) for draft in drafts]
+
+    def finish(tx: Transaction, events: Sequence[Event]) -> None:
+        for draft, event in zip(drafts, events, strict=True):
+            if draft.notes:
+                note = redact(" ".join(dict.fromkeys(draft.notes)))
+                tx.events.note(event.id, note[:_LONGEST_NOTE])
+            if draft.subject and draft.replaces:
+                earlier = [e for e in _pending(tx, grant, draft.subject) if e.id < events[0].id]
+                withdrawn = [each.id for each in earlier if draft.replaces(each)]
+                cancel(tx, grant.history, withdrawn, (), event.created_at)
+
+    return await services.publisher.publish(grant.origin, submissions, then=finish)
+
+
+def _pending(tx: Transaction, grant: Grant, subject: Subject) -> Iterable[Event]:
+    ids = {
+        *tx.deliveries.events_pending_about(grant.tenant, subject.key),
+        *tx.expansions.events_about(grant.tenant, subject.key),
+    }
+    return tx.events.get_many(ids).values()
+
+
+def _submission(draft: Draft, catalog: Catalog) -> Submission:
+    if not (draft.title.strip() or draft.body.strip()):
+        raise Invalid("the message has no text")
+    if len(draft.url) > _LONGEST_URL or not is_safe_link(draft.url):
+        draft.leave_out("a link that is code or data, or too long")
+        draft.url = ""
+    tags = list(dict.fromkeys(filter(None, map(str.strip, draft.tags))))
+    fit = [tag for tag in tags if len(tag) <= LONGEST_NAME and tag.isprintable()][:_MOST_TAGS]
+    if len(fit) < len(tags):
+        draft.leave_out(f"{len(tags) - len(fit)} of its tags")
+    return Submission(
+        type=_usable_type(draft, catalog),
+        title=_cut(draft, "title", draft.title, _LONGEST_TITLE),
+        body=_cut(draft, "text", draft.body, _LONGEST_BODY),
+        format="markdown" if draft.is_markdown else "text",
+        priority=draft.priority,
+        url=draft.url,
+        tags=tuple(fit),
+        payload=draft.payload,
+        subject=draft.subject and draft.subject._asdict(),
+        send_at=draft.send_at,
+    )
+
+
+def _cut(draft: Draft, what: str, text: str, longest: int) -> str:
+    if len(text) > longest:
+        draft.leave_out(f"the end of its {what}, beyond {longest:,} characters")
+    # Some character sets decode to lone surrogates, which cannot be stored.
+    return text[:longest].encode(errors="replace").decode()
+
+
+def _usable_type(draft: Draft, catalog: Catalog) -> str:
+    """A declared type may ask for a payload, which these protocols have no way to send."""
+    if not (declared := catalog.types.get(draft.type)):
+        return draft.type
+    try:
+        declared.versions[declared.definition.version].check_payload(draft.payload)
+    except Invalid as invalid:
+        plain = draft.type + _PLAIN_SUFFIX
+        draft.notes.append(f"Its type is {plain}, since {draft.type} needs {invalid.field}.")
+        return plain
+    return draft.type

@@ -1,0 +1,139 @@
+"""A mail as an event, for the SMTP listener and for `tidings sendmail`. It is never relayed."""
+
+import email
+import re
+from collections.abc import Iterator, Sequence
+from email.message import Message
+
+import anyio
+from starlette.responses import JSONResponse, Response
+
+from daemon.api.access import Grant
+from daemon.api.bodies import LARGEST_BULK_BODY, read_body
+from daemon.api.compat.call import Call, Protocol
+from daemon.api.compat.drafts import Draft, publish, type_for
+from daemon.api.compat.text import decode_words, html_to_text
+from daemon.api.problems import problem
+from daemon.api.services import Services
+from daemon.model.errors import Invalid
+from daemon.model.event import Priority
+
+LARGEST_MAIL = LARGEST_BULK_BODY
+_USUAL_HEADERS = ("subject", "from", "to", "date", "content-type")
+_PRIORITIES = {
+    **dict.fromkeys(["1", "2", "high", "urgent"], Priority.HIGH),
+    **dict.fromkeys(["4", "5", "low", "non-urgent"], Priority.LOW),
+}
+_LONGEST_ADDRESSES = 1000
+
+
+async def publish_mail(
+    services: Services, grant: Grant, raw: bytes, sender: str, recipients: Sequence[str]
+) -> int:
+    def read() -> Draft:
+        mail = _parse(raw)
+        # An email channel that leads back here would otherwise mail itself for ever.
+        if f"-{services.live.identity.id}@" in _header(mail, "message-id"):
+            raise Invalid("this mail comes from this daemon's own email channel, in a loop")
+        return _draft(mail, type_for(grant), sender, recipients)
+
+    try:
+        draft = await anyio.to_thread.run_sync(read)
+    except RecursionError:
+        raise Invalid("the mail's parts are nested too deep") from None
+    [event_id] = await publish(services, grant, draft)
+    return event_id
+
+
+def _parse(raw: bytes) -> Message:
+    # The old parser: unlike the new one, it raises nothing on a malformed header.
+    mail = email.message_from_bytes(raw)
+    if any(name in mail for name in _USUAL_HEADERS):
+        return mail
+    # A script piped in bare text, whose "Error: disk full" is no header.
+    return email.message_from_bytes(b"\n" + raw)
+
+
+def _draft(mail: Message, event_type: str, sender: str, recipients: Sequence[str]) -> Draft:
+    texts, files = [], []
+    for part in _shown_parts(mail):
+        if _is_text(part):
+            texts.append(_text_of(part))
+        else:
+            files.append(decode_words(_readable(part.get_filename() or part.get_content_type())))
+    urgency = " ".join(_header(mail, name) for name in ("x-priority", "importance", "priority"))
+    addresses = {
+        "from": _header(mail, "from") or _readable(sender),
+        "to": _readable(", ".join(recipients)) or _header(mail, "to"),
+    }
+    draft = Draft(
+        event_type,
+        title=_header(mail, "subject"),
+        body="\n\n".join(filter(None, texts)),
+        priority=_PRIORITIES.get(next(iter(re.findall(r"[\w-]+", urgency.lower())), "")),
+        payload={name: text[:_LONGEST_ADDRESSES] for name, text in addresses.items()},
+    )
+    if not (draft.title or draft.body):
+        draft.title = "A mail without text"
+    draft.leave_out_files(files)
+    return draft
+
+
+def _shown_parts(part: Message) -> Iterator[Message]:
+    if part.get_content_maintype() != "multipart" or not part.is_multipart():
+        yield part
+        return
+    children = [child for child in part.get_payload() if isinstance(child, Message)]
+    if part.get_content_subtype() == "alternative":
+        plain = [c for c in children if c.get_content_type() == "text/plain" and _text_of(c)]
+        children = plain[:1] or children[-1:]
+    for child in children:
+        yield from _shown_parts(child)
+
+
+def _is_text(part: Message) -> bool:
+    # A multipart gets here only if its boundary is missing; its text is better than nothing.
+    is_readable = part.get_content_type().startswith(("text/plain", "text/html", "multipart/"))
+    return is_readable and part.get_content_disposition() != "attachment"
+
+
+def _text_of(part: Message) -> str:
+    content = part.get_payload(decode=True)
+    text = _decoded(content if isinstance(content, bytes) else b"", part.get_content_charset())
+    if part.get_content_subtype() == "html":
+        return html_to_text(text)
+    return text.replace("\r\n", "\n").rstrip().lstrip("\n")
+
+
+def _decoded(content: bytes, charset: str | None = None) -> str:
+    """Cron says ASCII whatever its job printed, so a character set is only a first guess."""
+    for guess in (charset or "utf-8", "utf-8"):
+        try:
+            return content.decode(guess)
+        except (LookupError, ValueError):
+            continue
+    return content.decode(errors="replace")
+
+
+def _header(mail: Message, name: str) -> str:
+    value = next((value for key, value in mail.raw_items() if key.lower() == name), "")
+    return " ".join(decode_words(" ".join(_readable(value).split())).split())
+
+
+def _readable(text: str) -> str:
+    """The parsers hand on bytes beyond ASCII as surrogates."""
+    return _decoded(text.encode(errors="surrogateescape"))
+
+
+async def _receive(call: Call) -> Response:
+    grant, query = call.grant(), call.request.query_params
+    raw = await read_body(call.request, LARGEST_MAIL)
+    event_id = await publish_mail(
+        call.services, grant, raw, query.get("from", ""), query.getlist("to")
+    )
+    return JSONResponse({"id": str(event_id)})
+
+
+PROTOCOL = Protocol(
+    [("POST", "/v1/inbound/mail", _receive)], lambda failure: problem(failure.status, failure.words)
+)

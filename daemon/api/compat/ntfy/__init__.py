@@ -1,0 +1,1 @@
+"""The publishing half of ntfy. A topic is an event's type."""

@@ -1,0 +1,106 @@
+"""ntfy's routes."""
+
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from starlette.responses import JSONResponse, Response
+
+from daemon.api.access import Grant
+from daemon.api.bodies import parse_json, read_body
+from daemon.api.compat import alerts
+from daemon.api.compat.call import Call, Protocol
+from daemon.api.compat.drafts import publish
+from daemon.api.compat.ntfy import account, templates
+from daemon.api.compat.ntfy.errors import BadRequest, Code, refuse
+from daemon.api.compat.ntfy.message import check_topic, subject_of, take_body, translate
+from daemon.api.compat.ntfy.parameters import Parameters, from_json, from_request, is_yes
+from daemon.api.views import parse_id
+from daemon.model.errors import NotFound
+from daemon.routing.cancellation import cancel
+
+_RESERVED = ("app", "admin", "message")
+_ALERT_TEMPLATES = ("alertmanager", "grafana")
+
+
+async def _publish_json(call: Call) -> Response:
+    grant = account.grant_of(call)
+    return await _accept(call, grant, from_json(await read_body(call.request), call.request))
+
+
+async def _publish_to_topic(call: Call) -> Response:
+    grant, topic = account.grant_of(call), check_topic(call.parts["topic"])
+    if topic in _RESERVED:
+        raise BadRequest(Code.RESERVED_TOPIC, "this path is taken; choose another", "topic")
+    given, body = from_request(call.request), await read_body(call.request)
+    given.topic, given.sequence_id = topic, call.parts.get("sequence") or given.sequence_id
+    if given.template in _ALERT_TEMPLATES:
+        drafts = alerts.drafts_of(body, topic)
+        event_id, *_ = await publish(call.services, grant, *drafts)
+        return _reply(call, event_id, topic, title=drafts[0].title, message=drafts[0].body)
+    if is_yes(given.template):
+        document = parse_json(body)
+        given.title = templates.fill(given.title, document)
+        given.message = templates.fill(given.message, document)
+    elif given.template.lower() not in ("", "0", "no", "false"):
+        raise BadRequest(Code.TEMPLATE, "must be yes, alertmanager or grafana", "template")
+    else:
+        return await _accept(call, grant, given, take_body(given, body))
+    return await _accept(call, grant, given)
+
+
+async def _accept(call: Call, grant: Grant, given: Parameters, note: str | None = None) -> Response:
+    services = call.services
+    zone = ZoneInfo(services.live.setup.config.server.timezone)
+    draft, echo = translate(given, datetime.fromtimestamp(services.clock.now(), zone))
+    draft.notes += filter(None, [note])
+    [event_id] = await publish(services, grant, draft)
+    if draft.send_at:
+        echo["time"] = int(draft.send_at.timestamp())
+    return _reply(call, event_id, given.topic, **echo)
+
+
+async def _withdraw(call: Call) -> Response:
+    """Stops what is still pending. A message without a sequence id is named by its own id."""
+    grant, topic, sequence_id = account.grant_of(call), call.parts["topic"], call.parts["sequence"]
+    subjects, ids = [subject_of(topic, sequence_id)], list(filter(None, [parse_id(sequence_id)]))
+    scope, now = grant.history._replace(tenant=grant.tenant), call.services.clock.now()
+    await call.services.store.write(lambda tx: cancel(tx, scope, ids, subjects, now), alone=True)
+    event = "message_clear" if call.parts.get("clear") else "message_delete"
+    return _reply(call, sequence_id, topic, event=event, sequence_id=sequence_id)
+
+
+def _reply(call: Call, message_id: int | str, topic: str, **members: Any) -> Response:
+    reply = {"id": str(message_id), "time": int(call.services.clock.now()), "event": "message"}
+    expires = members.get("time", reply["time"]) + call.services.live.setup.config.retention.history
+    return JSONResponse({**reply, "expires": int(expires), "topic": topic, **members})
+
+
+async def _subscribe(call: Call) -> Response:
+    raise NotFound("Tidings takes ntfy's messages, but cannot be subscribed to")
+
+
+async def _health(call: Call) -> Response:
+    call.require_health()
+    return JSONResponse({"healthy": True})
+
+
+_TOPIC = "/(?!v1/)(?P<topic>[^/]+)"
+_SEQUENCE = f"{_TOPIC}/(?P<sequence>[^/]+)"
+
+PROTOCOL = Protocol(
+    [
+        ("GET HEAD", "/v1/health", _health),
+        ("GET", "/v1/account", account.show_account),
+        ("POST", "/v1/account/token", account.create_token),
+        ("POST PUT", "/", _publish_json),
+        ("POST PUT", _TOPIC, _publish_to_topic),
+        ("GET POST PUT", f"{_TOPIC}/(publish|send|trigger)", _publish_to_topic),
+        ("GET", f"{_TOPIC}/auth", account.check_login),
+        ("GET", f"{_TOPIC}/(json|sse|raw|ws)", _subscribe),
+        ("POST PUT", _SEQUENCE, _publish_to_topic),
+        ("DELETE", _SEQUENCE, _withdraw),
+        ("GET PUT", f"{_SEQUENCE}/(delete|(?P<clear>clear|read))", _withdraw),
+    ],
+    refuse,
+)

@@ -1,0 +1,28 @@
+"""The part of ntfy's Go templates that most uses need: `{{.field.inner}}` from a JSON body."""
+
+import json
+import re
+from typing import Any
+
+from daemon.api.bodies import LARGEST_BODY
+from daemon.api.compat.fields import value_at
+from daemon.api.compat.ntfy.errors import BadRequest, Code
+
+_PLACEHOLDER = re.compile(r"\{\{-?\s*+((?:\.\w++)++)\s*+-?\}\}")
+
+
+def fill(template: str, document: Any) -> str:
+    if "{{" in _PLACEHOLDER.sub("", template):
+        raise BadRequest(Code.TEMPLATE, "only {{.field.inner}} is supported", "template")
+    room = LARGEST_BODY
+
+    def value_of(placeholder: re.Match[str]) -> str:
+        nonlocal room
+        value = value_at(document, placeholder[1].split(".")[1:])
+        if not isinstance(value, str):
+            value = "<no value>" if value is None else json.dumps(value, ensure_ascii=False)
+        if (room := room - len(value)) < 0:
+            raise BadRequest(Code.TEMPLATE, "gives too long a text", "template")
+        return value
+
+    return _PLACEHOLDER.sub(value_of, template)

@@ -1,0 +1,46 @@
+"""Finds the protocol that a request speaks."""
+
+import re
+from collections.abc import Awaitable
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from daemon.api.callers import Doorkeeper
+from daemon.api.compat import alerts, apprise, gotify, mail, slack
+from daemon.api.compat.call import Call
+from daemon.api.compat.ntfy import routes as ntfy
+from daemon.api.services import Services
+
+# ntfy is last: to it, nearly any path is a topic.
+_PROTOCOLS = (
+    alerts.PROTOCOL,
+    mail.PROTOCOL,
+    gotify.PROTOCOL,
+    apprise.PROTOCOL,
+    slack.PROTOCOL,
+    ntfy.PROTOCOL,
+)
+_ROUTES = [
+    (methods.split(), re.compile(pattern), handler, protocol)
+    for protocol in _PROTOCOLS
+    for methods, pattern, handler in protocol.routes
+]
+_OUR_OWN = re.compile(
+    r"/(app|admin)/.*|/(healthz|metrics|openapi\.json)|/v1(?!/(inbound/|account|health$))(/.*)?",
+    re.DOTALL,
+)
+
+
+def answer_foreign(
+    request: Request, services: Services, doorkeeper: Doorkeeper
+) -> Awaitable[Response] | None:
+    """`None` if the request is for our own API or pages."""
+    if _OUR_OWN.fullmatch(request.scope["path"]):
+        return None
+    # Senders join the URL they were given and a path without minding the slashes.
+    path = "/" + "/".join(filter(None, request.scope["path"].split("/")))
+    for methods, pattern, handler, protocol in _ROUTES:
+        if request.method in methods and (found := pattern.fullmatch(path)):
+            return protocol.answer(handler, Call(request, found.groupdict(), services, doorkeeper))
+    return None

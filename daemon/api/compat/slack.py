@@ -1,0 +1,171 @@
+"""Slack's and Mattermost's incoming webhooks. The last part of the path is the token."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from pydantic import Field
+from starlette.responses import PlainTextResponse, Response
+
+from daemon.api.compat.call import Call, Failure, Protocol
+from daemon.api.compat.drafts import Draft, publish, type_for
+from daemon.api.compat.fields import Lenient, json_object, read_fields
+from daemon.model.errors import Invalid
+
+_ERRORS = {400: "invalid_payload", 401: "invalid_token", 403: "action_prohibited"}
+_BRACKETED = re.compile(r"<([a-z]+:[^\s<>|]+|[!@#][^\s<>|]+)(?:\|([^<>]*))?>")
+
+
+class _Block(Lenient):
+    """Any piece of Block Kit: a block, one of its elements, or a text object."""
+
+    type: str = ""
+    text: "str | _Block" = ""
+    url: str = ""
+    image_url: str = ""
+    fields: list["_Block"] = Field(default_factory=list)
+    elements: list["_Block"] = Field(default_factory=list)
+    accessory: "_Block | None" = None
+
+    @property
+    def words(self) -> str:
+        return self.text if isinstance(self.text, str) else self.text.words
+
+
+class _Field(Lenient):
+    title: str = ""
+    value: Any = ""
+
+
+class _Attachment(Lenient):
+    title: str = ""
+    title_link: str = ""
+    pretext: str = ""
+    text: str = ""
+    fallback: str = ""
+    footer: str = ""
+    image_url: str = ""
+    fields: list[_Field] = Field(default_factory=list)
+    actions: list[_Block] = Field(default_factory=list)
+    blocks: list[_Block] = Field(default_factory=list)
+
+
+class _Post(Lenient):
+    text: str = ""
+    channel: str = ""
+    blocks: list[_Block] = Field(default_factory=list)
+    attachments: list[_Attachment] = Field(default_factory=list)
+
+
+class _Reader:
+    """Walks a post. Its first heading becomes the title; links are gathered for the end."""
+
+    def __init__(self) -> None:
+        self.title = ""
+        self.links: list[tuple[str, str]] = []
+        self.images: list[str] = []
+        self.has_controls = False
+
+    def paragraphs(self, post: _Post) -> Iterator[str]:
+        yield post.text
+        yield from map(self._block, post.blocks)
+        for attachment in post.attachments:
+            yield from self._attachment(attachment)
+
+    def _attachment(self, given: _Attachment) -> Iterator[str]:
+        self.links.append((given.title or "Link", given.title_link))
+        self.images.append(given.image_url)
+        fields = (": ".join(filter(None, [f.title, str(f.value)])) for f in given.fields)
+        content = [given.text, "\n".join(fields), *map(self._block, given.blocks + given.actions)]
+        yield given.pretext
+        yield self._heading(given.title)
+        yield from content if given.title or any(content) else [given.fallback]
+        yield given.footer
+
+    def _block(self, block: _Block) -> str:
+        self.images.append(block.image_url)
+        if block.type == "header":
+            return self._heading(block.words)
+        if block.type == "link":
+            return f"<{block.url}|{block.words}>"
+        if block.url:
+            self.links.append((block.words or "Link", block.url))
+            return ""
+        if block.type.endswith(("button", "select", "picker")):
+            self.has_controls = True
+            return ""
+        inner = [*block.fields, *block.elements, *filter(None, [block.accessory])]
+        between = "" if block.type == "rich_text_section" else "\n"
+        return between.join(filter(None, [block.words, *map(self._block, inner)]))
+
+    def _heading(self, words: str) -> str:
+        if self.title:
+            return words
+        self.title = words
+        return ""
+
+
+def _unbracket(text: str, *, is_markdown: bool = False) -> str:
+    """Slack writes `<url|label>` and `<!channel>`, and so escapes three characters elsewhere."""
+
+    def spell(found: re.Match[str]) -> str:
+        target, label = found.groups()
+        if target[0] in "!@#":
+            return label or target.replace("!", "@", 1)
+        if is_markdown:
+            return f"[{label or target}](<{target}>)"
+        return f"{label} ({target})" if label and label != target else target
+
+    text = _BRACKETED.sub(spell, text)
+    if is_markdown:
+        return text
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+async def _post(call: Call, *, is_markdown: bool) -> Response:
+    grant = call.grant(call.parts["token"])
+    fields = await read_fields(call.request)
+    legacy = fields.values.get("payload")
+    post = _Post.model_validate(
+        json_object(legacy.encode()) if isinstance(legacy, str) else fields.values
+    )
+    reader = _Reader()
+    paragraphs = dict.fromkeys(map(str.strip, reader.paragraphs(post)))
+    # Beside blocks, senders repeat the heading as the text for a lock screen.
+    body = "\n\n".join(each for each in paragraphs if each and each != reader.title)
+    draft = Draft(
+        type_for(grant),
+        title=_unbracket(reader.title),
+        body=_unbracket(body, is_markdown=is_markdown),
+        is_markdown=is_markdown,
+        tags=[post.channel],
+    )
+    for label, url in reader.links:
+        draft.offer_link(_unbracket(label), url)
+    for url in reader.images:
+        draft.list_link("Image", url)
+    if reader.has_controls:
+        draft.leave_out("buttons and menus that open no link")
+    draft.leave_out_files(fields.file_names)
+    if not (draft.title or draft.body):
+        raise Invalid("no_text")
+    await publish(call.services, grant, draft)
+    return PlainTextResponse("ok")
+
+
+def _refuse(failure: Failure) -> Response:
+    """Senders compare the body with Slack's codes, so the cause goes in a header."""
+    status, words, _ = failure
+    code = words if words == "no_text" else _ERRORS.get(status, words)
+    cause = words.encode("unicode_escape").decode()
+    return PlainTextResponse(code, 403 if status == 401 else status, {"Tidings-Error": cause})
+
+
+PROTOCOL = Protocol(
+    [
+        ("POST PUT", "/services/(.+/)?(?P<token>[^/]+)", partial(_post, is_markdown=False)),
+        ("POST PUT", "/hooks/(?P<token>[^/]+)", partial(_post, is_markdown=True)),
+    ],
+    _refuse,
+)
