@@ -17,8 +17,10 @@ from daemon.cli import (
     demo,
     events,
     init,
+    keys,
     login,
     send,
+    sendmail,
     serve,
     status,
     types,
@@ -64,6 +66,11 @@ app.command()(command(status.status))
 app.command()(command(config.reload))
 app.command()(command(backup.backup))
 app.command()(command(login.login))
+app.command(
+    add_help_option=False,
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+)(sendmail.sendmail)
+app.add_typer(keys.app, name="keys")
 app.add_typer(events.app, name="events")
 app.add_typer(dead.app, name="dead")
 app.add_typer(channels.app, name="channels")

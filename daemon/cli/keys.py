@@ -1,0 +1,73 @@
+"""`tidings keys new`."""
+
+import secrets
+import stat
+import string
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from daemon.cli.failure import Failure, Misuse
+from daemon.cli.invocation import Invocation, group
+from daemon.cli.output import Json, complain, say
+from daemon.model.access import Role
+
+
+def new_token() -> str:
+    """The one shape that every sender takes: shoutrrr wants 15 characters, starting with A.
+
+    The other 14 hold 83 bits.
+    """
+    return "A" + "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(14))
+
+
+def new(
+    run: Invocation,
+    name: Annotated[str, Argument(help="Also the type of its events, where they have no topic.")],
+    role: Annotated[Role, Option(help="What it may do.")] = Role.PUBLISH,
+    append: Annotated[
+        Path | None, Option(metavar="FILE", help="Add the table to this config file.")
+    ] = None,
+) -> None:
+    """Make a token that every sender accepts, and its table for the config file."""
+    import tomli_w
+
+    from daemon.config.names import LONGEST_NAME
+    from daemon.model.event import OWN_TYPE_PREFIX
+
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
+        raise Misuse(f"a key's name is 1 to {LONGEST_NAME} printable characters")
+    if name.startswith(OWN_TYPE_PREFIX):
+        raise Misuse(f'the name is used as a type, and types under "{OWN_TYPE_PREFIX}" are taken')
+    token = new_token()
+    settings = {"token": token, "role": role.value} | ({"tenant": run.tenant} if run.tenant else {})
+    table = tomli_w.dumps({"keys": {name: settings}})
+    if append:
+        _append(append, name, table)
+    run.show({"name": name, **settings, "table": table, "file": append and str(append)}, _print)
+
+
+def _append(path: Path, name: str, table: str) -> None:
+    try:
+        written = path.read_text(encoding="utf-8-sig")
+        keys = tomllib.loads(written).get("keys")
+        if isinstance(keys, dict) and name in keys:
+            raise Failure(f"{path} already has keys.{name}; choose another name")
+        tomllib.loads(f"{written}\n{table}")
+    except ValueError as error:
+        raise Failure(f"{path} would not be valid TOML, so it is unchanged: {error}") from None
+    with path.open("a", encoding="utf-8") as file:
+        file.write(f"\n{table}")
+    if path.stat().st_mode & stat.S_IROTH:
+        complain(f"every user can read {path}, and now the token in it")
+
+
+def _print(key: Json) -> None:
+    say(f"Token: {key['token']}")
+    say(f"Added to {key['file']}:" if key["file"] else "Add this to the config file:")
+    print(f"\n{key['table']}", end="")
+
+
+app = group("Keys, with which programs call the daemon.", new=new)
