@@ -8,6 +8,7 @@ from fastapi import Query
 from pydantic import BaseModel, BeforeValidator
 
 from daemon.model.delivery import Delivery, Status
+from daemon.model.escalation import Step, StepState
 from daemon.model.event import Event, Priority, Subject
 
 T = TypeVar("T")
@@ -71,6 +72,8 @@ class DeliveryView(BaseModel):
     explanation: str
     detail: str
     digest: Id | None
+    step: int
+    fallback_from: str | None
     attempts: list[AttemptView]
     finished_at: datetime | None
 
@@ -90,6 +93,8 @@ class DeliveryView(BaseModel):
             explanation=explain_status(delivery),
             detail=delivery.detail if with_address else "",
             digest=str(delivery.carrier) if delivery.carrier else None,
+            step=delivery.step,
+            fallback_from=delivery.fallback_from,
             attempts=[AttemptView.model_validate(a._asdict() | hidden) for a in delivery.attempts],
             finished_at=moment_if(delivery.finished_at),
         )
@@ -101,6 +106,27 @@ def explain_status(delivery: Delivery) -> str:
     if delivery.status is Status.SENDING:
         return "it is being sent"
     return "it waits for another try" if delivery.attempts else "it waits its turn"
+
+
+class StepView(BaseModel):
+    step: int
+    due_at: datetime
+    to: list[str]
+    channels: list[str] | None
+    if_unread: bool
+    state: StepState
+
+    @classmethod
+    def of(cls, step: Step) -> "StepView":
+        channels = [channel for target in step.targets for channel in target.channels or ()]
+        return cls(
+            step=step.number,
+            due_at=moment(step.due_at),
+            to=list(dict.fromkeys(name for target in step.targets for name in target.to or ())),
+            channels=list(dict.fromkeys(channels)) or None,
+            if_unread=step.if_unread,
+            state=step.state,
+        )
 
 
 class EventView(BaseModel):
@@ -122,6 +148,9 @@ class EventView(BaseModel):
     actor: str | None
     subject: SubjectView | None
     send_at: datetime | None
+    wants_acknowledgement: bool
+    acknowledged_at: datetime | None
+    acknowledged_by: str | None
     note: str | None
     counts: dict[str, int]
 
@@ -130,5 +159,7 @@ class EventView(BaseModel):
         shared = {
             name: getattr(event, name) for name in EventView.model_fields if hasattr(event, name)
         }
-        times = {"created_at": moment(event.created_at), "send_at": moment_if(event.send_at)}
+        times = {
+            name: moment_if(shared[name]) for name in ("created_at", "send_at", "acknowledged_at")
+        }
         return shared | times | {"subject": SubjectView.of(event.subject)}

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, JsonValue
 
 from daemon.config.names import Name, Names
+from daemon.config.settings import StepSettings
 from daemon.config.values import (
     ExistingFile,
     Language,
@@ -50,6 +51,7 @@ class TypeDefinition(VersionDefinition):
     debounce: PositiveDuration | None = None
     debounce_max: PositiveDuration | None = None
     cancels: Names = ()
+    escalate: tuple[StepSettings, ...] = ()
     mandatory: bool = False
     actionable: bool = False
     notify_actor: bool = False

@@ -22,7 +22,7 @@ from daemon.config.settings import ServerSettings
 from daemon.model.delivery import Delivery
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority
-from daemon.model.message import Message
+from daemon.model.message import Acknowledgement, Message
 from daemon.model.recipient import Facts, Recipient, Tenant
 
 _CACHED_WORDINGS = 64
@@ -155,6 +155,7 @@ class Renderer:
             recipient=recipient.id if recipient else None,
             recipient_name=recipient.name if recipient else "",
             unsubscribe_url=self._unsubscribe_url(delivery, events) if recipient else None,
+            acknowledgement=self._acknowledgement(delivery, events, words),
             progress=delivery.progress,
         )
         if not medium.wants_letter:
@@ -179,6 +180,14 @@ class Renderer:
             link if medium.shows_links else lambda _: None,
             medium.digest_bytes,
         )
+
+    def _acknowledgement(
+        self, delivery: Delivery, events: Sequence[Event], words: Words
+    ) -> Acknowledgement | None:
+        if not any(event.wants_acknowledgement and not event.acknowledged_at for event in events):
+            return None
+        code = self._identity.signer.sign(Purpose.ACKNOWLEDGE, str(delivery.id))
+        return Acknowledgement(words.say("acknowledge"), f"{self.public_url}/app/ack/{code}", code)
 
     def _unsubscribe_url(self, delivery: Delivery, events: Sequence[Event]) -> str | None:
         """It switches off the types in this message, on this channel."""

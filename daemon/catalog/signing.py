@@ -8,6 +8,7 @@ from enum import StrEnum
 
 class Purpose(StrEnum):
     UNSUBSCRIBE = "unsubscribe"
+    ACKNOWLEDGE = "acknowledge"
 
 
 class Signer:

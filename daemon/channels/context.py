@@ -49,6 +49,10 @@ async def _connect_nobody(code: str, address: str) -> str | None:
     return None
 
 
+async def _acknowledge_nothing(code: str) -> str | None:
+    return None
+
+
 class ChannelContext:
     def __init__(
         self,
@@ -57,11 +61,13 @@ class ChannelContext:
         threads: int = 4,
         state: ChannelState | None = None,
         connect: Callable[[str, str], Awaitable[str | None]] = _connect_nobody,
+        acknowledge: Callable[[str], Awaitable[str | None]] = _acknowledge_nothing,
     ) -> None:
         self.id = channel_id
         self.state: ChannelState = state or MemoryState()
         self.log: structlog.typing.FilteringBoundLogger = structlog.get_logger(channel=channel_id)
         self._connect = connect
+        self._acknowledge = acknowledge
         self._free_threads = asyncio.Semaphore(threads)
 
     @cached_property
@@ -75,6 +81,10 @@ class ChannelContext:
         Returns a confirmation in that person's language, or `None` if the code is not valid.
         """
         return await self._connect(code, address)
+
+    async def acknowledge(self, code: str) -> str | None:
+        """Acknowledge what came with `Message.acknowledgement`. Returns what `connect` does."""
+        return await self._acknowledge(code)
 
     async def run_blocking(self, function: Callable[..., T], *arguments: object) -> T:
         """Call `function` on one of this channel's threads, of which it has `concurrency`.

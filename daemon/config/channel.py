@@ -40,6 +40,8 @@ class ChannelSettings(Table):
     rate: Rate | None = None
     timeout: PositiveDuration = 30.0
     ordered: bool = False
+    fallback: str | None = None
+    fallback_after: PositiveDuration = 120.0
     retry: RetrySettings = RetrySettings()
     breaker: BreakerSettings = BreakerSettings()
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field
 
 from daemon.config.values import OneOrMany
+from daemon.model.quiet_hours import normalize_quiet_hours
 from daemon.model.recipient import GROUP_PREFIX
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -53,6 +54,7 @@ GroupName = Annotated[Name, AfterValidator(lambda name: name.removeprefix(GROUP_
 TypePattern = Annotated[Name, AfterValidator(_pattern)]
 TypePatterns = Annotated[tuple[TypePattern, ...], OneOrMany]
 TimeZone = Annotated[Name, AfterValidator(_timezone)]
+QuietHours = Annotated[Name, AfterValidator(normalize_quiet_hours)]
 AppScheme = Annotated[
     str,
     Field(pattern=r"^[A-Za-z][A-Za-z0-9+.-]{0,62}(://)?$"),

@@ -1,10 +1,12 @@
 """Checks that what one table names, another declares."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
+from daemon.catalog.definition import TypeDefinition
 from daemon.catalog.types import Catalog
 from daemon.channels.instance import ChannelInstance
 from daemon.config.problems import Source, unknown
+from daemon.config.settings import RouteSettings
 from daemon.config.snapshot import Config
 from daemon.model.access import Role
 from daemon.model.delivery import INBOX
@@ -14,30 +16,49 @@ def check_references(
     source: Source, config: Config, catalog: Catalog, channels: Mapping[str, ChannelInstance]
 ) -> None:
     known = [INBOX, *config.channel_tables]
-
-    def check_channels(key: str, names: Iterable[str] | None, *, fatal: bool = True) -> None:
-        for name in names or ():
-            if name not in known:
-                report = source.problem if fatal else source.warn
-                report(key, unknown(f'channel "{name}"', name, known))
-
+    for key, names in _channels_named(config, catalog, channels):
+        # Type files are the application's, and may name a channel that this site does not have.
+        report = source.warn if key.startswith(("types.", "keys.")) else source.problem
+        for name in set(names or ()).difference(known):
+            report(key, unknown(f'channel "{name}"', name, known))
     for index, route in enumerate(config.routes):
-        check_channels(f"routes[{index}].channels", route.channels)
         if route.types and route.to is None and not _has_own_addresses(route.channels, channels):
             source.warn(f"routes[{index}]", "reaches nobody: give it `to`, or its channels theirs")
-    for name, key in config.keys.items():
-        check_channels(f"keys.{name}.channels", key.channels, fatal=False)
-    # Type files are the application's, and may name a channel that this site does not have.
-    for name, declared in catalog.types.items():
-        check_channels(f'types."{name}".channels', declared.definition.channels, fatal=False)
+    _check_fallback_cycles(source, channels)
     _check_keys(source, config)
     _check_addresses(source, config, channels)
+
+
+def _channels_named(
+    config: Config, catalog: Catalog, channels: Mapping[str, ChannelInstance]
+) -> Iterator[tuple[str, Iterable[str] | None]]:
+    senders: dict[str, RouteSettings | TypeDefinition] = {
+        **{f"routes[{index}]": route for index, route in enumerate(config.routes)},
+        **{f'types."{name}"': declared.definition for name, declared in catalog.types.items()},
+    }
+    for table, sender in senders.items():
+        yield f"{table}.channels", sender.channels
+        for number, step in enumerate(sender.escalate):
+            yield f"{table}.escalate[{number}].channels", step.channels
+    for name, key in config.keys.items():
+        yield f"keys.{name}.channels", key.channels
+    for name, instance in channels.items():
+        yield f"channels.{name}.fallback", filter(None, [instance.settings.fallback])
 
 
 def _has_own_addresses(
     names: Iterable[str] | None, channels: Mapping[str, ChannelInstance]
 ) -> bool:
     return any(channels[name].own_addresses for name in names or channels if name in channels)
+
+
+def _check_fallback_cycles(source: Source, channels: Mapping[str, ChannelInstance]) -> None:
+    for first in channels:
+        path = [first]
+        while path[-1] in channels and len(path) == len(set(path)):
+            path.append(channels[path[-1]].settings.fallback or "")
+        if path[-1] == first == min(path):
+            source.problem(f"channels.{first}.fallback", f"goes in a cycle: {' → '.join(path)}")
 
 
 def _check_keys(source: Source, config: Config) -> None:

@@ -12,6 +12,8 @@ Topic = tuple[str, ...]
 
 HOLDS: Topic = ("holds",)
 EXPANSIONS: Topic = ("expansions",)
+ESCALATIONS: Topic = ("escalations",)
+FALLBACKS: Topic = ("fallbacks",)
 
 
 def queue_topic(channel: str) -> Topic:

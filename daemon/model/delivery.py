@@ -1,6 +1,7 @@
 """A delivery: one message to one address on one channel, and what has become of it."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -44,6 +45,8 @@ class Reason(StrEnum):
 
     SCHEDULE = "schedule", "it waits for its send_at"
     DEBOUNCE = "debounce", "it waits to see whether more happens"
+    QUIET_HOURS = "quiet_hours", "it waits for the end of the recipient's quiet hours"
+    STORM = "storm", "its route's throttle is used up, so it waits for the digest"
 
     REJECTED = "rejected", "the provider refused this message"
     ADDRESS_GONE = "address_gone", "the address no longer exists"
@@ -57,6 +60,8 @@ class Reason(StrEnum):
     REQUESTED = "requested", "it was cancelled through the API"
     REPLACED = "replaced", "a later event of the same type and subject replaced it"
     WITHDRAWN = "withdrawn", "a later event cancelled it"
+    FELL_BACK = "fell_back", "its channel was failing, so it went over the fallback"
+    ACKNOWLEDGED = "acknowledged", "the event was acknowledged before this step went out"
 
     FILTER = "filter", "its priority is below the channel's min_priority"
     CHANNEL_DISABLED = "channel_disabled", "the channel is disabled"
@@ -68,6 +73,7 @@ class Reason(StrEnum):
     INACTIVE = "inactive", "the recipient is not active"
     ACTOR = "actor", "the recipient did it themselves"
     LEFT_AUDIENCE = "left_audience", "the recipient left the group while it waited"
+    ALREADY_READ = "already_read", "the recipient has read it in their inbox"
     SUPPRESSED = "suppressed", "the recipient never heard of what it cancels"
 
     QUEUE_FULL = "queue_full", "the push queue was full (queue_limit)"
@@ -105,6 +111,7 @@ class Delivery:
     reason: Reason | None = None
     detail: str = ""
     step: int = 0
+    """Of the event's escalation."""
     is_digest: bool = False
     via: tuple[str, ...] = ()
     """The groups through which the recipient was reached; empty if they were named."""
@@ -116,6 +123,12 @@ class Delivery:
     progress: str | None = None
     attempts: list[Attempt] = field(default_factory=list)
     finished_at: float | None = None
+    fallback_from: str | None = None
+    """The channel in whose place it goes."""
+
+    def hold(self, reason: Reason, hold: "Hold") -> None:
+        until = datetime.fromtimestamp(hold.release_at, UTC)
+        self.status, self.reason, self.detail = Status.HELD, reason, f"until {until:%F %T} UTC"
 
     def end(self, status: Status, reason: Reason, now: float, detail: str = "") -> None:
         self.status, self.reason, self.finished_at, self.detail = status, reason, now, detail

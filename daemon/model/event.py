@@ -58,6 +58,10 @@ class Event:
     actor: str | None = None
     subject: Subject | None = None
     send_at: float | None = None
+    wants_acknowledgement: bool = False
+    """It escalates unless somebody acknowledges it."""
+    acknowledged_at: float | None = None
+    acknowledged_by: str | None = None
 
     @property
     def is_own(self) -> bool:

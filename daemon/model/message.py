@@ -48,6 +48,17 @@ class Letter:
     html: str
 
 
+@dataclass(frozen=True, slots=True)
+class Acknowledgement:
+    """How the reader can stop an escalation."""
+
+    label: str
+    url: str
+    """A page with a button; opening it changes nothing."""
+    code: str
+    """For `ChannelContext.acknowledge`. ASCII, 64 characters at most."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Message:
     id: str
@@ -70,6 +81,7 @@ class Message:
     """The person's id; `None` for one of the channel's own addresses."""
     recipient_name: str = ""
     unsubscribe_url: str | None = None
+    acknowledgement: Acknowledgement | None = None
     letter: Letter | None = None
     """Set for channels with `wants_letter`."""
     progress: str | None = None

@@ -21,6 +21,8 @@ class Recipient:
     name: str = ""
     language: str | None = None
     timezone: str | None = None
+    quiet_hours: str | None = None
+    critical_breaks_quiet: bool = True
     active: bool = True
     addresses: Mapping[str, str] = field(default_factory=dict)
     preferences: Preferences = field(default_factory=dict)
@@ -65,6 +67,9 @@ class Target(NamedTuple):
     """`None`: the channels' own addresses."""
     channels: tuple[str, ...] | None
     """`None`: every channel that has an address, and the inbox."""
+    storm: str | None = None
+    """Names the route, if the event is over its throttle."""
+    storm_ends_at: float = 0.0
 
 
 class Facts(NamedTuple):

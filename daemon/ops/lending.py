@@ -6,6 +6,7 @@ from daemon.channels import ChannelContext
 from daemon.loading import Live
 from daemon.model.access import PassKind
 from daemon.model.clock import Clock
+from daemon.routing.escalation import acknowledge_from, behind_code
 from daemon.store import Store, Transaction
 
 
@@ -20,7 +21,9 @@ class Lender:
 
     def context(self, channel_id: str, threads: int) -> ChannelContext:
         state, connect = _StoredState(self, channel_id), partial(self._connect, channel_id)
-        return ChannelContext(channel_id, threads=threads, state=state, connect=connect)
+        return ChannelContext(
+            channel_id, threads=threads, state=state, connect=connect, acknowledge=self._acknowledge
+        )
 
     async def _connect(self, channel_id: str, code: str, address: str) -> str | None:
         def work(tx: Transaction) -> str | None:
@@ -31,13 +34,25 @@ class Lender:
             choice = {"addresses": addresses | {channel_id: address}}
             tx.recipients.choose(found.tenant, found.recipient, choice)
             tx.addresses.switch_on([(channel_id, address)])
-            renderer, tenant = self.live.renderer, tx.tenants.get(found.tenant)
-            reader = renderer.reader(tx.recipients.get(found.tenant, found.recipient), tenant)
-            return renderer.words(reader.language).say(
-                "connected", sender=renderer.site(tenant).name
-            )
+            return self._say(tx, found.tenant, found.recipient, "connected")
 
         return await self.store.write(work)
+
+    async def _acknowledge(self, code: str) -> str | None:
+        def work(tx: Transaction) -> str | None:
+            found = behind_code(tx, self.live.identity.signer, code)
+            if found is None:
+                return None
+            delivery, events = found
+            acknowledge_from(tx, delivery, events, self._clock.now())
+            return self._say(tx, delivery.tenant, delivery.recipient, "acknowledged")
+
+        return await self.store.write(work)
+
+    def _say(self, tx: Transaction, tenant_id: str, recipient: str, phrase: str) -> str:
+        renderer, tenant = self.live.renderer, tx.tenants.get(tenant_id)
+        reader = renderer.reader(tx.recipients.get(tenant_id, recipient), tenant)
+        return renderer.words(reader.language).say(phrase, sender=renderer.site(tenant).name)
 
 
 class _StoredState:

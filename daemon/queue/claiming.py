@@ -9,6 +9,7 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import Delivery, Reason, Status
 from daemon.model.event import Event
 from daemon.model.outcome import Scope
+from daemon.model.quiet_hours import quiet_hold
 from daemon.queue.admission import device_id, real_addresses
 from daemon.queue.choosing import Room, choose
 from daemon.queue.endings import end
@@ -39,7 +40,7 @@ class Claimed(NamedTuple):
     next_expiry: float = math.inf
 
 
-def claim(tx: Transaction, channel: str, room: Room, clock: Clock) -> Claimed:
+def claim(tx: Transaction, channel: str, room: Room, clock: Clock, default_zone: str) -> Claimed:
     if tx.channels.paused_since(channel) is not None:
         return Claimed()
     steady, now = clock.steady(), clock.now()
@@ -53,7 +54,7 @@ def claim(tx: Transaction, channel: str, room: Room, clock: Clock) -> Claimed:
     times = list(waits.values())
     if room.slots and (Scope.CHANNEL, "") not in waits:
         entries, look_again = choose(tx, channel, room, {service for _, service in waits}, now)
-        errands = _prepare(tx, _not_waiting(tx, channel, entries, steady), now)
+        errands = _prepare(tx, _not_waiting(tx, channel, entries, steady), default_zone, now)
         if look_again or len(errands) < len(entries):
             times.append(steady)
     wait_ends, expires = tx.queue.next_times(channel)
@@ -69,18 +70,45 @@ def _not_waiting(tx: Transaction, channel: str, entries: list[Entry], now: float
     return [entry for entry in entries if entry.address not in waits]
 
 
-def _prepare(tx: Transaction, entries: list[Entry], now: float) -> list[Errand]:
+def _prepare(tx: Transaction, entries: list[Entry], default_zone: str, now: float) -> list[Errand]:
     if not entries:
         return []
     deliveries = {d.id: d for d in tx.deliveries.get_many([e.delivery_id for e in entries])}
     addresses = dict(_usable_addresses(tx, list(deliveries.values()), now))
     entries = [entry for entry in entries if entry.delivery_id in addresses]
-    token = tx.queue.claim(entries)
     contents = _contents(tx, [deliveries[entry.delivery_id] for entry in entries])
+    going = [
+        (entry, content)
+        for entry, content in zip(entries, contents, strict=True)
+        if not _held_for_quiet(tx, deliveries[entry.delivery_id], content, default_zone, now)
+    ]
+    token = tx.queue.claim(entry for entry, _ in going)
     return [
         Errand(Claim(token, e, deliveries[e.delivery_id]), addresses[e.delivery_id], content)
-        for e, content in zip(entries, contents, strict=True)
+        for e, content in going
     ]
+
+
+def _held_for_quiet(
+    tx: Transaction, delivery: Delivery, content: Content, default_zone: str, now: float
+) -> bool:
+    """An outage that ends at three in the morning must not wake anyone with its backlog."""
+    events, person, _ = content
+    if person is None or person.quiet_hours is None or delivery.progress:
+        return False
+    holds = [quiet_hold(person, event.priority, default_zone, now) for event in events]
+    if not (all(holds) and (hold := holds[0])):
+        return False
+    parts = tx.deliveries.carried_by(delivery.id) if delivery.is_digest else [delivery]
+    if delivery.is_digest:
+        end(tx, [delivery], Status.CANCELLED, Reason.QUIET_HOURS, now)
+    for part in parts:
+        part.carrier = None
+        part.hold(Reason.QUIET_HOURS, hold)
+    tx.queue.remove([delivery.id])
+    tx.deliveries.save(parts)
+    tx.holds.add([(part, hold) for part in parts], bulk=False)
+    return True
 
 
 def _usable_addresses(

@@ -109,12 +109,15 @@ class Dispatcher(Worker):
         record(tx, self.id, plan.results, self._clock)
         for service in plan.recovered:
             tx.queue.end_fault_waits(self.id, service)
+            tx.fallbacks.end_outage(self.id, service)
         # A reload may have brought the channel back since the plan was made.
         for span in () if self._live.setup.enabled(self.id) else plan.orphaned:
             if orphans := tx.queue.unclaimed_in(self.id, span, _ORPHANS_A_STEP):
                 end(tx, orphans, Status.DEAD, Reason.CHANNEL_REMOVED, self._clock.now())
                 return Claimed(next_send_at=0), []
-        claimed = claim(tx, self.id, plan.room, self._clock)
+        claimed = claim(
+            tx, self.id, plan.room, self._clock, self._live.setup.config.server.timezone
+        )
         return claimed, [
             tenure
             for tenure, spans in plan.retired

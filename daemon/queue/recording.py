@@ -14,6 +14,7 @@ from daemon.queue.claiming import Claim
 from daemon.queue.endings import report_deaths, status_when_withdrawn
 from daemon.queue.pacing import backoff
 from daemon.store import Transaction
+from daemon.store.fallbacks import Outage
 
 _TEMPLATE_TRIES = 3
 _ATTEMPTS_KEPT = 50
@@ -46,9 +47,23 @@ def record(tx: Transaction, channel: str, results: Sequence[Result], clock: Cloc
         token, withdrawn = claims.get(result.claim.entry.position, (None, None))
         if token == result.claim.token:
             changed.append(_Recording(tx, channel, result, clock).apply(withdrawn))
+    _note_outages(tx, channel, results, clock.steady())
     tx.queue.remove(delivery.id for delivery in changed if delivery.status is not Status.QUEUED)
     tx.deliveries.save(changed)
     report_deaths(tx, changed)
+
+
+def _note_outages(tx: Transaction, channel: str, results: Sequence[Result], now: float) -> None:
+    is_out = {
+        result.claim.entry.service: bool(result.not_before)
+        for result in results
+        if result.not_before or (result.outcome and result.outcome.kind in _SUCCESSES)
+    }
+    for service in is_out:
+        if is_out[service]:
+            tx.fallbacks.begin_outage(Outage(channel, service, now))
+        else:
+            tx.fallbacks.end_outage(channel, service)
 
 
 class _Recording:

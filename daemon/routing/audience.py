@@ -1,6 +1,6 @@
 """Goes through the people that some targets reach, in the order of their ids, a page at a time."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,6 +35,14 @@ class Addressees:
         if delivery.recipient:
             return delivery.recipient in self.recipients
         return delivery.channel in self._own_channels
+
+
+def ways_to(
+    draft: Delivery, targets: Sequence[Target], people: Mapping[str, list[Way]]
+) -> list[Way]:
+    """The ways that led to this draft."""
+    ways = people.get(draft.recipient) or [Way(t, None) for t in targets if t.to is None]
+    return [w for w in ways if w.target.channels is None or draft.channel in w.target.channels]
 
 
 def audience_page(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from daemon.model.delivery import Delivery, Reason, Status
+from daemon.model.escalation import StepState
 from daemon.model.event import Event, Subject
 from daemon.queue.endings import withdraw
 from daemon.routing.audience import Addressees
@@ -26,7 +27,12 @@ def apply_cancels(
     pending = [
         d for d in earlier if d.status.is_pending and d.event_id != event.id and d in addressees
     ]
-    events = tx.events.get_many({delivery.event_id for delivery in pending})
+    escalating = set(tx.escalations.events_about(event.tenant, event.subject.key))
+    escalating &= {d.event_id for d in earlier if d.event_id != event.id and d in addressees}
+    events = tx.events.get_many({delivery.event_id for delivery in pending} | escalating)
+    for event_id in escalating:
+        if events[event_id].type in types:
+            tx.escalations.end(event_id, StepState.CANCELLED)
     # Taken first: a withdrawal changes the status.
     told = {_whom(d) for d in earlier if d.heard or d.status in (Status.SENT, Status.SENDING)}
     cancelled = (delivery for delivery in pending if events[delivery.event_id].type in types)
@@ -44,17 +50,19 @@ def _whom(delivery: Delivery) -> tuple[str, str]:
 def cancel(
     tx: Transaction, scope: EventFilter, ids: Iterable[int], subjects: Iterable[Subject], now: float
 ) -> int:
-    """Cancel those of these events that are within `scope`. Returns how many deliveries stopped."""
+    """Cancel those of these events that are within `scope`. Counts the deliveries and steps."""
     event_ids = set(ids)
     for subject in subjects:
         assert scope.tenant is not None
         event_ids.update(tx.deliveries.events_pending_about(scope.tenant, subject.key))
+        event_ids.update(tx.escalations.events_about(scope.tenant, subject.key))
         event_ids.update(tx.expansions.events_about(scope.tenant, subject.key))
     stopped = 0
     for event_id in sorted(event_ids):
         if tx.events.in_history(event_id, scope):
             if tx.expansions.stop(event_id):
                 tx.events.note(event_id, "It was cancelled before all its audience was reached.")
+            stopped += tx.escalations.end(event_id, StepState.CANCELLED)
             pending = tx.deliveries.pending_of_event(event_id)
             stopped += len(withdraw(tx, pending, Reason.REQUESTED, now))
     return stopped

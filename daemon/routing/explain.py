@@ -1,16 +1,19 @@
 """Where an event would go and why. It reads, and so cannot send."""
 
+from functools import partial
 from typing import NamedTuple
 
+from daemon.config.values import format_duration
 from daemon.loading import Live
 from daemon.model.delivery import Delivery
+from daemon.model.escalation import Step
 from daemon.model.event import Event
 from daemon.model.recipient import GROUP_PREFIX
-from daemon.routing.audience import audience_page
+from daemon.routing.audience import audience_page, ways_to
 from daemon.routing.holding import hold_back
 from daemon.routing.planning import Planner
 from daemon.routing.router import REACHED_NOBODY, SILENT
-from daemon.routing.targets import mismatch, targets_of
+from daemon.routing.targets import course_of, mismatch
 from daemon.store import Transaction
 
 PEOPLE_SHOWN = 1000
@@ -26,6 +29,7 @@ class Explanation(NamedTuple):
     routes: dict[str, str | None]
     """Each route of the tenant, and why it does not match; `None` if it does."""
     forecasts: list[Forecast]
+    steps: list[Step]
     notes: list[str]
 
 
@@ -38,25 +42,33 @@ def explain(tx: Transaction, live: Live, event: Event) -> Explanation:
     }
     declared = setup.catalog.type_of(event)
     if declared and not declared.lets_through(event.payload):
-        return Explanation(routes, [], [SILENT])
-    targets = targets_of(tx, live, event)
+        return Explanation(routes, [], [], [SILENT])
+    targets, steps = course_of(tx, live, event, for_real=False)
     page = audience_page(tx, event.tenant, targets, "", PEOPLE_SHOWN)
-    drafts = Planner(tx, setup, event, now).draft(targets, page.people)
-    holds = {id(draft): hold.release_at for draft, hold in hold_back(event, declared, drafts, now)}
+    planner = Planner(tx, setup, event, now)
+    drafts = planner.draft(targets, page.people)
+    ways = partial(ways_to, targets=targets, people=page.people)
+    held = hold_back(setup, event, drafts, planner.people, ways, now)
+    holds = {id(draft): hold.release_at for draft, hold in held}
 
     def because(draft: Delivery) -> list[str]:
-        own = [(target, None) for target in targets if target.to is None]
-        return list(
-            dict.fromkeys(
-                f"{target.origin} via {GROUP_PREFIX}{group}" if group else target.origin
-                for target, group in page.people.get(draft.recipient) or own
-                if target.channels is None or draft.channel in target.channels
-            )
+        named = (
+            f"{t.origin} via {GROUP_PREFIX}{group}" if group else t.origin
+            for t, group in ways(draft)
         )
+        return list(dict.fromkeys(named))
 
     notes = [] if drafts else [REACHED_NOBODY]
     if not page.is_last:
         notes.append(f"Only the first {PEOPLE_SHOWN} people are shown.")
     if declared and declared.definition.cancels:
         notes.append(f"It would withdraw pending {', '.join(declared.definition.cancels)}.")
-    return Explanation(routes, [Forecast(d, because(d), holds.get(id(d))) for d in drafts], notes)
+    for channel in dict.fromkeys(draft.channel for draft in drafts if draft.status.is_pending):
+        settings = setup.channels[channel].settings if channel in setup.channels else None
+        if settings and settings.fallback:
+            notes.append(
+                f"What dies on {channel}, or waits {format_duration(settings.fallback_after)} "
+                f"behind its open breaker, goes over {settings.fallback}."
+            )
+    forecasts = [Forecast(draft, because(draft), holds.get(id(draft))) for draft in drafts]
+    return Explanation(routes, forecasts, steps, notes)

@@ -1,41 +1,67 @@
 """Decides which of an event's drafts wait, and until when."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 
 from daemon.catalog.types import NotificationType
+from daemon.loading import Setup
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
 from daemon.model.event import Event
+from daemon.model.quiet_hours import quiet_hold
+from daemon.model.recipient import Recipient
 from daemon.queue.endings import end
-from daemon.routing.audience import Addressees
+from daemon.routing.audience import Addressees, Way
 from daemon.store import Transaction
 from daemon.store.holds import Held
 
 # Events of one burst settle moments apart. The first waits this share of its debounce for the rest.
 _DIGEST_PATIENCE = 0.5
 
+_Wait = tuple[Reason, Hold]
+
 
 def hold_back(
-    event: Event, declared: NotificationType | None, drafts: Collection[Delivery], now: float
+    setup: Setup,
+    event: Event,
+    drafts: Collection[Delivery],
+    people: Mapping[str, Recipient],
+    ways_to: Callable[[Delivery], list[Way]],
+    now: float,
 ) -> list[Held]:
     """Marks the drafts that wait as `HELD`, and returns them with their holds."""
+    for_all = _wait_of_event(event, setup.catalog.type_of(event), now)
+    zone, held = setup.config.server.timezone, []
+    for draft in drafts:
+        if draft.status is not Status.QUEUED:
+            continue
+        wait = None if draft.step else for_all
+        if draft.channel == INBOX:
+            # An inbox disturbs nobody and lists its rows one by one.
+            wait = wait and (wait[0], Hold(wait[1].release_at, wait[1].latest))
+        elif not (wait := wait or _wait_of_storm(ways_to(draft))):
+            hold = quiet_hold(people.get(draft.recipient), event.priority, zone, now)
+            wait = hold and (Reason.QUIET_HOURS, hold)
+        if wait:
+            draft.hold(*wait)
+            held.append((draft, wait[1]))
+    return held
+
+
+def _wait_of_event(event: Event, declared: NotificationType | None, now: float) -> _Wait | None:
     start = max(event.send_at or 0, event.created_at)
     if declared and (debounce := declared.definition.debounce):
-        reason = Reason.DEBOUNCE
-        latest = start + declared.longest_debounce
-        key = f"category:{declared.category.key}"
-        hold = Hold(start + debounce, latest, key, debounce * _DIGEST_PATIENCE)
-    elif start > now:
-        reason, hold = Reason.SCHEDULE, Hold(start, start)
-    else:
-        return []
-    # An inbox lists its rows one by one, so it needs no digest.
-    alone = Hold(hold.release_at, hold.latest)
-    held = []
-    for draft in drafts:
-        if draft.status is Status.QUEUED:
-            draft.status, draft.reason = Status.HELD, reason
-            held.append((draft, alone if draft.channel == INBOX else hold))
-    return held
+        key, latest = f"category:{declared.category.key}", start + declared.longest_debounce
+        return Reason.DEBOUNCE, Hold(start + debounce, latest, key, debounce * _DIGEST_PATIENCE)
+    return (Reason.SCHEDULE, Hold(start, start)) if event.send_at and start > now else None
+
+
+def _wait_of_storm(ways: list[Way]) -> _Wait | None:
+    """One way that is not throttled is enough for it to go."""
+    if not ways or not all(way.target.storm for way in ways):
+        return None
+    soonest = min((way.target for way in ways), key=lambda target: target.storm_ends_at)
+    return Reason.STORM, Hold(
+        soonest.storm_ends_at, soonest.storm_ends_at, f"storm:{soonest.storm}"
+    )
 
 
 def replace_earlier(tx: Transaction, event: Event, held: list[Held], now: float) -> list[Held]:
@@ -61,6 +87,8 @@ def replace_earlier(tx: Transaction, event: Event, held: list[Held], now: float)
         latest = max(
             min(hold.latest, limits.get(delivery.recipient, hold.latest)), event.send_at or 0
         )
-        return delivery, hold._replace(release_at=min(hold.release_at, latest), latest=latest)
+        hold = hold._replace(release_at=min(hold.release_at, latest), latest=latest)
+        delivery.hold(Reason.DEBOUNCE, hold)
+        return delivery, hold
 
     return [limited(*each) for each in held]

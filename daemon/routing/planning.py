@@ -12,7 +12,10 @@ from daemon.store import Transaction
 
 
 class Planner:
-    def __init__(self, tx: Transaction, setup: Setup, event: Event, now: float) -> None:
+    def __init__(
+        self, tx: Transaction, setup: Setup, event: Event, now: float, step: int = 0
+    ) -> None:
+        self._step = step
         self._tx = tx
         self._setup = setup
         self._event = event
@@ -87,7 +90,9 @@ class Planner:
     ) -> Delivery:
         event = self._event
         subject = event.subject and event.subject.key
-        draft = Delivery(0, event.tenant, event.id, channel, name, via=via, subject=subject)
+        draft = Delivery(
+            0, event.tenant, event.id, channel, name, step=self._step, via=via, subject=subject
+        )
         if isinstance(address, Skip):
             draft.end(Status.SKIPPED, address.reason, self._now, address.detail)
         else:

@@ -7,19 +7,22 @@ from dataclasses import replace
 from daemon.loading import Live
 from daemon.model.bus import HOLDS
 from daemon.model.clock import Clock
-from daemon.model.delivery import Delivery, Hold, Reason, Status
+from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
 from daemon.model.event import Event
+from daemon.model.quiet_hours import quiet_hold
 from daemon.model.recipient import Recipient
 from daemon.queue.admission import device_id
 from daemon.queue.worker import Worker
 from daemon.routing.eligibility import Eligibility, Skip
+from daemon.routing.escalation import skip_if_read
 from daemon.routing.planning import skip_switched_off
 from daemon.routing.router import Router
 from daemon.store import Store, Transaction
 from daemon.store.holds import Held
 
 _STEP = 200
-_LARGEST_DIGEST = 1000
+_LARGEST_DIGEST = 10_000
+_ROWS_A_STEP = 1000
 
 
 class Releaser(Worker):
@@ -48,6 +51,7 @@ class Releaser(Worker):
                 self._check_again(tx, delivery, events[delivery.event_id], person, now)
             skip_switched_off(tx, deliveries, now)
             bulk = any(hold.bulk for _, hold in group)
+            self._hold_if_quiet(tx, deliveries, events, person, bulk=bulk)
             for delivery in self._merged(tx, deliveries, events, person):
                 by_event.setdefault((delivery.event_id, bulk), []).append(delivery)
         for (event_id, bulk), deliveries in sorted(by_event.items()):
@@ -68,7 +72,25 @@ class Releaser(Worker):
             status = Status.DEAD if found.reason is Reason.CHANNEL_REMOVED else Status.SKIPPED
             delivery.end(status, found.reason, now, found.detail)
         else:
-            delivery.status, delivery.reason, delivery.address = Status.QUEUED, None, found
+            delivery.status, delivery.reason = Status.QUEUED, None
+            delivery.address, delivery.detail = found, ""
+            skip_if_read(tx, event.id, [delivery], now)
+
+    def _hold_if_quiet(
+        self,
+        tx: Transaction,
+        deliveries: list[Delivery],
+        events: Mapping[int, Event],
+        person: Recipient | None,
+        *,
+        bulk: bool,
+    ) -> None:
+        zone, now = self._live.setup.config.server.timezone, self._clock.now()
+        for delivery in deliveries:
+            hold = quiet_hold(person, events[delivery.event_id].priority, zone, now)
+            if hold and delivery.status is Status.QUEUED and delivery.channel != INBOX:
+                delivery.hold(Reason.QUIET_HOURS, hold)
+                tx.holds.add([(delivery, hold)], bulk=bulk)
 
     def _address_now(
         self,
@@ -145,5 +167,5 @@ def _leaving_together(tx: Transaction, due: list[Held], now: float) -> Iterator[
             yield settled[:_LARGEST_DIGEST]
         else:  # The clock was set back.
             tx.holds.look_again_at({delivery.id: hold.release_at})
-        if len(seen) >= _LARGEST_DIGEST:
+        if len(seen) >= _ROWS_A_STEP:
             return

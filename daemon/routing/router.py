@@ -1,6 +1,8 @@
 """Turns an accepted event into deliveries, inside the caller's transaction."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 from daemon.loading import Live
 from daemon.model.clock import Clock
@@ -8,11 +10,12 @@ from daemon.model.delivery import INBOX, SMALL_AUDIENCE, Delivery, Reason, Statu
 from daemon.model.event import Event
 from daemon.model.recipient import Target
 from daemon.queue.admission import Admission
-from daemon.routing.audience import Way, audience_page
+from daemon.routing.audience import Way, audience_page, ways_to
 from daemon.routing.cancellation import apply_cancels
+from daemon.routing.escalation import skip_if_read
 from daemon.routing.holding import hold_back, replace_earlier
 from daemon.routing.planning import Planner
-from daemon.routing.targets import targets_of
+from daemon.routing.targets import course_of
 from daemon.store import Transaction
 from daemon.store.expansions import Expansion
 from daemon.store.installation import UNROUTED
@@ -36,12 +39,17 @@ class Router:
         reached: set[str] = set()
         rows = 0
         for event in events:
-            tx.events.add(event)
             declared = self._live.setup.catalog.type_of(event)
             if declared and not declared.lets_through(event.payload):
+                tx.events.add(event)
                 tx.events.note(event.id, SILENT)
                 continue
-            targets = targets_of(tx, self._live, event)
+            targets, steps = course_of(tx, self._live, event, for_real=True)
+            if any(not step.if_unread for step in steps):
+                event = replace(event, wants_acknowledgement=True)
+            tx.events.add(event)
+            if steps:
+                tx.escalations.add(event.tenant, event.subject and event.subject.key, steps)
             page = audience_page(tx, event.tenant, targets, "", SMALL_AUDIENCE)
             reached.update(page.people)
             is_small = page.is_last and (len(reached) <= SMALL_AUDIENCE or rows < _ROWS_A_REQUEST)
@@ -67,6 +75,7 @@ class Router:
             avoid=expansion.avoid,
             bulk=not is_first or len(page.people) > SMALL_AUDIENCE,
             is_first=is_first,
+            step=expansion.step,
         )
         if page.is_last:
             tx.expansions.finish(expansion.id)
@@ -101,27 +110,35 @@ class Router:
         avoid: Collection[str],
         bulk: bool = False,
         is_first: bool = True,
+        step: int = 0,
     ) -> int:
         setup, now = self._live.setup, self._clock.now()
-        drafts = Planner(tx, setup, event, now).draft(targets, people)
-        drafts = [draft for draft in drafts if draft.channel not in avoid]
+        planner = Planner(tx, setup, event, now, step)
+        drafts = [draft for draft in planner.draft(targets, people) if draft.channel not in avoid]
         if not is_first:
             drafts = _without_repeats(tx, drafts)
-        elif not drafts:
-            tx.events.note(event.id, REACHED_NOBODY)
-        if is_first and not event.is_own and all(d.reason in _NOBODY for d in drafts):
-            tx.installation.count(UNROUTED)
+        elif not step:
+            _note_if_unrouted(tx, event, drafts)
         declared = setup.catalog.type_of(event)
-        if declared and declared.definition.cancels:
+        if step:
+            skip_if_read(tx, event.id, drafts, now)
+        elif declared and declared.definition.cancels:
             apply_cancels(tx, event, declared.definition.cancels, people, drafts, now)
-        held = replace_earlier(tx, event, hold_back(event, declared, drafts, now), now)
+        ways = partial(ways_to, targets=targets, people=people)
+        held = hold_back(setup, event, drafts, planner.people, ways, now)
+        held = replace_earlier(tx, event, held, now)
         self.send_off(tx, event, drafts, bulk=bulk)
         if held:
             tx.holds.add(held, bulk=bulk)
         return len(drafts)
 
 
-_NOBODY = (Reason.UNKNOWN_RECIPIENT, Reason.NO_ADDRESS)
+def _note_if_unrouted(tx: Transaction, event: Event, drafts: list[Delivery]) -> None:
+    if not drafts:
+        tx.events.note(event.id, REACHED_NOBODY)
+    nobody = (Reason.UNKNOWN_RECIPIENT, Reason.NO_ADDRESS)
+    if not event.is_own and all(draft.reason in nobody for draft in drafts):
+        tx.installation.count(UNROUTED)
 
 
 def _without_repeats(tx: Transaction, drafts: list[Delivery]) -> list[Delivery]:

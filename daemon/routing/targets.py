@@ -1,36 +1,90 @@
-"""From an event to its targets: its own audience, and that of every route it matches."""
+"""An event's course: its own audience, that of every route it matches, and their escalations."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from daemon.catalog.formats import Reader
 from daemon.catalog.templates import TemplateFailure
 from daemon.catalog.types import NotificationType
 from daemon.catalog.wording import template_variables
-from daemon.config.settings import RouteSettings
+from daemon.config.settings import RouteSettings, StepSettings
 from daemon.loading import Live
 from daemon.model.errors import Invalid
+from daemon.model.escalation import Step
 from daemon.model.event import Event, type_matches
 from daemon.model.recipient import Target
 from daemon.store import Transaction
 
 
-def targets_of(tx: Transaction, live: Live, event: Event) -> list[Target]:
+class Course(NamedTuple):
+    targets: list[Target]
+    steps: list[Step]
+
+
+def course_of(tx: Transaction, live: Live, event: Event, *, for_real: bool) -> Course:
+    """Only `for_real` does the event count towards its routes' throttles."""
     setup = live.setup
     declared = setup.catalog.type_of(event)
+    targets = _own_target(tx, live, event, declared)
+    ladders: list[tuple[StepSettings, Sequence[Target]]] = []
+    for index, route in enumerate(setup.config.routes):
+        if route.tenant == event.tenant and mismatch(route, event) is None:
+            target = Target(f"routes[{index}]", route.to, route.channels)
+            ladders += [(step, [target]) for step in route.escalate]
+            targets.append(_throttled(tx, route, target, event, for_real))
+    ladders += [(step, targets) for step in declared.definition.escalate] if declared else []
+    return Course(targets, _steps(event, declared, ladders) if ladders else [])
+
+
+def _own_target(
+    tx: Transaction, live: Live, event: Event, declared: NotificationType | None
+) -> list[Target]:
     to, channels = event.to, event.channels
     if declared:
         to = _declared_audience(tx, live, event, declared) if to is None else to
         channels = declared.definition.channels if channels is None else channels
-    targets = []
-    if to is not None or channels is not None:
-        key = setup.config.keys.get(event.publisher)
-        if key and key.channels is not None:
-            channels = tuple(c for c in channels or key.channels if c in key.channels)
-        targets.append(
-            Target("the event" if event.to or not declared else "its type", to, channels)
-        )
-    for index, route in enumerate(setup.config.routes):
-        if route.tenant == event.tenant and mismatch(route, event) is None:
-            targets.append(Target(f"routes[{index}]", route.to, route.channels))
-    return targets
+    if to is None and channels is None:
+        return []
+    key = live.setup.config.keys.get(event.publisher)
+    if key and key.channels is not None:
+        channels = tuple(c for c in channels or key.channels if c in key.channels)
+    return [Target("the event" if event.to or not declared else "its type", to, channels)]
+
+
+def _throttled(
+    tx: Transaction, route: RouteSettings, target: Target, event: Event, for_real: bool
+) -> Target:
+    if route.throttle is None:
+        return target
+    # Named by what it does, so that moving it within the file does not start its count afresh.
+    identity = repr(
+        (route.types, route.min_priority.value, route.to, route.channels, *route.throttle)
+    )
+    name, now = hashlib.sha256(identity.encode()).hexdigest()[:16], event.created_at
+    count, ends_at = tx.storms.current(event.tenant, name, now) or (0, now + route.throttle.seconds)
+    if for_real:
+        tx.storms.save(event.tenant, name, count + 1, ends_at)
+    is_over = count >= route.throttle.messages
+    return target._replace(storm=name, storm_ends_at=ends_at) if is_over else target
+
+
+def _steps(
+    event: Event,
+    declared: NotificationType | None,
+    ladders: list[tuple[StepSettings, Sequence[Target]]],
+) -> list[Step]:
+    debounce = (declared.definition.debounce if declared else None) or 0.0
+    start = max(event.send_at or 0, event.created_at) + debounce
+    steps = []
+    for number, (step, audience) in enumerate(sorted(ladders, key=lambda each: each[0].after), 1):
+        origin = f"step {number}"
+        if step.to is None:
+            targets = [Target(origin, each.to, step.channels or each.channels) for each in audience]
+        else:
+            targets = [Target(origin, step.to, step.channels)]
+        steps.append(Step(event.id, number, start + step.after, targets, step.if_unread))
+    return steps
 
 
 def mismatch(route: RouteSettings, event: Event) -> str | None:

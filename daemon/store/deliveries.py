@@ -4,11 +4,12 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from daemon.model.bus import FALLBACKS
 from daemon.model.delivery import Attempt, Delivery, Reason, Status
 from daemon.store.sql import Tables, dump, marks
 
 _NAMES = """id tenant event_id channel recipient address status reason detail step is_digest via
-    subject carrier heard progress attempts finished_at"""
+    subject carrier heard progress attempts finished_at fallback_from fallback_due"""
 COLUMNS = ", ".join(f"d.{name}" for name in _NAMES.split())
 _INSERT = f"INSERT INTO deliveries ({', '.join(_NAMES.split())}) VALUES {marks(_NAMES.split())}"
 _SELECT = f"SELECT {COLUMNS} FROM deliveries d"
@@ -19,7 +20,7 @@ _AS_SHOWN = """FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.
 _SHOWN_STATUS = "CASE WHEN q.claim IS NULL THEN shown.status ELSE 'sending' END"
 _SELECT_SHOWN = f"""SELECT d.id, d.tenant, d.event_id, d.channel, d.recipient, shown.address,
     {_SHOWN_STATUS}, shown.reason, shown.detail, d.step, d.is_digest, d.via, d.subject, d.carrier,
-    shown.heard, shown.progress, shown.attempts, shown.finished_at {_AS_SHOWN}"""
+    shown.heard, shown.progress, shown.attempts, shown.finished_at, d.fallback_from {_AS_SHOWN}"""
 
 
 class Deliveries(Tables):
@@ -29,20 +30,27 @@ class Deliveries(Tables):
         if len(new) < len(deliveries):
             self._sql.run_many(
                 """UPDATE deliveries SET address = ?, status = ?, reason = ?, detail = ?,
-                   carrier = ?, heard = ?, progress = ?, attempts = ?, finished_at = ?
-                   WHERE id = ?""",
+                   carrier = ?, heard = ?, progress = ?, attempts = ?, finished_at = ?,
+                   fallback_due = ? WHERE id = ?""",
                 [_changing_values(delivery) for delivery in deliveries if delivery.id],
             )
         if new:
             for delivery_id, delivery in enumerate(new, self._sql.ids.take(len(new))):
                 delivery.id = delivery_id
             self._sql.run_many(_INSERT, map(_values, new))
+        if any(delivery.status is Status.DEAD for delivery in deliveries):
+            self._sql.announce(FALLBACKS)
 
     def get_many(self, ids: Collection[int]) -> list[Delivery]:
         return read(self._sql.rows(f"{_SELECT} WHERE id IN {marks(ids)} ORDER BY id", *ids))
 
     def carried_by(self, digest_id: int) -> list[Delivery]:
         return read(self._sql.rows(f"{_SELECT} WHERE carrier = ? ORDER BY event_id", digest_id))
+
+    def has_reached(self, tenant: str, recipient: str, event_id: int) -> bool:
+        query = """SELECT 1 FROM deliveries WHERE tenant = ? AND recipient = ? AND recipient != ''
+            AND event_id = ? AND status != 'skipped' LIMIT 1"""
+        return bool(self._sql.value(query, tenant, recipient, event_id))
 
     def addresses_used(
         self, event_id: int, step: int, channel: str, addresses: Collection[str]
@@ -114,6 +122,7 @@ def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
             row[15],
             [Attempt(*attempt) for attempt in json.loads(row[16])] if row[16] else [],
             row[17],
+            row[18],
         )
         for row in rows
     ]
@@ -124,12 +133,14 @@ def _values(d: Delivery) -> tuple[object, ...]:
         *(d.id, d.tenant, d.event_id, d.channel, d.recipient, d.address),
         *(d.status.value, d.reason and d.reason.value, d.detail, d.step, int(d.is_digest)),
         *(dump(d.via) if d.via else None, d.subject, d.carrier, int(d.heard), d.progress),
-        *(dump(d.attempts) if d.attempts else None, d.finished_at),
+        *(dump(d.attempts) if d.attempts else None, d.finished_at, d.fallback_from),
+        int(d.status is Status.DEAD),
     )
 
 
 def _changing_values(d: Delivery) -> tuple[object, ...]:
     return (
         *(d.address, d.status.value, d.reason and d.reason.value, d.detail, d.carrier),
-        *(int(d.heard), d.progress, dump(d.attempts) if d.attempts else None, d.finished_at, d.id),
+        *(int(d.heard), d.progress, dump(d.attempts) if d.attempts else None, d.finished_at),
+        *(int(d.status is Status.DEAD), d.id),
     )

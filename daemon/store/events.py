@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from daemon.model.event import Event, Priority, Subject
 from daemon.store.sql import Tables, dump, marks, where
 
-_COLUMNS = ("id", "tenant", "publisher", "type", "actor", "created_at")
+_ACCEPTED = ("id", "tenant", "publisher", "type", "actor", "created_at")
+_COLUMNS = (*_ACCEPTED, "acknowledged_at", "acknowledged_by")
 _SELECT = f"SELECT {', '.join(_COLUMNS)}, document, note FROM events"
 _BLANK = Event(id=0, created_at=0)
 _DOCUMENT_DEFAULTS = {
@@ -44,7 +45,7 @@ class Events(Tables):
         self._sql.run(
             """INSERT INTO events (id, tenant, publisher, type, actor, created_at, document)
                VALUES (?, ?, ?, ?, ?, ?, ?)""",
-            *(getattr(event, name) for name in _COLUMNS),
+            *(getattr(event, name) for name in _ACCEPTED),
             dump(document),
         )
 

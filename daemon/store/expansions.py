@@ -8,7 +8,7 @@ from daemon.model.bus import EXPANSIONS
 from daemon.model.delivery import Reason
 from daemon.model.event import Event
 from daemon.model.recipient import Target
-from daemon.store.sql import Tables, dump
+from daemon.store.sql import Tables, dump, marks
 
 
 class Expansion(NamedTuple):
@@ -17,26 +17,31 @@ class Expansion(NamedTuple):
     targets: list[Target]
     cursor: str
     avoid: list[str]
+    step: int
 
 
 class Expansions(Tables):
-    def add(self, event: Event, targets: Sequence[Target], avoid: Collection[str]) -> None:
+    def add(
+        self, event: Event, targets: Sequence[Target], avoid: Collection[str] = (), step: int = 0
+    ) -> None:
         self._sql.run(
-            """INSERT INTO expansions (id, turn, tenant, event_id, subject, targets, avoid)
-               VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6)""",
+            """INSERT INTO expansions (id, turn, tenant, event_id, subject, targets, avoid, step)
+               VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7)""",
             self._sql.ids.take(),
             event.tenant,
             event.id,
             event.subject and event.subject.key,
             dump(targets),
             dump(avoid),
+            step,
         )
         self._sql.announce(EXPANSIONS)
 
     def next(self) -> Expansion | None:
         """They take turns, except that those about one subject go strictly one after another."""
         row = self._sql.row(
-            """SELECT id, event_id, targets, cursor, avoid FROM expansions x WHERE NOT EXISTS (
+            """SELECT id, event_id, targets, cursor, avoid, step FROM expansions x
+               WHERE NOT EXISTS (
                    SELECT 1 FROM expansions earlier
                    WHERE earlier.tenant = x.tenant AND earlier.subject = x.subject
                    AND earlier.id < x.id)
@@ -44,11 +49,7 @@ class Expansions(Tables):
         )
         if row is None:
             return None
-        targets = [
-            Target._make(tuple(part) if isinstance(part, list) else part for part in target)
-            for target in json.loads(row[2])
-        ]
-        return Expansion(row[0], row[1], targets, row[3], json.loads(row[4]))
+        return Expansion(row[0], row[1], load_targets(row[2]), row[3], json.loads(row[4]), row[5])
 
     def advance(self, expansion_id: int, cursor: str) -> None:
         statement = "UPDATE expansions SET cursor = ?, turn = ? WHERE id = ?"
@@ -57,8 +58,10 @@ class Expansions(Tables):
     def finish(self, expansion_id: int) -> None:
         self._sql.run("DELETE FROM expansions WHERE id = ?", expansion_id)
 
-    def stop(self, event_id: int) -> bool:
-        return bool(self._sql.run("DELETE FROM expansions WHERE event_id = ?", event_id))
+    def stop(self, event_id: int, steps: Collection[int] | None = None) -> bool:
+        chosen = "" if steps is None else f"AND step IN {marks(steps)}"
+        statement = f"DELETE FROM expansions WHERE event_id = ? {chosen}"
+        return bool(self._sql.run(statement, event_id, *steps or ()))
 
     def is_running(self, event_id: int) -> bool:
         return bool(self._sql.value("SELECT 1 FROM expansions WHERE event_id = ?", event_id))
@@ -75,3 +78,10 @@ class Expansions(Tables):
     def refuse(self, event_id: int, channel: str, reason: Reason) -> None:
         refusals = dump(self.refusals(event_id) | {channel: reason.value})
         self._sql.run("UPDATE expansions SET refusals = ? WHERE event_id = ?", refusals, event_id)
+
+
+def load_targets(stored: str) -> list[Target]:
+    return [
+        Target._make(tuple(part) if isinstance(part, list) else part for part in target)
+        for target in json.loads(stored)
+    ]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from daemon.model.bus import inbox_topic
 from daemon.model.event import Event
 from daemon.model.inbox import InboxCounts, InboxRow
-from daemon.store.sql import Tables
+from daemon.store.sql import Tables, marks
 from daemon.store.subjects import SubjectState
 
 _VISIBLE = "tenant = ? AND recipient = ? AND hidden = 0"
@@ -59,6 +59,16 @@ class Inbox(Tables):
         self._announce(tenant, [recipient])
         statement = f"UPDATE inbox SET read_at = coalesce(read_at, ?) WHERE id = ? AND {_VISIBLE}"
         return bool(self._sql.run(statement, now, row_id, tenant, recipient))
+
+    def mark_event_read(self, tenant: str, recipient: str, event_id: int, now: float) -> None:
+        statement = "UPDATE inbox SET read_at = ? WHERE event_id = ? AND recipient = ?"
+        if self._sql.run(f"{statement} AND read_at IS NULL", now, event_id, recipient):
+            self._announce(tenant, [recipient])
+
+    def readers(self, event_id: int, among: Collection[str]) -> set[str]:
+        query = f"""SELECT recipient FROM inbox
+            WHERE event_id = ? AND recipient IN {marks(among)} AND read_at IS NOT NULL"""
+        return set(self._sql.column(query, event_id, *among))
 
     def mark_all_read(self, tenant: str, recipient: str, now: float) -> None:
         # The unread rows are nearly always the newest, so the count lets the search stop early.

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from daemon.store.sql import Tables
 
 # An event stays in history while any delivery is pending, a dead letter, or ended recently.
-_IS_OVER = """NOT EXISTS (SELECT 1 FROM expansions WHERE event_id = e.id) AND NOT EXISTS (
+_IS_OVER = """NOT EXISTS (SELECT 1 FROM expansions WHERE event_id = e.id)
+    AND NOT EXISTS (SELECT 1 FROM escalations WHERE event_id = e.id AND state = 'waiting')
+    AND NOT EXISTS (
     SELECT 1 FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.carrier, d.id)
     WHERE d.event_id = e.id AND (shown.finished_at IS NULL OR shown.finished_at >= ?
                                  OR (shown.status = 'dead' AND shown.purged = 0)))"""
@@ -31,8 +33,11 @@ class Pruning(Tables):
             budget -= self._delete("deliveries", "event_id = ?", event_id, budget)
             if budget <= 0:
                 return done
+            self._sql.run("DELETE FROM escalations WHERE event_id = ?", event_id)
             if self._sql.value("SELECT 1 FROM inbox WHERE event_id = ? LIMIT 1", event_id):
-                self._sql.run("UPDATE events SET archived = 1 WHERE id = ?", event_id)
+                self._sql.run(
+                    "UPDATE events SET archived = 1, acknowledged_by = NULL WHERE id = ?", event_id
+                )
             else:
                 self._sql.run("DELETE FROM events WHERE id = ?", event_id)
         return len(ids)

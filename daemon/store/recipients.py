@@ -4,7 +4,8 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from daemon.model.bus import inbox_topic
+from daemon.model.bus import HOLDS, inbox_topic
+from daemon.model.quiet_hours import QUIET_DIGEST
 from daemon.model.recipient import Recipient
 from daemon.store.sql import Tables, dump, marks
 
@@ -45,6 +46,7 @@ class Recipients(Tables):
             dump(_without_nulls(profile)),
             int(from_config),
         )
+        self._reconsider_quiet_hours(tenant, recipient_id)
 
     def choose(self, tenant: str, recipient_id: str, choices: Mapping[str, Any]) -> None:
         """Set fields as the person's own choice. `None` goes back to the profile's value."""
@@ -55,6 +57,7 @@ class Recipients(Tables):
             tenant,
             recipient_id,
         )
+        self._reconsider_quiet_hours(tenant, recipient_id)
 
     def configured(self) -> dict[tuple[str, str], dict[str, Any]]:
         rows = self._sql.rows("SELECT tenant, id, profile FROM recipients WHERE from_config = 1")
@@ -66,12 +69,14 @@ class Recipients(Tables):
         for fields in (self.profile(tenant, recipient_id), self.chosen(tenant, recipient_id)):
             addresses = fields.get("addresses", {}).values()
             self._sql.run_many("DELETE FROM addresses WHERE address = ?", zip(addresses))
-        theirs = "tenant = ? AND recipient = ?"
+        theirs = "tenant = ?1 AND recipient = ?2"
         deliveries = f"deliveries WHERE {theirs} AND recipient != ''"
         for statement in (
             f"DELETE FROM queue WHERE delivery_id IN (SELECT id FROM {deliveries})",
             f"DELETE FROM holds WHERE delivery_id IN (SELECT id FROM {deliveries})",
             f"DELETE FROM addresses WHERE address IN (SELECT address FROM {deliveries})",
+            f"""UPDATE events SET acknowledged_by = NULL
+                WHERE id IN (SELECT event_id FROM {deliveries}) AND acknowledged_by = ?2""",
             f"DELETE FROM {deliveries}",
             f"DELETE FROM inbox WHERE {theirs}",
             f"DELETE FROM inbox_counts WHERE {theirs}",
@@ -83,6 +88,13 @@ class Recipients(Tables):
         ):
             self._sql.run(statement, tenant, recipient_id)
         self._sql.announce(inbox_topic(tenant, recipient_id))
+
+    def _reconsider_quiet_hours(self, tenant: str, recipient_id: str) -> None:
+        """What waits for them falls due, and is held again if they still apply."""
+        statement = """UPDATE holds SET release_at = 0, due_at = 0
+            WHERE tenant = ? AND recipient = ? AND digest_key = ?"""
+        if self._sql.run(statement, tenant, recipient_id, QUIET_DIGEST):
+            self._sql.announce(HOLDS)
 
     def _json(self, column: str, tenant: str, recipient_id: str) -> dict[str, Any]:
         query = f"SELECT {column} FROM recipients WHERE tenant = ? AND id = ?"

@@ -9,8 +9,10 @@ from daemon.store.channels import Addresses, ChannelMemory
 from daemon.store.dead_letters import DeadLetters
 from daemon.store.deliveries import Deliveries
 from daemon.store.devices import Devices
+from daemon.store.escalations import Escalations
 from daemon.store.events import Events, IdempotencyKeys
 from daemon.store.expansions import Expansions
+from daemon.store.fallbacks import Fallbacks
 from daemon.store.groups import Groups
 from daemon.store.holds import Holds
 from daemon.store.inbox import Inbox
@@ -21,6 +23,7 @@ from daemon.store.pruning import Pruning
 from daemon.store.queue import Queue
 from daemon.store.recipients import Recipients
 from daemon.store.sql import Sql
+from daemon.store.storms import Storms
 from daemon.store.subjects import Subjects
 from daemon.store.tenants import Tenants
 
@@ -33,8 +36,10 @@ class Transaction:
         self.dead_letters = DeadLetters(sql)
         self.deliveries = Deliveries(sql)
         self.devices = Devices(sql)
+        self.escalations = Escalations(sql)
         self.events = Events(sql)
         self.expansions = Expansions(sql)
+        self.fallbacks = Fallbacks(sql)
         self.groups = Groups(sql)
         self.holds = Holds(sql)
         self.idempotency_keys = IdempotencyKeys(sql)
@@ -45,6 +50,7 @@ class Transaction:
         self.pruning = Pruning(sql)
         self.queue = Queue(sql)
         self.recipients = Recipients(sql)
+        self.storms = Storms(sql)
         self.subjects = Subjects(sql)
         self.tenants = Tenants(sql)
 

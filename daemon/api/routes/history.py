@@ -15,6 +15,7 @@ from daemon.api.views import (
     EventView,
     Limit,
     Page,
+    StepView,
     moment_if,
     parse_id,
     split_page,
@@ -35,6 +36,7 @@ DELIVERIES_SHOWN = 10_000
 
 class EventWithDeliveries(EventView):
     expanding: bool
+    escalation: list[StepView]
     deliveries: list[DeliveryView]
     deliveries_next_cursor: str | None
 
@@ -81,6 +83,7 @@ async def show_event(event_id: str, grant: AnyKey, services: WithServices) -> Ev
             note=note,
             counts=tx.deliveries.counts(event.id),
             expanding=tx.expansions.is_running(event.id),
+            escalation=list(map(StepView.of, tx.escalations.of_event(event.id))),
             deliveries=deliveries.items,
             deliveries_next_cursor=deliveries.next_cursor,
         )
@@ -140,6 +143,7 @@ class ForecastView(BaseModel):
 class ExplanationView(BaseModel):
     routes: list[RouteMatch]
     deliveries: list[ForecastView]
+    escalation: list[StepView]
     notes: list[str]
 
 
@@ -171,5 +175,6 @@ async def explain_event(
             )
             for draft, because, release_at in found.forecasts
         ],
+        escalation=list(map(StepView.of, found.steps)),
         notes=found.notes,
     )

@@ -53,6 +53,7 @@ class InboxItem(BaseModel):
     payload: dict[str, Any]
     payload_version: int | None
     open: bool
+    can_acknowledge: bool
     read_at: datetime | None
     created_at: datetime
 
@@ -98,6 +99,7 @@ def _item(item: Item, facts: Facts) -> InboxItem:
         payload=dict(event.payload),
         payload_version=event.payload_version,
         open=row.open,
+        can_acknowledge=event.wants_acknowledgement and event.acknowledged_at is None,
         read_at=moment_if(row.read_at),
         created_at=moment(row.created_at),
     )

@@ -6,10 +6,11 @@ from pydantic import BaseModel
 from daemon.api.access import SignedIn
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import Services, WithServices
-from daemon.config.names import TimeZone
+from daemon.config.names import QuietHours, TimeZone
 from daemon.config.values import Language
 from daemon.model.access import PassKind
 from daemon.model.errors import NotFound
+from daemon.model.quiet_hours import OFF
 from daemon.model.recipient import Recipient
 from daemon.routing.submission import Request
 from daemon.store import Transaction
@@ -24,6 +25,8 @@ class Choices(Request):
 
     language: Language | None = None
     timezone: TimeZone | None = None
+    quiet_hours: QuietHours | None = None
+    critical_breaks_quiet: bool | None = None
 
 
 class MyChannel(BaseModel):
@@ -42,6 +45,8 @@ class Me(BaseModel):
     site: str
     language: str
     timezone: str
+    quiet_hours: str | None
+    critical_breaks_quiet: bool
     chosen: list[str]
     can_sign_out: bool
     channels: list[MyChannel]
@@ -81,6 +86,8 @@ async def show_me(caller: SignedIn, services: WithServices) -> Me:
             name=person.name or person.id,
             site=renderer.site(tenant).name,
             **renderer.reader(person, tenant)._asdict(),
+            quiet_hours=None if person.quiet_hours == OFF else person.quiet_hours,
+            critical_breaks_quiet=person.critical_breaks_quiet,
             chosen=sorted(
                 tx.recipients.chosen(person.tenant, person.id).keys() & Choices.model_fields
             ),

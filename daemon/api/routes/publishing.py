@@ -1,21 +1,24 @@
 """Events in, and taken back."""
 
+from datetime import datetime
 from typing import Annotated, Self
 
 from fastapi import APIRouter, Body, Header, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 from pydantic_core import to_json
 
-from daemon.api.access import AnyKey, require
+from daemon.api.access import AnyKey, callers_of, grant_for, require
 from daemon.api.bodies import LARGEST_BULK_BODY, JsonRoute, parse_json, read_body
 from daemon.api.gate import Shortcut
 from daemon.api.services import Services, WithServices
-from daemon.api.views import parse_id
+from daemon.api.views import moment_if, parse_id
 from daemon.config.names import LONGEST_NAME
 from daemon.model.access import Role
-from daemon.model.errors import Invalid
+from daemon.model.errors import Invalid, NotFound
+from daemon.model.event import Event
 from daemon.routing import submission
 from daemon.routing.cancellation import cancel
+from daemon.routing.escalation import acknowledge
 from daemon.routing.submission import LONGEST_BATCH, SubjectName, Submission
 from daemon.store import Transaction
 
@@ -106,3 +109,34 @@ async def cancel_events(wanted: Cancellation, grant: AnyKey, services: WithServi
         return cancel(tx, grant.history, ids, (), now) + cancel(tx, in_tenant, (), subjects, now)
 
     return Cancelled(cancelled=await services.store.write(work, alone=True))
+
+
+class Acknowledged(BaseModel):
+    acknowledged_at: datetime | None
+    acknowledged_by: str | None
+
+
+@router.post("/{event_id}/ack")
+async def acknowledge_event(
+    event_id: str, request: Request, services: WithServices
+) -> Acknowledged:
+    """Stops its escalation. For someone it was sent to, or a key that can see it."""
+    key, person = callers_of(request)
+    number, now = parse_id(event_id) or 0, services.clock.now()
+
+    def work(tx: Transaction) -> Event:
+        reader = person.recipient if person else None
+        if reader and tx.deliveries.has_reached(reader.tenant, reader.id, number):
+            by = reader.id
+            tx.inbox.mark_event_read(reader.tenant, reader.id, number, now)
+        elif key and tx.events.in_history(number, grant_for(key, request).history):
+            by = f"key {key.name}"
+        else:
+            raise NotFound("there is no such event")
+        acknowledge(tx, tx.events.get_many([number])[number], by, now)
+        return tx.events.get_many([number])[number]
+
+    event = await services.store.write(work)
+    return Acknowledged(
+        acknowledged_at=moment_if(event.acknowledged_at), acknowledged_by=event.acknowledged_by
+    )

@@ -9,7 +9,7 @@ from daemon.api.access import AppKey, Grant, NamedRecipient
 from daemon.api.bodies import BulkRoute
 from daemon.api.services import Services, WithServices
 from daemon.api.views import LARGEST_PAGE, Limit, Page, split_page
-from daemon.config.names import GroupName, Name, RecipientId, TimeZone, TypePattern
+from daemon.config.names import GroupName, Name, QuietHours, RecipientId, TimeZone, TypePattern
 from daemon.config.values import Language
 from daemon.model.access import Role
 from daemon.model.errors import Forbidden, NotFound, Refusal
@@ -34,6 +34,8 @@ class RecipientChange(Request):
     name: str | None = Field(None, max_length=255)
     language: Language | None = None
     timezone: TimeZone | None = None
+    quiet_hours: QuietHours | None = None
+    critical_breaks_quiet: bool | None = None
     active: bool | None = None
     groups: list[GroupName] | None = Field(None, max_length=1000)
     addresses: dict[Name, Address | None] | None = Field(None, max_length=100)
@@ -49,6 +51,8 @@ class RecipientView(BaseModel):
     name: str | None
     language: str | None
     timezone: str | None
+    quiet_hours: str | None
+    critical_breaks_quiet: bool
     active: bool
     groups: list[str]
     addresses: dict[str, str]

@@ -88,6 +88,8 @@ CREATE TABLE events (
     created_at REAL NOT NULL,
     document   TEXT NOT NULL,              -- JSON: the event's other fields
     note       TEXT,
+    acknowledged_at REAL,
+    acknowledged_by TEXT,
     archived   INTEGER NOT NULL DEFAULT 0  -- gone from history, kept for its inbox rows
 );
 CREATE INDEX events_in_history ON events (tenant, id) WHERE archived = 0;
@@ -122,13 +124,17 @@ CREATE TABLE deliveries (
     progress    TEXT,
     attempts    TEXT,              -- JSON
     finished_at REAL,
+    fallback_from TEXT,
+    fallback_due  INTEGER NOT NULL,         -- it has died, and its fallback is yet to be seen to
     purged      INTEGER NOT NULL DEFAULT 0  -- dead, but no longer a dead letter
 );
 CREATE INDEX deliveries_by_event ON deliveries (event_id, channel, address);
-CREATE INDEX deliveries_by_recipient ON deliveries (tenant, recipient) WHERE recipient != '';
+CREATE INDEX deliveries_by_recipient ON deliveries (tenant, recipient, event_id)
+    WHERE recipient != '';
 CREATE INDEX deliveries_by_subject ON deliveries (tenant, subject, recipient)
     WHERE subject IS NOT NULL;
 CREATE INDEX deliveries_by_carrier ON deliveries (carrier) WHERE carrier IS NOT NULL;
+CREATE INDEX fallbacks_due ON deliveries (id) WHERE fallback_due = 1;
 CREATE INDEX dead_letters ON deliveries (id) WHERE status = 'dead' AND purged = 0;
 
 CREATE TABLE tallies (
@@ -162,6 +168,7 @@ CREATE TABLE expansions (
     id       INTEGER PRIMARY KEY,
     tenant   TEXT NOT NULL,
     event_id INTEGER NOT NULL,
+    step     INTEGER NOT NULL,
     subject  TEXT,
     targets  TEXT NOT NULL,              -- JSON
     avoid    TEXT NOT NULL,              -- JSON: channels that it must not use
@@ -172,6 +179,28 @@ CREATE TABLE expansions (
 CREATE INDEX expansions_by_event ON expansions (event_id);
 CREATE INDEX expansions_by_subject ON expansions (tenant, subject) WHERE subject IS NOT NULL;
 CREATE INDEX expansions_by_turn ON expansions (turn);
+
+CREATE TABLE escalations (
+    event_id  INTEGER NOT NULL,
+    number    INTEGER NOT NULL,
+    tenant    TEXT NOT NULL,
+    subject   TEXT,
+    due_at    REAL NOT NULL,
+    targets   TEXT NOT NULL,  -- JSON
+    if_unread INTEGER NOT NULL,
+    state     TEXT NOT NULL,
+    PRIMARY KEY (event_id, number)
+);
+CREATE INDEX escalations_by_time ON escalations (due_at) WHERE state = 'waiting';
+CREATE INDEX escalations_by_subject ON escalations (tenant, subject) WHERE state = 'waiting';
+
+CREATE TABLE storms (
+    tenant  TEXT NOT NULL,
+    route   TEXT NOT NULL,
+    events  INTEGER NOT NULL,
+    ends_at REAL NOT NULL,
+    PRIMARY KEY (tenant, route)
+) WITHOUT ROWID;
 
 CREATE TABLE holds (
     delivery_id INTEGER PRIMARY KEY,
@@ -204,6 +233,7 @@ CREATE TABLE queue (
     wait_until  REAL,
     faulted     INTEGER NOT NULL DEFAULT 0,  -- it waits because of a channel fault
     attempts    INTEGER NOT NULL DEFAULT 0,
+    fallback_tried INTEGER NOT NULL DEFAULT 0,
     claim       INTEGER,
     withdrawn   TEXT               -- the reason it ends with, unless the running send succeeds
 );
@@ -272,6 +302,13 @@ END;
 CREATE TABLE pauses (
     channel TEXT PRIMARY KEY,
     since   REAL NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE outages (
+    channel TEXT NOT NULL,
+    service TEXT NOT NULL,
+    since   REAL NOT NULL,
+    PRIMARY KEY (channel, service)
 ) WITHOUT ROWID;
 
 CREATE TABLE waits (

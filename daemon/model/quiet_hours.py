@@ -1,0 +1,63 @@
+"""Quiet hours, by the clock on the person's wall."""
+
+import re
+from datetime import datetime, time, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from daemon.model.delivery import Hold
+from daemon.model.event import Priority
+from daemon.model.recipient import Recipient
+
+OFF = "off"
+QUIET_DIGEST = "quiet"
+_CLOCK = r"\s*([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)\s*"
+
+
+def normalize_quiet_hours(text: str) -> str:
+    if text.strip().lower() == OFF:
+        return OFF
+    match = re.fullmatch(f"{_CLOCK}[-–]{_CLOCK}", text)
+    if match is None:
+        raise ValueError(f'{text!r} is not like "22:00-07:00", or "{OFF}"')
+    start, end = (f"{int(match[i]) % 24:02}:{match[i + 1]}" for i in (1, 3))
+    if start == end:
+        raise ValueError("must not start and end at the same time")
+    return f"{start}-{end}"
+
+
+def quiet_hold(
+    person: Recipient | None, priority: Priority, default_zone: str, now: float
+) -> Hold | None:
+    """How a message to this person must wait, if it is now their quiet hours."""
+    if person is None or person.quiet_hours is None or person.quiet_hours == OFF:
+        return None
+    if priority is Priority.CRITICAL and person.critical_breaks_quiet:
+        return None
+    minute = int(now // 60 * 60)
+    end = _first_loud_minute(person.quiet_hours, person.timezone or default_zone, minute)
+    return Hold(end, end, QUIET_DIGEST) if end > now else None
+
+
+@lru_cache(1024)
+def _first_loud_minute(quiet_hours: str, zone_name: str, minute: int) -> int:
+    start, end = map(time.fromisoformat, quiet_hours.split("-"))
+    zone = ZoneInfo(zone_name)
+
+    def is_quiet(moment: int) -> bool:
+        clock = datetime.fromtimestamp(moment, zone).time()
+        return start <= clock < end if start < end else not end <= clock < start
+
+    if is_quiet(minute):
+        # On the night the clocks change, the end may come twice or not at all. So go to its
+        # earliest reading, and from there a minute at a time.
+        today = datetime.fromtimestamp(minute, zone).date()
+        readings = (
+            int(datetime.combine(day, end.replace(fold=fold), zone).timestamp())
+            for day in (today, today + timedelta(1))
+            for fold in (0, 1)
+        )
+        minute = min(reading for reading in readings if reading > minute)
+        while is_quiet(minute):
+            minute += 60
+    return minute

@@ -1,0 +1,61 @@
+"""Escalation steps and acknowledgements."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from daemon.model.bus import ESCALATIONS
+from daemon.model.escalation import Step, StepState
+from daemon.store.expansions import load_targets
+from daemon.store.sql import Tables, dump, marks
+
+_SELECT = "SELECT event_id, number, due_at, targets, if_unread, state FROM escalations"
+_WAITING = "state = 'waiting'"
+
+
+class Escalations(Tables):
+    def add(self, tenant: str, subject: str | None, steps: Iterable[Step]) -> None:
+        self._sql.run_many(
+            "INSERT INTO escalations VALUES (?, ?, ?, ?, ?, ?, ?, 'waiting')",
+            (
+                (s.event_id, s.number, tenant, subject, s.due_at, dump(s.targets), int(s.if_unread))
+                for s in steps
+            ),
+        )
+        self._sql.announce(ESCALATIONS)
+
+    def of_event(self, event_id: int) -> list[Step]:
+        return _steps(self._sql.rows(f"{_SELECT} WHERE event_id = ? ORDER BY number", event_id))
+
+    def due(self, now: float, limit: int) -> list[Step]:
+        query = f"{_SELECT} WHERE {_WAITING} AND due_at <= ? ORDER BY due_at LIMIT ?"
+        return _steps(self._sql.rows(query, now, limit))
+
+    def next_due(self) -> float | None:
+        due_at: float | None = self._sql.value(
+            f"SELECT min(due_at) FROM escalations WHERE {_WAITING}"
+        )
+        return due_at
+
+    def events_about(self, tenant: str, subject: str) -> list[int]:
+        """Those with steps still to come."""
+        query = f"SELECT event_id FROM escalations WHERE {_WAITING} AND tenant = ? AND subject = ?"
+        return self._sql.column(query, tenant, subject)
+
+    def end(self, event_id: int, state: StepState, numbers: Collection[int] | None = None) -> int:
+        """These of the event's waiting steps, or all. Returns how many there were."""
+        chosen = "" if numbers is None else f"AND number IN {marks(numbers)}"
+        statement = f"UPDATE escalations SET state = ? WHERE event_id = ? AND {_WAITING} {chosen}"
+        return self._sql.run(statement, state.value, event_id, *numbers or ())
+
+    def acknowledge(self, event_id: int, by: str, now: float) -> bool:
+        """Returns whether this was the first."""
+        statement = """UPDATE events SET acknowledged_at = ?, acknowledged_by = ?
+            WHERE id = ? AND acknowledged_at IS NULL"""
+        return bool(self._sql.run(statement, now, by, event_id))
+
+
+def _steps(rows: list[Any]) -> list[Step]:
+    return [
+        Step(event_id, number, due_at, load_targets(targets), bool(if_unread), StepState(state))
+        for event_id, number, due_at, targets, if_unread, state in rows
+    ]
