@@ -1,0 +1,163 @@
+"""The ntfy command, Apprise and Alertmanager themselves, on loopback."""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+
+import apprise
+import httpx
+import pytest
+
+from daemon.cli.keys import new_token
+from tests.compat.support import TOKEN, events, free_port, latest
+from tests.support.programs import require_program
+from tests.support.scripted import FAULT
+from tests.support.site import eventually
+
+# Apprise imports it.
+pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")
+
+
+@pytest.fixture(autouse=True)
+def _without_a_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+
+
+async def test_the_ntfy_command(run, execute, tmp_path):
+    program, config, picture = require_program("ntfy"), tmp_path / "ntfy.yml", tmp_path / "cat.jpg"
+    picture.write_bytes(b"\xff\xd8\xff")
+    async with run() as daemon:
+        config.write_text(f"default-host: {daemon.url}\n")
+
+        async def ntfy(*options, message=()):
+            command = (program, "publish", "--config", config, *options, f"{daemon.url}/backups")
+            return await execute(*command, *message)
+
+        options = ["--token", TOKEN, "--title", "Café", "--priority", "max", "--tags", "a,b"]
+        options += ["--markdown", "--delay", "30m", "--actions", "view, Open, https://example.org"]
+        status, output = await ntfy(*options, message=["**Done**"])
+        assert status == 0, output
+        event = await latest(daemon)
+        assert json.loads(output)["id"] == event["id"]
+        assert (event["type"], event["title"], event["body"]) == ("backups", "Café", "**Done**")
+        assert (event["priority"], event["tags"]) == ("critical", ["a", "b"])
+        assert (event["format"], event["url"]) == ("markdown", "https://example.org")
+        assert await daemon.fate(event["id"]) == ("held", "schedule")
+
+        status, output = await ntfy("--user", f"nas:{TOKEN}", "--file", picture, message=["Look"])
+        assert status == 0, output
+        assert "cat.jpg" in (await latest(daemon))["note"]
+
+        status, output = await ntfy("--token", TOKEN, "--file", picture)
+        assert status == 1
+        assert "attachments are not carried" in output
+
+
+async def notify(url, **message):
+    sender = apprise.Apprise()
+    assert sender.add(url)
+    return bool(await asyncio.to_thread(sender.notify, **message))
+
+
+@pytest.mark.parametrize(
+    ("url", "wanted"),
+    [
+        (
+            "ntfy://{token}@{host}/backups?mode=private&auth=token&priority=high&xtags=a",
+            {"type": "backups", "title": "Café", "priority": "high", "tags": ["a"]},
+        ),
+        ("ntfy://nas:{token}@{host}/backups?mode=private", {"type": "backups"}),
+        ("gotify://{host}/{token}?priority=emergency", {"title": "Café", "priority": "critical"}),
+        ("apprise://{host}/{token}?tags=a,b", {"title": "Café", "tags": ["a", "b"]}),
+        ("apprise://{host}/{token}?method=json&version=1", {"title": "Café"}),
+        ("mmost://{host}/{token}", {"type": "nas", "format": "markdown"}),
+    ],
+)
+async def test_apprise(run, url, wanted):
+    token = new_token()
+    async with run(keys={"nas": {"token": token, "role": "publish"}}) as daemon:
+        host = daemon.url.removeprefix("http://")
+        assert not await notify(url.format(host=host, token=new_token()), body="Refused")
+        assert await notify(url.format(host=host, token=token), title="Café", body="Disk full")
+        [event] = await events(daemon)
+    assert event["body"].endswith("Disk full")
+    assert {name: event[name] for name in wanted} == wanted
+
+
+async def test_apprise_with_a_file_and_with_a_text_that_it_sends_as_one(run, tmp_path):
+    (log := tmp_path / "log.txt").write_text("A line")
+    async with run() as daemon:
+        host = daemon.url.removeprefix("http://")
+        assert await notify(f"apprise://{host}/{TOKEN}", body="See the log", attach=str(log))
+        assert "log.txt" in (await latest(daemon))["note"]
+        assert await notify(f"ntfy://nas:{TOKEN}@{host}/t?mode=private", body="é" * 3000)
+        assert await latest(daemon, "body") == ("é" * 3000,)
+
+
+@asynccontextmanager
+async def alertmanager(folder, receiver):
+    program, address = require_program("prometheus-alertmanager"), f"127.0.0.1:{free_port()}"
+    route = {"receiver": "tidings", "group_wait": "1ms", "group_interval": "200ms"}
+    config = {"route": route, "receivers": [{"name": "tidings", **receiver}]}
+    (folder / "alertmanager.yml").write_text(json.dumps(config))
+    process = await asyncio.create_subprocess_exec(
+        program,
+        f"--config.file={folder}/alertmanager.yml",
+        f"--storage.path={folder}/alertmanager",
+        f"--web.listen-address={address}",
+        "--cluster.listen-address=",
+        env={},
+    )
+    try:
+        async with httpx.AsyncClient(trust_env=False, verify=False) as http:
+
+            async def report(**alert):
+                async def is_taken():
+                    with suppress(httpx.ConnectError):
+                        reply = await http.post(f"http://{address}/api/v2/alerts", json=[alert])
+                        return reply.is_success
+
+                await eventually(is_taken)
+
+            yield report
+    finally:
+        process.kill()
+        await process.wait()
+
+
+DISK = {
+    "labels": {"alertname": "DiskFull", "severity": "critical"},
+    "annotations": {"summary": "The disk is full"},
+}
+
+
+async def test_alertmanager_fires_and_resolves_during_an_outage(run, provider, tmp_path):
+    provider.answer = FAULT
+    async with run() as daemon:
+        webhook = {
+            "url": f"{daemon.url}/v1/inbound/alertmanager",
+            "http_config": {"authorization": {"credentials": TOKEN}},
+        }
+        async with alertmanager(tmp_path, {"webhook_configs": [webhook]}) as report:
+            await report(**DISK)
+            await eventually(lambda: provider.tries)
+            await report(**DISK, endsAt=datetime.now(UTC).isoformat())
+            await eventually(lambda: len(provider.tries) == 2)
+        await daemon.settle()
+        provider.answer = None
+        await daemon.advance(60)
+        firing, _ = await events(daemon)
+    assert (firing["title"], firing["priority"]) == ("Firing: DiskFull", "critical")
+    assert firing["body"].startswith("The disk is full")
+    assert provider.titles == ["Resolved: DiskFull"]
+
+
+async def test_alertmanagers_slack_sender(run, tmp_path):
+    async with run() as daemon:
+        slack = {"api_url": f"{daemon.url}/services/T/B/{TOKEN}", "text": "{{ .Status }}"}
+        async with alertmanager(tmp_path, {"slack_configs": [slack]}) as report:
+            await report(**DISK)
+            [event] = await eventually(lambda: events(daemon))
+    assert "DiskFull" in event["title"]
+    assert event["body"] == "firing"
