@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run demo test lint constraints
+.PHONY: run demo test bench lint constraints
 
 run: .venv/.run
 	$(BIN)/tidings serve $(if $(CONFIG),--config $(CONFIG))
@@ -11,6 +11,9 @@ demo: .venv/.run
 
 test: .venv/.dev
 	$(BIN)/pytest -n 3 $(ARGS)
+
+bench: .venv/.run
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

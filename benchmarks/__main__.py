@@ -1,0 +1,77 @@
+"""`python -m benchmarks [NAME…] [--runs N] [--quick] [--markdown]`"""
+
+import argparse
+import resource
+import signal
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+
+import uvloop
+
+from benchmarks.figures import Figure, as_markdown, machine
+from benchmarks.plan import Plan, Skipped
+from benchmarks.works import (
+    accept,
+    inboxes,
+    isolation,
+    mail,
+    memory,
+    overtaking,
+    push,
+    streams,
+    tables,
+)
+
+WORKS: dict[str, Callable[[Plan], AsyncIterator[Figure]]] = {
+    "accept": accept.measure,
+    "mail": mail.measure,
+    "inboxes": inboxes.measure,
+    "push": push.measure,
+    "isolation": isolation.measure,
+    "overtaking": overtaking.measure,
+    "tables": tables.measure,
+    "memory": memory.measure,
+    "streams": streams.measure,
+}
+
+
+async def run(names: Sequence[str], plan: Plan) -> list[Figure]:
+    figures = []
+    for name in names:
+        began = time.monotonic()
+        print(name, flush=True)
+        try:
+            async for figure in WORKS[name](plan):
+                figures.append(figure)
+                print(f"  {figure}", flush=True)
+        except Skipped as reason:
+            print(f"  skipped: {reason}")
+        print(f"  ({time.monotonic() - began:.0f} s)", flush=True)
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(WORKS)}")
+    parser.add_argument("--runs", type=int, default=3, help="how many to take the median of")
+    parser.add_argument("--quick", action="store_true", help="a tenth of the work")
+    parser.add_argument("--markdown", action="store_true", help="end with a Markdown table")
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in WORKS]:
+        parser.error(f"there is no work named {unknown[0]}; there are {', '.join(WORKS)}")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # As on Ctrl-C, the servers that it started are then stopped too.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    plan = Plan(options.runs, scale=0.1 if options.quick else 1)
+    print(f"{machine()}; medians of {plan.runs}")
+    figures = uvloop.run(run(options.names or list(WORKS), plan))
+    if options.markdown:
+        print(f"\n{as_markdown(figures)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""The messages that every contender is given."""
+
+from typing import NamedTuple
+
+PEOPLE = 100
+PUBLISHERS = 16
+SENDER = "bench@example.org"
+
+
+class Note(NamedTuple):
+    person: str
+    title: str
+    body: str
+
+    @property
+    def address(self) -> str:
+        return address_of(self.person)
+
+
+def person(number: int) -> str:
+    return f"p{number:06}"
+
+
+def address_of(person: str) -> str:
+    return f"{person}@example.org"
+
+
+def note(number: int, people: int = PEOPLE) -> Note:
+    body = f"The parcel of order {number} left our store today and should be with you by Friday."
+    return Note(person(number % people), f"Order {number} has shipped", body)
+
+
+def notes(count: int, people: int = PEOPLE) -> list[Note]:
+    return [note(number, people) for number in range(count)]

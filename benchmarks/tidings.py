@@ -1,0 +1,100 @@
+"""The real `tidings serve`, with every setting at its default unless a work names it."""
+
+import json
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from benchmarks.clients import http_request, send_requests
+from benchmarks.notes import PUBLISHERS, SENDER, Note, address_of, person
+from benchmarks.plan import Sample
+from benchmarks.programs import Stopwatch, scratch, until
+from benchmarks.sinks import Sink
+from daemon.testing.process import DaemonProcess, write_config
+
+TOKEN = "benchmark"
+EVERYONE = "group:everyone"
+_PEOPLE_A_REQUEST = 10_000
+
+
+def request(method: str, path: str, body: object = None, token: str = TOKEN) -> bytes:
+    return http_request(method, path, body, {"Authorization": f"Bearer {token}"})
+
+
+def event_of(note: Note, *channels: str, to: str = "") -> dict[str, Any]:
+    return {"title": note.title, "body": note.body, "to": to or note.person, "channels": channels}
+
+
+def mail_channel(sink: Sink, **settings: object) -> dict[str, object]:
+    server = {"host": "127.0.0.1", "port": sink.port, "tls": "none"}
+    return {"type": "email", "from": SENDER, **server, **settings}
+
+
+def push_channel(sink: Sink) -> dict[str, object]:
+    origin = f"http://127.0.0.1:{sink.port}"
+    return {"type": "webpush", "subject": f"mailto:{SENDER}", "allow_origins": [origin]}
+
+
+class Tidings:
+    def __init__(self, process: DaemonProcess) -> None:
+        self.pid = process.pid
+        self.port = int(process.url.rpartition(":")[2])
+
+    async def call_all(self, requests: Iterable[bytes], connections: int = PUBLISHERS) -> list[Any]:
+        replies = await send_requests(self.port, requests, connections)
+        return [json.loads(reply or "null") for reply in replies]
+
+    async def call(self, method: str, path: str, body: object = None) -> Any:
+        return (await self.call_all([request(method, path, body)], 1))[0]
+
+    async def publish(self, event: dict[str, Any]) -> None:
+        await self.call("POST", "/v1/events", event)
+
+    async def add_people(self, count: int) -> list[str]:
+        """Each has a mail address and is in `EVERYONE`."""
+        names = [person(number) for number in range(count)]
+        for start in range(0, count, _PEOPLE_A_REQUEST):
+            people = [
+                {"id": name, "name": name.title(), "addresses": {"email": address_of(name)}}
+                for name in names[start : start + _PEOPLE_A_REQUEST]
+            ]
+            await self.call("PUT", "/v1/recipients", people)
+        await self.call("PUT", "/v1/groups/everyone", {"members": names})
+        return names
+
+    async def count(self, channel: str, status: str) -> int:
+        """As recorded in the database."""
+        stats = await self.call("GET", "/v1/stats")
+        return int(
+            stats["inbox_stored"] if channel == "inbox" else stats["channels"][channel][status]
+        )
+
+    async def wait_for(self, channel: str, status: str, count: int) -> None:
+        async def is_reached() -> bool:
+            return await self.count(channel, status) >= count
+
+        await until(is_reached)
+
+    async def relay(self, notes: Sequence[Note], sink: Sink) -> Sample:
+        """Mails a second over the channel `mail`, until the last has arrived and is recorded."""
+        requests = [request("POST", "/v1/events", event_of(note, "mail")) for note in notes]
+        sent_before = await self.count("mail", "sent")
+        sink.arrivals.clear()
+        watch = Stopwatch(self.pid)
+        await send_requests(self.port, requests, PUBLISHERS)
+        await sink.wait_for(len(notes))
+        await self.wait_for("mail", "sent", sent_before + len(notes))
+        return watch.rate(len(notes))
+
+
+@asynccontextmanager
+async def tidings(folder: Path | None = None, **channels: object) -> AsyncIterator[Tidings]:
+    """On the state in `folder`, else on a new one."""
+    with ExitStack() as stack:
+        path = (folder or stack.enter_context(scratch())) / "tidings.toml"
+        server = {"listen": "127.0.0.1:0", "state_dir": ".", "shutdown_timeout": "0"}
+        keys = {"bench": {"token": TOKEN, "role": "admin"}}
+        write_config(path, {"server": server, "keys": keys, "channels": channels})
+        async with DaemonProcess(path) as process:
+            yield Tidings(process)
