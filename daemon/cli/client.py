@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -62,8 +63,7 @@ class Client:
                 yield response
         except httpx.HTTPError as error:
             cause = re.sub(r"^\[Errno -?\d+\] ", "", str(error)) or type(error).__name__
-            hint = "; use sudo, or --url and --token" if cause == "Permission denied" else ""
-            raise Unreachable(f"no answer from {self._place}: {cause}{hint}") from None
+            raise Unreachable(f"no answer from {self._place}: {cause}") from None
 
     def _document(self, response: httpx.Response) -> Json:
         if response.status_code == httpx.codes.NO_CONTENT:
@@ -107,9 +107,15 @@ def by_url(url: str, token: str | None, tenant: str | None) -> Iterator[Client]:
 
 @contextmanager
 def by_socket(path: Path, tenant: str | None = None) -> Iterator[Client]:
+    """Raises `Unreachable` at once if nothing listens: a killed daemon leaves its socket."""
     with ExitStack() as stack:
         try:
             address = stack.enter_context(socket_address(path))
+            with socket.socket(socket.AF_UNIX) as probe:
+                probe.settimeout(_CONNECT_SECONDS)
+                probe.connect(address)
+        except PermissionError:
+            raise Unreachable(f"no permission for {path}; use sudo, or --url and --token") from None
         except OSError as error:
             raise Unreachable(f"no answer from {path}: {error.strerror}") from None
         http = httpx.Client(

@@ -29,12 +29,13 @@ def find_socket(config: Path | None) -> Path:
             continue
         try:
             with by_socket(socket) as daemon:
-                # Asked in any case: a daemon that was killed has left its socket behind.
+                if config is None or folder == named:
+                    return socket
                 running = daemon.get("/v1/status")["config"]
         except Unreachable as error:
             setback = setback or error
             continue
-        if config is None or folder == named or _same_file(running, config):
+        if _same_file(running, config):
             return socket
         setback = setback or Unreachable(
             f"no daemon is running {config}; the one at {socket} runs {running or 'no config'}"
