@@ -9,6 +9,7 @@ from typing import Any
 from babel import Locale, UnknownLocaleError
 
 OWN_LANGUAGES = ("en", "fr", "de", "es", "zh")
+_LEFT_TO_RIGHT = ("de", "en", "es", "fr", "it", "ja", "nl", "pl", "pt", "ru", "zh")
 
 
 def best_language(available: Collection[str], *wanted: str) -> str:
@@ -38,6 +39,12 @@ def locale_of(language: str) -> Locale:
         return Locale.parse(language, sep="-")
     except (UnknownLocaleError, ValueError):
         return locale_of(language.rpartition("-")[0] or "en")
+
+
+def direction_of(language: str) -> str:
+    # A locale's data takes megabytes, and a plain mail needs nothing else from it.
+    is_known = language.partition("-")[0] in _LEFT_TO_RIGHT
+    return "ltr" if is_known else locale_of(language).text_direction
 
 
 class Words:

@@ -6,7 +6,7 @@ from typing import Any
 from markupsafe import Markup
 
 from daemon.catalog.formats import Reader
-from daemon.catalog.languages import Words
+from daemon.catalog.languages import Words, direction_of
 from daemon.catalog.templates import Template
 from daemon.model.message import Letter, Message
 
@@ -28,7 +28,7 @@ def layout_variables(message: Message, sender: str, words: Words, reader: Reader
         "unsubscribe": words.say("unsubscribe"),
         "unsubscribe_url": message.unsubscribe_url,
         "language": reader.language,
-        "direction": reader.locale.text_direction,
+        "direction": direction_of(reader.language),
         "payload": message.events[-1].payload,
     }
 

@@ -1,6 +1,5 @@
 """`tidings serve`."""
 
-import gc
 import resource
 import shlex
 import sys
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from daemon.cli.failure import ExitStatus
+from daemon.cli.footprint import start_lean, stay_lean
 from daemon.cli.invocation import Invocation
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the daemon. Without a config it has one recipient, admin, and their inbox."""
+    start_lean()
     import anyio
 
     from daemon import app
@@ -53,8 +54,7 @@ async def _on_ready(services: "Services") -> None:
     from daemon.model.event import DEFAULT_TENANT
     from daemon.ops.state_dir import ADMIN_TOKEN
 
-    # What has been imported and built so far lives for good: spare the collector looking at it.
-    gc.freeze()
+    stay_lean()
     if services.live.setup.path:
         return
     url = services.live.identity.local_url

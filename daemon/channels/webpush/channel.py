@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 import httpx
-from pywebpush import WebPusher
 
 from daemon.channels import Channel, Message, Outcome, Priority, Scope, outcome_of_error
 from daemon.channels.http import describe_response, outcome_of_refusal, retry_after
@@ -89,8 +88,7 @@ class WebPushChannel(Channel[WebPushSettings]):
     async def _post(
         self, subscription: Subscription, payload: bytes, headers: dict[str, str]
     ) -> httpx.Response:
-        pusher = WebPusher({"endpoint": subscription.endpoint, "keys": subscription.keys})
-        body = pusher.encode(payload)["body"]
+        body = subscription.encrypt(payload)
         # Cheaper than `post`, which merges in defaults that are of no use here.
         request = httpx.Request("POST", subscription.endpoint, headers=headers, content=body)
         return await self.context.http.send(request)

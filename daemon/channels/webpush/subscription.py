@@ -10,6 +10,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple, Self
 
+import http_ece
 from cryptography.hazmat.primitives.asymmetric import ec
 from pydantic import BaseModel, Field, ValidationError
 
@@ -92,8 +93,18 @@ class Subscription(NamedTuple):
             f"endpoint: {self.origin} is not a known push service, nor in `allow_origins`"
         )
 
+    def encrypt(self, payload: bytes) -> bytes:
+        """With pywebpush's own cipher. Its `WebPusher` would load all of `requests` as well."""
+        body: bytes = http_ece.encrypt(
+            payload,
+            private_key=ec.generate_private_key(ec.SECP256R1()),
+            dh=_decode_key("p256dh", self.keys["p256dh"], 65),
+            auth_secret=_decode_key("auth", self.keys["auth"], 16),
+        )
+        return body
+
     def to_address(self) -> str:
-        """The one spelling that is stored. Checks the keys, which pywebpush takes on trust."""
+        """The one spelling that is stored. It checks the keys too."""
         point = _decode_key("p256dh", self.keys["p256dh"], 65)
         auth = _decode_key("auth", self.keys["auth"], 16)
         try:
