@@ -1,0 +1,51 @@
+// Shows push messages, opens their links, and renews a subscription that the browser has changed.
+
+importScripts("static/app/subscription.js");
+
+const inbox = registration.scope;
+const subscriptions = new Subscriptions(registration);
+
+addEventListener("install", () => skipWaiting());
+addEventListener("push", (event) => event.waitUntil(announce(event.data)));
+addEventListener("notificationclick", (event) => event.waitUntil(follow(event.notification)));
+addEventListener("pushsubscriptionchange", (event) =>
+  event.waitUntil(subscriptions.renew(event.newSubscription)));
+
+// Something is shown for every push, even one we cannot read: Safari withdraws permission otherwise.
+function announce(data) {
+  let message = {};
+  try {
+    message = data.json() ?? {};
+  } catch {
+    message.body = data?.text();
+  }
+  return registration.showNotification(message.title || location.host, {
+    body: message.body === message.title ? "" : message.body,
+    tag: message.tag,
+    lang: message.lang,
+    timestamp: message.timestamp,
+    silent: message.priority === "low" || null,
+    requireInteraction: message.priority === "critical",
+    icon: "static/icons/192.png",
+    badge: "static/icons/badge.png",
+    data: { url: message.url, eventId: message.event_id },
+  });
+}
+
+async function follow(notification) {
+  notification.close();
+  const { url, eventId } = notification.data;
+  await Promise.allSettled([visit(/^https?:\/\//i.test(url) ? url : inbox), markRead(eventId)]);
+}
+
+async function visit(url) {
+  const windows = await clients.matchAll({ type: "window", includeUncontrolled: true });
+  const open = windows.find((each) => each.url === url);
+  return open ? open.focus() : clients.openWindow(url);
+}
+
+async function markRead(eventId) {
+  const { items } = await subscriptions.call("GET", "v1/inbox");
+  const row = items.find((each) => each.event_id === eventId);
+  if (row) await subscriptions.call("POST", `v1/inbox/${row.id}/read`);
+}

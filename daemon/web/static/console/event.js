@@ -1,0 +1,76 @@
+// One event, with the timeline of each delivery.
+
+import { byId, h, show } from "../lib/dom.js";
+import { titleOf } from "./history.js";
+import { action, api, empty, figure, inWords, number, pill, replay, span, time, toneOf } from "./parts.js";
+
+const PAGE = 100;
+
+export async function event({ id, query }) {
+  const path = `v1/events/${encodeURIComponent(id)}`;
+  const after = query.get("after");
+  let found, page;
+  try {
+    found = await api.get(path);
+    page = await api.get(`${path}/deliveries`, { after, limit: PAGE });
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    return () => show(byId("event"), empty("No such event", "It may have passed retention.history."));
+  }
+  const link = (search, label) => h("a", { href: `#/event/${found.id}${search}` }, label);
+  const next = page.next_cursor;
+  return () => show(byId("event"),
+    h("div", { class: "heading" },
+      h("div", {}, h("a", { class: "quiet", href: "#/history" }, "← History"), h("h1", {}, titleOf(found))),
+      h("div", { class: "pills" }, Object.entries(found.counts).map(([state, n]) => pill(state, n)))),
+    summary(found),
+    found.expanding && h("p", { class: "card quiet" }, "Its audience is still being worked through."),
+    page.items.length
+      ? page.items.map((each) => delivery(each, found))
+      : h("div", { class: "card" }, empty("No deliveries", "No route or audience led to anyone.")),
+    (after || next) && h("div", { class: "pager" },
+      after && link("", "First"), next && link(`?after=${next}`, `Next ${number(PAGE)}`)));
+}
+
+function summary(event) {
+  const facts = {
+    Id: event.id,
+    Type: event.type,
+    Priority: event.priority,
+    Publisher: event.publisher,
+    Tenant: event.tenant,
+    To: event.to && event.to.slice(0, 20).join(", ") + (event.to.length > 20 ? ", …" : ""),
+    Actor: event.actor,
+    Subject: event.subject && `${event.subject.type} ${event.subject.id}`,
+    Link: event.url,
+    Scheduled: event.send_at && time(event.send_at),
+    Note: event.note && inWords(event.note),
+  };
+  return h("div", { class: "card summary" },
+    h("dl", {}, Object.entries(facts).map(([name, value]) => value ? figure(name, value) : null)),
+    event.body && h("pre", {}, event.body),
+    Object.keys(event.payload).length > 0 && h("pre", {}, JSON.stringify(event.payload, null, 2)));
+}
+
+function delivery(each, event) {
+  const step = (moment, state, ...text) => h("li", { class: toneOf(state) },
+    moment ? time(moment) : h("span", {}, "Now"), h("div", {}, text));
+  const attempt = ({ at, seconds, outcome, detail, hint }, index) => step(at, outcome,
+    h("b", {}, `Attempt ${index + 1}: ${inWords(outcome)}`), ` after ${span(seconds)}`,
+    detail && ` · ${detail}`, hint && h("span", { class: "hint" }, hint));
+  const who = [...new Set([each.recipient, each.address])].filter(Boolean).join(" · ");
+
+  return h("article", { class: "card" },
+    h("header", {},
+      h("div", {}, h("h2", {}, each.channel), h("p", { class: "quiet" }, who)),
+      pill(each.status),
+      each.status === "dead" && h("button", {
+        "data-key": each.id, onclick: action(() => replay({ ids: [each.digest ?? each.id] })),
+      }, "Replay")),
+    h("ol", { class: "timeline" },
+      step(event.created_at, null, "The event was accepted"),
+      each.attempts.map(attempt),
+      step(each.finished_at, each.status, h("b", {}, each.status), `: ${each.explanation}`,
+        each.digest && ", as part of a digest",
+        each.detail && each.detail !== each.attempts.at(-1)?.detail && ` · ${each.detail}`)));
+}

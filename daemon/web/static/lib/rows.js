@@ -1,0 +1,80 @@
+// Draws a feed, for the inbox page and the widget.
+
+import { bellIcon, h, safeUrl, show } from "./dom.js";
+
+export class FeedView {
+  #list = h("ol", { class: "rows" });
+  #above = h("div");
+  #below = h("div");
+  #feed;
+  #words;
+  #options;
+
+  /** `options.body(row)` makes a row's body; `options.onError` hears of a click that failed. */
+  constructor(container, feed, words, options) {
+    this.#feed = feed;
+    this.#words = words;
+    this.#options = options;
+    container.replaceChildren(this.#above, this.#list, this.#below);
+  }
+
+  draw() {
+    const { rows, cursor, isLoaded, error } = this.#feed;
+    const { say, failure } = this.#words;
+    show(this.#above, error && h("p", { class: "trouble", role: "alert" }, failure(error)));
+    show(this.#list, rows.map((row) => this.#row(row)));
+    show(this.#below,
+      isLoaded && !rows.length && h("div", { class: "empty" },
+        bellIcon(), h("b", {}, say("empty")), h("p", {}, say("empty_help"))),
+      cursor && h("button", { class: "older", onclick: () => this.#loadOlder() }, say("load_older")));
+  }
+
+  async #loadOlder() {
+    const shown = this.#feed.rows.length;
+    await this.#feed.loadOlder().catch(this.#options.onError);
+    this.#list.children[shown]?.querySelector(".title").focus({ preventScroll: true });
+  }
+
+  #row(row) {
+    const { say, ago, date } = this.#words;
+    const markRead = () => row.read_at || this.#feed.markRead(row).catch(this.#options.onError);
+    const acknowledge = () => this.#feed.acknowledge(row).catch(this.#options.onError);
+    const href = safeUrl(row.links.email);
+    const key = `row-${row.id}`;
+
+    // A derived title is only the body's first words, so a short body can stand in its place.
+    const isOneLine = row.title_is_derived && row.title === row.body.trim();
+    const title = h(href ? "a" : "span",
+      { class: "title", href, rel: href && "noreferrer", tabindex: !href && -1, "data-key": key },
+      row.title);
+    const hasMarkup = /<a /.test(row.body_html);
+    const body = row.body && !(isOneLine && !hasMarkup) && this.#options.body(row);
+
+    const onclick = ({ target, button }) => {
+      if (target.closest("button") || button > 1) return;
+      if (target.closest("a")) markRead();
+      else if (button === 0 && !String(getSelection())) href ? title.click() : markRead();
+    };
+    const classes = ["row", !row.read_at && "unread", href && "linked"].filter(Boolean).join(" ");
+    const isUrgent = this.#words.has(`priority_${row.priority}`);
+    const fullTime = date(row.created_at, { dateStyle: "long", timeStyle: "short" });
+
+    return h("li", { class: classes, "data-id": row.id, onclick, onauxclick: onclick },
+      h("div", { class: "words", lang: row.language, dir: "auto" }, title, body),
+      !row.read_at && h("button", {
+        class: "dot", title: say("mark_read"), "aria-label": say("mark_read"), "data-key": key,
+        onclick: markRead,
+      }),
+      h("div", { class: "facts" },
+        h("time", { datetime: row.created_at, title: fullTime }, ago(row.created_at)),
+        isUrgent && h("span", { class: `tag ${row.priority}` }, say(`priority_${row.priority}`)),
+        row.open && h("span", { class: "tag" }, say("needs_action")),
+        row.can_acknowledge && h("button", {
+          class: "acknowledge", "data-key": key, onclick: acknowledge,
+        }, say("acknowledge"))));
+  }
+}
+
+export function plainBody(row) {
+  return h("div", { class: "body plain" }, row.body);
+}
