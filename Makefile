@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run demo test bench lint constraints
+.PHONY: run demo test bench soak lint constraints
 
 run: .venv/.run
 	$(BIN)/tidings serve $(if $(CONFIG),--config $(CONFIG))
@@ -14,6 +14,9 @@ test: .venv/.dev
 
 bench: .venv/.run
 	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/.dev
+	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

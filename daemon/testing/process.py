@@ -25,6 +25,9 @@ def write_config(path: Path, config: Mapping[str, Any]) -> None:
 class DaemonProcess:
     """Runs while it is entered with `async with`; in between it can be killed and started again."""
 
+    module = "daemon"
+    """What `python -m` runs. A subclass may name a launcher of its own."""
+
     def __init__(self, config: Path | None, env: Mapping[str, str] | None = None) -> None:
         self.url = ""
         """Where it listens. With port 0 in `server.listen`, that changes with every start."""
@@ -43,7 +46,7 @@ class DaemonProcess:
     async def start(self) -> None:
         """Returns once it listens. Raises `RuntimeError` with its output if it exits instead."""
         self._process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "daemon", "serve", *self._arguments),
+            *(sys.executable, "-m", self.module, "serve", *self._arguments),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,

@@ -1,0 +1,1 @@
+"""The soak: steady load under every fault at once, then a count. docs/soak.md explains it."""

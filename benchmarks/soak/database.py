@@ -1,0 +1,67 @@
+"""The database, seen from outside the daemon."""
+
+import asyncio
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from benchmarks.soak.scenario import Json
+
+LEASE_SECONDS = 3
+
+_MUST_FIND_NOTHING = {
+    "work left over": """
+        SELECT 'queue' FROM queue UNION SELECT 'places' FROM places
+        UNION SELECT 'holds' FROM holds UNION SELECT 'expansions' FROM expansions
+        UNION SELECT 'place_counts' FROM place_counts WHERE total != 0""",
+    "deliveries that ended badly, or not at all": """
+        SELECT channel, status, reason, count(*) FROM deliveries
+        WHERE status NOT IN ('sent', 'merged', 'cancelled') GROUP BY channel, status, reason""",
+    "wrong tallies": """
+        SELECT channel, status FROM tallies AS t WHERE total !=
+        (SELECT count(*) FROM deliveries WHERE channel = t.channel AND status = t.status)""",
+    "deliveries without an event": """
+        SELECT id FROM deliveries AS d
+        WHERE NOT EXISTS (SELECT 1 FROM events WHERE id = d.event_id)""",
+}
+
+
+class Database:
+    """The SQLite file of a single node."""
+
+    def __init__(self, folder: Path) -> None:
+        self.settings: Json = {}
+        """What a node's `[server]` needs to use it."""
+        self.staying_up = asyncio.Lock()
+        """Held while a node starts, which it would refuse to do without its database."""
+        self._folder = folder
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        yield
+
+    async def restart(self) -> None:
+        raise NotImplementedError
+
+    def rows(self, query: str) -> list[Any]:
+        with closing(sqlite3.connect(self._folder / "node0/state/tidings.db")) as connection:
+            return connection.execute(query).fetchall()
+
+    def work_left(self) -> int:
+        """One query, so that work that moves between the tables is not missed."""
+        [(count,)] = self.rows(
+            """SELECT (SELECT count(*) FROM queue) + (SELECT count(*) FROM holds)
+               + (SELECT count(*) FROM expansions)
+               + (SELECT count(*) FROM escalations WHERE state = 'waiting')"""
+        )
+        return int(count)
+
+    def damage(self) -> list[Any]:
+        return [row for row in self.rows("PRAGMA integrity_check") if row != ("ok",)]
+
+    def problems(self) -> list[str]:
+        found = {name: self.rows(query) for name, query in _MUST_FIND_NOTHING.items()}
+        found["damage"] = self.damage()
+        return [f"the database has {name}: {rows[:10]}" for name, rows in found.items() if rows]

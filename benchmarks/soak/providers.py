@@ -1,0 +1,87 @@
+"""The stand-ins, emptied into the ledger as they fill."""
+
+import itertools
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from benchmarks.soak.ledger import Arrival, Ledger
+from benchmarks.soak.scenario import Json
+from daemon.testing.faults import Fault
+from daemon.testing.push import PushStandIn
+from daemon.testing.smtp import SmtpStandIn
+from daemon.testing.telegram import TelegramStandIn
+
+_NUMBER = re.compile(r"soak#(\d+)#")
+_MORE = re.compile(r"and ([\d,]+) more")
+_MESSAGE_ID = re.compile(r"^Message-ID: (\S+)", re.MULTILINE)
+_HALF_REPLIES = (b"", b"HTTP/1.1 2", b'HTTP/1.1 200 OK\r\nContent-Length: 90\r\n\r\n{"ok":tr')
+
+
+class _Telegram(TelegramStandIn):
+    """When it cuts the line, it does so before, in the head of, or in the body of its reply."""
+
+    def __init__(self, token: str) -> None:
+        super().__init__(token)
+        self._half_replies = itertools.cycle(_HALF_REPLIES)
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        await request.read()
+        if self.fault is Fault.CUT and request.transport:
+            request.transport.write(next(self._half_replies))
+        return await super().handle(request)
+
+
+class Providers:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._mail, self._push = SmtpStandIn(), PushStandIn()
+        self._bots = {"tg": _Telegram("1:tg"), "pager": _Telegram("2:pager")}
+        self._subscribers: dict[str, int] = {}
+        self.by_channel: dict[str, SmtpStandIn | PushStandIn | TelegramStandIn] = {
+            "mail": self._mail,
+            "push": self._push,
+            **self._bots,
+        }
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._mail, self._push, self._bots["tg"], self._bots["pager"]:
+            yield
+
+    def subscribe(self, person: int) -> Json:
+        subscription = self._push.subscribe()
+        self._subscribers[subscription["endpoint"]] = person
+        return subscription
+
+    def set_fault(self, channel: str, fault: Fault | None) -> None:
+        self.collect()  # First, so that each arrival is entered under the fault that it met.
+        self.by_channel[channel].fault = fault
+
+    def collect(self) -> None:
+        # Mail comes last, as a fallback follows its original.
+        for channel, person, text, message_id in self._received():
+            numbers = tuple(dict.fromkeys(map(int, _NUMBER.findall(text))))
+            unnamed = int(more[1].replace(",", "")) if (more := _MORE.search(text)) else 0
+            was_cut = self.by_channel[channel].fault is Fault.CUT
+            self._ledger.enter(Arrival(channel, person, numbers, unnamed, message_id, was_cut))
+        for stand_in in self.by_channel.values():
+            stand_in.received.clear()
+        for bot in self._bots.values():
+            bot.calls.clear()
+
+    def _received(self) -> Iterator[tuple[str, int, str, str]]:
+        for channel, bot in self._bots.items():
+            for chat in bot.received:
+                yield channel, int(chat.chat_id), chat.text, ""
+        for push in self._push.received:
+            text = f"{push.payload['title']} {push.payload['body']}"
+            yield "push", self._subscribers[push.endpoint], text, push.payload["tag"]
+        for mail in self._mail.received:
+            # Parsing a mail costs more than sending it, and only a digest needs it.
+            raw = mail.raw.decode()
+            text = raw if "\r\nSubject: soak#" in raw else mail.text
+            person = int(mail.recipients[0].partition("@")[0])
+            yield "mail", person, text, _MESSAGE_ID.findall(raw)[0]
