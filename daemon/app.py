@@ -21,7 +21,6 @@ from daemon.config.problems import Findings
 from daemon.config.settings import HostPort
 from daemon.inbox.live import LiveCounts
 from daemon.loading import Live, load_setup
-from daemon.model.bus import Bus
 from daemon.model.clock import Clock
 from daemon.model.errors import CannotStart, Unavailable
 from daemon.ops import systemd
@@ -32,10 +31,12 @@ from daemon.ops.logs import ReportLog, configure_logging
 from daemon.ops.metrics import Metrics
 from daemon.ops.notices import Notices
 from daemon.ops.reloader import Reloader
-from daemon.ops.state_dir import DATABASE, admin_token, control_socket, own_state_dir
+from daemon.ops.state_dir import admin_token, control_socket, own_state_dir
 from daemon.ops.status import StatusBoard
+from daemon.ops.storage import open_store
 from daemon.ops.trial import Trials
 from daemon.queue.admission import Admission
+from daemon.queue.cluster import Cluster
 from daemon.queue.dead_letters import DeadLetterOffice
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.worker import Worker
@@ -45,7 +46,7 @@ from daemon.routing.fallback import FallbackWorker
 from daemon.routing.publisher import Publisher
 from daemon.routing.releaser import Releaser
 from daemon.routing.router import Router
-from daemon.store import Store, Transaction, open_store
+from daemon.store import Store, Transaction
 
 log = structlog.get_logger()
 
@@ -73,19 +74,19 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
 
     async with AsyncExitStack() as stack:
         stack.enter_context(own_state_dir(server.state_dir))
-        store = await stack.enter_async_context(
-            open_store(server.state_dir / DATABASE, clock, Bus())
-        )
+        store = await stack.enter_async_context(open_store(server, clock))
         listener = stack.enter_context(listening(server.listen))
         control = stack.enter_context(control_listener(control_socket(server.state_dir)))
         try:
             live = Live(setup, await _identity(store, _local_url(listener)))
             lender.store, lender.live = store, live
-            services, workers = _assemble(store, live, lender, clock)
+            cluster = Cluster(store, live, clock)
+            services, workers = _assemble(store, live, lender, cluster, clock)
+            cluster.others = lambda: services.status.workers
             await stack.enter_async_context(services.dispatchers.running())
             await services.reloader.start(findings)
         except Unavailable as error:
-            raise CannotStart(f"{store.path}: {error}") from None
+            raise CannotStart(str(error)) from None
 
         application = build_application(services, web.ROUTERS)
         await stack.enter_async_context(serving(application, listener))
@@ -106,23 +107,26 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         # What was being accepted is committed first: a draining push channel would drop it.
         await store.settled()
         await services.dispatchers.drain(live.setup.config.server.shutdown_timeout)
+        await cluster.leave()
     log.info("stopped")
 
 
 def _assemble(
-    store: Store, live: Live, lender: Lender, clock: Clock
+    store: Store, live: Live, lender: Lender, cluster: Cluster, clock: Clock
 ) -> tuple[Services, Sequence[Worker]]:
-    dispatchers = Dispatchers(store, live, clock)
+    state_dir = live.setup.config.server.state_dir
+    dispatchers = Dispatchers(store, live, cluster, clock)
     admission = Admission(live, clock, dispatchers.has_worker)
     router = Router(live, clock, admission)
     reloader = Reloader(store, live, dispatchers, lender.context, clock)
     metrics = Metrics(clock)
     notices = Notices(store, router, clock)
-    housekeeping = Housekeeping(store, live, clock)
+    housekeeping = Housekeeping(store, live, cluster, clock)
     fallbacks = FallbackWorker(store, live, clock)
     for listener in (ReportLog(clock), metrics, notices, housekeeping, fallbacks):
         store.bus.listen(listener)
     workers = (
+        cluster,
         Expander(store, router, clock),
         Releaser(store, live, router, clock),
         Escalator(store, clock),
@@ -142,8 +146,8 @@ def _assemble(
         status=StatusBoard(store, live, dispatchers, workers, reloader, clock),
         metrics=metrics,
         trials=Trials(store, live, clock),
-        backups=Backups(store),
-        own_token=None if live.setup.config.keys else admin_token(store.path.parent),
+        backups=Backups(store, state_dir),
+        own_token=None if live.setup.config.keys else admin_token(state_dir),
     )
     return services, workers
 

@@ -125,6 +125,7 @@ class Catalog:
     def recall(self, remembered: Mapping[tuple[str, int], str]) -> None:
         """Take back what `to_remember` gave for earlier catalogs."""
         for (name, number), text in remembered.items():
-            if name not in self.types or number not in self.types[name].versions:
+            is_declared = name in self.types and number in self.types[name].versions
+            if not is_declared and (name, number) not in self._remembered:
                 definition = RememberedVersion.model_validate_json(text)
                 self._remembered[name, number] = TypeVersion(definition, definition.label)

@@ -19,6 +19,7 @@ from daemon.cli import (
     init,
     keys,
     login,
+    migrate,
     send,
     sendmail,
     serve,
@@ -65,6 +66,7 @@ app.command()(command(send.explain))
 app.command()(command(status.status))
 app.command()(command(config.reload))
 app.command()(command(backup.backup))
+app.command()(command(migrate.migrate, _OFFLINE))
 app.command()(command(login.login))
 app.command(
     add_help_option=False,

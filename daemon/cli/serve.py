@@ -61,7 +61,7 @@ async def _on_ready(services: "Services") -> None:
     inbox = await services.store.write(
         lambda tx: sign_in_link(tx, services, DEFAULT_TENANT, "admin")
     )
-    token = f"$(cat {shlex.quote(str(services.store.path.parent / ADMIN_TOKEN))})"
+    token = f"$(cat {shlex.quote(str(services.live.setup.config.server.state_dir / ADMIN_TOKEN))})"
     print(
         f"""
 Tidings is running at {url}, without a config file.

@@ -67,6 +67,12 @@ def _fits_a_header(token: SecretStr) -> SecretStr:
     return token
 
 
+def _is_postgresql(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("postgresql://", "postgres://")):
+        raise ValueError("must start with postgresql://; leave it out for SQLite")
+    return url
+
+
 Listen = Annotated[HostPort, PlainValidator(_parse_listen)]
 
 
@@ -80,6 +86,8 @@ class ServerSettings(Table):
     listen: Listen = HostPort("127.0.0.1", 8470)
     public_url: WebUrl | None = None
     state_dir: LocalPath = Field(default_factory=default_state_dir)
+    database: Annotated[Secret, AfterValidator(_is_postgresql)] | None = None
+    lease: Annotated[Duration, Field(ge=1)] = 30.0
     name: str = "Tidings"
     language: Language = "en"
     timezone: TimeZone = "UTC"

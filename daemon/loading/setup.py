@@ -25,6 +25,10 @@ class Setup:
     broken: Mapping[str, str]
     """The channels whose plugin did not load. That need not keep the others from starting."""
 
+    @property
+    def enabled_ids(self) -> list[str]:
+        return [name for name, instance in self.channels.items() if instance.settings.enabled]
+
     def enabled(self, channel_id: str) -> ChannelInstance | None:
         instance = self.channels.get(channel_id)
         return instance if instance and instance.settings.enabled else None

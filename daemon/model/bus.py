@@ -13,6 +13,7 @@ Topic = tuple[str, ...]
 HOLDS: Topic = ("holds",)
 EXPANSIONS: Topic = ("expansions",)
 ESCALATIONS: Topic = ("escalations",)
+TYPES: Topic = ("types",)
 FALLBACKS: Topic = ("fallbacks",)
 
 
@@ -63,7 +64,7 @@ Report = AttemptEnded | BreakerMoved | LettersDied | AddressSwitchedOff | PushDr
 
 
 class Bus:
-    """Nodes that share a database need only pass each other what goes through `publish`."""
+    """Nodes that share a database pass each other what goes through `publish`, and no more."""
 
     def __init__(self) -> None:
         self._signals: dict[Topic, set[Signal]] = {}
@@ -73,6 +74,9 @@ class Bus:
         for topic in topics:
             for signal in self._signals.get(topic, ()):
                 signal.wake()
+
+    def publish_all(self) -> None:
+        self.publish(self._signals)
 
     @contextmanager
     def subscribe(self, topic: Topic, signal: Signal) -> Iterator[None]:

@@ -6,6 +6,7 @@ import time
 
 # A sleeper looks at the clock this often, so that a jump of the wall clock is noticed.
 _LONGEST_SLEEP = 30.0
+_LARGEST_DRIFT = 0.25
 
 
 class Signal:
@@ -40,6 +41,11 @@ class Clock:
         Retries, cooldowns and expiry run on it, so setting the clock cannot expire a backlog.
         """
         return time.monotonic() + self._steady_offset
+
+    def align(self, shared_time: float) -> None:
+        """Follow a clock that other nodes follow too, but not its every tremor."""
+        if abs(shared_time - self.steady()) > _LARGEST_DRIFT:
+            self._steady_offset = shared_time - time.monotonic()
 
     async def rest(self, signal: Signal, seconds: float = math.inf) -> None:
         """Return on the signal or after `seconds`, and perhaps earlier: callers are loops."""

@@ -14,10 +14,10 @@ from daemon.store import Store
 
 
 class Backups:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, state_dir: Path) -> None:
         self._store = store
         # In the state folder: it is private, and /tmp may be memory.
-        self._scratch = store.path.parent / "backup.tmp"
+        self._scratch = state_dir / "backup.tmp"
         self._one_at_a_time = anyio.Lock()
 
     @asynccontextmanager

@@ -1,10 +1,12 @@
 """Prunes what is past its retention, in steps too small to hold up a publisher."""
 
+import math
 from functools import partial
 
 from daemon.loading import Live
 from daemon.model.bus import ReloadEnded, Report
 from daemon.model.clock import Clock
+from daemon.queue.cluster import PRUNING, Cluster
 from daemon.queue.worker import Worker
 from daemon.routing.publisher import IDEMPOTENCY_SECONDS
 from daemon.store import Store, Transaction
@@ -16,10 +18,11 @@ _STRIKE_SECONDS = 3600.0
 
 
 class Housekeeping(Worker):
-    def __init__(self, store: Store, live: Live, clock: Clock) -> None:
+    def __init__(self, store: Store, live: Live, cluster: Cluster, clock: Clock) -> None:
         super().__init__("housekeeping", clock, store.bus)
         self._store = store
         self._live = live
+        self._cluster = cluster
         self._round_at = 0.0
         self._last_event = 0
 
@@ -29,6 +32,8 @@ class Housekeeping(Worker):
             self.signal.wake()
 
     async def step(self) -> float:
+        if not self._cluster.is_on_duty(PRUNING):
+            return math.inf
         if (rest := self._round_at - self._clock.steady()) > 0:
             return rest
         if await self._prune_dead_letters() or await self._store.write(self._prune_the_rest):

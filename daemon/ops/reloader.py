@@ -23,7 +23,13 @@ from daemon.store import Store, Transaction
 
 log = structlog.get_logger()
 
-NEED_A_RESTART = (("server", "listen"), ("server", "state_dir"), ("smtp", "listen"))
+NEED_A_RESTART = (
+    ("server", "listen"),
+    ("server", "state_dir"),
+    ("server", "database"),
+    ("server", "lease"),
+    ("smtp", "listen"),
+)
 _LOOK_SECONDS = 0.5
 
 
@@ -112,6 +118,7 @@ class Reloader:
     async def _install(self, setup: Setup, findings: Findings) -> None:
         def commit(tx: Transaction) -> set[str]:
             sync_config(tx, setup)
+            tx.nodes.check_in(setup.enabled_ids)
             tx.installation.remember_types(setup.catalog.to_remember())
             remembered = tx.installation.remembered_types()
             setup.catalog.recall(remembered)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from itertools import chain
 from typing import NamedTuple
 
+from daemon.config.values import Pace
 from daemon.queue.admission import evict_oldest
 from daemon.queue.breakers import FailedProbes
 from daemon.store import Transaction
@@ -26,6 +27,7 @@ class Room(NamedTuple):
     """Services that get nothing but a probe."""
     probes: Mapping[str, FailedProbes]
     service_limit: int
+    rate: Pace | None
 
 
 class Choice(NamedTuple):

@@ -13,6 +13,7 @@ from daemon.model.quiet_hours import quiet_hold
 from daemon.queue.admission import device_id, real_addresses
 from daemon.queue.choosing import Room, choose
 from daemon.queue.endings import end
+from daemon.queue.pacing import free_by_rate
 from daemon.store import Transaction
 from daemon.store.queue import Entry
 
@@ -38,6 +39,7 @@ class Claimed(NamedTuple):
     next_send_at: float = math.inf
     """When, by the steady clock, something that waits may go."""
     next_expiry: float = math.inf
+    """Of a delivery or a lease."""
 
 
 def claim(tx: Transaction, channel: str, room: Room, clock: Clock, default_zone: str) -> Claimed:
@@ -52,13 +54,18 @@ def claim(tx: Transaction, channel: str, room: Room, clock: Clock, default_zone:
     waits = tx.channels.wide_waits(channel, steady)
     errands: list[Errand] = []
     times = list(waits.values())
+    free, widens_at = free_by_rate(tx, channel, room.rate, steady)
+    room = room._replace(slots=int(min(room.slots, free)))
     if room.slots and (Scope.CHANNEL, "") not in waits:
         entries, look_again = choose(tx, channel, room, {service for _, service in waits}, now)
         errands = _prepare(tx, _not_waiting(tx, channel, entries, steady), default_zone, now)
         if look_again or len(errands) < len(entries):
             times.append(steady)
+    if len(errands) >= free:
+        times.append(widens_at)
     wait_ends, expires = tx.queue.next_times(channel)
-    return Claimed(errands, min([*times, wait_ends or math.inf]), expires or math.inf)
+    lapses = steady + tx.claims.seconds_to_next_lapse(channel)
+    return Claimed(errands, min([*times, wait_ends or math.inf]), min(expires or math.inf, lapses))
 
 
 def _not_waiting(tx: Transaction, channel: str, entries: list[Entry], now: float) -> list[Entry]:
@@ -82,7 +89,7 @@ def _prepare(tx: Transaction, entries: list[Entry], default_zone: str, now: floa
         for entry, content in zip(entries, contents, strict=True)
         if not _held_for_quiet(tx, deliveries[entry.delivery_id], content, default_zone, now)
     ]
-    token = tx.queue.claim(entry for entry, _ in going)
+    token = tx.claims.make(entry for entry, _ in going)
     return [
         Errand(Claim(token, e, deliveries[e.delivery_id]), addresses[e.delivery_id], content)
         for e, content in going

@@ -4,6 +4,7 @@ Each step is one transaction that records the sends that have ended and claims t
 is claimed while outcomes cannot be recorded, and at most twice `concurrency` are ever unrecorded.
 """
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -12,22 +13,24 @@ import anyio
 from anyio.abc import TaskGroup
 
 from daemon.channels.instance import ChannelInstance
-from daemon.config.channel import DeviceChannelSettings
+from daemon.config.channel import ChannelSettings, DeviceChannelSettings
 from daemon.loading import Live
 from daemon.model.bus import queue_topic
 from daemon.model.clock import Clock
 from daemon.model.delivery import Reason, Status
 from daemon.queue.choosing import Room
 from daemon.queue.claiming import Claimed, claim
+from daemon.queue.cluster import BEATS_A_LEASE, Cluster, background_duty
 from daemon.queue.endings import end
 from daemon.queue.recording import Result, record
-from daemon.queue.rescue import left_by_a_crash
+from daemon.queue.rescue import abandoned_sends
 from daemon.queue.sender import Sender
 from daemon.queue.tenures import Tenure
 from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
 
 _ORPHANS_A_STEP = 500
+_NO_LIMIT = 2**31
 # While shutting down, a wait this short is sat out: it is a rate being kept, not an outage.
 _DRAIN_PATIENCE = 1.5
 
@@ -35,23 +38,29 @@ _DRAIN_PATIENCE = 1.5
 class _Plan(NamedTuple):
     """What a step's transaction needs, taken beforehand: it must not touch the sender."""
 
+    settings: ChannelSettings
+    is_first: bool
     results: Sequence[Result]
+    renewing: Sequence[tuple[int, int]]
     recovered: frozenset[str]
     orphaned: Sequence[range]
-    """Positions that no instance is left to send."""
     retired: Sequence[tuple[Tenure, Sequence[range]]]
     room: Room
 
 
 class Dispatcher(Worker):
-    def __init__(self, channel_id: str, store: Store, live: Live, clock: Clock) -> None:
+    def __init__(
+        self, channel_id: str, store: Store, live: Live, cluster: Cluster, clock: Clock
+    ) -> None:
         super().__init__(f"channel {channel_id}", clock, store.bus, queue_topic(channel_id))
         self.id = channel_id
         self.sender = Sender(channel_id, live, clock, store.bus, self.signal)
         self.is_draining = False
         self._store = store
         self._live = live
-        self._rescued = False
+        self._cluster = cluster
+        self._is_first_step = True
+        self._renewed_at = clock.steady()
         self._may_claim = True
         self._tasks: TaskGroup
 
@@ -72,16 +81,15 @@ class Dispatcher(Worker):
 
     async def step(self) -> float:
         sender = self.sender
-        if not self._rescued:
-            rescue = partial(left_by_a_crash, self.id, sender.settings.retry, self._clock.now())
-            sender.results += await self._store.read(rescue)
-            self._rescued = True
         self._tend_background()
         began = self._clock.steady()
         plan = self._plan(began)
         claimed, finished = await self._store.write(partial(self._transact, plan))
+        self._is_first_step = False
         del sender.results[: len(plan.results)]
         sender.recovered -= plan.recovered
+        if plan.renewing or not sender.running:
+            self._renewed_at = began
         for errand in claimed.errands:
             sender.start(errand, self._tasks)
         for tenure in finished:
@@ -89,58 +97,83 @@ class Dispatcher(Worker):
         return self._rest(claimed, plan.room, began)
 
     def _plan(self, now: float) -> _Plan:
-        sender, current = self.sender, self.sender.tenures.current
+        sender, lease = self.sender, self._store.lease or math.inf
         two_stages = sender.settings if isinstance(sender.settings, DeviceChannelSettings) else None
+        # A little less than a beat, since it is the cluster's beat that wakes us for it.
+        is_renewal_due = now - self._renewed_at > lease / (BEATS_A_LEASE + 1)
         return _Plan(
+            settings=sender.settings,
+            is_first=self._is_first_step,
             results=tuple(sender.results),
+            renewing=sender.running_claims() if is_renewal_due else (),
             recovered=frozenset(sender.recovered),
-            orphaned=() if current.instance else tuple(current.positions),
+            orphaned=sender.tenures.orphaned(),
             retired=[(tenure, tuple(tenure.positions)) for tenure in sender.tenures.retired],
             room=Room(
-                slots=sender.free_slots(now) if self._may_claim else 0,
+                slots=sender.free_slots if self._may_claim else 0,
                 started=sender.started,
                 shut=sender.breakers.not_closed(),
                 probes=sender.breakers.due_probes(now),
-                service_limit=(two_stages or DeviceChannelSettings()).service_queue_limit,
+                service_limit=two_stages.service_queue_limit if two_stages else _NO_LIMIT,
+                rate=sender.settings.rate,
             ),
         )
 
     def _transact(self, plan: _Plan, tx: Transaction) -> tuple[Claimed, list[Tenure]]:
-        record(tx, self.id, plan.results, self._clock)
-        for service in plan.recovered:
-            tx.queue.end_fault_waits(self.id, service)
-            tx.fallbacks.end_outage(self.id, service)
-        # A reload may have brought the channel back since the plan was made.
-        for span in () if self._live.setup.enabled(self.id) else plan.orphaned:
-            if orphans := tx.queue.unclaimed_in(self.id, span, _ORPHANS_A_STEP):
-                end(tx, orphans, Status.DEAD, Reason.CHANNEL_REMOVED, self._clock.now())
-                return Claimed(next_send_at=0), []
-        claimed = claim(
-            tx, self.id, plan.room, self._clock, self._live.setup.config.server.timezone
-        )
+        """Also returns the retired instances that have nothing left to send."""
+        self._record(plan, tx)
+        setup = self._live.setup
+        if not setup.enabled(self.id):
+            if self.id in tx.nodes.ahead().channels:
+                return Claimed(), [tenure for tenure, _ in plan.retired]
+            for span in plan.orphaned:
+                if orphans := tx.queue.unclaimed_in(self.id, span, _ORPHANS_A_STEP):
+                    end(tx, orphans, Status.DEAD, Reason.CHANNEL_REMOVED, self._clock.now())
+                    return Claimed(next_send_at=0), []
+        claimed = claim(tx, self.id, plan.room, self._clock, setup.config.server.timezone)
+        events = (event for errand in claimed.errands for event in errand.content.events)
+        if any(event.declared and not setup.catalog.version_of(event) for event in events):
+            # Another node has loaded the type a moment ago.
+            setup.catalog.recall(tx.installation.remembered_types())
         return claimed, [
             tenure
             for tenure, spans in plan.retired
             if not any(tx.queue.has_any_in(self.id, span) for span in spans)
         ]
 
+    def _record(self, plan: _Plan, tx: Transaction) -> None:
+        record(tx, self.id, plan.results, self._clock)
+        if plan.renewing:
+            tx.claims.renew(plan.renewing)
+        # Only after those two, so that a node that comes late keeps what nobody has taken over.
+        retry, now = plan.settings.retry, self._clock.now()
+        abandoned = abandoned_sends(tx, self.id, retry, now, own_too=plan.is_first)
+        record(tx, self.id, abandoned, self._clock)
+        if plan.settings.rate:
+            ended = sum(result.outcome is not None for result in (*plan.results, *abandoned))
+            tx.claims.note_ended_sends(self.id, ended, self._clock.steady())
+        for service in plan.recovered:
+            tx.queue.end_fault_waits(self.id, service)
+            tx.fallbacks.end_outage(self.id, service)
+
     def _rest(self, claimed: Claimed, room: Room, began: float) -> float:
         sender, now = self.sender, self._clock.steady()
-        next_send_at = claimed.next_send_at
-        if self._may_claim and len(claimed.errands) == room.slots:
-            next_send_at = min(next_send_at, sender.rate.widens_at(sender.settings.rate))
         if self.is_draining and not (sender.running or sender.results or sender.recovered):
             patience = 0 if room.shut else _DRAIN_PATIENCE
-            self.is_done = not self._may_claim or next_send_at > now + patience
-        return min(next_send_at, claimed.next_expiry, sender.breakers.next_probe_at(began)) - now
+            self.is_done = not self._may_claim or claimed.next_send_at > now + patience
+        probe_at = sender.breakers.next_probe_at(began)
+        return min(claimed.next_send_at, claimed.next_expiry, probe_at) - now
 
     def _tend_background(self) -> None:
-        """Only the current instance runs its background task: a bot has one poller."""
-        for tenure in self.sender.tenures.retired:
+        """Only the current instance on one node runs in the background: a bot has one poller."""
+        tenures = self.sender.tenures
+        is_ours = self._cluster.is_on_duty(background_duty(self.id))
+        for tenure in tenures.retired if is_ours else (*tenures.retired, tenures.current):
             if tenure.background:
                 tenure.background.cancel()
-        current = self.sender.tenures.current
-        if current.instance and current.background is None:
+                tenure.background = None
+        current = tenures.current
+        if is_ours and current.instance and current.background is None:
             current.background = anyio.CancelScope()
             self._tasks.start_soon(_run_within, current.background, current.instance)
 

@@ -8,6 +8,7 @@ from anyio.abc import TaskGroup
 
 from daemon.loading import Live
 from daemon.model.clock import Clock
+from daemon.queue.cluster import Cluster
 from daemon.queue.dispatcher import Dispatcher
 from daemon.store import Store
 
@@ -17,10 +18,11 @@ _RECORDING_SECONDS = 1.0
 
 
 class Dispatchers:
-    def __init__(self, store: Store, live: Live, clock: Clock) -> None:
+    def __init__(self, store: Store, live: Live, cluster: Cluster, clock: Clock) -> None:
         self.by_channel: dict[str, Dispatcher] = {}
         self._store = store
         self._live = live
+        self._cluster = cluster
         self._clock = clock
         self._tasks: TaskGroup
         self._ended: list[anyio.Event] = []
@@ -36,7 +38,9 @@ class Dispatchers:
         setup = self._live.setup
         for channel_id in {*setup.channels, *self.by_channel, *with_backlog}:
             if channel_id not in self.by_channel:
-                dispatcher = Dispatcher(channel_id, self._store, self._live, self._clock)
+                dispatcher = Dispatcher(
+                    channel_id, self._store, self._live, self._cluster, self._clock
+                )
                 self.by_channel[channel_id] = dispatcher
                 self._ended.append(anyio.Event())
                 self._tasks.start_soon(_run, dispatcher, self._ended[-1])

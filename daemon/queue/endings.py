@@ -38,7 +38,7 @@ def withdraw(
     stopped, digests = [], set()
     for delivery in deliveries:
         if delivery.carrier is None:
-            if not tx.queue.withdraw_if_claimed(delivery.id, reason):
+            if not tx.claims.withdraw(delivery.id, reason):
                 stopped.append(delivery)
         elif delivery.status is not Status.SENDING:
             digests.add(delivery.carrier)

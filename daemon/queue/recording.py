@@ -41,7 +41,7 @@ class Result:
 def record(tx: Transaction, channel: str, results: Sequence[Result], clock: Clock) -> None:
     if not results:
         return
-    claims = tx.queue.claims([result.claim.entry.position for result in results])
+    claims = tx.claims.holders([result.claim.entry.position for result in results])
     changed = []
     for result in results:
         token, withdrawn = claims.get(result.claim.entry.position, (None, None))
@@ -91,7 +91,7 @@ class _Recording:
             delivery.end(status_when_withdrawn(withdrawn), withdrawn, self._now, delivery.detail)
         else:
             faulted = outcome is not None and outcome.kind is OutcomeKind.CHANNEL_FAULT
-            self._tx.queue.put_back(self._entry.position, attempts, wait_until, faulted=faulted)
+            self._tx.claims.put_back(self._entry.position, attempts, wait_until, faulted=faulted)
         return delivery
 
     def _note(self, outcome: Outcome) -> None:

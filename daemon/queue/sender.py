@@ -14,7 +14,6 @@ from daemon.model.outcome import OutcomeKind
 from daemon.queue.attempt import CUT_SHORT, Tried, try_once
 from daemon.queue.breakers import Breakers, Ticket
 from daemon.queue.claiming import Claim, Errand
-from daemon.queue.pacing import RateWindow
 from daemon.queue.recording import Result
 from daemon.queue.tenures import Tenure, Tenures
 
@@ -25,7 +24,6 @@ class Sender:
         """The latest instance's: rate and concurrency belong to the id."""
         self.breakers = Breakers()
         self.tenures = Tenures()
-        self.rate = RateWindow()
         self.results: list[Result] = []
         """Not yet recorded."""
         self.recovered: set[str] = set()
@@ -37,15 +35,19 @@ class Sender:
         self._clock = clock
         self._bus = bus
         self._news = news
-        self._sends: set[anyio.CancelScope] = set()
+        self._sends: dict[anyio.CancelScope, Claim] = {}
 
     @property
     def running(self) -> int:
         return len(self._sends)
 
-    def free_slots(self, now: float) -> int:
-        by_rate = self.rate.free(self.settings.rate, self.running, now)
-        return max(0, int(min(self.settings.concurrency - self.running, by_rate)))
+    @property
+    def free_slots(self) -> int:
+        return max(0, self.settings.concurrency - self.running)
+
+    def running_claims(self) -> list[tuple[int, int]]:
+        """Each position with its token."""
+        return [(claim.entry.position, claim.token) for claim in self._sends.values()]
 
     def adopt(self, instance: ChannelInstance | None, position: int) -> None:
         """From queue position `position` on, this instance admits; `None` if none does."""
@@ -76,7 +78,7 @@ class Sender:
             self._hand_in(Result(errand.claim, self.settings.retry))
             return
         scope = anyio.CancelScope()
-        self._sends.add(scope)
+        self._sends[scope] = errand.claim
         self.started += 1
         tenure.running += 1
         tasks.start_soon(self._send, errand, tenure, ticket, scope)
@@ -92,11 +94,10 @@ class Sender:
         at, began, tried = self._clock.now(), self._clock.steady(), CUT_SHORT
         with scope:
             tried = await try_once(errand, tenure.instance, self._live.renderer)
-        self._sends.remove(scope)
+        del self._sends[scope]
         tenure.running -= 1
         now, claim, outcome = self._clock.steady(), errand.claim, tried.outcome
         attempt = Attempt(at, round(now - began, 4), tried.label, outcome.detail, outcome.hint)
-        self.rate.send_ended(now)
         self.tenures.record(tenure, tried.verdict)
         self._judge(claim, ticket, tried, attempt)
         is_failed_probe = ticket.permit.is_probe and outcome.kind is OutcomeKind.CHANNEL_FAULT

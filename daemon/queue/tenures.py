@@ -4,6 +4,7 @@ Queue positions only rise, so an instance admitted exactly the positions between
 next. Nothing needs storing: after a restart or a replay a delivery is the current instance's.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import anyio
@@ -36,6 +37,12 @@ class Tenures:
         self.retired.append(old)
         self.current = Tenure(instance, [range(position, _NO_END)])
         self._hand_over(old)
+
+    def orphaned(self) -> Sequence[range]:
+        """The positions that no instance is left to send."""
+        if self.current.instance:
+            return ()
+        return tuple(self.current.positions) if self.retired else (range(_NO_END),)
 
     def of(self, position: int) -> Tenure:
         holders = (t for t in self.retired if any(position in span for span in t.positions))

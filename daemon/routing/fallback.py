@@ -38,7 +38,7 @@ class FallbackWorker(Worker):
     def _work(self, tx: Transaction) -> float:
         """Returns when to look again."""
         steady, next_at = self._clock.steady(), math.inf
-        dead = tx.fallbacks.take_dead(_STEP)
+        dead = tx.fallbacks.take_dead(_STEP, tx.nodes.ahead().channels)
         self._fall_back(tx, dead, waiting=False)
         if len(dead) == _STEP:
             return steady

@@ -1,6 +1,7 @@
 """All SQL. Other parts hand `Store.write` or `Store.read` a function of a `Transaction`."""
 
-from daemon.store.sqlite import Store, open_store
+from daemon.store.base import Store
+from daemon.store.sqlite import open_sqlite
 from daemon.store.transaction import Transaction
 
-__all__ = ["Store", "Transaction", "open_store"]
+__all__ = ["Store", "Transaction", "open_sqlite"]

@@ -6,7 +6,8 @@ from typing import Any
 from daemon.model.bus import ESCALATIONS
 from daemon.model.escalation import Step, StepState
 from daemon.store.expansions import load_targets
-from daemon.store.sql import Tables, dump, marks
+from daemon.store.nodes import Nodes
+from daemon.store.sql import Tables, dump, marks, none_of
 
 _SELECT = "SELECT event_id, number, due_at, targets, if_unread, state FROM escalations"
 _WAITING = "state = 'waiting'"
@@ -14,10 +15,11 @@ _WAITING = "state = 'waiting'"
 
 class Escalations(Tables):
     def add(self, tenant: str, subject: str | None, steps: Iterable[Step]) -> None:
+        node = self._sql.node
         self._sql.run_many(
-            "INSERT INTO escalations VALUES (?, ?, ?, ?, ?, ?, ?, 'waiting')",
+            "INSERT INTO escalations VALUES (?, ?, ?, ?, ?, ?, ?, 'waiting', ?)",
             (
-                (s.event_id, s.number, tenant, subject, s.due_at, dump(s.targets), int(s.if_unread))
+                (*s[:2], tenant, subject, s.due_at, dump(s.targets), int(s.if_unread), node)
                 for s in steps
             ),
         )
@@ -27,14 +29,16 @@ class Escalations(Tables):
         return _steps(self._sql.rows(f"{_SELECT} WHERE event_id = ? ORDER BY number", event_id))
 
     def due(self, now: float, limit: int) -> list[Step]:
-        query = f"{_SELECT} WHERE {_WAITING} AND due_at <= ? ORDER BY due_at LIMIT ?"
-        return _steps(self._sql.rows(query, now, limit))
+        return [step for step in self._next(limit) if step.due_at <= now]
 
     def next_due(self) -> float | None:
-        due_at: float | None = self._sql.value(
-            f"SELECT min(due_at) FROM escalations WHERE {_WAITING}"
-        )
-        return due_at
+        return next((step.due_at for step in self._next(1)), None)
+
+    def _next(self, limit: int) -> list[Step]:
+        """Steps that were planned with channels which only other nodes have are left to those."""
+        ahead = Nodes(self._sql).ahead().nodes
+        query = f"{_SELECT} WHERE {_WAITING} {none_of('node', ahead)} ORDER BY due_at LIMIT ?"
+        return _steps(self._sql.rows(query, *ahead, limit))
 
     def events_about(self, tenant: str, subject: str) -> list[int]:
         """Those with steps still to come."""

@@ -8,7 +8,8 @@ from daemon.model.bus import EXPANSIONS
 from daemon.model.delivery import Reason
 from daemon.model.event import Event
 from daemon.model.recipient import Target
-from daemon.store.sql import Tables, dump, marks
+from daemon.store.nodes import Nodes
+from daemon.store.sql import Tables, dump, marks, none_of
 
 
 class Expansion(NamedTuple):
@@ -25,8 +26,9 @@ class Expansions(Tables):
         self, event: Event, targets: Sequence[Target], avoid: Collection[str] = (), step: int = 0
     ) -> None:
         self._sql.run(
-            """INSERT INTO expansions (id, turn, tenant, event_id, subject, targets, avoid, step)
-               VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7)""",
+            """INSERT INTO expansions
+               (id, turn, tenant, event_id, subject, targets, avoid, step, node)
+               VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)""",
             self._sql.ids.take(),
             event.tenant,
             event.id,
@@ -34,18 +36,21 @@ class Expansions(Tables):
             dump(targets),
             dump(avoid),
             step,
+            self._sql.node,
         )
         self._sql.announce(EXPANSIONS)
 
     def next(self) -> Expansion | None:
         """They take turns, except that those about one subject go strictly one after another."""
+        ahead = Nodes(self._sql).ahead().nodes
         row = self._sql.row(
-            """SELECT id, event_id, targets, cursor, avoid, step FROM expansions x
+            f"""SELECT id, event_id, targets, cursor, avoid, step FROM expansions x
                WHERE NOT EXISTS (
                    SELECT 1 FROM expansions earlier
                    WHERE earlier.tenant = x.tenant AND earlier.subject = x.subject
                    AND earlier.id < x.id)
-               ORDER BY turn LIMIT 1"""
+               {none_of("node", ahead)} ORDER BY turn LIMIT 1""",
+            *ahead,
         )
         if row is None:
             return None

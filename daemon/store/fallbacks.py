@@ -6,7 +6,7 @@ from typing import NamedTuple
 from daemon.model.bus import FALLBACKS
 from daemon.model.delivery import Delivery
 from daemon.store.deliveries import COLUMNS, read
-from daemon.store.sql import Tables, marks
+from daemon.store.sql import Tables, marks, none_of
 
 _UNTRIED = "q.channel = ? AND q.service = ? AND q.fallback_tried = 0"
 
@@ -32,10 +32,11 @@ class Fallbacks(Tables):
             map(Outage._make, self._sql.rows("SELECT channel, service, since FROM outages"))
         )
 
-    def take_dead(self, limit: int) -> list[Delivery]:
-        """Each death is handed out once."""
-        query = f"SELECT {COLUMNS} FROM deliveries d WHERE fallback_due = 1 ORDER BY id LIMIT ?"
-        dead = read(self._sql.rows(query, limit))
+    def take_dead(self, limit: int, leaving: Collection[str]) -> list[Delivery]:
+        """Each death is handed out once. Those on the channels in `leaving` stay for others."""
+        query = f"""SELECT {COLUMNS} FROM deliveries d WHERE fallback_due = 1
+            {none_of("channel", leaving)} ORDER BY id LIMIT ?"""
+        dead = read(self._sql.rows(query, *leaving, limit))
         self._mark("UPDATE deliveries SET fallback_due = 0 WHERE id = ?", dead)
         return dead
 

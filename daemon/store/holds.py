@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from daemon.model.bus import HOLDS
 from daemon.model.delivery import DEVICE_PREFIX, Delivery, Hold
 from daemon.store.deliveries import COLUMNS, read
-from daemon.store.sql import Tables, marks
+from daemon.store.nodes import Nodes
+from daemon.store.sql import Tables, marks, none_of
 
 _SELECT = f"""SELECT {COLUMNS}, h.release_at, h.latest, h.digest_key, h.patience, h.bulk
     FROM holds h CROSS JOIN deliveries d ON d.id = h.delivery_id"""
@@ -32,11 +33,21 @@ class Holds(Tables):
         self._sql.run_many("UPDATE holds SET due_at = ?2 WHERE delivery_id = ?1", times.items())
 
     def next_due(self) -> float | None:
-        due_at: float | None = self._sql.value("SELECT min(due_at) FROM holds")
+        """Like `due`, it passes over the channels that only other nodes have."""
+        theirs = Nodes(self._sql).ahead().channels
+        due_at: float | None = self._sql.value(
+            f"""SELECT due_at FROM holds h CROSS JOIN deliveries d ON d.id = h.delivery_id
+                {none_of("d.channel", theirs)} ORDER BY due_at LIMIT 1""",
+            *theirs,
+        )
         return due_at
 
     def due(self, now: float, limit: int) -> list[Held]:
-        return self._held("h.due_at <= ? ORDER BY h.due_at, h.delivery_id LIMIT ?", now, limit)
+        theirs = Nodes(self._sql).ahead().channels
+        condition = f"h.due_at <= ? {none_of('d.channel', theirs)}"
+        return self._held(
+            f"{condition} ORDER BY h.due_at, h.delivery_id LIMIT ?", now, *theirs, limit
+        )
 
     def of_digest(self, delivery: Delivery, digest_key: str) -> list[Held]:
         """All that is held for the delivery's person and channel under this key, settled or not."""

@@ -15,10 +15,13 @@ class Ids:
 
     def __init__(self, clock: Clock, highest_stored: int) -> None:
         self._clock = clock
-        self._last = highest_stored
+        self.highest = highest_stored
+
+    def continue_from(self, highest_of_any_node: int) -> None:
+        self.highest = max(self.highest, highest_of_any_node)
 
     def take(self, count: int = 1) -> int:
         """The first of `count` new consecutive ids."""
-        first = max(self._last + 1, int((self._clock.steady() - _EPOCH) * _PER_SECOND))
-        self._last = first + count - 1
+        first = max(self.highest + 1, int((self._clock.steady() - _EPOCH) * _PER_SECOND))
+        self.highest = first + count - 1
         return first

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from daemon.model.bus import TYPES
 from daemon.store.sql import Tables
 
 WEB_PUSH_DROPPED = "web_push_dropped"
@@ -24,6 +25,7 @@ class Installation(Tables):
         return dict(self._sql.rows("SELECT name, value FROM counters"))
 
     def remember_types(self, definitions: Mapping[tuple[str, int], str]) -> None:
+        self._sql.announce(TYPES)
         self._sql.run_many(
             """INSERT INTO type_versions VALUES (?, ?, ?) ON CONFLICT (name, version) DO UPDATE
                SET definition = excluded.definition

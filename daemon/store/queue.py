@@ -1,10 +1,10 @@
-"""The queue's rows: entering, waiting, being claimed and leaving."""
+"""The queue's rows: entering, waiting and leaving."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from daemon.model.bus import queue_topic
-from daemon.model.delivery import Delivery, Reason
+from daemon.model.delivery import Delivery
 from daemon.store.deliveries import COLUMNS, read
 from daemon.store.sql import Tables, marks
 
@@ -13,7 +13,7 @@ INTAKE = ":intake"
 
 # Word for word the condition of the index `queue_ready`.
 _READY = f"claim IS NULL AND wait_until IS NULL AND behind = 0 AND pool != '{INTAKE}'"
-_ENTRY = "position, delivery_id, event_id, service, address, queued_at, attempts"
+ENTRY = "position, delivery_id, event_id, service, address, queued_at, attempts"
 _WITH_DELIVERY = f"SELECT {COLUMNS} FROM queue q JOIN deliveries d ON d.id = q.delivery_id"
 
 
@@ -47,7 +47,9 @@ class Queue(Tables):
             """INSERT INTO queue (channel, pool, behind, bulk, queued_at, expires_at,
                                   position, delivery_id, tenant, event_id, service, address)
                VALUES (?1, ?2,
-                       ?3 AND EXISTS (SELECT 1 FROM queue WHERE channel = ?1 AND address = ?12),
+                       CASE WHEN ?3 = 1 AND EXISTS (
+                           SELECT 1 FROM queue WHERE channel = ?1 AND address = ?12
+                       ) THEN 1 ELSE 0 END,
                        ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)""",
             (
                 (*shared, position, d.id, d.tenant, d.event_id, service, d.address)
@@ -104,8 +106,8 @@ class Queue(Tables):
 
     def ready(self, channel: str, service: str, bulk: bool, limit: int) -> list[Entry]:
         rows = self._sql.rows(
-            f"""SELECT {_ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
-                AND {_READY} ORDER BY position LIMIT ?""",
+            f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
+                AND {_READY} ORDER BY position LIMIT ?{self._sql.skip_locked}""",
             channel,
             service,
             int(bulk),
@@ -122,9 +124,10 @@ class Queue(Tables):
         addresses: Collection[str],
     ) -> Entry | None:
         """The oldest past position `after` that is of none of these events and addresses."""
-        query = f"""SELECT {_ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
+        query = f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
             AND {_READY} AND position > ? AND event_id NOT IN {marks(events)}
-            AND address NOT IN {marks(addresses)} ORDER BY position LIMIT 1"""
+            AND address NOT IN {marks(addresses)} ORDER BY position
+            LIMIT 1{self._sql.skip_locked}"""
         rows = [
             self._sql.row(query, channel, service, b, after, *events, *addresses) for b in (0, 1)
         ]
@@ -140,53 +143,6 @@ class Queue(Tables):
             channel,
         )
         return times
-
-    # Claims
-
-    def claim(self, entries: Iterable[Entry]) -> int:
-        """Returns the token. The attempt is counted now, so that a crash cannot forget it."""
-        token = self._sql.ids.take()
-        self._sql.run_many(
-            "UPDATE queue SET claim = ?, attempts = attempts + 1 WHERE position = ?",
-            ((token, entry.position) for entry in entries),
-        )
-        return token
-
-    def claims(self, positions: Collection[int]) -> dict[int, tuple[int | None, Reason | None]]:
-        """By position: the token that holds it, and why it was withdrawn meanwhile, if it was."""
-        query = f"SELECT position, claim, withdrawn FROM queue WHERE position IN {marks(positions)}"
-        return {
-            position: (token, Reason(withdrawn) if withdrawn else None)
-            for position, token, withdrawn in self._sql.rows(query, *positions)
-        }
-
-    def put_back(
-        self, position: int, attempts: int, wait_until: float | None, *, faulted: bool = False
-    ) -> None:
-        self._sql.run(
-            """UPDATE queue SET claim = NULL, attempts = ?, wait_until = ?, faulted = ?
-               WHERE position = ?""",
-            attempts,
-            wait_until,
-            int(faulted),
-            position,
-        )
-
-    def claimed(self, channel: str) -> list[tuple[int, Entry]]:
-        """Each token, with its entry as it was before the claim."""
-        query = f"SELECT claim, {_ENTRY} - 1 FROM queue WHERE channel = ? AND claim IS NOT NULL"
-        return [(row[0], Entry._make(row[1:])) for row in self._sql.rows(query, channel)]
-
-    def withdraw_if_claimed(self, delivery_id: int, reason: Reason) -> bool:
-        """A running send cannot be called back. It gives up its place and will not be retried."""
-        return bool(
-            self._sql.run(
-                """UPDATE queue SET withdrawn = ?, pool = NULL
-                   WHERE delivery_id = ? AND claim IS NOT NULL""",
-                reason.value,
-                delivery_id,
-            )
-        )
 
     # Looking at a channel as a whole
 

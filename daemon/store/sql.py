@@ -1,6 +1,6 @@
 """The little that the tables' modules need of a connection."""
 
-import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,21 +20,34 @@ class Effects:
     callbacks: list[Callable[[], object]] = field(default_factory=list)
 
 
-class Sql:
-    def __init__(self, connection: sqlite3.Connection, ids: Ids) -> None:
-        self.connection = connection
+class Sql(ABC):
+    """Statements are written for SQLite; postgresql/dialect.py has what may differ."""
+
+    is_shared = False
+    """Whether other nodes may use the database. If not, the next four have no meaning."""
+    node = ""
+    lease = 0.0
+    began_at = 0.0
+    """The database's own time at the start of this transaction."""
+    skip_locked = ""
+
+    def __init__(self, ids: Ids) -> None:
         self.ids = ids
         self.effects = Effects()
 
+    @property
+    def lease_end(self) -> float:
+        return self.began_at + self.lease
+
+    @abstractmethod
     def run(self, statement: str, *values: object) -> int:
         """Returns how many rows it changed."""
-        return self.connection.execute(statement, values).rowcount
 
-    def run_many(self, statement: str, rows: Iterable[Sequence[object]]) -> int:
-        return self.connection.executemany(statement, rows).rowcount
+    @abstractmethod
+    def run_many(self, statement: str, rows: Iterable[Sequence[object]]) -> int: ...
 
-    def rows(self, query: str, *values: object) -> list[Any]:
-        return self.connection.execute(query, values).fetchall()
+    @abstractmethod
+    def rows(self, query: str, *values: object) -> list[Any]: ...
 
     def row(self, query: str, *values: object) -> Any:
         rows = self.rows(query, *values)
@@ -61,6 +74,11 @@ class Tables:
 def marks(values: Collection[object]) -> str:
     """The placeholders of an `IN` list."""
     return f"({','.join('?' * len(values))})"
+
+
+def none_of(column: str, values: Collection[object]) -> str:
+    """A further condition, which is nothing at all if there are no values."""
+    return f"AND {column} NOT IN {marks(values)}" if values else ""
 
 
 def where(conditions: dict[str, object]) -> tuple[str, list[object]]:

@@ -56,7 +56,8 @@ class Subjects(Tables):
     def forget_viewer(self, tenant: str, recipient: str) -> None:
         """Take them off every `visible_to`. A list that is left empty still hides from the rest."""
         rows = self._sql.rows(
-            "SELECT subject, visible_to FROM subjects WHERE tenant = ? AND instr(visible_to, ?)",
+            """SELECT subject, visible_to FROM subjects
+               WHERE tenant = ? AND instr(visible_to, ?) > 0""",
             tenant,
             dump(recipient),
         )

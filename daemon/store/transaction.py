@@ -6,6 +6,7 @@ from daemon.model.bus import Report
 from daemon.model.event import Event
 from daemon.model.recipient import Facts
 from daemon.store.channels import Addresses, ChannelMemory
+from daemon.store.claims import Claims
 from daemon.store.dead_letters import DeadLetters
 from daemon.store.deliveries import Deliveries
 from daemon.store.devices import Devices
@@ -17,6 +18,7 @@ from daemon.store.groups import Groups
 from daemon.store.holds import Holds
 from daemon.store.inbox import Inbox
 from daemon.store.installation import Installation
+from daemon.store.nodes import Nodes
 from daemon.store.passes import Passes
 from daemon.store.places import Places
 from daemon.store.pruning import Pruning
@@ -33,6 +35,7 @@ class Transaction:
         self._sql = sql
         self.addresses = Addresses(sql)
         self.channels = ChannelMemory(sql)
+        self.claims = Claims(sql)
         self.dead_letters = DeadLetters(sql)
         self.deliveries = Deliveries(sql)
         self.devices = Devices(sql)
@@ -45,6 +48,7 @@ class Transaction:
         self.idempotency_keys = IdempotencyKeys(sql)
         self.inbox = Inbox(sql)
         self.installation = Installation(sql)
+        self.nodes = Nodes(sql)
         self.passes = Passes(sql)
         self.places = Places(sql)
         self.pruning = Pruning(sql)

@@ -71,7 +71,9 @@ def test_every_link_in_the_manual_leads_somewhere():
     broken = [
         (page.name, target)
         for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-        for target in re.findall(r"\]\((?!\w+:|#)([\w./-]+)(?:#[\w-]*)?\)", re.sub(r"`[^`]*`", "", page.read_text()))
+        for target in re.findall(
+            r"\]\((?!\w+:|#)([\w./-]+)(?:#[\w-]*)?\)", re.sub(r"`[^`]*`", "", page.read_text())
+        )
         if not (page.parent / target).exists()
     ]
     assert broken == []

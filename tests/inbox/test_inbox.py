@@ -1,10 +1,9 @@
 """The inbox through its API."""
 
-import sqlite3
-from contextlib import closing
+import re
 
 from daemon.channels import Outcome
-from daemon.ops.state_dir import DATABASE
+from daemon.store.schema import migration_scripts
 from tests.catalog.support import DOCUMENT
 from tests.routing.support import inbox_titles
 
@@ -24,8 +23,8 @@ async def counts(daemon, name="ana"):
 
 
 def everything_stored(site):
-    with closing(sqlite3.connect(site.state_dir / DATABASE)) as database:
-        return [line for line in database.iterdump() if line.startswith("INSERT")]
+    tables = re.findall(r"CREATE TABLE (\w+)", "".join(migration_scripts()))
+    return [f"{table} {row}" for table in tables for row in site.query(f"SELECT * FROM {table}")]
 
 
 async def test_a_row_is_rendered_when_read_with_a_link_for_each_medium(run):

@@ -12,7 +12,7 @@ from daemon.inbox.subjects import delete_subject, update_subject
 from daemon.model.event import Event, Subject
 from daemon.model.recipient import Recipient
 from daemon.store import Transaction
-from daemon.store.sql import Sql
+from daemon.store.sqlite import SqliteSql
 from daemon.store.subjects import SubjectState
 
 TENANT = "default"
@@ -33,7 +33,7 @@ def transaction():
     with closing(sqlite3.connect(":memory:")) as connection:
         for script in sorted((files("daemon.store") / "migrations").iterdir(), key=str):
             connection.executescript(script.read_text("utf-8"))
-        yield Transaction(Sql(connection, Counter()))
+        yield Transaction(SqliteSql(connection, Counter()))
 
 
 def arrive(tx, at, names=NAMES, subject=None, actionable=False):

@@ -106,6 +106,7 @@ async def test_a_dead_letter_outlives_a_shorter_history(run, providers):
         assert providers["out"].titles == ["Hello"]
 
 
+@pytest.mark.sqlite_only
 async def test_the_file_stops_growing_at_a_steady_load(run, site):
     sizes = []
     for _ in range(6):

@@ -263,4 +263,4 @@ async def test_a_secret_that_a_provider_quotes_is_not_stored(run, provider, site
     async with run(password="hunter2-pass") as daemon:
         [delivery] = await daemon.deliveries(await daemon.send("Hello"))
     assert delivery["detail"] == "535 [secret] is wrong"
-    assert b"hunter2-pass" not in (site.state_dir / "tidings.db").read_bytes()
+    assert "hunter2-pass" not in str(site.query("SELECT * FROM deliveries"))

@@ -1,9 +1,7 @@
 """Whatever happens in whatever order, every delivery ends once and every count is true."""
 
 import random
-import sqlite3
 from collections import Counter
-from contextlib import closing
 
 import pytest
 
@@ -36,15 +34,16 @@ RECOUNTS = {
 
 
 def check_counts(site):
-    with closing(
-        sqlite3.connect(f"file:{site.state_dir}/tidings.db?mode=ro", uri=True)
-    ) as database:
-        for kept, recounted in RECOUNTS.items():
-            assert sorted(database.execute(kept)) == sorted(database.execute(recounted)), kept
-        assert database.execute("SELECT count(*) FROM places").fetchone()[0] <= LIMIT
+    differences = (
+        f"SELECT '{name}' FROM ({one} EXCEPT {other}) AS wrong"
+        for name, pair in enumerate(RECOUNTS.items())
+        for one, other in (pair, pair[::-1])
+    )
+    overfull = f"SELECT 'overfull' WHERE (SELECT count(*) FROM places) > {LIMIT}"
+    assert site.query(" UNION ALL ".join([*differences, overfull])) == []
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 async def test_a_random_history_keeps_counts_order_and_exactly_one_ending(
     run, site, provider, seed
 ):

@@ -1,10 +1,7 @@
 """Audiences that are expanded in the background."""
 
 import signal
-import sqlite3
-from contextlib import closing
 
-from daemon.ops.state_dir import DATABASE
 from tests.catalog.support import DOCUMENT
 from tests.support.site import eventually
 
@@ -25,8 +22,7 @@ async def counts(daemon, event_id):
 
 async def test_a_large_audience_is_expanded_exactly_once_across_a_crash(site):
     def ask(query):
-        with closing(sqlite3.connect(site.state_dir / DATABASE)) as database:
-            return database.execute(query).fetchone()
+        return next(iter(site.query(query)), None)
 
     async with site.spawn() as daemon:
         await gather(daemon, CROWD)

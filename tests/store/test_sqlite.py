@@ -9,7 +9,7 @@ import pytest
 from daemon.model.bus import Bus
 from daemon.model.clock import Clock
 from daemon.model.errors import CannotStart
-from daemon.store import open_store, schema
+from daemon.store import open_sqlite, schema
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def path(tmp_path):
 
 
 def opened(path):
-    return open_store(path, Clock(), Bus())
+    return open_sqlite(path, Clock(), Bus())
 
 
 def counting(name, error=None):

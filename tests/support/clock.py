@@ -16,6 +16,9 @@ class ManualClock(Clock):
     def steady(self):
         return self.running
 
+    def align(self, shared_time):
+        pass
+
     async def rest(self, signal, seconds=None):
         self.resting.add(signal)
         try:

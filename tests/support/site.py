@@ -1,10 +1,12 @@
 """An installation in a temporary folder, run in the test's own process or as a real one."""
 
 import asyncio
+import sqlite3
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import httpx
+import psycopg
 
 from daemon.app import running_daemon
 from daemon.testing.process import DaemonProcess, write_config
@@ -102,7 +104,9 @@ class Running(Api):
 
 
 class Site:
-    def __init__(self, folder):
+    def __init__(self, folder, database=None):
+        folder.mkdir(exist_ok=True)
+        self.database = database
         self.folder = folder
         self.path = folder / "tidings.toml"
         self.state_dir = folder / "state"
@@ -113,9 +117,19 @@ class Site:
         """Write the config file: these tables in place of the earlier ones of the same names."""
         self.config |= tables
         server = {"listen": "127.0.0.1:0", "state_dir": "state", "shutdown_timeout": "0"}
+        server |= {"database": self.database} if self.database else {}
         server |= {"auto_reload": False} | self.config.get("server", {})
         keys = {"admin": {"token": ADMIN_TOKEN, "role": "admin"}} | self.config.get("keys", {})
         write_config(self.path, self.config | {"server": server, "keys": keys})
+
+    def query(self, sql):
+        """Rows straight from the database, whichever it is."""
+        if self.database:
+            with psycopg.connect(self.database) as connection:
+                return connection.execute(sql).fetchall()
+        uri = f"file:{self.state_dir}/tidings.db?mode=ro"
+        with closing(sqlite3.connect(uri, uri=True)) as connection:
+            return connection.execute(sql).fetchall()
 
     @asynccontextmanager
     async def run(self, **tables):

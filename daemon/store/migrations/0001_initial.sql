@@ -1,5 +1,6 @@
 -- Times are seconds since 1970. Ids come from one rising sequence (see ids.py).
 -- Triggers keep every count, so no code path can forget one and no count needs a scan.
+-- PostgreSQL gets the same script, by way of postgresql/dialect.py.
 
 CREATE TABLE installation (
     name  TEXT PRIMARY KEY,
@@ -17,6 +18,19 @@ CREATE TABLE type_versions (
     version    INTEGER NOT NULL,
     definition TEXT NOT NULL,
     PRIMARY KEY (name, version)
+);
+
+-- These two are for a shared database, and their times are by its clock.
+CREATE TABLE nodes (
+    id          TEXT PRIMARY KEY,
+    channels    TEXT NOT NULL,  -- JSON
+    alive_until REAL NOT NULL
+);
+
+CREATE TABLE duties (
+    name       TEXT PRIMARY KEY,
+    node       TEXT NOT NULL,
+    held_until REAL NOT NULL
 );
 
 
@@ -146,14 +160,14 @@ CREATE TABLE tallies (
 
 CREATE TRIGGER delivery_added AFTER INSERT ON deliveries BEGIN
     INSERT INTO tallies VALUES (NEW.channel, NEW.status, 1)
-        ON CONFLICT DO UPDATE SET total = total + 1;
+        ON CONFLICT (channel, status) DO UPDATE SET total = tallies.total + 1;
 END;
 CREATE TRIGGER delivery_changed AFTER UPDATE OF status, purged ON deliveries
 WHEN OLD.status != NEW.status OR OLD.purged != NEW.purged BEGIN
     UPDATE tallies SET total = total - 1
         WHERE channel = OLD.channel AND status = OLD.status AND OLD.purged = 0;
     INSERT INTO tallies SELECT NEW.channel, NEW.status, 1 WHERE NEW.purged = 0
-        ON CONFLICT DO UPDATE SET total = total + 1;
+        ON CONFLICT (channel, status) DO UPDATE SET total = tallies.total + 1;
 END;
 CREATE TRIGGER delivery_removed AFTER DELETE ON deliveries BEGIN
     UPDATE tallies SET total = total - 1
@@ -174,7 +188,8 @@ CREATE TABLE expansions (
     avoid    TEXT NOT NULL,              -- JSON: channels that it must not use
     cursor   TEXT NOT NULL DEFAULT '',   -- the last recipient done
     refusals TEXT NOT NULL DEFAULT '{}', -- JSON: channels that have turned the event out
-    turn     INTEGER NOT NULL
+    turn     INTEGER NOT NULL,
+    node     TEXT NOT NULL               -- the one whose channels it was planned with
 );
 CREATE INDEX expansions_by_event ON expansions (event_id);
 CREATE INDEX expansions_by_subject ON expansions (tenant, subject) WHERE subject IS NOT NULL;
@@ -189,6 +204,7 @@ CREATE TABLE escalations (
     targets   TEXT NOT NULL,  -- JSON
     if_unread INTEGER NOT NULL,
     state     TEXT NOT NULL,
+    node      TEXT NOT NULL,
     PRIMARY KEY (event_id, number)
 );
 CREATE INDEX escalations_by_time ON escalations (due_at) WHERE state = 'waiting';
@@ -213,7 +229,7 @@ CREATE TABLE holds (
     bulk        INTEGER NOT NULL,
     due_at      REAL NOT NULL  -- release_at, or later while it waits for its digest
 );
-CREATE INDEX holds_by_time ON holds (due_at);
+CREATE INDEX holds_by_time ON holds (due_at/*, delivery_id*/);
 CREATE INDEX holds_by_digest ON holds (tenant, recipient, digest_key) WHERE digest_key IS NOT NULL;
 
 -- The queued deliveries of all channels. Its times are by the steady clock.
@@ -235,13 +251,16 @@ CREATE TABLE queue (
     attempts    INTEGER NOT NULL DEFAULT 0,
     fallback_tried INTEGER NOT NULL DEFAULT 0,
     claim       INTEGER,
+    node        TEXT,              -- whose claim it is
+    lease_until REAL,              -- by the database's clock
     withdrawn   TEXT               -- the reason it ends with, unless the running send succeeds
 );
-CREATE INDEX queue_ready ON queue (channel, service, bulk)
+CREATE INDEX queue_ready ON queue (channel, service, bulk/*, position*/)
     WHERE claim IS NULL AND wait_until IS NULL AND behind = 0 AND pool != ':intake';
 CREATE INDEX queue_waiting ON queue (channel, wait_until) WHERE wait_until IS NOT NULL;
+CREATE INDEX queue_claimed ON queue (channel) WHERE claim IS NOT NULL;
 CREATE INDEX queue_by_expiry ON queue (channel, expires_at);
-CREATE INDEX queue_by_address ON queue (channel, address, behind);
+CREATE INDEX queue_by_address ON queue (channel, address, behind/*, position*/);
 
 -- One row for each event with queued deliveries: what queue_limit counts.
 CREATE TABLE places (
@@ -263,14 +282,16 @@ CREATE TABLE place_counts (
 
 CREATE TRIGGER queue_entered AFTER INSERT ON queue BEGIN
     INSERT INTO places VALUES (NEW.channel, NEW.pool, NEW.tenant, NEW.event_id, 1)
-        ON CONFLICT DO UPDATE SET deliveries = deliveries + 1;
+        ON CONFLICT (channel, pool, tenant, event_id)
+        DO UPDATE SET deliveries = places.deliveries + 1;
 END;
 CREATE TRIGGER queue_moved AFTER UPDATE OF pool ON queue BEGIN
     UPDATE places SET deliveries = deliveries - 1
         WHERE (channel, pool, tenant, event_id) = (OLD.channel, OLD.pool, OLD.tenant, OLD.event_id);
     INSERT INTO places
         SELECT NEW.channel, NEW.pool, NEW.tenant, NEW.event_id, 1 WHERE NEW.pool IS NOT NULL
-        ON CONFLICT DO UPDATE SET deliveries = deliveries + 1;
+        ON CONFLICT (channel, pool, tenant, event_id)
+        DO UPDATE SET deliveries = places.deliveries + 1;
 END;
 CREATE TRIGGER queue_left AFTER DELETE ON queue BEGIN
     UPDATE places SET deliveries = deliveries - 1
@@ -287,7 +308,7 @@ CREATE TRIGGER queue_left AFTER DELETE ON queue BEGIN
 END;
 CREATE TRIGGER place_taken AFTER INSERT ON places BEGIN
     INSERT INTO place_counts VALUES (NEW.channel, NEW.pool, NEW.tenant, 1)
-        ON CONFLICT DO UPDATE SET total = total + 1;
+        ON CONFLICT (channel, pool, tenant) DO UPDATE SET total = place_counts.total + 1;
 END;
 CREATE TRIGGER place_freed AFTER UPDATE ON places WHEN NEW.deliveries = 0 BEGIN
     DELETE FROM places
@@ -303,6 +324,13 @@ CREATE TABLE pauses (
     channel TEXT PRIMARY KEY,
     since   REAL NOT NULL
 ) WITHOUT ROWID;
+
+-- Kept for one period of a channel's rate.
+CREATE TABLE ended_sends (
+    channel  TEXT NOT NULL,
+    ended_at REAL NOT NULL
+);
+CREATE INDEX ended_sends_by_time ON ended_sends (channel, ended_at);
 
 CREATE TABLE outages (
     channel TEXT NOT NULL,
@@ -362,7 +390,7 @@ CREATE TABLE inbox (
     hidden     INTEGER NOT NULL,
     UNIQUE (event_id, recipient)
 );
-CREATE INDEX inbox_pages ON inbox (tenant, recipient, hidden, created_at);
+CREATE INDEX inbox_pages ON inbox (tenant, recipient, hidden, created_at/*, id*/);
 CREATE INDEX inbox_by_subject ON inbox (tenant, subject) WHERE subject IS NOT NULL;
 CREATE INDEX inbox_read ON inbox (read_at) WHERE read_at IS NOT NULL AND open = 0;
 
@@ -376,20 +404,21 @@ CREATE TABLE inbox_counts (
 
 CREATE TRIGGER inbox_row_added AFTER INSERT ON inbox BEGIN
     INSERT INTO inbox_counts
-        VALUES (NEW.tenant, NEW.recipient, NOT NEW.hidden, NEW.open AND NOT NEW.hidden)
-        ON CONFLICT DO UPDATE SET unread = unread + excluded.unread, open = open + excluded.open;
+        VALUES (NEW.tenant, NEW.recipient, 1 - NEW.hidden, NEW.open * (1 - NEW.hidden))
+        ON CONFLICT (tenant, recipient) DO UPDATE
+        SET unread = inbox_counts.unread + excluded.unread, open = inbox_counts.open + excluded.open;
 END;
 CREATE TRIGGER inbox_row_changed AFTER UPDATE ON inbox BEGIN
     UPDATE inbox_counts SET
-        unread = unread + (NEW.read_at IS NULL AND NOT NEW.hidden)
-                        - (OLD.read_at IS NULL AND NOT OLD.hidden),
-        open = open + (NEW.open AND NOT NEW.hidden) - (OLD.open AND NOT OLD.hidden)
+        unread = unread + CASE WHEN NEW.read_at IS NULL THEN 1 - NEW.hidden ELSE 0 END
+                        - CASE WHEN OLD.read_at IS NULL THEN 1 - OLD.hidden ELSE 0 END,
+        open = open + NEW.open * (1 - NEW.hidden) - OLD.open * (1 - OLD.hidden)
         WHERE tenant = NEW.tenant AND recipient = NEW.recipient;
 END;
 CREATE TRIGGER inbox_row_removed AFTER DELETE ON inbox BEGIN
     UPDATE inbox_counts SET
-        unread = unread - (OLD.read_at IS NULL AND NOT OLD.hidden),
-        open = open - (OLD.open AND NOT OLD.hidden)
+        unread = unread - CASE WHEN OLD.read_at IS NULL THEN 1 - OLD.hidden ELSE 0 END,
+        open = open - OLD.open * (1 - OLD.hidden)
         WHERE tenant = OLD.tenant AND recipient = OLD.recipient;
     DELETE FROM events WHERE id = OLD.event_id AND archived = 1
         AND NOT EXISTS (SELECT 1 FROM inbox WHERE event_id = OLD.event_id);

@@ -1,0 +1,64 @@
+"""This node among others: it says that it is alive, and holds the duties that only one may have."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from daemon.loading import Live
+from daemon.model.bus import TYPES
+from daemon.model.clock import Clock
+from daemon.model.errors import Unavailable
+from daemon.queue.worker import Worker
+from daemon.store import Store, Transaction
+
+PRUNING = "pruning"
+BEATS_A_LEASE = 3
+
+
+def background_duty(channel_id: str) -> str:
+    return f"background of {channel_id}"
+
+
+class Cluster(Worker):
+    """On SQLite there is no other node: this rests for good, and every duty is ours."""
+
+    def __init__(self, store: Store, live: Live, clock: Clock) -> None:
+        super().__init__("cluster", clock, store.bus, TYPES)
+        self.others: Callable[[], Iterable[Worker]] = tuple
+        """The workers that look again at each beat, for what a node that has died left undone."""
+        self._store = store
+        self._live = live
+        self._duties: frozenset[str] = frozenset()
+        self._held_until = 0.0
+
+    def is_on_duty(self, name: str) -> bool:
+        is_held = name in self._duties and time.monotonic() < self._held_until
+        return is_held or self._store.lease is None
+
+    async def step(self) -> float:
+        if self._store.lease is None:
+            return math.inf
+        began = time.monotonic()
+        try:
+            self._duties = await self._store.write(self._beat)
+            self._held_until = began + self._store.lease
+        finally:
+            for worker in self.others():
+                if worker is not self:
+                    worker.signal.wake()
+        return self._store.lease / BEATS_A_LEASE
+
+    async def leave(self) -> None:
+        """Hand the duties over now. The node still counts as running, for it may be restarting."""
+        if self._duties:
+            self._duties = frozenset()
+            with suppress(Unavailable):
+                await self._store.write(lambda tx: tx.nodes.hold_duties(()))
+
+    def _beat(self, tx: Transaction) -> frozenset[str]:
+        setup = self._live.setup
+        tx.nodes.check_in(setup.enabled_ids)
+        # Another node may have loaded types that this one has not.
+        setup.catalog.recall(tx.installation.remembered_types())
+        return tx.nodes.hold_duties([PRUNING, *map(background_duty, setup.enabled_ids)])

@@ -1,0 +1,54 @@
+"""The daemons that share a database: who is running with which channels, and who has which duty."""
+
+import json
+from collections.abc import Collection
+from typing import NamedTuple
+
+from daemon.store.sql import Tables, dump
+
+_FORGOTTEN_AFTER = 86400
+
+
+class Ahead(NamedTuple):
+    """Running nodes that have channels which this one has not loaded, and those channels."""
+
+    nodes: frozenset[str] = frozenset()
+    channels: frozenset[str] = frozenset()
+
+
+class Nodes(Tables):
+    """With a store for one node, there is nothing here to write or find."""
+
+    def check_in(self, channels: Collection[str]) -> None:
+        if self._sql.is_shared:
+            self._sql.run(
+                "DELETE FROM nodes WHERE id = ? OR alive_until < ?",
+                self._sql.node,
+                self._sql.began_at - _FORGOTTEN_AFTER,
+            )
+            row = (self._sql.node, dump(channels), self._sql.lease_end)
+            self._sql.run("INSERT INTO nodes VALUES (?, ?, ?)", *row)
+
+    def running(self) -> dict[str, frozenset[str]]:
+        """Each with its channels."""
+        if not self._sql.is_shared:
+            return {}
+        query = "SELECT id, channels FROM nodes WHERE alive_until > ? OR id = ?"
+        rows = self._sql.rows(query, self._sql.began_at, self._sql.node)
+        return {node: frozenset(json.loads(channels)) for node, channels in rows}
+
+    def ahead(self) -> Ahead:
+        running = self.running()
+        ours = running.get(self._sql.node, frozenset())
+        nodes = frozenset(node for node in running if not running[node] <= ours)
+        return Ahead(nodes, frozenset(c for node in nodes for c in running[node]) - ours)
+
+    def hold_duties(self, wanted: Collection[str]) -> frozenset[str]:
+        """Keep or take those that no other node holds, and give up the rest."""
+        node, now = self._sql.node, self._sql.began_at
+        self._sql.run("DELETE FROM duties WHERE node = ? OR held_until <= ?", node, now)
+        self._sql.run_many(
+            "INSERT INTO duties VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            ((name, node, self._sql.lease_end) for name in wanted),
+        )
+        return frozenset(self._sql.column("SELECT name FROM duties WHERE node = ?", node))

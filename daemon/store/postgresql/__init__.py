@@ -1,0 +1,1 @@
+"""PostgreSQL, for several nodes. It is imported only if `server.database` asks for it."""

@@ -1,0 +1,50 @@
+"""Our SQL is written for SQLite. These are all the ways in which PostgreSQL spells it otherwise."""
+
+import itertools
+import re
+from functools import lru_cache
+
+_STATEMENT = {
+    # Hints for SQLite's planner.
+    r" INDEXED BY \w+": "",
+    r"(?<=[\s(])\+(?=[a-z])": "",
+    r"\bCROSS JOIN\b": "JOIN",
+    # An empty list.
+    r"\bNOT IN \(\)": "!= ALL('{}')",
+    r"\bIN \(\)": "= ANY('{}')",
+    r"\bmax(?=\([^()]*,)": "greatest",
+    r"\binstr\(": "strpos(",
+    r"\browid\b": "ctid",
+}
+_SCHEMA = {
+    r"--.*": "",
+    r"\bINTEGER\b": "BIGINT",
+    r"\bREAL\b": "DOUBLE PRECISION",
+    # Byte order, as in SQLite: cursors compare ids both here and in Python.
+    r"\bTEXT\b": 'TEXT COLLATE "C"',
+    r" WITHOUT ROWID": "",
+    # SQLite ends every index with the table's key by itself.
+    r"/\*(, \w+)\*/": r"\1",
+    r"(?s)CREATE TRIGGER (\w+) (AFTER .+? ON \w+)\s+(?:WHEN (.+?) )?BEGIN(.+?)\nEND;": (
+        lambda trigger: (
+            f"CREATE FUNCTION {trigger[1]}() RETURNS trigger LANGUAGE plpgsql"
+            f" AS $$ BEGIN {trigger[4]} RETURN NULL; END $$;"
+            f" CREATE TRIGGER {trigger[1]} {trigger[2]} FOR EACH ROW"
+            f" WHEN ({trigger[3] or 'TRUE'}) EXECUTE FUNCTION {trigger[1]}();"
+        )
+    ),
+}
+
+
+@lru_cache(512)
+def statement(sqlite: str) -> str:
+    for pattern, replacement in _STATEMENT.items():
+        sqlite = re.sub(pattern, replacement, sqlite)
+    numbers = itertools.count(1)
+    return re.sub(r"\?(\d*)", lambda mark: f"${mark[1] or next(numbers)}", sqlite)
+
+
+def script(sqlite: str) -> str:
+    for pattern, replacement in _SCHEMA.items():
+        sqlite = re.sub(pattern, replacement, sqlite)  # type: ignore[call-overload]
+    return sqlite

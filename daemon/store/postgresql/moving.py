@@ -1,0 +1,62 @@
+"""Copies a SQLite installation into an empty PostgreSQL database, whole or not at all."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from daemon.model.errors import CannotStart
+from daemon.store.postgresql.connection import cause_of, connection_settings, storable
+from daemon.store.postgresql.schema import TAKE_WRITE_LOCK, migrate
+from daemon.store.schema import migration_scripts
+from daemon.store.sqlite import connect_writer, highest_id
+
+_ROWS_A_STEP = 2000
+
+
+def move_installation(path: Path, url: str, progress: Callable[[int, int], None]) -> dict[str, int]:
+    """Returns each table's rows, counted on both sides. `progress` is told done and total."""
+    try:
+        with (
+            closing(connect_writer(path)) as source,
+            psycopg.connect(**connection_settings(url)) as target,
+        ):
+            target.execute(TAKE_WRITE_LOCK)
+            migrate(target, migration_scripts())
+            if _count(target, "installation"):
+                raise CannotStart("that database already holds an installation; use an empty one")
+            names = source.execute("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY 1")
+            counts = {table: _count(source, table) for (table,) in names.fetchall()}
+            done, total = 0, sum(counts.values())
+            for table, expected in counts.items():
+                for rows in _copy(source, target, table):
+                    progress(done := done + rows, total)
+                if (found := _count(target, table)) != expected:
+                    raise CannotStart(
+                        f"{table} has {found} rows instead of {expected}; nothing was moved"
+                    )
+            target.execute("SELECT setval('highest_id', %s)", [highest_id(source) + 1])
+            target.execute("; ".join(f"ANALYZE {table}" for table in counts))
+            return counts
+    except psycopg.Error as error:
+        raise CannotStart(f"PostgreSQL: {cause_of(error)}; nothing was moved") from None
+
+
+def _count(connection: sqlite3.Connection | psycopg.Connection[Any], table: str) -> int:
+    [(count,)] = connection.execute(f"SELECT count(*) FROM {table}")
+    return int(count)
+
+
+def _copy(source: sqlite3.Connection, target: psycopg.Connection[Any], table: str) -> Iterator[int]:
+    # The counts that triggers keep are copied like all else, and must not be counted again.
+    target.execute(f"ALTER TABLE {table} DISABLE TRIGGER USER")
+    reading = source.execute(f"SELECT * FROM {table}")
+    with target.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+        while rows := reading.fetchmany(_ROWS_A_STEP):
+            for row in rows:
+                copy.write_row(storable(row))
+            yield len(rows)
+    target.execute(f"ALTER TABLE {table} ENABLE TRIGGER USER")

@@ -1,0 +1,100 @@
+"""A private PostgreSQL server on loopback."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+from tests.support.programs import require_program
+
+PASSWORD = "postgres-pass-phrase"
+
+
+def _programs():
+    """Debian keeps them off the PATH."""
+    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
+    return Path(installed[-1] if installed else require_program("pg_ctl")).resolve().parent
+
+
+class Postgres:
+    """`folder` must be one that any user can enter: as root, the server runs as `nobody`."""
+
+    def __init__(self, folder=None, *, durable=True):
+        self._programs = _programs()
+        self._folder = Path(tempfile.mkdtemp(prefix="tidings-postgres-", dir=folder))
+        self._user = "nobody" if os.geteuid() == 0 else None
+        self._names = itertools.count()
+        self._durable = durable
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        (self._folder / "password").write_text(PASSWORD)
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run(
+            "initdb",
+            "data",
+            "-U",
+            "postgres",
+            "-A",
+            "md5",
+            "--pwfile=password",
+            "-E",
+            "UTF8",
+            "--no-sync",
+        )
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k ''" + ("" if self._durable else " -F")
+        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
+
+    def stop(self):
+        """As in a crash: no checkpoint, and every connection is cut."""
+        self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def process_ids(self):
+        first = int((self._folder / "data/postmaster.pid").read_text().split()[0])
+        return [first, *map(int, Path(f"/proc/{first}/task/{first}/children").read_text().split())]
+
+    def new_url(self):
+        """Of an empty database that belongs to a user without special rights."""
+        name = f"site{next(self._names)}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as admin:
+            admin.execute(f"CREATE USER {name} PASSWORD '{PASSWORD}'")
+            admin.execute(f"CREATE SCHEMA AUTHORIZATION {name}")
+        return self._url(name)
+
+    def close(self):
+        if (self._folder / "data/postmaster.pid").exists():
+            self.stop()
+        shutil.rmtree(self._folder)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    def _url(self, user):
+        return f"postgresql://{user}:{PASSWORD}@127.0.0.1:{self.port}/postgres"
+
+    def _run(self, program, *arguments):
+        subprocess.run(
+            [self._programs / program, *arguments],
+            cwd=self._folder,
+            user=self._user,
+            env={"LC_ALL": "C"},
+            check=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            timeout=120,
+        )
