@@ -41,7 +41,7 @@ export function channelCard(channel) {
       paused
         ? button("Resume", "pause", command("resume", "is sending again"))
         : button("Pause", "pause", command("pause", "is paused; its queue still fills")),
-      breaker !== "closed" && button("Reset breaker", "reset", command("reset", "will try again now")),
+      breaker !== "closed" && button("Reset", "reset", command("reset", "will try again now")),
       h("a", { href: `#/history?${new URLSearchParams({ channel: id })}` }, "History")),
   ];
 }

@@ -1,0 +1,24 @@
+"""Steps that many browser tests share."""
+
+from playwright.async_api import expect
+
+PEOPLE = {"ana": {"name": "Ana"}}
+HOSTILE = '<img src=x onerror="window.ran=1"></script><script>window.ran=1</script>'
+
+
+async def sign_in(page, daemon, name="ana"):
+    await page.goto((await daemon.post(f"/v1/recipients/{name}/sessions"))["url"])
+
+
+async def open_settings(page, daemon, name="ana"):
+    await sign_in(page, daemon, name)
+    await page.locator("nav a").last.click()
+    await expect(page.locator("#settings")).to_be_visible()
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+async def unread(daemon):
+    return (await daemon.get("/v1/recipients/ana/inbox/count"))["unread"]
