@@ -53,8 +53,10 @@ def push_channels(services: Services) -> list[ChannelInstance]:
 async def show_push_key(services: WithServices) -> PushKey:
     """The `applicationServerKey` to subscribe with."""
     for instance in push_channels(services):
-        if instance.settings.enabled:
-            return PushKey(public_key=await instance.ask(instance.channel.subscription_key))
+        if instance.settings.enabled and (
+            key := await instance.ask(instance.channel.subscription_key)
+        ):
+            return PushKey(public_key=key)
     raise NotFound(_NO_PUSH)
 
 
