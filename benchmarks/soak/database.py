@@ -2,12 +2,16 @@
 
 import asyncio
 import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import psycopg
+
 from benchmarks.soak.scenario import Json
+from tests.support.postgres import Postgres
 
 LEASE_SECONDS = 3
 
@@ -28,26 +32,19 @@ _MUST_FIND_NOTHING = {
 }
 
 
-class Database:
-    """The SQLite file of a single node."""
-
-    def __init__(self, folder: Path) -> None:
-        self.settings: Json = {}
+class Database(ABC):
+    def __init__(self, settings: Json) -> None:
+        self.settings = settings
         """What a node's `[server]` needs to use it."""
         self.staying_up = asyncio.Lock()
         """Held while a node starts, which it would refuse to do without its database."""
-        self._folder = folder
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        yield
+    @abstractmethod
+    def rows(self, query: str) -> list[Any]: ...
 
-    async def restart(self) -> None:
-        raise NotImplementedError
-
-    def rows(self, query: str) -> list[Any]:
-        with closing(sqlite3.connect(self._folder / "node0/state/tidings.db")) as connection:
-            return connection.execute(query).fetchall()
+    @abstractmethod
+    def damage(self) -> list[Any]:
+        """What the database's own check finds."""
 
     def work_left(self) -> int:
         """One query, so that work that moves between the tables is not missed."""
@@ -58,10 +55,46 @@ class Database:
         )
         return int(count)
 
-    def damage(self) -> list[Any]:
-        return [row for row in self.rows("PRAGMA integrity_check") if row != ("ok",)]
-
     def problems(self) -> list[str]:
         found = {name: self.rows(query) for name, query in _MUST_FIND_NOTHING.items()}
         found["damage"] = self.damage()
         return [f"the database has {name}: {rows[:10]}" for name, rows in found.items() if rows]
+
+
+class Sqlite(Database):
+    def __init__(self, path: Path) -> None:
+        super().__init__({})
+        self._path = path
+
+    def rows(self, query: str) -> list[Any]:
+        with closing(sqlite3.connect(self._path)) as connection:
+            return connection.execute(query).fetchall()
+
+    def damage(self) -> list[Any]:
+        return [row for row in self.rows("PRAGMA integrity_check") if row != ("ok",)]
+
+
+class SharedDatabase(Database):
+    def __init__(self, server: Postgres) -> None:
+        super().__init__({"database": server.new_url(), "lease": f"{LEASE_SECONDS}s"})
+        self._server = server
+
+    async def restart(self) -> None:
+        async with self.staying_up:
+            await asyncio.to_thread(self._server.restart)
+
+    def rows(self, query: str) -> list[Any]:
+        with psycopg.connect(self.settings["database"]) as connection:
+            return connection.execute(query).fetchall()
+
+    def damage(self) -> list[Any]:
+        return self._server.damage()
+
+
+@contextmanager
+def database_for(nodes: int, first_state_dir: Path) -> Iterator[Database]:
+    if nodes == 1:
+        yield Sqlite(first_state_dir / "tidings.db")
+    else:
+        with Postgres() as server:
+            yield SharedDatabase(server)

@@ -66,7 +66,7 @@ class Ledger:
                 for place in event.destinations():
                     if (debt := Owed(number, *place)) not in self._arrived:
                         missing[place].append(debt)
-        lost = []
+        lost: list[Owed] = []
         for place, debts in missing.items():
             bundled = [debt for debt in debts if self.events[debt.number].kind in _BUNDLED]
             lost += set(debts).difference(bundled[: self._unnamed[place]])

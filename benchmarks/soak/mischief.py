@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from benchmarks.soak.database import LEASE_SECONDS, Database
+from benchmarks.soak.database import LEASE_SECONDS, Database, SharedDatabase
 from benchmarks.soak.ledger import Ledger
 from benchmarks.soak.nodes import Cluster, Node
 from benchmarks.soak.providers import Providers
@@ -41,10 +41,12 @@ class Mischief:
             for channel in self._providers.by_channel
         ]
         acts += [(self._reload, 3), (self._reload_badly, 6)]
-        is_shared = len(self._cluster.nodes) > 1
-        acts += [(self._restart_database, 20) if is_shared else (self._fill_disk, 8)]
-        if not gently:
-            acts += [(self._jump_clock, 6), *[(self._freeze, 12)] * is_shared]
+        acts += [] if gently else [(self._jump_clock, 6)]
+        if isinstance(self._database, SharedDatabase):
+            acts += [(partial(self._restart_database, self._database), 20)]
+            acts += [] if gently else [(self._freeze, 12)]
+        else:
+            acts += [(self._fill_disk, 8)]
         over = asyncio.Event()
         async with asyncio.TaskGroup() as tasks:
             for act, pause in acts:
@@ -121,8 +123,8 @@ class Mischief:
             await asyncio.sleep(LEASE_SECONDS * chance.uniform(0.5, 2.5))
             node.send_signal(signal.SIGCONT)
 
-    async def _restart_database(self, chance: random.Random) -> None:
-        await self._database.restart()
+    async def _restart_database(self, database: SharedDatabase, chance: random.Random) -> None:
+        await database.restart()
         self.done["PostgreSQL restarts"] += 1
 
 

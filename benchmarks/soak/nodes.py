@@ -31,7 +31,7 @@ class Node(DaemonProcess):
         """Held by a fault that needs the process to stay as it is."""
         own = {"listen": "127.0.0.1:0", "state_dir": "state", "types_dir": "types"}
         own_habits = {"shutdown_timeout": "2s", "auto_reload": False}
-        self.config = config | {"server": own | own_habits | server}
+        self.config: Json = config | {"server": own | own_habits | server}
         self.config_path = folder / "tidings.toml"
         write_config(self.config_path, self.config)
         super().__init__(self.config_path, {CLOCK_VARIABLE: str(clock_file)})

@@ -15,7 +15,7 @@ from pathlib import Path
 import aiohttp
 
 from benchmarks.soak import audit, scenario
-from benchmarks.soak.database import Database
+from benchmarks.soak.database import Database, database_for
 from benchmarks.soak.ledger import LATE_REPEATS, Ledger
 from benchmarks.soak.load import Load
 from benchmarks.soak.mischief import FREEZES, KILLS, Mischief
@@ -52,9 +52,9 @@ class Result:
 async def soak(plan: Plan, folder: Path, say: Callable[[str], None] = print) -> Result:
     """It has passed if `ledger.problems` is empty. Each node leaves its log in `folder`."""
     result, token = Result(), secrets.token_urlsafe()
-    providers, database = Providers(result.ledger), Database(folder)
+    providers = Providers(result.ledger)
     async with asyncio.timeout(plan.minutes * 60), AsyncExitStack() as stack:
-        stack.enter_context(database.running())
+        database = stack.enter_context(database_for(plan.nodes, folder / "node0/state"))
         await stack.enter_async_context(providers.running())
         channels = {name: stand_in.settings for name, stand_in in providers.by_channel.items()}
         config = scenario.config(channels, token)

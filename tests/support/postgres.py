@@ -24,7 +24,7 @@ def _programs():
 class Postgres:
     """`folder` must be one that any user can enter: as root, the server runs as `nobody`."""
 
-    def __init__(self, folder=None, *, durable=True):
+    def __init__(self, folder: Path | None = None, *, durable: bool = True) -> None:
         self._programs = _programs()
         self._folder = Path(tempfile.mkdtemp(prefix="tidings-postgres-", dir=folder))
         self._user = "nobody" if os.geteuid() == 0 else None
@@ -56,7 +56,7 @@ class Postgres:
         """As in a crash: no checkpoint, and every connection is cut."""
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
-    def restart(self):
+    def restart(self) -> None:
         self.stop()
         self.start()
 
@@ -64,13 +64,19 @@ class Postgres:
         first = int((self._folder / "data/postmaster.pid").read_text().split()[0])
         return [first, *map(int, Path(f"/proc/{first}/task/{first}/children").read_text().split())]
 
-    def new_url(self):
+    def new_url(self) -> str:
         """Of an empty database that belongs to a user without special rights."""
         name = f"site{next(self._names)}"
         with psycopg.connect(self._url("postgres"), autocommit=True) as admin:
             admin.execute(f"CREATE USER {name} PASSWORD '{PASSWORD}'")
             admin.execute(f"CREATE SCHEMA AUTHORIZATION {name}")
         return self._url(name)
+
+    def damage(self) -> list[str]:
+        """What amcheck finds wrong with the tables and their indexes."""
+        command = [self._programs / "pg_amcheck", "--install-missing", "--heapallindexed"]
+        done = subprocess.run([*command, self._url("postgres")], capture_output=True, text=True)
+        return (done.stdout + done.stderr).splitlines() if done.returncode else []
 
     def close(self):
         if (self._folder / "data/postmaster.pid").exists():
