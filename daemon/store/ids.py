@@ -6,6 +6,11 @@ _EPOCH = 1_767_225_600  # 2026
 _PER_SECOND = 1_000_000
 
 
+def time_of(number: int) -> float:
+    """When it was taken, by the steady clock."""
+    return _EPOCH + number / _PER_SECOND
+
+
 class Ids:
     """Microseconds, made to rise strictly.
 

@@ -15,7 +15,7 @@ from daemon.model.bus import Bus
 from daemon.model.clock import Clock
 from daemon.model.errors import CannotStart, Unavailable
 from daemon.store.base import Job, Store, T
-from daemon.store.ids import Ids
+from daemon.store.ids import Ids, time_of
 from daemon.store.schema import check_version, migrate, migration_scripts
 from daemon.store.sql import Sql
 from daemon.store.transaction import Transaction
@@ -66,7 +66,11 @@ class SqliteStore(Store):
         super().__init__(bus, f"is there room in {path.parent} (server.state_dir)?")
         self._path = path
         self._connection = connection
-        self._sql = SqliteSql(connection, Ids(clock, highest_id(connection)))
+        highest = highest_id(connection)
+        if highest and time_of(highest) > clock.steady():
+            # The wall clock was set back, and every stored retry would wait that much longer.
+            clock.align(time_of(highest))
+        self._sql = SqliteSql(connection, Ids(clock, highest))
         self._transaction = Transaction(self._sql)
         self._readers: dict[int, tuple[sqlite3.Connection, Transaction]] = {}
 
