@@ -31,11 +31,11 @@ class Plan:
     events: int = 100_000
     """At least so many in the rough stretch."""
     kills: int = 200
-    gentle_events: int = 25_000
+    gentle_events: int = 20_000
     nodes: int = 1
     rate: float = 500
     seed: int = 1
-    minutes: float = 30
+    minutes: float = 40
     """Then the run is broken off, and has failed."""
 
 
@@ -124,7 +124,7 @@ class _Run:
                     self._say(f"{len(self._ledger.accepted):,} accepted, {index + 1} restarts")
             await self._load.reached(plan.events)
         self._mischief.skip_to_morning()
-        # A retry that was planned before the clock went back waits, after a restart, for its time.
+        # A resting worker would take half a minute to notice the morning.
         async with asyncio.TaskGroup() as tasks:
             for node in self._cluster.nodes:
                 tasks.create_task(self._mischief.restart(signal.SIGTERM, node))

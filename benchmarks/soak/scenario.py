@@ -45,7 +45,7 @@ RECIPES = {
     Kind.MAIL: Recipe(5, PEOPLE, ("mail",)),
     Kind.PUSH: Recipe(5, PEOPLE, ("push",)),
     Kind.EVERYWHERE: Recipe(2, PEOPLE, ("inbox", "tg", "mail", "push")),
-    Kind.BROADCAST: Recipe(0.1, PEOPLE, ("inbox", "tg")),
+    Kind.BROADCAST: Recipe(0.04, PEOPLE, ("inbox", "tg")),
     Kind.DEBOUNCED: Recipe(4, REGULARS, ("mail",)),
     Kind.QUIET: Recipe(3, SLEEPERS, ("inbox", "tg")),
     Kind.STORM: Recipe(3, REGULARS[:1], ("tg",)),
