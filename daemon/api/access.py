@@ -70,7 +70,7 @@ class _Needs:
         return require(request, self._role)
 
 
-async def _signed_in(request: Request) -> Person:
+async def signed_in(request: Request) -> Person:
     if person := callers_of(request).person:
         return person
     if "authorization" not in request.headers:
@@ -93,6 +93,6 @@ async def _named_recipient(
 AnyKey = Annotated[Grant, Depends(_Needs(Role.PUBLISH))]
 AppKey = Annotated[Grant, Depends(_Needs(Role.APP))]
 AdminKey = Annotated[Grant, Depends(_Needs(Role.ADMIN))]
-SignedIn = Annotated[Person, Depends(_signed_in)]
+SignedIn = Annotated[Person, Depends(signed_in)]
 NamedRecipient = Annotated[Recipient, Depends(_named_recipient)]
 """The recipient in the path, for themselves or for an app key of their tenant."""

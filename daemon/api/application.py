@@ -1,6 +1,7 @@
 """Puts the routes together, behind the gate."""
 
 from collections.abc import Iterable
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -50,24 +51,27 @@ _PROBLEM: dict[str, Any] = {"model": Problem, "content": {MEDIA_TYPE: {}}}
 
 
 def build_application(services: Services, pages: Iterable[APIRouter]) -> ASGIApp:
-    api = FastAPI(
-        title="Tidings",
-        version=version("tidings"),
-        # They would load scripts from other hosts.
-        docs_url=None,
-        redoc_url=None,
-        redirect_slashes=False,
-        responses={"4XX": _PROBLEM, "503": _PROBLEM},
-    )
+    # The two pages of documentation would load scripts from other hosts.
+    api = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False)
+    api.openapi = _openapi  # type: ignore[method-assign]
     api.state.services = services
     api.state.doorkeeper = doorkeeper = Doorkeeper(services)
     for kind in (Refusal, RequestValidationError, HTTPException, Exception):
         api.add_exception_handler(kind, handle_error)
-    # The gate does the checking; this only says so in the OpenAPI document.
+    for router in (*_ROUTERS, operations.health, *pages):
+        # Not `include_router`, which builds every route a second time and so takes megabytes.
+        api.routes.extend(router.routes)
+    return Gate(api, services, doorkeeper, publishing.SHORTCUTS | inbox.SHORTCUTS)
+
+
+@cache
+def _openapi() -> dict[str, Any]:
+    api = FastAPI(
+        title="Tidings", version=version("tidings"), responses={"4XX": _PROBLEM, "503": _PROBLEM}
+    )
+    # The gate does the checking; this only says so.
     documented_bearer = Depends(HTTPBearer(auto_error=False))
     for router in _ROUTERS:
         api.include_router(router, dependencies=[documented_bearer])
     api.include_router(operations.health)
-    for router in pages:
-        api.include_router(router, include_in_schema=False)
-    return Gate(api, services, doorkeeper, publishing.SHORTCUTS)
+    return api.openapi()

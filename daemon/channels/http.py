@@ -5,6 +5,7 @@ import re
 import time
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
+from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -12,6 +13,8 @@ from daemon.config.redaction import describe_error, redact
 from daemon.model.outcome import Outcome, Scope
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx
 
 _QUOTED_CHARACTERS = 300
@@ -48,10 +51,19 @@ def make_client() -> "httpx.AsyncClient":
     logging.getLogger("httpx").setLevel(logging.WARNING)  # at INFO it logs every URL in full
     # aiohttp's pool is several times faster than httpcore's, which also loses a slot for good
     # when a waiting request is cancelled. The channel's concurrency and timeout are the limits.
-    transport = Transport(limits=httpx.Limits(max_connections=None, keepalive_expiry=15))
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=15)
+    transport = Transport(verify=_tls_context(), limits=limits)
     return Client(
         transport=transport, timeout=None, trust_env=False, headers={"User-Agent": "Tidings"}
     )
+
+
+@cache
+def _tls_context() -> "ssl.SSLContext":
+    """One for all clients, since the authorities take a megabyte."""
+    import httpx
+
+    return httpx.create_ssl_context()
 
 
 def retry_after(response: "httpx.Response") -> float | None:

@@ -24,6 +24,19 @@ def start_lean() -> None:
     gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
     if hasattr(_libc, "mallopt"):
         _libc.mallopt(_M_ARENA_MAX, 1)  # Or each thread keeps a heap of its own.
+    _skip_extras()
+    _defer_openapi_models()
+
+
+def stay_lean() -> None:
+    """Call it once the daemon runs. From then on memory goes back after each spell of work."""
+    _give_back()
+    # What has been imported and built so far lives for good: spare the collector looking at it.
+    gc.freeze()
+    _look(time.process_time(), time.process_time())
+
+
+def _skip_extras() -> None:
     # An entry of `None` makes an import fail, and both libraries then do without.
     modules = cast(dict[str, object], sys.modules)
     modules.setdefault("httpx._main", None)  # Its command line, which loads Rich and Pygments.
@@ -34,12 +47,13 @@ def start_lean() -> None:
         del modules[name]  # A plugin may want it.
 
 
-def stay_lean() -> None:
-    """Call it once the daemon runs. From then on memory goes back after each spell of work."""
-    _give_back()
-    # What has been imported and built so far lives for good: spare the collector looking at it.
-    gc.freeze()
-    _look(time.process_time(), time.process_time())
+def _defer_openapi_models() -> None:
+    """FastAPI's own models are then built only if someone asks for the OpenAPI document."""
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
+    importlib.import_module("fastapi")
+    del BaseModel.model_config["defer_build"]
 
 
 def _look(at_last_look: float, at_last_return: float) -> None:
@@ -51,6 +65,7 @@ def _look(at_last_look: float, at_last_return: float) -> None:
 
 
 def _give_back() -> None:
+    sys._clear_type_cache()  # Each name in it can keep a whole megabyte from being freed.
     gc.collect()
     if hasattr(_libc, "malloc_trim"):
         _libc.malloc_trim(0)

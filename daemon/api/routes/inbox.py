@@ -4,11 +4,12 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel
 
-from daemon.api.access import NamedRecipient, SignedIn
+from daemon.api.access import NamedRecipient, SignedIn, signed_in
 from daemon.api.callers import STREAM_PATH
+from daemon.api.gate import Shortcut
 from daemon.api.services import Services, WithServices
 from daemon.api.stream import CountStream
 from daemon.api.views import Limit, Page, SubjectView, moment, moment_if, parse_id
@@ -179,4 +180,12 @@ async def issue_ticket(person: SignedIn, services: WithServices) -> Ticket:
 @router.get(STREAM_PATH, response_class=CountStream, status_code=200)
 async def stream(person: SignedIn, services: WithServices) -> CountStream:
     """Server-sent events: `notifications.unread`, on connecting and after every change."""
-    return CountStream(person, services)
+    raise AssertionError("served by SHORTCUTS")
+
+
+async def _stream(request: Request, services: Services) -> CountStream:
+    return CountStream(await signed_in(request), services)
+
+
+SHORTCUTS: dict[tuple[str, str], Shortcut] = {("GET", STREAM_PATH): _stream}
+"""The gate calls it itself: FastAPI's layers would stay in memory under every open stream."""
