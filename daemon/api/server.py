@@ -19,6 +19,7 @@ from daemon.ops.state_dir import socket_address
 HEADER_SECONDS = 30.0
 LARGEST_HEADER = 64 * 1024
 _BACKLOG = 4096
+_LAST_REQUEST_SECONDS = 1.0
 # Longer than a proxy's or client's usual idle time, so that we never close what they just reused.
 _KEEP_ALIVE_SECONDS = 130
 # The kernel drops a peer that takes nothing for this long: a dead or stalled stream.
@@ -115,7 +116,6 @@ async def serving(application: ASGIApp, listener: socket.socket) -> AsyncIterato
         server_header=False,
         backlog=_BACKLOG,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=1,
     )
     config.load()
     # Not `serve`, which would take over the signals and wake ten times a second.
@@ -126,4 +126,20 @@ async def serving(application: ASGIApp, listener: socket.socket) -> AsyncIterato
         yield
     finally:
         with anyio.CancelScope(shield=True):
-            await server.shutdown()
+            await _stop(server)
+
+
+async def _stop(server: uvicorn.Server) -> None:
+    """Like its own `shutdown`, but it waits on the running requests instead of sleeping."""
+    for accepting in server.servers:
+        accepting.close()
+    for connection in list(server.server_state.connections):
+        connection.shutdown()
+    if requests := set(server.server_state.tasks):
+        _, late = await asyncio.wait(requests, timeout=_LAST_REQUEST_SECONDS)
+        for request in late:
+            request.cancel()
+        await asyncio.gather(*late, return_exceptions=True)
+    for connection in list(server.server_state.connections):
+        connection.transport.abort()
+    await asyncio.sleep(0)  # in which the transports let go of their sockets

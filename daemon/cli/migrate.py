@@ -27,7 +27,7 @@ def migrate(
     from daemon.ops.storage import require_postgresql
 
     findings = Findings()
-    server = read_state_settings(Source(run.config, findings))
+    server = read_state_settings(Source(run.config_path, findings))
     if server is None or findings.problems:
         raise Failure("\n".join(findings.problems))
     if not (source := server.state_dir / DATABASE).exists():

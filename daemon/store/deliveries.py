@@ -50,7 +50,9 @@ class Deliveries(Tables):
     def has_reached(self, tenant: str, recipient: str, event_id: int) -> bool:
         query = """SELECT 1 FROM deliveries WHERE tenant = ? AND recipient = ? AND recipient != ''
             AND event_id = ? AND status != 'skipped' LIMIT 1"""
-        return bool(self._sql.value(query, tenant, recipient, event_id))
+        # An inbox row outlasts its delivery in history.
+        row = "SELECT 1 FROM inbox WHERE tenant = ? AND recipient = ? AND event_id = ?"
+        return any(self._sql.value(each, tenant, recipient, event_id) for each in (query, row))
 
     def addresses_used(
         self, event_id: int, step: int, channel: str, addresses: Collection[str]
@@ -64,6 +66,16 @@ class Deliveries(Tables):
             step,
         )
 
+    def replaced_for(self, tenant: str, event_id: int, among: Collection[str]) -> set[str]:
+        """The people for whom a later event has taken this one's place."""
+        query = f"""SELECT recipient FROM deliveries WHERE tenant = ? AND recipient != ''
+            AND recipient IN {marks(among)} AND event_id = ? AND reason = 'replaced'"""
+        return set(self._sql.column(query, tenant, *among, event_id))
+
+    def hold_ends(self, ids: Collection[int]) -> dict[int, float]:
+        query = f"SELECT delivery_id, release_at FROM holds WHERE delivery_id IN {marks(ids)}"
+        return dict(self._sql.rows(query, *ids)) if ids else {}
+
     def of_event(self, event_id: int, after: int, limit: int) -> list[Delivery]:
         """As history shows them, like the three methods below."""
         query = f"{_SELECT_SHOWN} AND d.event_id = ? AND +d.id > ? ORDER BY +d.id LIMIT ?"
@@ -73,11 +85,13 @@ class Deliveries(Tables):
         query = f"{_SELECT_SHOWN} AND d.event_id = ? AND shown.status IN ('held', 'queued')"
         return read(self._sql.rows(query, event_id))
 
-    def about(self, tenant: str, subject: str, recipients: Collection[str]) -> list[Delivery]:
+    def about(
+        self, tenant: str, subject: str, recipients: Collection[str], *, failed_too: bool = False
+    ) -> list[Delivery]:
         """Those to these people that have arrived, may have, or are pending."""
+        alive = "AND (shown.status IN ('held', 'queued', 'sent') OR shown.heard = 1)"
         query = f"""{_SELECT_SHOWN} AND d.tenant = ? AND d.subject = ?
-            AND d.recipient IN {marks(recipients)}
-            AND (shown.status IN ('held', 'queued', 'sent') OR shown.heard = 1)"""
+            AND d.recipient IN {marks(recipients)} {"" if failed_too else alive}"""
         return read(self._sql.rows(query, tenant, subject, *recipients))
 
     def counts(self, event_id: int) -> dict[str, int]:

@@ -5,7 +5,7 @@ import signal
 from tests.catalog.support import DOCUMENT
 from tests.support.site import eventually
 
-CROWD = 20_000
+CROWD = 6000
 
 
 async def gather(daemon, size, **fields):

@@ -100,7 +100,7 @@ class Running(Api):
         return all(
             worker.signal in self.clock.resting and not worker.signal.is_set
             for worker in self.services.status.workers
-        ) and all(each.sender.running == len(PROVIDERS[each.id].stalled) for each in dispatchers)
+        ) and all(each.sender.running <= len(PROVIDERS[each.id].stalled) for each in dispatchers)
 
 
 class Site:

@@ -15,6 +15,8 @@ from daemon.store.postgresql import dialect
 from daemon.store.sql import Sql
 
 _DEFAULTS = {"application_name": "tidings", "connect_timeout": 3, "client_encoding": "UTF8"}
+# A plan that was made while a table was nearly empty must not scan it once it has grown.
+_SESSION = "SET enable_seqscan = off; SET jit = off; SET lock_timeout = '30s'"
 DATABASE_TIME = "extract(epoch FROM clock_timestamp())::float8"
 
 
@@ -64,8 +66,7 @@ class PostgresSql(Sql):
             self.close()
         self.connection = psycopg.connect(autocommit=True, **self._settings)
         self._cursor = psycopg.RawCursor(self.connection)
-        # A plan that was made while a table was nearly empty must not scan it once it has grown.
-        self._cursor.execute("SET enable_seqscan = off; SET jit = off")
+        self._cursor.execute(_SESSION)
         return self._last_row(statements)
 
     def run(self, statement: str, *values: object) -> int:
