@@ -8,7 +8,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.support.site import eventually
-from tests.web.browsing import HOSTILE, PEOPLE, button, unread
+from tests.web.browsing import HOSTILE, PEOPLE, button, sign_in, unread
 
 EXAMPLE = Path(__file__).parents[2] / "examples/embed/app.py"
 
@@ -94,3 +94,24 @@ async def test_an_origin_that_is_not_allowed_gets_no_bell(shop, page):
     async with page.expect_console_message(lambda message: "web.allow_origins" in message.text):
         await page.goto(shop)
     assert await page.evaluate("customElements.get('tidings-inbox')") is None
+
+
+async def test_an_alert_is_acknowledged_in_the_widget_or_inbox(site, daemon, allowed_shop, page):
+    escalate = [{"after": "10m", "to": ["group:leads"]}]
+    site.configure(routes=[{"types": "alert", "to": "ana", "escalate": escalate}])
+    await daemon.post("/v1/reload")
+    older, newer = [await daemon.send("Down", type="alert") for _ in range(2)]
+
+    async def acknowledged_by():
+        return [(await daemon.get(f"/v1/events/{e}"))["acknowledged_by"] for e in (older, newer)]
+
+    await page.goto(allowed_shop)
+    await button(page, "Notifications, 2 unread").click()
+    await button(page, "Acknowledge").first.click()
+    await expect(button(page, "Acknowledge")).to_have_count(1)
+    assert await acknowledged_by() == [None, "ana"]
+
+    await sign_in(page, daemon)
+    await button(page, "Acknowledge").click()
+    await expect(page.locator("#summary")).to_have_text("You are all caught up")
+    assert await acknowledged_by() == ["ana", "ana"]
