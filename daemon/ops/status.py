@@ -10,6 +10,7 @@ from daemon.breaker import BreakerState
 from daemon.loading import Live
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Status
+from daemon.model.errors import Unavailable
 from daemon.ops.reloader import Reloader, ReloadResult
 from daemon.queue.dispatcher import Dispatcher
 from daemon.queue.dispatchers import Dispatchers
@@ -154,7 +155,10 @@ class StatusBoard:
         )
 
     async def line(self) -> str:
-        stats = await self.stats()
+        try:
+            stats = await self.stats()
+        except Unavailable as error:
+            return str(error)
         queued = sum(channel.queued for channel in stats.channels.values())
         parts = [f"{queued} queued, {stats.dead_letters} dead", *self.troubles()]
         for name, channel in stats.channels.items():

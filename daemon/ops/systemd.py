@@ -8,8 +8,6 @@ from contextlib import suppress
 
 import anyio
 
-from daemon.model.errors import Unavailable
-
 _STATUS_SECONDS = 5.0
 
 
@@ -36,6 +34,5 @@ async def keep_informed(
             notify("WATCHDOG=1")
         interval = min(watchdog_seconds / 3 or _STATUS_SECONDS, _STATUS_SECONDS)
         with anyio.move_on_after(interval):
-            with suppress(Unavailable):
-                notify(f"STATUS={await status_line()}")
+            notify(f"STATUS={await status_line()}")
             await anyio.sleep_forever()
