@@ -42,6 +42,12 @@ class Node(DaemonProcess):
         finally:
             self.url = ""  # The port may be someone else's from now on.
 
+    def send_signal(self, number: int) -> None:
+        try:
+            super().send_signal(number)
+        except ProcessLookupError:
+            raise RuntimeError(f"a node has ended by itself: see {self.folder}/log") from None
+
     def limit_files(self, size: int) -> None:
         if self.url:
             with suppress(ProcessLookupError):
