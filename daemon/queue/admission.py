@@ -68,8 +68,8 @@ class Admission:
         bulk: bool,
     ) -> None:
         settings, now = instance.settings, self._clock.steady()
-        expires_at = now + settings.retry.expire_after
-        terms = Terms(instance.id, entry_pool(instance), settings.ordered, bulk, now, expires_at)
+        lifetime = settings.retry.expire_after
+        terms = Terms(instance.id, entry_pool(instance), settings.ordered, bulk, now, lifetime)
         addresses = real_addresses(tx, deliveries) if instance.to_devices else {}
         services = (instance.service_of(addresses.get(d.id) or d.address or "") for d in deliveries)
         tx.queue.add(terms, list(zip(deliveries, services, strict=True)))

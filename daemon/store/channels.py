@@ -28,10 +28,20 @@ class ChannelMemory(Tables):
         return since
 
     def pause(self, channel: str, now: float) -> None:
-        self._sql.run("INSERT INTO pauses VALUES (?, ?) ON CONFLICT DO NOTHING", channel, now)
+        self._sql.run(
+            """INSERT INTO pauses VALUES (?, ?, 0) ON CONFLICT (channel)
+               DO UPDATE SET since = coalesce(pauses.since, excluded.since)""",
+            channel,
+            now,
+        )
 
-    def resume(self, channel: str) -> None:
-        self._sql.run("DELETE FROM pauses WHERE channel = ?", channel)
+    def resume(self, channel: str, now: float) -> None:
+        self._sql.run(
+            """UPDATE pauses SET total = total + ? - since, since = NULL
+               WHERE channel = ? AND since IS NOT NULL""",
+            now,
+            channel,
+        )
         self._sql.announce(queue_topic(channel))
 
     def wide_waits(self, channel: str, now: float) -> dict[tuple[Scope, str], float]:

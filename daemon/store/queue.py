@@ -14,6 +14,7 @@ INTAKE = ":intake"
 # Word for word the condition of the index `queue_ready`.
 _READY = f"claim IS NULL AND wait_until IS NULL AND behind = 0 AND pool != '{INTAKE}'"
 ENTRY = "position, delivery_id, event_id, service, address, queued_at, attempts"
+_PAUSED = "coalesce((SELECT total FROM pauses WHERE channel = ?1), 0)"
 _WITH_DELIVERY = f"SELECT {COLUMNS} FROM queue q JOIN deliveries d ON d.id = q.delivery_id"
 
 
@@ -35,7 +36,7 @@ class Terms(NamedTuple):
     ordered: bool
     bulk: bool
     queued_at: float
-    expires_at: float
+    lifetime: float
 
 
 class Queue(Tables):
@@ -50,7 +51,10 @@ class Queue(Tables):
                        CASE WHEN ?3 = 1 AND EXISTS (
                            SELECT 1 FROM queue WHERE channel = ?1 AND address = ?12
                        ) THEN 1 ELSE 0 END,
-                       ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)""",
+                       ?4, ?5,
+                       ?6 + coalesce(
+                           (SELECT coalesce(since, ?5) - total FROM pauses WHERE channel = ?1), ?5),
+                       ?7, ?8, ?9, ?10, ?11, ?12)""",
             (
                 (*shared, position, d.id, d.tenant, d.event_id, service, d.address)
                 for position, (d, service) in enumerate(deliveries, first)
@@ -136,10 +140,10 @@ class Queue(Tables):
     def next_times(self, channel: str) -> tuple[float | None, float | None]:
         """When the next wait ends, and when the next delivery expires."""
         times: tuple[float | None, float | None] = self._sql.row(
-            """SELECT
+            f"""SELECT
                (SELECT min(wait_until) FROM queue WHERE channel = ?1 AND wait_until IS NOT NULL),
                (SELECT expires_at FROM queue WHERE channel = ?1 AND claim IS NULL
-                ORDER BY expires_at LIMIT 1)""",
+                ORDER BY expires_at LIMIT 1) + {_PAUSED}""",
             channel,
         )
         return times
@@ -147,18 +151,9 @@ class Queue(Tables):
     # Looking at a channel as a whole
 
     def expired(self, channel: str, now: float, limit: int) -> list[Delivery]:
-        query = (
-            f"{_WITH_DELIVERY} WHERE q.channel = ? AND expires_at <= ? AND claim IS NULL LIMIT ?"
-        )
+        query = f"""{_WITH_DELIVERY} WHERE q.channel = ?1 AND expires_at <= ?2 - {_PAUSED}
+            AND claim IS NULL LIMIT ?3"""
         return read(self._sql.rows(query, channel, now, limit))
-
-    def forgive_pause(self, channel: str, since: float, now: float) -> None:
-        self._sql.run(
-            "UPDATE queue SET expires_at = expires_at + ? - max(queued_at, ?) WHERE channel = ?",
-            now,
-            since,
-            channel,
-        )
 
     def has_any_in(self, channel: str, positions: range) -> bool:
         query = "SELECT 1 FROM queue WHERE position >= ? AND position < ? AND +channel = ? LIMIT 1"
@@ -170,7 +165,8 @@ class Queue(Tables):
         return read(self._sql.rows(query, channel, positions.start, positions.stop, limit))
 
     def oldest_queued_at(self, channel: str) -> float | None:
-        query = "SELECT queued_at FROM queue WHERE channel = ? ORDER BY expires_at LIMIT 1"
+        query = """SELECT queued_at FROM queue WHERE channel = ?
+            ORDER BY expires_at, position LIMIT 1"""
         queued_at: float | None = self._sql.value(query, channel)
         return queued_at
 

@@ -102,6 +102,25 @@ async def test_a_pause_does_not_age_a_delivery_and_outlasts_a_restart(run, provi
         assert await daemon.fate(during) == ("dead", "expired")
 
 
+async def test_pauses_add_up_and_spare_only_what_they_held(run, provider):
+    provider.answer = Outcome.throttled("slow down", wait=10_000)
+    async with run(retry={"expire_after": "100s"}) as daemon:
+        before = await daemon.send("before")
+        for _ in range(2):
+            for change in ("pause", "pause", "resume", "resume"):
+                await daemon.post(f"/v1/channels/out/{change}")
+                await daemon.advance(20)
+        after = await daemon.send("after")
+        await daemon.advance(19)
+        assert await daemon.fate(before) == ("queued", None)
+        await daemon.advance(1)
+        assert await daemon.fate(before) == ("dead", "expired")
+        await daemon.advance(79)
+        assert await daemon.fate(after) == ("queued", None)
+        await daemon.advance(1)
+        assert await daemon.fate(after) == ("dead", "expired")
+
+
 async def test_setting_the_clock_forward_expires_nothing(run, provider):
     provider.next.append(FAULT)
     async with run() as daemon:

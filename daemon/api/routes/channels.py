@@ -16,7 +16,6 @@ from daemon.model.outcome import OutcomeKind
 from daemon.ops.status import ChannelStats
 from daemon.ops.trial import TrialRequest, TrialResult
 from daemon.queue.dispatcher import Dispatcher
-from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/channels", tags=["channels"], route_class=JsonRoute)
 
@@ -91,12 +90,9 @@ async def pause(dispatcher: WithDispatcher, services: WithServices) -> None:
 
 @router.post("/{channel_id}/resume", status_code=204)
 async def resume(dispatcher: WithDispatcher, services: WithServices) -> None:
-    def work(tx: Transaction) -> None:
-        if (since := tx.channels.paused_since(dispatcher.id)) is not None:
-            tx.queue.forgive_pause(dispatcher.id, since, services.clock.steady())
-            tx.channels.resume(dispatcher.id)
-
-    await services.store.write(work, alone=True)
+    await services.store.write(
+        lambda tx: tx.channels.resume(dispatcher.id, services.clock.steady())
+    )
 
 
 @router.post("/{channel_id}/reset", status_code=204)

@@ -245,7 +245,7 @@ CREATE TABLE queue (
     bulk        INTEGER NOT NULL,  -- part of a large audience
     behind      INTEGER NOT NULL,  -- an earlier one to this address has to go first
     queued_at   REAL NOT NULL,
-    expires_at  REAL NOT NULL,
+    expires_at  REAL NOT NULL,     -- less its channel's pauses, so that resuming changes no row
     wait_until  REAL,
     faulted     INTEGER NOT NULL DEFAULT 0,  -- it waits because of a channel fault
     attempts    INTEGER NOT NULL DEFAULT 0,
@@ -259,7 +259,7 @@ CREATE INDEX queue_ready ON queue (channel, service, bulk/*, position*/)
     WHERE claim IS NULL AND wait_until IS NULL AND behind = 0 AND pool != ':intake';
 CREATE INDEX queue_waiting ON queue (channel, wait_until) WHERE wait_until IS NOT NULL;
 CREATE INDEX queue_claimed ON queue (channel) WHERE claim IS NOT NULL;
-CREATE INDEX queue_by_expiry ON queue (channel, expires_at);
+CREATE INDEX queue_by_expiry ON queue (channel, expires_at/*, position*/);
 CREATE INDEX queue_by_address ON queue (channel, address, behind/*, position*/);
 
 -- One row for each event with queued deliveries: what queue_limit counts.
@@ -322,7 +322,8 @@ END;
 
 CREATE TABLE pauses (
     channel TEXT PRIMARY KEY,
-    since   REAL NOT NULL
+    since   REAL,          -- NULL once it has been resumed
+    total   REAL NOT NULL  -- the seconds of all its pauses that are over
 ) WITHOUT ROWID;
 
 -- Kept for one period of a channel's rate.
