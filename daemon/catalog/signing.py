@@ -13,7 +13,7 @@ class Purpose(StrEnum):
 
 class Signer:
     def __init__(self, secret: str) -> None:
-        self._secret = secret.encode()
+        self._keyed = hmac.new(secret.encode(), digestmod="sha256")
 
     def sign(self, purpose: Purpose, *fields: str) -> str:
         return self._signed(purpose, _encode(json.dumps(fields, separators=(",", ":")).encode()))
@@ -25,8 +25,9 @@ class Signer:
         return list(json.loads(base64.urlsafe_b64decode(body + "==")))
 
     def _signed(self, purpose: Purpose, body: str) -> str:
-        signature = hmac.digest(self._secret, f"{purpose}.{body}".encode(), "sha256")
-        return f"{body}.{_encode(signature[:18])}"
+        signature = self._keyed.copy()
+        signature.update(f"{purpose}.{body}".encode())
+        return f"{body}.{_encode(signature.digest()[:18])}"
 
 
 def _encode(data: bytes) -> str:

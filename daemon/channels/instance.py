@@ -4,7 +4,6 @@ import asyncio
 import inspect
 import math
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import anyio
@@ -133,8 +132,7 @@ def _fit_to_store(outcome: object) -> Outcome:
     if not isinstance(outcome, Outcome):
         raise TypeError(f"send returned {type(outcome).__name__}, not an Outcome")
     wait = None if outcome.wait is None else float(outcome.wait)
-    return replace(
-        outcome,
+    return Outcome(
         kind=OutcomeKind(outcome.kind),
         scope=Scope(outcome.scope),
         detail=redact(str(outcome.detail))[:_LONGEST_DETAIL],

@@ -3,6 +3,7 @@
 from collections import Counter as Tally
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 from prometheus_client import (
     CollectorRegistry,
@@ -43,8 +44,10 @@ class Metrics:
         self._deaths = Counter(
             "tidings_deaths", "Deliveries that died", ["channel", "reason"], registry=registry
         )
-        self._duration, self._latency = (
-            Histogram(name, meaning, ["channel"], buckets=_BUCKETS, registry=registry)
+        # Cached, because finding a series by its labels takes longer than counting in it.
+        self._attempts_of = cache(self._attempts.labels)
+        self._duration_of, self._latency_of = (
+            cache(Histogram(name, meaning, ["channel"], buckets=_BUCKETS, registry=registry).labels)
             for name, meaning in (
                 ("tidings_attempt_duration_seconds", "How long an attempt took"),
                 ("tidings_delivery_latency_seconds", "From being queued to being sent"),
@@ -55,10 +58,10 @@ class Metrics:
     def __call__(self, report: Report) -> None:
         match report:
             case AttemptEnded(channel, attempt, since_queued):
-                self._attempts.labels(channel, attempt.outcome).inc()
-                self._duration.labels(channel).observe(attempt.seconds)
+                self._attempts_of(channel, attempt.outcome).inc()
+                self._duration_of(channel).observe(attempt.seconds)
                 if attempt.outcome == OutcomeKind.SENT:
-                    self._latency.labels(channel).observe(since_queued)
+                    self._latency_of(channel).observe(since_queued)
                     self._this_minute()[channel]["sent"] += 1
                 elif attempt.outcome not in _NOT_FAILURES:
                     self._this_minute()[channel]["failed"] += 1

@@ -51,20 +51,21 @@ def audience_page(
     """Someone reached twice appears once, with both ways, since each page is a range of ids."""
     people: dict[str, list[Way]] = {}
     for target in targets:
-        for person, group in _next_people(tx, tenant, target, after, limit + 1):
-            people.setdefault(person, []).append(Way(target, group))
+        for names, group in _next_people(tx, tenant, target, after, limit + 1):
+            way = Way(target, group)
+            for person in names:
+                people.setdefault(person, []).append(way)
     first = sorted(people)[:limit]
     return Page({person: people[person] for person in first}, is_last=len(people) <= limit)
 
 
 def _next_people(
     tx: Transaction, tenant: str, target: Target, after: str, limit: int
-) -> Iterator[tuple[str, str | None]]:
+) -> Iterator[tuple[Sequence[str], str | None]]:
     for name in target.to or ():
         if name.startswith(GROUP_PREFIX):
             named = name.removeprefix(GROUP_PREFIX)
             for group in tx.groups.with_nested(tenant, named):
-                for person in tx.groups.people(tenant, group, after, limit):
-                    yield person, named
+                yield tx.groups.people(tenant, group, after, limit), named
         elif name > after:
-            yield name, None
+            yield [name], None

@@ -41,13 +41,15 @@ class Planner:
 
     def _for_person(self, name: str, ways: list[Way], devices: list[Device]) -> Iterator[Delivery]:
         person = self.people.get(name)
-        groups: dict[str, set[str | None]] = {}
+        vias: dict[str, tuple[str, ...]] = {}
         for target, group in ways:
             channels = target.channels
             for channel in self._reachable(person, devices) if channels is None else channels:
-                groups.setdefault(channel, set()).add(group)
-        for channel, through in groups.items():
-            via = () if None in through else tuple(sorted(filter(None, through)))
+                if channel not in vias or group is None:
+                    vias[channel] = () if group is None else (group,)
+                elif vias[channel]:  # Else they were named, and no group matters.
+                    vias[channel] = tuple(sorted({*vias[channel], group}))
+        for channel, via in vias.items():
             for address in self._addresses(person, channel, devices):
                 yield self._draft(channel, name, address, via)
 

@@ -1,8 +1,9 @@
 """Deliveries: the record of what went where. What is pending also has a queue or hold row."""
 
-import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
+
+from pydantic_core import from_json
 
 from daemon.model.bus import FALLBACKS
 from daemon.model.delivery import Attempt, Delivery, Reason, Status
@@ -11,7 +12,7 @@ from daemon.store.sql import Tables, dump, marks
 _NAMES = """id tenant event_id channel recipient address status reason detail step is_digest via
     subject carrier heard progress attempts finished_at fallback_from fallback_due"""
 COLUMNS = ", ".join(f"d.{name}" for name in _NAMES.split())
-_INSERT = f"INSERT INTO deliveries ({', '.join(_NAMES.split())}) VALUES {marks(_NAMES.split())}"
+_INSERT = f"INSERT INTO deliveries ({', '.join(_NAMES.split())}) VALUES {{}}"
 _SELECT = f"SELECT {COLUMNS} FROM deliveries d"
 
 # How history sees a delivery: as its digest if it is part of one, and sending while claimed.
@@ -37,7 +38,7 @@ class Deliveries(Tables):
         if new:
             for delivery_id, delivery in enumerate(new, self._sql.ids.take(len(new))):
                 delivery.id = delivery_id
-            self._sql.run_many(_INSERT, map(_values, new))
+            self._sql.insert(_INSERT, list(map(_values, new)))
         if any(delivery.status is Status.DEAD for delivery in deliveries):
             self._sql.announce(FALLBACKS)
 
@@ -129,12 +130,12 @@ def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
             row[8],
             row[9],
             bool(row[10]),
-            tuple(json.loads(row[11])) if row[11] else (),
+            tuple(from_json(row[11])) if row[11] else (),
             row[12],
             row[13],
             bool(row[14]),
             row[15],
-            [Attempt(*attempt) for attempt in json.loads(row[16])] if row[16] else [],
+            [Attempt(*attempt) for attempt in from_json(row[16])] if row[16] else [],
             row[17],
             row[18],
         )
@@ -145,7 +146,7 @@ def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
 def _values(d: Delivery) -> tuple[object, ...]:
     return (
         *(d.id, d.tenant, d.event_id, d.channel, d.recipient, d.address),
-        *(d.status.value, d.reason and d.reason.value, d.detail, d.step, int(d.is_digest)),
+        *(str(d.status), d.reason and str(d.reason), d.detail, d.step, int(d.is_digest)),
         *(dump(d.via) if d.via else None, d.subject, d.carrier, int(d.heard), d.progress),
         *(dump(d.attempts) if d.attempts else None, d.finished_at, d.fallback_from),
         int(d.status is Status.DEAD),
@@ -154,7 +155,7 @@ def _values(d: Delivery) -> tuple[object, ...]:
 
 def _changing_values(d: Delivery) -> tuple[object, ...]:
     return (
-        *(d.address, d.status.value, d.reason and d.reason.value, d.detail, d.carrier),
+        *(d.address, str(d.status), d.reason and str(d.reason), d.detail, d.carrier),
         *(int(d.heard), d.progress, dump(d.attempts) if d.attempts else None, d.finished_at),
         *(int(d.status is Status.DEAD), d.id),
     )

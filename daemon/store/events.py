@@ -5,6 +5,8 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from pydantic_core import from_json
+
 from daemon.model.event import Event, Priority, Subject
 from daemon.store.sql import Tables, dump, marks, where
 
@@ -104,7 +106,7 @@ class Events(Tables):
 
 
 def _noted(row: Sequence[Any]) -> NotedEvent:
-    fields = json.loads(row[-2])
+    fields = from_json(row[-2])
     for name, build in _REBUILT:
         if name in fields:
             fields[name] = build(fields[name])

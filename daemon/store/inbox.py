@@ -24,14 +24,14 @@ class Inbox(Tables):
         is_open = actionable and event.id > state.resolved_up_to
         subject = event.subject and event.subject.key
         shared = (event.tenant, event.id, subject, now, int(actionable), int(is_open))
-        self._sql.run_many(
+        self._sql.insert(
             """INSERT INTO inbox
                (tenant, event_id, subject, created_at, actionable, open, id, recipient, hidden)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (event_id, recipient) DO NOTHING""",
-            (
+               VALUES {} ON CONFLICT (event_id, recipient) DO NOTHING""",
+            [
                 (*shared, row_id, recipient, int(state.hides_from(recipient)))
                 for row_id, recipient in enumerate(recipients, self._sql.ids.take(len(recipients)))
-            ),
+            ],
         )
         self._announce(event.tenant, recipients)
 

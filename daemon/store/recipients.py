@@ -4,6 +4,8 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from pydantic_core import from_json
+
 from daemon.model.bus import HOLDS, inbox_topic
 from daemon.model.quiet_hours import QUIET_DIGEST
 from daemon.model.recipient import Recipient
@@ -106,8 +108,8 @@ def _without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _recipient(tenant: str, name: str, profile: str, chosen: str, from_config: int) -> Recipient:
-    fields = json.loads(profile)
+    fields = from_json(profile)
     if chosen != "{}":
-        own = json.loads(chosen)
+        own = from_json(chosen)
         fields |= own | {"addresses": fields.get("addresses", {}) | own.get("addresses", {})}
     return Recipient(tenant, name, from_config=bool(from_config), **fields)

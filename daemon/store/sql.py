@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from pydantic_core import to_json
 
 from daemon.model.bus import Report, Topic
 from daemon.store.ids import Ids
+
+_ROWS_A_STATEMENT = 50
 
 
 @dataclass
@@ -48,6 +51,15 @@ class Sql(ABC):
 
     @abstractmethod
     def rows(self, query: str, *values: object) -> list[Any]: ...
+
+    def insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        """`statement` has `{}` for its values. With triggers, each statement has a fixed cost."""
+        several = len(rows) - len(rows) % _ROWS_A_STATEMENT
+        for start in range(0, several, _ROWS_A_STATEMENT):
+            values = ",".join([marks(rows[0])] * _ROWS_A_STATEMENT)
+            self.run(statement.format(values), *chain(*rows[start : start + _ROWS_A_STATEMENT]))
+        if rest := rows[several:]:
+            self.run_many(statement.format(marks(rest[0])), rest)
 
     def row(self, query: str, *values: object) -> Any:
         rows = self.rows(query, *values)

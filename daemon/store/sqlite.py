@@ -39,6 +39,9 @@ _OUTAGES = {
     sqlite3.SQLITE_READONLY,
 }
 
+# Without one, the module searches for an adapter for every NULL that it is given.
+sqlite3.register_adapter(type(None), lambda null: null)
+
 
 class SqliteSql(Sql):
     def __init__(self, connection: sqlite3.Connection, ids: Ids) -> None:
