@@ -1,8 +1,9 @@
 """The real `tidings serve`, with every setting at its default unless a work names it."""
 
 import json
+import sqlite3
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, closing
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from benchmarks.notes import PUBLISHERS, SENDER, Note, address_of, person
 from benchmarks.plan import Sample
 from benchmarks.programs import Stopwatch, scratch, until
 from benchmarks.sinks import Sink
+from daemon.ops.state_dir import DATABASE
 from daemon.testing.process import DaemonProcess, write_config
 
 TOKEN = "benchmark"
@@ -37,7 +39,8 @@ def push_channel(sink: Sink) -> dict[str, object]:
 
 
 class Tidings:
-    def __init__(self, process: DaemonProcess) -> None:
+    def __init__(self, process: DaemonProcess, database: sqlite3.Connection) -> None:
+        self._database = database
         self.pid = process.pid
         self.port = int(process.url.rpartition(":")[2])
 
@@ -63,23 +66,21 @@ class Tidings:
         await self.call("PUT", "/v1/groups/everyone", {"members": names})
         return names
 
-    async def count(self, channel: str, status: str) -> int:
-        """As recorded in the database."""
-        stats = await self.call("GET", "/v1/stats")
-        return int(
-            stats["inbox_stored"] if channel == "inbox" else stats["channels"][channel][status]
-        )
+    def count(self, channel: str, status: str) -> int:
+        """Of committed deliveries. Asking the daemon would take from the time that is measured."""
+        query = "SELECT total FROM tallies WHERE channel = ? AND status = ?"
+        return sum(total for (total,) in self._database.execute(query, (channel, status)))
 
     async def wait_for(self, channel: str, status: str, count: int) -> None:
         async def is_reached() -> bool:
-            return await self.count(channel, status) >= count
+            return self.count(channel, status) >= count
 
         await until(is_reached)
 
     async def relay(self, notes: Sequence[Note], sink: Sink) -> Sample:
         """Mails a second over the channel `mail`, until the last has arrived and is recorded."""
         requests = [request("POST", "/v1/events", event_of(note, "mail")) for note in notes]
-        sent_before = await self.count("mail", "sent")
+        sent_before = self.count("mail", "sent")
         sink.arrivals.clear()
         watch = Stopwatch(self.pid)
         await send_requests(self.port, requests, PUBLISHERS)
@@ -96,5 +97,8 @@ async def tidings(folder: Path | None = None, **channels: object) -> AsyncIterat
         server = {"listen": "127.0.0.1:0", "state_dir": ".", "shutdown_timeout": "0"}
         keys = {"bench": {"token": TOKEN, "role": "admin"}}
         write_config(path, {"server": server, "keys": keys, "channels": channels})
-        async with DaemonProcess(path) as process:
-            yield Tidings(process)
+        # With compiled modules, as an installed package has them.
+        async with DaemonProcess(path, {"PYTHONDONTWRITEBYTECODE": ""}) as process:
+            uri = f"{path.with_name(DATABASE).as_uri()}?mode=ro"
+            with closing(sqlite3.connect(uri, uri=True)) as database:
+                yield Tidings(process, database)

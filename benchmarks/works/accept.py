@@ -49,7 +49,7 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
                 [event_of(note, "inbox") for note in notes(PEOPLE)],
                 f"--header=Authorization: Bearer {TOKEN}",
             )
-            _check_stored(await daemon.count("inbox", "sent"), accepted)
+            _check_stored(daemon.count("inbox", "sent"), accepted)
             return sample
 
     async def theirs() -> Sample:

@@ -34,6 +34,8 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
         for channel in ("mail", "push", "tg"):
             await daemon.wait_for(channel, "sent", 1)
 
+        await daemon.call("GET", "/v1/status")
+        await anyio.sleep(idle_seconds)  # The time in which it settles.
         cpu_before = cpu_seconds(daemon.pid)
         await anyio.sleep(idle_seconds)
         share, idle = (cpu_seconds(daemon.pid) - cpu_before) / idle_seconds, megabytes(daemon.pid)

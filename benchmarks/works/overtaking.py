@@ -27,7 +27,7 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
         await sink.wait_for(1)
         for run in range(plan.runs):
             await overtake(people - 1 - run)
-        while await daemon.count("mail", "queued") + len(sink.arrivals) < people:
+        while daemon.count("mail", "queued") + len(sink.arrivals) < people:
             await sink.wait_for(len(sink.arrivals) + 1 + people // 1000)
         for run in range(plan.runs):
             await overtake(people - 1 - plan.runs - run)

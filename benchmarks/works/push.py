@@ -38,7 +38,7 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
 
         async def ours() -> Sample:
             sink.arrivals.clear()
-            sent_before = await daemon.count("push", "sent")
+            sent_before = daemon.count("push", "sent")
             watch = Stopwatch(daemon.pid)
             await daemon.publish(event_of(note(0), "push", to=EVERYONE))
             await sink.wait_for(count)

@@ -73,12 +73,12 @@ async def _timed(site: _Site, requests: list[bytes], connections: int) -> Sample
 
 async def _claim(site: _Site, count: int) -> Sample:
     daemon = site.daemon
-    sent_before = await daemon.count("mail", "sent")
+    sent_before = daemon.count("mail", "sent")
     watch = Stopwatch(daemon.pid)
     await daemon.call("POST", "/v1/channels/mail/resume")
     await daemon.wait_for("mail", "sent", sent_before + count)
     await daemon.call("POST", "/v1/channels/mail/pause")
-    return Sample(1e6 / watch.rate(await daemon.count("mail", "sent") - sent_before).value)
+    return Sample(1e6 / watch.rate(daemon.count("mail", "sent") - sent_before).value)
 
 
 @asynccontextmanager
@@ -93,7 +93,7 @@ async def _site(rows: int, people: int) -> AsyncIterator[_Site]:
                 await daemon.publish(event_of(note(0), "inbox", "mail"))
             _copy_the_event(folder / DATABASE, rows - 1, people)
             async with tidings(folder, mail=mail) as daemon:
-                found = await daemon.count("mail", "queued"), await daemon.count("inbox", "sent")
+                found = daemon.count("mail", "queued"), daemon.count("inbox", "sent")
                 if found != (rows, rows):
                     raise RuntimeError(f"{found} are queued and stored, not {rows:,}")
                 yield _Site(daemon, sink, people)
