@@ -21,6 +21,8 @@ def layout_variables(message: Message, sender: str, words: Words, reader: Reader
         "body": Markup(message.body.html),
         "link": message.link,
         "button": message.link_label,
+        "acknowledge": words.say("acknowledge"),
+        "acknowledge_url": message.acknowledgement and message.acknowledgement.url,
         "greeting": words.say("greeting", name=name) if name else "",
         "recipient": {"id": message.recipient, "name": name},
         "sender": sender,
@@ -38,6 +40,8 @@ def write_letter(
 ) -> Letter:
     variables = layout_variables(message, sender, words, reader)
     paragraphs = [message.body.plain or message.title, message.link]
+    if message.acknowledgement:
+        paragraphs.append(message.acknowledgement.line)
     # Text that a publisher wrote goes as written. Only the catalog's is dressed as a letter.
     if len(message.events) > 1 or (message.events[0].declared and not message.events[0].body):
         paragraphs.insert(0, variables["greeting"])

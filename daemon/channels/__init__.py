@@ -6,10 +6,11 @@ from daemon.channels.http import outcome_of_error, outcome_of_response
 from daemon.config.channel import ChannelSettings
 from daemon.config.values import Duration, ExistingFile, Rate, Secret
 from daemon.model.event import Event, Priority
-from daemon.model.message import Body, Message, Span
+from daemon.model.message import Acknowledgement, Body, Message, Span
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
 
 __all__ = [
+    "Acknowledgement",
     "Body",
     "Channel",
     "ChannelContext",

@@ -141,7 +141,9 @@ class AppriseChannel(Channel[AppriseSettings]):
 
     def _notify(self, message: Message, label: str) -> Outcome:
         title = "" if message.title_is_derived else message.title
-        body = "\n\n".join(filter(None, [message.body.plain, message.link]))
+        # First, since a service cuts a long text at its end.
+        asking = message.acknowledgement.line if message.acknowledgement else None
+        body = "\n\n".join(filter(None, [asking, message.body.plain, message.link]))
         if not body.strip():  # Apprise refuses a title alone
             title, body = "", message.title
         said: list[str] = []

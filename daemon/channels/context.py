@@ -28,6 +28,12 @@ class ChannelState(Protocol):
     async def setdefault(self, key: str, value: str) -> str:
         """Store `value` unless the key has one, and return the one that is stored."""
 
+    async def update(self, key: str, change: Callable[[str | None], str]) -> None:
+        """Store what `change` makes of the value, with no other daemon's write in between.
+
+        `change` must be quick. It may run on another thread, and again if the commit fails.
+        """
+
 
 class MemoryState:
     """For a channel outside a running daemon: in `tidings check`, and in tests."""
@@ -43,6 +49,9 @@ class MemoryState:
 
     async def setdefault(self, key: str, value: str) -> str:
         return self.values.setdefault(key, value)
+
+    async def update(self, key: str, change: Callable[[str | None], str]) -> None:
+        self.values[key] = change(self.values.get(key))
 
 
 async def _connect_nobody(code: str, address: str) -> str | None:

@@ -58,6 +58,11 @@ class Acknowledgement:
     code: str
     """For `ChannelContext.acknowledge`. ASCII, 64 characters at most."""
 
+    @property
+    def line(self) -> str:
+        """For where there are no buttons."""
+        return f"{self.label}: {self.url}"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Message:

@@ -1,5 +1,6 @@
 """What the daemon lends a channel, which itself knows nothing of the store."""
 
+from collections.abc import Callable
 from functools import partial
 
 from daemon.channels import ChannelContext
@@ -74,3 +75,9 @@ class _StoredState:
             return value
 
         return await self._lender.store.write(work)
+
+    async def update(self, key: str, change: Callable[[str | None], str]) -> None:
+        def work(tx: Transaction) -> None:
+            tx.channels.set_value(self._id, key, change(tx.channels.value(self._id, key)))
+
+        await self._lender.store.write(work)

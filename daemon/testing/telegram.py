@@ -43,6 +43,7 @@ class ReceivedTelegram:
     silent: bool
     previews_links: bool
     at: float
+    buttons: list[Json]
 
     def words(self, entity: Json) -> str:
         """The text that `entity` covers."""
@@ -82,6 +83,8 @@ class TelegramStandIn(HttpStandIn):
         """The method and fields of every request, refused ones too."""
         self.updates: list[Json] = []
         """Those that no poll has confirmed yet."""
+        self.answers: dict[str, str | None] = {}
+        """By the id of each press: what the bot answered, or `None` while the button spins."""
         self._scripted: deque[web.Response] = deque()
         self._blocked: dict[str, tuple[int, str]] = {}
         self._migrated: dict[str, int] = {}
@@ -132,6 +135,17 @@ class TelegramStandIn(HttpStandIn):
             message |= {"is_topic_message": True, "message_thread_id": topic["id"]}
             message["reply_to_message"] = opening
         self.add_update(message=message | {"text": text})
+
+    async def press(self, data: str, timeout: float = 10) -> str | None:
+        """Someone presses a button with this `callback_data`. Returns the bot's answer."""
+        self.answers[press := str(len(self.answers) + 1)] = None
+        person = {"id": 1001, "is_bot": False, "first_name": "Ana"}
+        message = {"message_id": 1, "date": 0, "chat": {"id": 1001, "type": "private"}}
+        query = {"id": press, "from": person, "chat_instance": "1", "message": message}
+        self.add_update(callback_query=query | {"data": data})
+        async with asyncio.timeout(timeout), self._changed:
+            await self._changed.wait_for(lambda: self.answers[press] is not None)
+        return self.answers[press]
 
     def add_update(self, **content: Json) -> None:
         self._last_update_id += 1
@@ -185,6 +199,8 @@ class TelegramStandIn(HttpStandIn):
                 return self._send_message(fields)
             case "getupdates":
                 return await self._get_updates(fields)
+            case "answercallbackquery":
+                return self._answer_press(fields)
             case "getme":
                 return {"id": 1, "is_bot": True, "first_name": "Bot", "username": self.username}
         raise _Refused(404, "Not Found")
@@ -204,11 +220,23 @@ class TelegramStandIn(HttpStandIn):
         text, entities = _read_text(fields.get("text", ""), _field(fields, "entities", []))
         silent = _field(fields, "disable_notification", False)
         previews = not _field(fields, "link_preview_options", {}).get("is_disabled")
+        buttons = _read_buttons(_field(fields, "reply_markup", {}))
         at = self._count_arrival(chat)
-        self.received.append(ReceivedTelegram(chat, thread, text, entities, silent, previews, at))
+        self.received.append(
+            ReceivedTelegram(chat, thread, text, entities, silent, previews, at, buttons)
+        )
         number = -1001 if chat.startswith("@") else int(chat)
         where = {"id": number, "type": "private" if number > 0 else "supergroup"}
         return {"message_id": len(self.received), "date": int(time.time()), "chat": where}
+
+    def _answer_press(self, fields: Json) -> bool:
+        press, text = str(fields.get("callback_query_id")), fields.get("text", "")
+        if self.answers.get(press, "") is not None:
+            raise _bad("query is too old and response timeout expired or query ID is invalid")
+        if len(text) > 200:
+            raise _bad("MESSAGE_TOO_LONG")
+        self.answers[press] = text
+        return True
 
     def _count_arrival(self, chat: str) -> float:
         now = time.monotonic()
@@ -244,6 +272,14 @@ def _field(fields: Json, name: str, default: Any) -> Any:
         return json.loads(value) if isinstance(value, str) else value
     except ValueError:
         raise _bad(f"can't parse {name} JSON object") from None
+
+
+def _read_buttons(markup: Json) -> list[Json]:
+    buttons = [button for row in markup.get("inline_keyboard", []) for button in row]
+    for button in buttons:
+        if "url" not in button and not 1 <= len(button.get("callback_data", "").encode()) <= 64:
+            raise _bad("BUTTON_DATA_INVALID")
+    return buttons
 
 
 def _read_text(raw: str, entities: list[Json]) -> tuple[str, list[Json]]:

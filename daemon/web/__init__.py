@@ -5,11 +5,12 @@ They are frames. Their scripts, in `static/`, fill them from the same API that a
 
 from fastapi import APIRouter
 
-from daemon.web import assets, console, recipient, sign_in, unsubscribe
+from daemon.web import acknowledge, assets, console, recipient, sign_in, unsubscribe
 
 ROUTERS: tuple[APIRouter, ...] = (
     sign_in.router,
     unsubscribe.router,
+    acknowledge.router,
     recipient.router,
     console.router,
     assets.router,

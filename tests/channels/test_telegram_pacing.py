@@ -1,13 +1,16 @@
 """Each chat's rates, on a clock that the tests move."""
 
 import asyncio
+from contextlib import AsyncExitStack
 
 import pytest
 
-from daemon.channels import OutcomeKind, Scope
+from daemon.channels import ChannelContext, OutcomeKind, Scope
+from daemon.channels.context import MemoryState
 from daemon.channels.telegram import TelegramChannel
-from daemon.channels.telegram.pacing import MOST_CHATS, Pacer
-from daemon.config.values import Pace
+from daemon.channels.telegram.pacing import MOST_CHATS, Pacer, TooEarly
+from daemon.channels.telegram.settings import TelegramSettings
+from daemon.model.errors import Unavailable
 from daemon.testing.faults import Fault
 from daemon.testing.harness import make_message, open_channel
 from daemon.testing.telegram import TelegramStandIn
@@ -106,9 +109,82 @@ async def test_a_cancelled_send_does_not_hold_the_chat_for_ever(send, telegram, 
     assert (await send("1001")).kind is OutcomeKind.SENT
 
 
-def test_only_the_most_recent_chats_are_remembered():
-    pacer = Pacer(Pace(1, 1), Pace(20, 60))
+async def test_only_the_most_recent_chats_are_remembered():
+    pacer = Pacer(TelegramSettings(token="1:token"), MemoryState())
     for chat in range(MOST_CHATS + 1):
-        pacer.pause(str(chat), 100)
-    assert pacer.is_early("1")
-    assert not pacer.is_early("0")
+        await pacer.end(str(chat), arrived=False, pause=100)
+    with pytest.raises(TooEarly):
+        await pacer.begin("1")
+    await pacer.begin("0")
+
+
+@pytest.fixture
+def state():
+    return MemoryState()
+
+
+@pytest.fixture
+async def node(telegram, clock, state):
+    """Opens one more instance on the same state, as a reload or another daemon does."""
+    async with AsyncExitStack() as stack:
+
+        async def open_node(**more):
+            settings = {"token": telegram.token, "api_url": telegram.url} | more
+            opening = open_channel(TelegramChannel, settings, ChannelContext("tg", state=state))
+            channel = await stack.enter_async_context(opening)
+            channel.pacer.clock = clock
+            return lambda address: channel.send(make_message(), address)
+
+        yield open_node
+
+
+async def test_instances_share_a_groups_window_over_all_its_topics(node, clock):
+    nodes = [await node(), await node()]
+    for n in range(20):
+        assert (await nodes[n % 2](f"-1001:{n + 2}")).kind == "sent"
+        clock.now += 1
+    late = await (await node())("-1001:99")
+    assert (late.kind, late.wait) == ("throttled", pytest.approx(40))
+
+
+async def test_of_two_instances_sending_to_a_group_at_once_one_waits(node):
+    first, second = await node(), await node()
+    outcomes = await asyncio.gather(first("-1001:7"), second("-1001:8"))
+    assert sorted(outcome.kind for outcome in outcomes) == ["sent", "throttled"]
+
+
+async def test_a_private_chat_is_stored_only_if_its_rate_is_a_window(node, state):
+    await (await node())("1001")
+    assert state.values == {}
+    kinds = [(await (await node(chat_rate="2/m"))("1002")).kind for _ in range(3)]
+    assert kinds == ["sent", "sent", "throttled"]
+
+
+async def test_the_place_of_a_daemon_that_died_is_free_after_the_timeout(node, clock, state):
+    dying = Pacer(TelegramSettings(token="1:token"), state)
+    dying.clock = clock
+    await dying.begin("-1001")
+    send = await node()
+    assert (await send("-1001")).kind == "throttled"
+    clock.now += 31
+    assert (await send("-1001")).kind == "sent"
+
+
+async def test_a_clock_that_is_set_back_does_not_stall_a_group(send, clock):
+    await send("-1001")
+    clock.now -= 900
+    assert (await send("-1001")).wait == pytest.approx(1)
+    clock.now += 1
+    assert (await send("-1001")).kind == "sent"
+
+
+async def test_a_store_that_fails_after_the_send_does_not_undo_it(node, state, telegram):
+    update, send = state.update, await node()
+
+    async def fail_once_sent(key, change):
+        if telegram.received:
+            raise Unavailable("the disk is full")
+        await update(key, change)
+
+    state.update = fail_once_sent
+    assert [(await send("-1001")).kind for _ in range(2)] == ["sent", "throttled"]

@@ -55,6 +55,7 @@ async def test_the_default_body_has_the_rendering_and_the_raw_events(receiver):
         "title": "Paid",
         "body": "42",
         "url": "https://example.org/1",
+        "acknowledge_url": None,
         "priority": "normal",
         "recipient": "ana",
     }

@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, Field, JsonValue, ValidationError
-from telegram import Bot, LinkPreviewOptions
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions
 from telegram.error import TelegramError
 from telegram.request import BaseRequest, RequestData
 
-from daemon.channels import Body, ChannelContext
+from daemon.channels import Acknowledgement, Body, ChannelContext
 from daemon.channels.http import describe_response, retry_after
 from daemon.channels.telegram.address import Address
 from daemon.channels.telegram.parts import entities_of
@@ -20,6 +20,7 @@ from daemon.channels.telegram.settings import TelegramSettings
 from daemon.config.redaction import describe_error, redact, remember_secret
 
 _QUOTED_CHARACTERS = 300
+_LONGEST_ANSWER = 200
 # Telegram would fetch the link to make a preview, and so use up a one-time link.
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
@@ -77,8 +78,11 @@ class BotApi:
         request = _Request(self)
         self._bot = Bot("withheld", request=request, get_updates_request=request)
 
-    async def send(self, address: Address, part: Body, *, silent: bool = False) -> int:
+    async def send(
+        self, address: Address, part: Body, *, silent: bool, button: Acknowledgement | None
+    ) -> int:
         """Returns the id that Telegram gave the message."""
+        key = InlineKeyboardButton(button.label, callback_data=button.code) if button else None
         sent = await self._bot.send_message(
             address.chat,
             part.text,
@@ -86,8 +90,12 @@ class BotApi:
             message_thread_id=address.topic,
             disable_notification=silent or None,
             link_preview_options=_NO_PREVIEW,
+            reply_markup=InlineKeyboardMarkup.from_button(key) if key else None,
         )
         return sent.message_id
+
+    async def answer_press(self, press_id: str, text: str) -> None:
+        await self._bot.answer_callback_query(press_id, text[:_LONGEST_ANSWER])
 
     async def username(self) -> str:
         return (await self._bot.get_me()).username or ""

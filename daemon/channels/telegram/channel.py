@@ -3,9 +3,12 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from daemon.channels import (
+    Acknowledgement,
     Body,
     Channel,
     ChannelContext,
@@ -18,10 +21,16 @@ from daemon.channels import (
 from daemon.channels.telegram.address import Address
 from daemon.channels.telegram.answers import blames_entities, outcome_of_failure
 from daemon.channels.telegram.api import BotApi, NoAnswer, Refusal
-from daemon.channels.telegram.pacing import Pacer
+from daemon.channels.telegram.pacing import Pacer, TooEarly
 from daemon.channels.telegram.parts import lay_out, without_entities
 from daemon.channels.telegram.receiver import Receiver
 from daemon.channels.telegram.settings import TelegramSettings
+
+
+class _Part(NamedTuple):
+    body: Body
+    silent: bool = False
+    button: Acknowledgement | None = None
 
 
 class TelegramChannel(Channel[TelegramSettings]):
@@ -29,7 +38,7 @@ class TelegramChannel(Channel[TelegramSettings]):
 
     def __init__(self, settings: TelegramSettings, context: ChannelContext) -> None:
         super().__init__(settings, context)
-        self.pacer = Pacer(settings.chat_rate, settings.group_rate)
+        self.pacer = Pacer(settings, context.state)
         self._api = BotApi(settings, context)
         self._receiver = Receiver(self._api, settings, context, self._reply)
 
@@ -41,21 +50,24 @@ class TelegramChannel(Channel[TelegramSettings]):
             target = Address.parse(address)
         except ValueError as error:
             return Outcome.rejected(str(error), hint="correct it in `to` or `addresses`")
-        if not (parts := lay_out(message, self.settings.max_parts)):
+        if not (parts := self._parts(message)):
             return Outcome.rejected("Telegram takes no message without a visible character")
         # The text is rendered anew for each attempt. If it has changed, no mark fits any more.
         marks = _progress_marks(parts)
         index = marks.index(message.progress) if message.progress in marks else 0
-        outcome = await self._send_part(target, parts[index], message.priority is Priority.LOW)
+        is_last = index + 1 == len(parts)
+        button = message.acknowledgement if is_last and self.settings.receive else None
+        part = _Part(parts[index], message.priority is Priority.LOW, button)
+        outcome = await self._send_part(target, part)
         if outcome.kind is not OutcomeKind.SENT or len(parts) == 1:
             return outcome
         outcome = replace(outcome, detail=f"{outcome.detail}, part {index + 1} of {len(parts)}")
-        if index + 1 == len(parts):
+        if is_last:
             return outcome
         return replace(outcome, kind=OutcomeKind.PARTLY_SENT, progress=marks[index + 1])
 
     def preview(self, message: Message) -> str:
-        parts = [part.plain for part in lay_out(message, self.settings.max_parts)]
+        parts = [part.plain for part in self._parts(message)]
         if len(parts) > 1:
             parts = [f"--- part {n} of {len(parts)} ---\n{part}" for n, part in enumerate(parts, 1)]
         return "\n".join(parts)
@@ -76,50 +88,59 @@ class TelegramChannel(Channel[TelegramSettings]):
         if self.settings.receive:
             await self._receiver.run()
 
-    async def _send_part(
-        self, target: Address, part: Body, silent: bool, *, moved: bool = False
-    ) -> Outcome:
-        if self.pacer.is_early(target.chat):
+    def _parts(self, message: Message) -> list[Body]:
+        # A bot that receives hears its button, and so needs no link to the page.
+        text = replace(message, acknowledgement=None) if self.settings.receive else message
+        return lay_out(text, self.settings.max_parts)
+
+    async def _send_part(self, target: Address, part: _Part, *, moved: bool = False) -> Outcome:
+        try:
+            message_id, wait = await self._post(target, part)
+        except TooEarly as early:
             return Outcome.throttled(
                 "it is too early for this chat's next message",
-                wait=self.pacer.wait(target.chat),
+                wait=early.wait,
                 hint="`chat_rate` and `group_rate` set the pace, unless Telegram asked for a pause",
             )
-        try:
-            message_id = await self._post(target, part, silent)
         except NoAnswer as failure:
             return outcome_of_failure(failure)
         except Refusal as refusal:
             if refusal.new_chat and not moved:
                 target = target._replace(chat=str(refusal.new_chat))
-                outcome = await self._send_part(target, part, silent, moved=True)
+                outcome = await self._send_part(target, part, moved=True)
                 return replace(outcome, new_address=str(target))
-            if part.spans and blames_entities(refusal):
+            if part.body.spans and blames_entities(refusal):
                 # Not all of Telegram's rules for links are public.
-                return await self._send_part(target, without_entities(part), silent, moved=moved)
+                bare = part._replace(body=without_entities(part.body))
+                return await self._send_part(target, bare, moved=moved)
             return outcome_of_failure(refusal)
-        return Outcome.sent(f"message {message_id}", wait=self.pacer.wait(target.chat) or None)
+        return Outcome.sent(f"message {message_id}", wait=wait or None)
 
-    async def _post(self, target: Address, part: Body, silent: bool) -> int:
-        """One request, counted against the chat's rates unless it certainly did not arrive."""
-        arrived = True
-        self.pacer.begin(target.chat)
+    async def _post(
+        self, target: Address, part: _Part, *, even_if_early: bool = False
+    ) -> tuple[int, float]:
+        """One request, counted against the chat's rates unless it certainly did not arrive.
+
+        Returns the message's id, and the seconds until the chat may get its next.
+        """
+        arrived, pause = True, 0.0
+        await self.pacer.begin(target.chat, even_if_early=even_if_early)
         try:
-            return await self._api.send(target, part, silent=silent)
+            sent = await self._api.send(target, part.body, silent=part.silent, button=part.button)
         except (Refusal, NoAnswer) as failure:
             outcome = outcome_of_failure(failure)
-            arrived = outcome.uncertain
-            self.pacer.pause(target.chat, outcome.wait or 0)
+            arrived, pause = outcome.uncertain, outcome.wait or 0.0
             raise
         finally:
-            self.pacer.end(target.chat, arrived=arrived)
+            wait = await self.pacer.end(target.chat, arrived=arrived, pause=pause)
+        return sent, wait
 
     async def _reply(self, chat: str, text: str, important: bool) -> None:
-        if important or not self.pacer.is_early(chat):
-            try:
-                await self._post(Address(chat), Body(text), silent=False)
-            except (Refusal, NoAnswer) as failure:
-                self.context.log.warning("cannot reply in Telegram", cause=failure.message)
+        try:
+            with suppress(TooEarly):
+                await self._post(Address(chat), _Part(Body(text)), even_if_early=important)
+        except (Refusal, NoAnswer) as failure:
+            self.context.log.warning("cannot reply in Telegram", cause=failure.message)
 
 
 def _progress_marks(parts: list[Body]) -> list[str]:

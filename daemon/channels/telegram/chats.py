@@ -21,6 +21,8 @@ def readable(updates: Iterable[dict[str, Any]]) -> Iterable[Update]:
 
 def note_chat(chats: dict[str, str], update: Update) -> None:
     """Bring `chats`, descriptions by address with the newest last, up to date."""
+    if update.callback_query:  # Its message is the bot's own, and may be too old to be read.
+        return
     chat, message, member = update.effective_chat, update.effective_message, update.my_chat_member
     if chat is None:
         return

@@ -2,71 +2,132 @@
 
 The queue does the waiting, an address at a time. But the topics of a chat are separate addresses,
 and an unordered channel sends to one address several times at once, so the count is kept here.
+Where the queue's wait is not enough, it is kept in the channel's state, which other daemons on the
+database share and which outlasts a reload.
 """
 
+import hashlib
+import json
 import time
-from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 
+import anyio
+
+from daemon.channels.context import ChannelState
 from daemon.channels.telegram.address import is_group
+from daemon.channels.telegram.settings import TelegramSettings
 from daemon.config.values import Pace
+from daemon.model.errors import Unavailable
 
 # More than a bot can reach in a minute. Forgetting a chat early costs one 429 at worst.
 MOST_CHATS = 4096
 # The queue's clock and timers round differently: a send that comes on time must not be early.
 _ON_TIME = 0.005
+_STORE_PATIENCE = 1.0
+
+
+class TooEarly(Exception):
+    def __init__(self, wait: float) -> None:
+        self.wait = wait
 
 
 @dataclass(slots=True)
 class _Chat:
-    sent_at: deque[float] = field(default_factory=deque)
-    under_way: int = 0
-    paused_until: float = 0.0
+    sent_at: list[float] = field(default_factory=list)
+    under_way: list[float] = field(default_factory=list)
+    """When each running request began."""
+    paused_at: float = 0.0
+    paused_for: float = 0.0
+
+    def age(self, now: float, window: float, timeout: float) -> None:
+        """Nothing stays in the future, so a clock that was set back stalls no chat."""
+        self.sent_at = [min(at, now) for at in self.sent_at if at >= now - window]
+        # One that is older than the timeout was left by a daemon that died.
+        self.under_way = [min(at, now) for at in self.under_way if at > now - timeout]
+        self.paused_at = min(self.paused_at, now)
+
+    def wait(self, rates: tuple[Pace, ...], now: float) -> float:
+        ready_at = self.paused_at + self.paused_for
+        for rate in rates:
+            places = rate.messages - len(self.under_way)
+            if places <= len(self.sent_at):
+                oldest = self.sent_at[-places] if places > 0 else now
+                ready_at = max(ready_at, oldest + rate.seconds)
+        return max(0.0, ready_at - now)
 
 
 class Pacer:
-    def __init__(self, chat_rate: Pace, group_rate: Pace) -> None:
-        self.clock: Callable[[], float] = time.monotonic
-        self._chat_rate = chat_rate
-        self._group_rate = group_rate
+    def __init__(self, settings: TelegramSettings, state: ChannelState) -> None:
+        self.clock: Callable[[], float] = time.time
+        self._settings = settings
+        self._state = state
         self._chats: dict[str, _Chat] = {}
 
-    def wait(self, chat_id: str) -> float:
-        """The seconds until the chat may get its next message."""
-        chat, now = self._chat(chat_id), self.clock()
-        ready_at = chat.paused_until
-        for rate in self._rates(chat_id):
-            places = rate.messages - chat.under_way
-            if places <= len(chat.sent_at):
-                oldest = chat.sent_at[-places] if places > 0 else now
-                ready_at = max(ready_at, oldest + rate.seconds)
-        return ready_at - now if ready_at > now else 0.0
+    async def begin(self, chat_id: str, *, even_if_early: bool = False) -> None:
+        """Take a place for one request, or raise `TooEarly`."""
 
-    def is_early(self, chat_id: str) -> bool:
-        return self.wait(chat_id) > _ON_TIME
+        def take_place(chat: _Chat, now: float) -> float:
+            wait = chat.wait(self._rates(chat_id), now)
+            if wait > _ON_TIME and not even_if_early:
+                return wait
+            chat.under_way.append(now)
+            return 0.0
 
-    def begin(self, chat_id: str) -> None:
-        self._chat(chat_id).under_way += 1
+        try:
+            wait = await self._change(chat_id, take_place)
+        except Unavailable:
+            wait = _STORE_PATIENCE
+        if wait:
+            raise TooEarly(wait)
 
-    def end(self, chat_id: str, *, arrived: bool) -> None:
-        """A message counts from its answer, as the request may have been slow to get there."""
-        chat, now = self._chat(chat_id), self.clock()
-        chat.under_way = max(0, chat.under_way - 1)
-        if arrived:
-            chat.sent_at.append(now)
-        horizon = now - max(rate.seconds for rate in self._rates(chat_id))
-        while chat.sent_at and chat.sent_at[0] < horizon:
-            chat.sent_at.popleft()
+    async def end(self, chat_id: str, *, arrived: bool, pause: float = 0.0) -> float:
+        """Returns the seconds until the chat may get its next message."""
 
-    def pause(self, chat_id: str, seconds: float) -> None:
-        chat = self._chat(chat_id)
-        chat.paused_until = max(chat.paused_until, self.clock() + seconds)
+        def count(chat: _Chat, now: float) -> float:
+            del chat.under_way[-1:]
+            if arrived:  # It counts from its answer, as it may have been slow to get there.
+                chat.sent_at.append(now)
+            if now + pause > chat.paused_at + chat.paused_for:
+                chat.paused_at, chat.paused_for = now, pause
+            return chat.wait(self._rates(chat_id), now)
+
+        # A message that has been sent must not fail, and so be sent again, for want of a count.
+        with anyio.move_on_after(_STORE_PATIENCE, shield=True), suppress(Unavailable):
+            return await self._change(chat_id, count)
+        return 0.0
+
+    async def _change(self, chat_id: str, change: Callable[[_Chat, float], float]) -> float:
+        def apply(chat: _Chat) -> float:
+            now, window = self.clock(), max(rate.seconds for rate in self._rates(chat_id))
+            chat.age(now, window, self._settings.timeout)
+            return change(chat, now)
+
+        if not self._is_shared(chat_id):
+            return apply(self._own_chat(chat_id))
+        result = 0.0
+
+        def apply_to_stored(stored: str | None) -> str:
+            nonlocal result
+            chat = _Chat(**json.loads(stored or "{}"))
+            result = apply(chat)
+            return json.dumps(asdict(chat))
+
+        key = f"pace.{hashlib.sha256(chat_id.encode()).hexdigest()[:16]}"
+        await self._state.update(key, apply_to_stored)
+        return result
+
+    def _is_shared(self, chat_id: str) -> bool:
+        """A private chat is one address: with one message a period, the queue's wait says all."""
+        rate = self._settings.chat_rate
+        return is_group(chat_id) or (rate.messages > 1 and rate.seconds > 1)
 
     def _rates(self, chat_id: str) -> tuple[Pace, ...]:
-        return (self._chat_rate, self._group_rate) if is_group(chat_id) else (self._chat_rate,)
+        chat_rate, group_rate = self._settings.chat_rate, self._settings.group_rate
+        return (chat_rate, group_rate) if is_group(chat_id) else (chat_rate,)
 
-    def _chat(self, chat_id: str) -> _Chat:
+    def _own_chat(self, chat_id: str) -> _Chat:
         # Inserting it anew keeps the chats in the order of their last use.
         chat = self._chats.pop(chat_id, _Chat())
         self._chats[chat_id] = chat

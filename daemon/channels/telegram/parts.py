@@ -27,7 +27,7 @@ _ENTITY_TYPES = {"strike": "strikethrough", "quote": "blockquote", "link": "text
 
 
 def lay_out(message: Message, max_parts: int) -> list[Body]:
-    """The title in bold, the body and the link, in at most `max_parts` parts, none blank."""
+    """The title in bold, the body and the links, in at most `max_parts` parts, none blank."""
     body = clean(spell_out_refused_links(message.body))
     title = clean(Body(message.title, (Span("bold", 0, len(message.title)),)))
     if is_blank(body.text):
@@ -39,6 +39,9 @@ def lay_out(message: Message, max_parts: int) -> list[Body]:
     ending = join(_GAP, clean(_link(message.link, message.link_label))) if message.link else Body()
     if units(ending.text) > _LONGEST_KEPT_ENDING:
         text, ending = join(text, ending), _NOTHING
+    if asking := message.acknowledgement:
+        link = _link(asking.url, asking.label) if is_linkable(asking.url) else Body(asking.line)
+        ending = join(ending, _GAP, clean(link))
     return _split(text, ending, max_parts)
 
 

@@ -1,4 +1,4 @@
-"""What comes from Telegram: people connecting their chats, and the chats the bot is in."""
+"""What comes from Telegram: people connecting their chats, presses, and the bot's chats."""
 
 import asyncio
 import hashlib
@@ -18,8 +18,10 @@ from daemon.channels.telegram.settings import TelegramSettings
 _CODE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _START = re.compile(r"/start(?:@\w+)?\s+(.+)", re.DOTALL)
 _REFUSAL = "This link has expired or was already used. Please ask for a new one."
+_DEAD_BUTTON = "This button no longer works."
+_FAILED_PRESS = "That did not work. Please try again."
 # Telegram remembers this list from whoever polled last, so every poll has to state it.
-_WANTED = ["message", "channel_post", "my_chat_member"]
+_WANTED = ["message", "channel_post", "my_chat_member", "callback_query"]
 _POLL_SECONDS = 25
 _LONGEST_PAUSE = 60.0
 _IDLE_PAUSE = 0.25
@@ -81,6 +83,8 @@ class Receiver:
         if not updates:
             await asyncio.sleep(_IDLE_PAUSE)  # a server that does not hold polls must not spin us
             return
+        for press in filter(None, (update.get("callback_query") for update in updates)):
+            await self._answer_press(press)
         chats = await self._remembered_chats()
         for update in readable(updates):
             note_chat(chats, update)
@@ -90,6 +94,17 @@ class Receiver:
                 await self._save("offset", update.update_id + 1)
         await self._save("chats", chats)
         await self._save("offset", updates[-1]["update_id"] + 1)
+
+    async def _answer_press(self, press: dict[str, Any]) -> None:
+        """Whatever happens: until it is answered, the person sees the button spin."""
+        answer = _FAILED_PRESS
+        try:
+            answer = await self._context.acknowledge(press.get("data", "")) or _DEAD_BUTTON
+        finally:
+            try:
+                await self._api.answer_press(press["id"], answer)
+            except (Refusal, NoAnswer) as failure:
+                self._context.log.warning("cannot answer a Telegram button", cause=failure.message)
 
     async def _answer_start(self, update: Update) -> bool:
         message = update.message

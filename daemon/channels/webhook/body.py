@@ -25,6 +25,7 @@ def document_of(message: Message) -> dict[str, Any]:
         "title": message.title,
         "body": message.body.plain,
         "url": message.link,
+        "acknowledge_url": message.acknowledgement and message.acknowledgement.url,
         "priority": message.priority.value,
         "recipient": message.recipient,
         "events": [_event_document(event) for event in message.events],
