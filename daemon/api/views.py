@@ -71,6 +71,7 @@ class DeliveryView(BaseModel):
     reason: str | None
     explanation: str
     detail: str
+    release_at: datetime | None
     digest: Id | None
     step: int
     fallback_from: str | None
@@ -92,6 +93,7 @@ class DeliveryView(BaseModel):
             reason=delivery.reason,
             explanation=explain_status(delivery),
             detail=delivery.detail if with_address else "",
+            release_at=moment_if(delivery.held_until),
             digest=str(delivery.carrier) if delivery.carrier else None,
             step=delivery.step,
             fallback_from=delivery.fallback_from,

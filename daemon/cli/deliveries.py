@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from daemon.cli.output import Json
+from daemon.cli.output import Json, local_time, say, table
 
 if TYPE_CHECKING:
     from daemon.cli.client import Client
@@ -35,4 +35,28 @@ def why(delivery: Json) -> str:
         words += f" ({hint})"
     if len(attempts) > 1:
         words += f"; {len(attempts)} attempts"
-    return words + ("; as part of a digest" if delivery["digest"] else "")
+    if delivery["release_at"]:
+        words += f", until {local_time(delivery['release_at'])}"
+    asides = [
+        delivery["digest"] and "as part of a digest",
+        delivery["step"] and f"escalation step {delivery['step']}",
+        delivery["fallback_from"] and f"fallback from {delivery['fallback_from']}",
+    ]
+    return "; ".join(filter(None, [words, *asides]))
+
+
+def print_escalation(steps: list[Json]) -> None:
+    if steps:
+        say()
+        table(["STEP", "TIME", "TO", "CHANNELS", "STATE", "GOES IF"], map(_step_row, steps))
+
+
+def _step_row(step: Json) -> list[object]:
+    return [
+        step["step"],
+        local_time(step["due_at"]),
+        ", ".join(step["to"]) or "own addresses",
+        ", ".join(step["channels"] or ["all"]),
+        step["state"],
+        "they have not read it" if step["if_unread"] else "nobody has acknowledged it",
+    ]

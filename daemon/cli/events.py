@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from daemon.cli.deliveries import event_in_full, whom, why
+from daemon.cli.deliveries import event_in_full, print_escalation, whom, why
 from daemon.cli.invocation import Invocation, group
 from daemon.cli.output import Json, local_time, say, say_block, say_next_page, shortened, table
 
@@ -89,6 +89,10 @@ def _print_event(event: Json) -> None:
             ["TO", "CHANNEL", "STATUS", "WHY"],
             ([whom(d), d["channel"], d["status"], why(d)] for d in deliveries),
         )
+    print_escalation(event["escalation"])
+    if event["acknowledged_at"]:
+        by = event["acknowledged_by"] or "someone"
+        say(f"Acknowledged by {by} at {local_time(event['acknowledged_at'])}.")
     if event["expanding"]:
         say("Its audience is still being worked through.")
     if event["note"]:

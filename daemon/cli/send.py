@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 from daemon.cli import event_options as given
-from daemon.cli.deliveries import whom
+from daemon.cli.deliveries import print_escalation, whom
 from daemon.cli.failure import Misuse
 from daemon.cli.invocation import Invocation
 from daemon.cli.output import Json, local_time, say, table
@@ -94,6 +94,7 @@ def _print_explanation(explanation: Json) -> None:
                 for f in forecasts
             ),
         )
+    print_escalation(explanation["escalation"])
     for note in explanation["notes"]:
         say(note)
 

@@ -1,7 +1,6 @@
 """A delivery: one message to one address on one channel, and what has become of it."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -74,6 +73,7 @@ class Reason(StrEnum):
     ACTOR = "actor", "the recipient did it themselves"
     LEFT_AUDIENCE = "left_audience", "the recipient left the group while it waited"
     ALREADY_READ = "already_read", "the recipient has read it in their inbox"
+    ALREADY_USED = "already_used", "the event has already used this fallback for them"
     SUPPRESSED = "suppressed", "the recipient never heard of what it cancels"
 
     QUEUE_FULL = "queue_full", "the push queue was full (queue_limit)"
@@ -125,10 +125,11 @@ class Delivery:
     finished_at: float | None = None
     fallback_from: str | None = None
     """The channel in whose place it goes."""
+    held_until: float | None = None
+    """Not stored with it: whoever shows a held delivery takes this from its hold."""
 
     def hold(self, reason: Reason, hold: "Hold") -> None:
-        until = datetime.fromtimestamp(hold.release_at, UTC)
-        self.status, self.reason, self.detail = Status.HELD, reason, f"until {until:%F %T} UTC"
+        self.status, self.reason, self.held_until = Status.HELD, reason, hold.release_at
 
     def end(self, status: Status, reason: Reason, now: float, detail: str = "") -> None:
         self.status, self.reason, self.finished_at, self.detail = status, reason, now, detail

@@ -1,7 +1,7 @@
 """Quiet hours, by the clock on the person's wall."""
 
 import re
-from datetime import datetime, time, timedelta
+from datetime import datetime, time
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -48,16 +48,13 @@ def _first_loud_minute(quiet_hours: str, zone_name: str, minute: int) -> int:
         clock = datetime.fromtimestamp(moment, zone).time()
         return start <= clock < end if start < end else not end <= clock < start
 
-    if is_quiet(minute):
-        # On the night the clocks change, the end may come twice or not at all. So go to its
-        # earliest reading, and from there a minute at a time.
-        today = datetime.fromtimestamp(minute, zone).date()
-        readings = (
-            int(datetime.combine(day, end.replace(fold=fold), zone).timestamp())
-            for day in (today, today + timedelta(1))
-            for fold in (0, 1)
-        )
-        minute = min(reading for reading in readings if reading > minute)
-        while is_quiet(minute):
-            minute += 60
+    if not is_quiet(minute):
+        return minute
+    here = datetime.fromtimestamp(minute, zone)
+    usual = minute + 60 * (((end.hour - here.hour) * 60 + end.minute - here.minute) % (24 * 60))
+    if datetime.fromtimestamp(usual, zone).utcoffset() == here.utcoffset():
+        return usual
+    # On the night the clocks change, the end may come twice or not at all.
+    while is_quiet(minute):
+        minute += 60
     return minute

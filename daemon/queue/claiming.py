@@ -150,7 +150,10 @@ def _contents(tx: Transaction, deliveries: list[Delivery]) -> list[Content]:
         facts[tenant] = tx.facts(tenant, [e for e in events.values() if e.tenant == tenant])
     return [
         Content(
-            [events[i] for i in event_ids[d.id]], people[d.tenant].get(d.recipient), facts[d.tenant]
+            # A digest may carry an event and a step of its escalation.
+            [events[i] for i in dict.fromkeys(event_ids[d.id])],
+            people[d.tenant].get(d.recipient),
+            facts[d.tenant],
         )
         for d in deliveries
     ]

@@ -83,7 +83,9 @@ class _Recording:
             self._note(outcome)
             told_until = self._remember_wait(outcome)
             attempts += self._costs_an_attempt(outcome)
-            if ending := self._ending(outcome, attempts):
+            ending = self._ending(outcome, attempts)
+            # What was taken back must not die, and so go over the fallback.
+            if ending and (ending[0] is Status.SENT or not withdrawn):
                 delivery.end(*ending, self._now, delivery.detail)
                 return delivery
             wait_until = self._retry_at(outcome, attempts, told_until)

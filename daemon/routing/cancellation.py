@@ -27,12 +27,8 @@ def apply_cancels(
     pending = [
         d for d in earlier if d.status.is_pending and d.event_id != event.id and d in addressees
     ]
-    escalating = set(tx.escalations.events_about(event.tenant, event.subject.key))
-    escalating &= {d.event_id for d in earlier if d.event_id != event.id and d in addressees}
-    events = tx.events.get_many({delivery.event_id for delivery in pending} | escalating)
-    for event_id in escalating:
-        if events[event_id].type in types:
-            tx.escalations.end(event_id, StepState.CANCELLED)
+    events = tx.events.get_many({delivery.event_id for delivery in pending})
+    _stop_escalations(tx, event, event.subject.key, types, addressees)
     # Taken first: a withdrawal changes the status.
     told = {_whom(d) for d in earlier if d.heard or d.status in (Status.SENT, Status.SENDING)}
     cancelled = (delivery for delivery in pending if events[delivery.event_id].type in types)
@@ -41,6 +37,18 @@ def apply_cancels(
     for draft in drafts:
         if draft.status is Status.QUEUED and _whom(draft) in untold:
             draft.end(Status.SKIPPED, Reason.SUPPRESSED, now)
+
+
+def _stop_escalations(
+    tx: Transaction, event: Event, subject: str, types: Collection[str], addressees: Addressees
+) -> None:
+    """Also of an event that never got through, which is when an escalation is likeliest to run."""
+    if escalating := set(tx.escalations.events_about(event.tenant, subject)) - {event.id}:
+        theirs = tx.deliveries.about(event.tenant, subject, addressees.recipients, failed_too=True)
+        escalating &= {delivery.event_id for delivery in theirs if delivery in addressees}
+        for earlier in tx.events.get_many(escalating).values():
+            if earlier.type in types:
+                tx.escalations.end(earlier.id, StepState.CANCELLED)
 
 
 def _whom(delivery: Delivery) -> tuple[str, str]:

@@ -14,6 +14,8 @@ from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
 
 _STEP = 100
+# The steps of a storm's events fall due together. They wait up to twice this to go as one digest.
+_GATHERING = 5
 _SILENCED = {Status.CANCELLED, Status.SKIPPED}
 
 
@@ -29,7 +31,8 @@ class Escalator(Worker):
         return math.inf if next_due is None else next_due - self._clock.now()
 
     def _take_due_steps(self, tx: Transaction) -> float | None:
-        steps = tx.escalations.due(self._clock.now(), _STEP)
+        now = self._clock.now()
+        steps, gathered_at = tx.escalations.due(now, _STEP), (now // _GATHERING + 2) * _GATHERING
         events = tx.events.get_many({step.event_id for step in steps})
         for step in steps:
             statuses = tx.deliveries.counts(step.event_id).keys()
@@ -37,7 +40,8 @@ class Escalator(Worker):
             if Status.CANCELLED in statuses and statuses <= _SILENCED:
                 tx.escalations.end(step.event_id, StepState.CANCELLED)
             elif tx.escalations.end(step.event_id, StepState.TAKEN, [step.number]):
-                tx.expansions.add(events[step.event_id], step.targets, step=step.number)
+                targets = [target._replace(storm_ends_at=gathered_at) for target in step.targets]
+                tx.expansions.add(events[step.event_id], targets, step=step.number)
         return tx.escalations.next_due()
 
 
@@ -82,3 +86,15 @@ def skip_if_read(
     for delivery in going:
         if delivery.step in steps and delivery.recipient in readers:
             delivery.end(Status.SKIPPED, Reason.ALREADY_READ, now)
+
+
+def skip_if_replaced(
+    tx: Transaction, event: Event, drafts: Collection[Delivery], now: float
+) -> None:
+    """A step must not tell someone of an event that a later one has replaced for them."""
+    going = [draft for draft in drafts if draft.recipient and draft.status is Status.QUEUED]
+    if going and event.subject:
+        people = tx.deliveries.replaced_for(event.tenant, event.id, {d.recipient for d in going})
+        for draft in going:
+            if draft.recipient in people:
+                draft.end(Status.CANCELLED, Reason.REPLACED, now)

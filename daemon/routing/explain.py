@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from daemon.config.values import format_duration
 from daemon.loading import Live
-from daemon.model.delivery import Delivery
+from daemon.model.delivery import INBOX, Delivery, Reason
 from daemon.model.escalation import Step
 from daemon.model.event import Event
+from daemon.model.quiet_hours import quiet_hold
 from daemon.model.recipient import GROUP_PREFIX
 from daemon.routing.audience import audience_page, ways_to
 from daemon.routing.holding import hold_back
@@ -22,7 +23,6 @@ PEOPLE_SHOWN = 1000
 class Forecast(NamedTuple):
     delivery: Delivery
     because: list[str]
-    release_at: float | None
 
 
 class Explanation(NamedTuple):
@@ -48,8 +48,12 @@ def explain(tx: Transaction, live: Live, event: Event) -> Explanation:
     planner = Planner(tx, setup, event, now)
     drafts = planner.draft(targets, page.people)
     ways = partial(ways_to, targets=targets, people=page.people)
-    held = hold_back(setup, event, drafts, planner.people, ways, now)
-    holds = {id(draft): hold.release_at for draft, hold in held}
+    for draft, hold in hold_back(setup, event, drafts, planner.people, ways, now):
+        # As the releaser would, when this hold ends in the night.
+        person, zone = planner.people.get(draft.recipient), setup.config.server.timezone
+        night = quiet_hold(person, event.priority, zone, hold.release_at)
+        if night and draft.channel != INBOX:
+            draft.hold(Reason.QUIET_HOURS, night)
 
     def because(draft: Delivery) -> list[str]:
         named = (
@@ -70,5 +74,5 @@ def explain(tx: Transaction, live: Live, event: Event) -> Explanation:
                 f"What dies on {channel}, or waits {format_duration(settings.fallback_after)} "
                 f"behind its open breaker, goes over {settings.fallback}."
             )
-    forecasts = [Forecast(draft, because(draft), holds.get(id(draft))) for draft in drafts]
+    forecasts = [Forecast(draft, because(draft)) for draft in drafts]
     return Explanation(routes, forecasts, steps, notes)

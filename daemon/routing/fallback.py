@@ -18,6 +18,7 @@ _STEP = 100
 # For one that is due but is being probed with.
 _SHORTEST_REST = 0.25
 _UNUSED = (Status.SKIPPED, Status.DROPPED)
+_UNDER_WAY = (Status.HELD, Status.QUEUED)
 
 
 class FallbackWorker(Worker):
@@ -59,7 +60,7 @@ class FallbackWorker(Worker):
     def _fall_back(self, tx: Transaction, originals: list[Delivery], *, waiting: bool) -> None:
         now = self._clock.now()
         for original, other in self._with_somewhere_to_go(tx, originals):
-            if self._send_instead(tx, original, other, now) and waiting:
+            if self._send_instead(tx, original, other, now, waiting=waiting) and waiting:
                 withdraw(tx, [original], Reason.FELL_BACK, now, f"to {other}")
 
     def _with_somewhere_to_go(
@@ -71,23 +72,29 @@ class FallbackWorker(Worker):
                 parts = tx.deliveries.carried_by(original.id) if original.is_digest else [original]
                 yield from ((part, other) for part in parts)
 
-    def _send_instead(self, tx: Transaction, original: Delivery, other: str, now: float) -> bool:
+    def _send_instead(
+        self, tx: Transaction, original: Delivery, other: str, now: float, *, waiting: bool
+    ) -> bool:
         """Returns whether the other channel has taken it over, now or from a sibling before."""
-        siblings = tx.fallbacks.siblings(original, [original.channel, other])
+        siblings = _siblings(tx, original, other)
         there = [each for each in siblings if each.channel == other]
         ours = [d for d in there if (d.fallback_from, d.step) == (original.channel, original.step)]
         if ours:
-            return any(each.status not in _UNUSED for each in ours)
-        if any(each.status not in _UNUSED for each in there) or _is_covered(original, siblings):
+            return any(each.status in (Status.SENT, *_UNDER_WAY) for each in ours)
+        if _is_covered(original, siblings, waiting=waiting):
             return False
 
         event = tx.events.get_many([original.event_id])[original.event_id]
         target = Target("fallback", (original.recipient,) if original.recipient else None, (other,))
         people = {original.recipient: [Way(target, None)]} if original.recipient else {}
         drafts = Planner(tx, self._live.setup, event, now, original.step).draft([target], people)
-        addresses = [draft.address for draft in drafts if draft.address]
+        going = [draft for draft in drafts if draft.status is Status.QUEUED]
+        was_used = any(each.status not in _UNUSED for each in there)
+        addresses = [draft.address or "" for draft in going]
         used = tx.deliveries.addresses_used(event.id, original.step, other, addresses)
-        drafts = [draft for draft in drafts if draft.address not in used]
+        for draft in going:
+            if was_used or draft.address in used:
+                draft.end(Status.SKIPPED, Reason.ALREADY_USED, now)
         # Held for no time at all: leaving a hold is what applies quiet hours and makes digests.
         key = f"fallback:{original.carrier}" if original.carrier and other != INBOX else None
         held = [(draft, Hold(now, now, key)) for draft in drafts if draft.status is Status.QUEUED]
@@ -100,9 +107,18 @@ class FallbackWorker(Worker):
         return bool(held)
 
 
-def _is_covered(original: Delivery, siblings: list[Delivery]) -> bool:
+def _siblings(tx: Transaction, original: Delivery, other: str) -> list[Delivery]:
+    """One that is part of a digest has the digest's status."""
+    siblings = tx.fallbacks.siblings(original, [original.channel, other])
+    for sibling in siblings:
+        if sibling.carrier:
+            sibling.status = tx.deliveries.get_many([sibling.carrier])[0].status
+    return siblings
+
+
+def _is_covered(original: Delivery, siblings: list[Delivery], *, waiting: bool) -> bool:
     """Another of the person's devices has got it; or, if this one is dead, still may."""
-    good = {Status.SENT, Status.QUEUED} if original.status is Status.DEAD else {Status.SENT}
+    good = (Status.SENT,) if waiting else (Status.SENT, *_UNDER_WAY)
     return bool(original.recipient) and any(
         (each.channel, each.step) == (original.channel, original.step) and each.status in good
         for each in siblings

@@ -12,7 +12,7 @@ from daemon.model.recipient import Target
 from daemon.queue.admission import Admission
 from daemon.routing.audience import Way, audience_page, ways_to
 from daemon.routing.cancellation import apply_cancels
-from daemon.routing.escalation import skip_if_read
+from daemon.routing.escalation import skip_if_read, skip_if_replaced
 from daemon.routing.holding import hold_back, replace_earlier
 from daemon.routing.planning import Planner
 from daemon.routing.targets import course_of
@@ -121,6 +121,7 @@ class Router:
             _note_if_unrouted(tx, event, drafts)
         declared = setup.catalog.type_of(event)
         if step:
+            skip_if_replaced(tx, event, drafts, now)
             skip_if_read(tx, event.id, drafts, now)
         elif declared and declared.definition.cancels:
             apply_cancels(tx, event, declared.definition.cancels, people, drafts, now)

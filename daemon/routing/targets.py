@@ -34,7 +34,7 @@ def course_of(tx: Transaction, live: Live, event: Event, *, for_real: bool) -> C
             ladders += [(step, [target]) for step in route.escalate]
             targets.append(_throttled(tx, route, target, event, for_real))
     ladders += [(step, targets) for step in declared.definition.escalate] if declared else []
-    return Course(targets, _steps(event, declared, ladders) if ladders else [])
+    return Course(targets, _steps(event, declared, targets, ladders) if ladders else [])
 
 
 def _own_target(
@@ -72,17 +72,21 @@ def _throttled(
 def _steps(
     event: Event,
     declared: NotificationType | None,
+    own_course: Sequence[Target],
     ladders: list[tuple[StepSettings, Sequence[Target]]],
 ) -> list[Step]:
+    """They count from when the event first leaves."""
     debounce = (declared.definition.debounce if declared else None) or 0.0
-    start = max(event.send_at or 0, event.created_at) + debounce
+    start, storm = max(event.send_at or 0, event.created_at) + debounce, None
+    if start == event.created_at and own_course and all(target.storm for target in own_course):
+        start, storm = min((target.storm_ends_at, target.storm) for target in own_course)
     steps = []
     for number, (step, audience) in enumerate(sorted(ladders, key=lambda each: each[0].after), 1):
-        origin = f"step {number}"
+        own = Target(f"step {number}", step.to, step.channels, storm and f"{storm}.{number}")
         if step.to is None:
-            targets = [Target(origin, each.to, step.channels or each.channels) for each in audience]
+            targets = [own._replace(to=t.to, channels=own.channels or t.channels) for t in audience]
         else:
-            targets = [Target(origin, step.to, step.channels)]
+            targets = [own]
         steps.append(Step(event.id, number, start + step.after, targets, step.if_unread))
     return steps
 

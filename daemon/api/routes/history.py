@@ -117,6 +117,9 @@ def _deliveries(
 ) -> Page[DeliveryView]:
     found = tx.deliveries.of_event(event_id, parse_id(after) or 0, limit + 1)
     page, cursor = split_page(found, limit, lambda delivery: delivery.id)
+    ends = tx.deliveries.hold_ends([d.id for d in page if d.status is Status.HELD])
+    for delivery in page:
+        delivery.held_until = ends.get(delivery.id) or None
     with_address = grant.key.role.includes(Role.APP)
     return Page(
         items=[DeliveryView.of(d, with_address=with_address) for d in page], next_cursor=cursor
@@ -171,9 +174,9 @@ async def explain_event(
                     )
                 ),
                 because=because,
-                release_at=moment_if(release_at),
+                release_at=moment_if(draft.held_until),
             )
-            for draft, because, release_at in found.forecasts
+            for draft, because in found.forecasts
         ],
         escalation=list(map(StepView.of, found.steps)),
         notes=found.notes,

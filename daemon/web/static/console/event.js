@@ -24,6 +24,7 @@ export async function event({ id, query }) {
       h("div", {}, h("a", { class: "quiet", href: "#/history" }, "← History"), h("h1", {}, titleOf(found))),
       h("div", { class: "pills" }, Object.entries(found.counts).map(([state, n]) => pill(state, n)))),
     summary(found),
+    found.escalation.length > 0 && escalation(found.escalation),
     found.expanding && h("p", { class: "card quiet" }, "Its audience is still being worked through."),
     page.items.length
       ? page.items.map((each) => delivery(each, found))
@@ -44,12 +45,25 @@ function summary(event) {
     Subject: event.subject && `${event.subject.type} ${event.subject.id}`,
     Link: event.url,
     Scheduled: event.send_at && time(event.send_at),
+    Acknowledged: event.acknowledged_at
+      && h("span", {}, time(event.acknowledged_at), ` by ${event.acknowledged_by ?? "someone"}`),
     Note: event.note && inWords(event.note),
   };
   return h("div", { class: "card summary" },
     h("dl", {}, Object.entries(facts).map(([name, value]) => value ? figure(name, value) : null)),
     event.body && h("pre", {}, event.body),
     Object.keys(event.payload).length > 0 && h("pre", {}, JSON.stringify(event.payload, null, 2)));
+}
+
+function escalation(steps) {
+  const line = ({ step, due_at, to, channels, if_unread, state }) => h("li", {},
+    time(due_at),
+    h("div", {}, h("b", {}, `Step ${step}: ${state}`),
+      ` · to ${to.join(", ") || "the channels’ own addresses"} over ${channels?.join(", ") ?? "every channel"}`,
+      if_unread ? ", if they have not read it" : ", if nobody has acknowledged it"));
+  return h("article", { class: "card" },
+    h("header", {}, h("h2", {}, "Escalation")),
+    h("ol", { class: "timeline" }, steps.map(line)));
 }
 
 function delivery(each, event) {
@@ -69,8 +83,11 @@ function delivery(each, event) {
       }, "Replay")),
     h("ol", { class: "timeline" },
       step(event.created_at, null, "The event was accepted"),
+      each.step > 0 && step(event.escalation[each.step - 1].due_at, null, `Escalation step ${each.step} was due`),
       each.attempts.map(attempt),
       step(each.finished_at, each.status, h("b", {}, each.status), `: ${each.explanation}`,
+        each.release_at && [", until ", time(each.release_at)],
         each.digest && ", as part of a digest",
+        each.fallback_from && `, as the fallback from ${each.fallback_from}`,
         each.detail && each.detail !== each.attempts.at(-1)?.detail && ` · ${each.detail}`)));
 }
