@@ -3,15 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from daemon.channels import Channel, ChannelContext
+from daemon.channels import Channel, ChannelContext, ChannelSettings
 from daemon.channels.instance import ChannelInstance
 from daemon.channels.registry import BrokenChannel, BrokenPlugin, UnknownType, find_channel_class
 from daemon.config.problems import Source
 from daemon.config.redaction import describe_error
 from daemon.model.delivery import INBOX
 
-ContextMaker = Callable[[str, int], ChannelContext]
-"""Takes a channel's id and how many threads it may use."""
+ContextMaker = Callable[[str, ChannelSettings], ChannelContext]
 
 _RETIRED_KEYS = {"email": {"batch_window_secs": "mail leaves at once"}}
 
@@ -68,7 +67,7 @@ class ChannelLoader:
         fingerprint = (channel_class, settings, contents)
         if (running := self._running.get(channel_id)) and running.fingerprint == fingerprint:
             return running
-        channel = channel_class(settings, self._make_context(channel_id, settings.concurrency))
+        channel = channel_class(settings, self._make_context(channel_id, settings))
         instance = ChannelInstance(channel, fingerprint)
         if instance.to_devices and settings.to:
             self._source.problem(f"{key}.to", "browsers subscribe for themselves; remove this")

@@ -7,7 +7,7 @@ from pathlib import Path
 from daemon.catalog.loader import load_catalog
 from daemon.catalog.renderer import Identity, Medium, Renderer
 from daemon.catalog.types import Catalog
-from daemon.channels import ChannelContext
+from daemon.channels import ChannelContext, ChannelSettings
 from daemon.channels.instance import ChannelInstance
 from daemon.config.problems import Findings, Source
 from daemon.config.snapshot import Config, read_config
@@ -34,8 +34,8 @@ class Setup:
         return instance if instance and instance.settings.enabled else None
 
 
-def _detached_context(channel_id: str, threads: int) -> ChannelContext:
-    return ChannelContext(channel_id, threads=threads)
+def _detached_context(channel_id: str, settings: ChannelSettings) -> ChannelContext:
+    return ChannelContext(channel_id, threads=settings.concurrency)
 
 
 def load_setup(

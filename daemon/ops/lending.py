@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
-from daemon.channels import ChannelContext
+from daemon.channels import ChannelContext, ChannelSettings
+from daemon.config.channel import DeviceChannelSettings
 from daemon.loading import Live
 from daemon.model.access import PassKind
 from daemon.model.clock import Clock
 from daemon.routing.escalation import acknowledge_from, behind_code
 from daemon.store import Store, Transaction
+
+_ALL_DEVICES = ""  # No channel has this id.
 
 
 class Lender:
@@ -20,10 +23,15 @@ class Lender:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
 
-    def context(self, channel_id: str, threads: int) -> ChannelContext:
-        state, connect = _StoredState(self, channel_id), partial(self._connect, channel_id)
+    def context(self, channel_id: str, settings: ChannelSettings) -> ChannelContext:
+        # Subscriptions belong to no channel, so the key they are tied to must outlast a renaming.
+        owner = _ALL_DEVICES if isinstance(settings, DeviceChannelSettings) else channel_id
         return ChannelContext(
-            channel_id, threads=threads, state=state, connect=connect, acknowledge=self._acknowledge
+            channel_id,
+            threads=settings.concurrency,
+            state=_StoredState(self, owner),
+            connect=partial(self._connect, channel_id),
+            acknowledge=self._acknowledge,
         )
 
     async def _connect(self, channel_id: str, code: str, address: str) -> str | None:

@@ -245,3 +245,11 @@ async def test_a_plugin_that_does_not_import_harms_no_other_and_loses_nothing(
 
         site.configure(channels=channels | {"new": {"type": "no_such_module:Channel"}})
         assert (await daemon.http.post("/v1/reload")).status_code == 422
+
+
+async def test_renaming_the_push_channel_keeps_the_key_that_browsers_subscribed_with(site):
+    push = {"type": "webpush", "subject": "mailto:ops@example.org"}
+    async with site.run(channels={"push": push}) as daemon:
+        key = await daemon.get("/v1/push-key")
+        await reload(site, daemon, channels={"browsers": push})
+        assert await daemon.get("/v1/push-key") == key
