@@ -12,7 +12,7 @@ demo: .venv/.run
 test: .venv/.dev
 	$(BIN)/pytest -n 3 $(ARGS)
 
-bench: .venv/.run
+bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
 soak: .venv/.dev

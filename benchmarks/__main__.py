@@ -16,6 +16,7 @@ from benchmarks.works import (
     isolation,
     mail,
     memory,
+    nodes,
     overtaking,
     push,
     streams,
@@ -32,6 +33,7 @@ WORKS: dict[str, Callable[[Plan], AsyncIterator[Figure]]] = {
     "tables": tables.measure,
     "memory": memory.measure,
     "streams": streams.measure,
+    "nodes": nodes.measure,
 }
 
 

@@ -15,10 +15,14 @@ from tests.support.programs import require_program
 PASSWORD = "postgres-pass-phrase"
 
 
+def find_pg_ctl() -> Path | str | None:
+    """Debian keeps it off the PATH."""
+    installed = Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")
+    return max(installed, default=None) or shutil.which("pg_ctl")
+
+
 def _programs():
-    """Debian keeps them off the PATH."""
-    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
-    return Path(installed[-1] if installed else require_program("pg_ctl")).resolve().parent
+    return Path(find_pg_ctl() or require_program("pg_ctl")).resolve().parent
 
 
 class Postgres:
