@@ -28,6 +28,11 @@ class Claims(Tables):
             ((self._sql.lease_end, *claim) for claim in claims),
         )
 
+    def renew_all(self) -> None:
+        """Every node's."""
+        statement = "UPDATE queue SET lease_until = ? WHERE claim IS NOT NULL"
+        self._sql.run(statement, self._sql.lease_end)
+
     def holders(self, positions: Collection[int]) -> dict[int, tuple[int | None, Reason | None]]:
         """By position: the token that holds it, and why it was withdrawn meanwhile, if it was."""
         query = f"SELECT position, claim, withdrawn FROM queue WHERE position IN {marks(positions)}"

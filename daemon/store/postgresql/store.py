@@ -86,6 +86,9 @@ class PostgresStore(Store):
                 raise Unavailable("a newer release has migrated it; upgrade this node")
             self._clock.align(sql.began_at)
             self._ids.continue_from(highest_id)
+            if self.trouble:
+                # The others were shut out too, and may hold outcomes that they could not record.
+                self._transaction.claims.renew_all()
             for job in group:
                 self._do(job, sql, self._transaction)
             if self._ids.highest > highest_id:
