@@ -62,6 +62,8 @@ class Dispatcher(Worker):
         self._is_first_step = True
         self._renewed_at = clock.steady()
         self._may_claim = True
+        self._heirs: set[str] = set()
+        """The nodes that still had this channel after it was removed here."""
         self._tasks: TaskGroup
 
     def drain(self, *, may_claim: bool) -> None:
@@ -123,9 +125,11 @@ class Dispatcher(Worker):
         """Also returns the retired instances that have nothing left to send."""
         self._record(plan, tx)
         setup = self._live.setup
-        if not setup.enabled(self.id):
-            if self.id in tx.nodes.ahead().channels:
-                return Claimed(), [tenure for tenure, _ in plan.retired]
+        if setup.enabled(self.id):
+            self._heirs.clear()
+        elif self._is_left_to_others(tx):
+            return Claimed(), [tenure for tenure, _ in plan.retired]
+        else:
             for span in plan.orphaned:
                 if orphans := tx.queue.unclaimed_in(self.id, span, _ORPHANS_A_STEP):
                     end(tx, orphans, Status.DEAD, Reason.CHANNEL_REMOVED, self._clock.now())
@@ -140,6 +144,12 @@ class Dispatcher(Worker):
             for tenure, spans in plan.retired
             if not any(tx.queue.has_any_in(self.id, span) for span in spans)
         ]
+
+    def _is_left_to_others(self, tx: Transaction) -> bool:
+        """Also once they have removed it too: the last of them finishes what it admitted."""
+        running = tx.nodes.running()
+        self._heirs.update(node for node, channels in running.items() if self.id in channels)
+        return not self._heirs.isdisjoint(running)
 
     def _record(self, plan: _Plan, tx: Transaction) -> None:
         record(tx, self.id, plan.results, self._clock)

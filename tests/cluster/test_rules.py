@@ -211,3 +211,17 @@ async def test_a_locked_row_is_passed_over(nodes, provider):
             provider.release_all()
             await node.settle()
             assert provider.titles == ["0", "2"]
+
+
+async def test_the_last_node_to_remove_a_channel_finishes_its_backlog(both, nodes, provider):
+    provider.next.append(Outcome.try_later("greylisted"))
+    async with both() as (one, two):
+        await two.publish("Admitted", type="job")
+        await settle(one, two)
+        for site, node in zip(nodes, (one, two), strict=True):
+            site.configure(channels={})
+            await node.post("/v1/reload")
+            await settle(one, two)
+        one.clock.advance(5)
+        await settle(one, two)
+    assert provider.titles == ["Admitted"]
