@@ -95,6 +95,8 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
             from daemon.api.compat.smtp import receiving_mail  # Only then is aiosmtpd loaded.
 
             await stack.enter_async_context(receiving_mail(services, setup.config.smtp))
+        # It outlasts the other workers: the last sends need their leases renewed too.
+        await stack.enter_async_context(cluster.taking_part())
         async with anyio.create_task_group() as tasks:
             _start_background(tasks, services, workers)
             log.info("listening", url=live.identity.local_url, state_dir=server.state_dir)
@@ -107,7 +109,6 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         # What was being accepted is committed first: a draining push channel would drop it.
         await store.settled()
         await services.dispatchers.drain(live.setup.config.server.shutdown_timeout)
-        await cluster.leave()
     log.info("stopped")
 
 
@@ -126,7 +127,6 @@ def _assemble(
     for listener in (ReportLog(clock), metrics, notices, housekeeping, fallbacks):
         store.bus.listen(listener)
     workers = (
-        cluster,
         Expander(store, router, clock),
         Releaser(store, live, router, clock),
         Escalator(store, clock),
@@ -143,7 +143,7 @@ def _assemble(
         dead_letters=DeadLetterOffice(store, live, admission),
         live_counts=LiveCounts(store, clock),
         reloader=reloader,
-        status=StatusBoard(store, live, dispatchers, workers, reloader, clock),
+        status=StatusBoard(store, live, dispatchers, (cluster, *workers), reloader, clock),
         metrics=metrics,
         trials=Trials(store, live, clock),
         backups=Backups(store, state_dir),

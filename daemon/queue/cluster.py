@@ -2,8 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+
+import anyio
 
 from daemon.loading import Live
 from daemon.model.bus import TYPES
@@ -32,6 +34,14 @@ class Cluster(Worker):
         self._duties: frozenset[str] = frozenset()
         self._held_until = 0.0
 
+    @asynccontextmanager
+    async def taking_part(self) -> AsyncIterator[None]:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self.run)
+            yield
+            tasks.cancel_scope.cancel()
+        await self._leave()
+
     def is_on_duty(self, name: str) -> bool:
         is_held = name in self._duties and time.monotonic() < self._held_until
         return is_held or self._store.lease is None
@@ -49,7 +59,7 @@ class Cluster(Worker):
                     worker.signal.wake()
         return self._store.lease / BEATS_A_LEASE
 
-    async def leave(self) -> None:
+    async def _leave(self) -> None:
         """Hand the duties over now. The node still counts as running, for it may be restarting."""
         if self._duties:
             self._duties = frozenset()

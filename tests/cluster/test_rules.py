@@ -225,3 +225,28 @@ async def test_the_last_node_to_remove_a_channel_finishes_its_backlog(both, node
         one.clock.advance(5)
         await settle(one, two)
     assert provider.titles == ["Admitted"]
+
+
+async def test_a_node_that_is_shutting_down_goes_on_saying_that_it_is_alive(nodes, provider):
+    """Its beat is also what renews its leases, without which its sends would be repeated."""
+    site, provider.hanging = nodes[0], True
+    config = {"channels": {"out": scripted(to=["desk"])}, "routes": ROUTES}
+
+    async def watch_the_shutdown(dispatcher):
+        def is_renewed():
+            site.clock.advance(10)
+            return site.query(f"SELECT FROM nodes WHERE alive_until > {until}")
+
+        try:
+            await eventually(lambda: dispatcher.is_draining)
+            [(until,)] = site.query("SELECT alive_until FROM nodes")
+            await eventually(is_renewed, 10)
+        finally:
+            provider.release_all()
+
+    async with site.run(**config, server={"shutdown_timeout": "1m"}) as node:
+        await node.send("Slow", type="job")
+        dispatcher = node.services.dispatchers.by_channel["out"]
+        watching = asyncio.create_task(watch_the_shutdown(dispatcher))
+    await watching
+    assert provider.titles == ["Slow"]
