@@ -1,8 +1,8 @@
 """One connection to PostgreSQL, made when it is needed and again after it is lost."""
 
 import socket
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -79,7 +79,8 @@ class PostgresSql(Sql):
             case [values]:
                 return self.run(statement, *values)
             case many:
-                self._cursor.executemany(dialect.statement(statement), map(storable, many))
+                with _refusing_long_keys():
+                    self._cursor.executemany(dialect.statement(statement), map(storable, many))
                 return self._cursor.rowcount
 
     def rows(self, query: str, *values: object) -> list[Any]:
@@ -95,16 +96,23 @@ class PostgresSql(Sql):
             connection.close()
 
     def _execute(self, statement: str, values: Sequence[object]) -> "psycopg.RawCursor[Any]":
-        try:
+        with _refusing_long_keys():
             return self._cursor.execute(dialect.statement(statement), storable(values))
-        except psycopg.errors.ProgramLimitExceeded:
-            raise Invalid("a name or address is too long for PostgreSQL to index") from None
 
     def _last_row(self, statements: str) -> Any:
         self._cursor.execute(statements, prepare=False)
         while self._cursor.nextset():
             pass
         return self._cursor.fetchone()
+
+
+@contextmanager
+def _refusing_long_keys() -> Iterator[None]:
+    """psycopg counts this among the outages, which would fail every job of the commit."""
+    try:
+        yield
+    except psycopg.errors.ProgramLimitExceeded:
+        raise Invalid("a name or address is too long for PostgreSQL to index") from None
 
 
 def storable(values: Sequence[object]) -> list[object]:
