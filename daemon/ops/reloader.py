@@ -59,6 +59,7 @@ class Reloader:
         self._lock = anyio.Lock()
         self._marks: dict[Path, object] = {}
         self._contents: dict[Path, bytes] = {}
+        self._waits_for_store = False
 
     async def start(self, findings: Findings) -> None:
         """Put the first setup into force."""
@@ -69,7 +70,7 @@ class Reloader:
     async def reload(self, *, automatic: bool = False) -> ReloadResult:
         async with self._lock:
             systemd.notify_reloading()
-            findings = Findings()
+            findings, self._waits_for_store = Findings(), False
             # Taken before the reading, so that a save in the middle of it is still news.
             before = marks_of(self._marks)
             try:
@@ -78,6 +79,7 @@ class Reloader:
             except ConfigError as error:
                 self._fail(error.problems)
             except Unavailable as error:
+                self._waits_for_store = True
                 self._fail([str(error)])
             except Exception as error:
                 log.exception("reload failed")
@@ -90,13 +92,17 @@ class Reloader:
             return self.last
 
     async def watch(self) -> None:
-        """Reloads once the files have changed and then stood still for a moment."""
+        """Reloads once the files have changed and then stood still for a moment.
+
+        A reload that failed only for want of the database is made again when that is back.
+        """
         seen = self._marks
         while True:
             await anyio.sleep(_LOOK_SECONDS)
             previous, seen = seen, marks_of(self._marks)
             is_wanted = self._live.setup.config.server.auto_reload and not self._lock.locked()
-            if is_wanted and seen == previous and seen != self._marks:
+            is_due = seen != self._marks or (self._waits_for_store and not self._store.trouble)
+            if is_wanted and is_due and seen == previous:
                 await self.reload(automatic=True)
 
     async def _load(self, findings: Findings, automatic: bool) -> Setup:

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from daemon.model.errors import Unavailable
 from daemon.testing.process import write_config
 from tests.support.site import bearer, eventually
 
@@ -69,3 +70,16 @@ async def test_a_spoilt_file_shows_in_the_status_until_it_is_mended(site, how):
             return not await problems(api)
 
         await eventually(is_mended)
+
+
+async def test_an_edit_made_while_the_database_is_away_comes_into_force_after(site, monkeypatch):
+    async def refuse(group):
+        raise Unavailable("disk full")
+
+    async with site.run(server=WATCHING) as api:
+        with monkeypatch.context() as outage:
+            outage.setattr(api.services.store, "_commit", refuse)
+            site.configure(keys={"shop": {"token": "shop-token"}})
+            assert "disk full" in (await eventually(lambda: problems(api)))[0]
+        await api.publish("There is room again")
+        await eventually(lambda: accepts(api, "shop-token"), 10)
