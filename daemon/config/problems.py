@@ -103,6 +103,8 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> str:
 
 
 def plain_message(error: ErrorDetails) -> str:
+    if error["type"] == "extra_forbidden":
+        return "unknown field"
     return error["msg"].removeprefix("Value error, ").replace("Input should", "must")
 
 

@@ -28,7 +28,6 @@ _MOST_PARTS = 20
 _HINTS = {
     Reason.FILTER: "test with a higher priority, or lower channels.{}.min_priority",
     Reason.CHANNEL_DISABLED: "set channels.{}.enabled = true",
-    Reason.NO_ADDRESS: "name a recipient or an address to test with, or set channels.{}.to",
 }
 
 
@@ -104,7 +103,7 @@ class Trials:
         result = partial(TrialResult, recipient=draft.recipient or None, address=draft.address)
         # A switched-off address is tried: that is one way to switch it on again.
         if draft.reason and draft.reason is not Reason.ADDRESS_OFF:
-            hint = _HINTS.get(draft.reason, "").format(instance.id)
+            hint = _hint(instance, draft.reason, draft.recipient)
             return result(
                 outcome=Status.SKIPPED, detail=draft.detail or draft.reason.words, hint=hint
             )
@@ -119,6 +118,16 @@ class Trials:
                 lambda tx: tx.addresses.switch_on([(instance.id, draft.address or "")])
             )
         return result(outcome=outcome.kind, detail=outcome.detail, hint=outcome.hint)
+
+
+def _hint(instance: ChannelInstance, reason: Reason, recipient: str) -> str:
+    if reason is not Reason.NO_ADDRESS:
+        return _HINTS.get(reason, "").format(instance.id)
+    if instance.to_devices:
+        return 'name a recipient who has pressed "Notify this device" in their settings'
+    if recipient:
+        return f"set recipients.{recipient}.addresses.{instance.id}, or name an address instead"
+    return f"name a recipient or an address to test with, or set channels.{instance.id}.to"
 
 
 def _checked(instance: ChannelInstance, address: str) -> str:

@@ -87,6 +87,31 @@ async def test_a_channel_test_passes_the_same_filter(daemon, providers):
     assert providers["own"].titles == ["Test from Tidings"]
 
 
+async def test_a_channel_test_without_an_address_says_where_one_is_missing(site):
+    push = {"type": "webpush", "subject": "mailto:ops@example.org"}
+    async with site.run(
+        channels={"out": scripted(), "push": push}, recipients={"di": {}}
+    ) as daemon:
+
+        async def hint(channel, **wanted):
+            return (await daemon.post(f"/v1/channels/{channel}/test", wanted))["results"][0]["hint"]
+
+        assert "channels.out.to" in await hint("out")
+        assert "recipients.di.addresses.out" in await hint("out", to="di")
+        assert "Notify this device" in await hint("push", to="di")
+        assert "Notify this device" in await hint("push")
+
+
+async def test_the_inbox_is_not_called_an_unknown_channel(daemon):
+    refused = await daemon.http.post("/v1/channels/inbox/test")
+    assert (refused.status_code, "built in" in refused.json()["detail"]) == (404, True)
+
+
+async def test_an_unknown_field_is_named_in_plain_words(daemon):
+    refused = await daemon.http.post("/v1/events", json={"message": "Hello"})
+    assert refused.json()["detail"] == "message: unknown field"
+
+
 async def test_an_idempotency_key_repeats_its_answer_for_24_hours(daemon, providers):
     async def post(body):
         return await daemon.http.post("/v1/events", content=body, headers={"Idempotency-Key": "k"})

@@ -11,6 +11,7 @@ from daemon.api.services import Services, WithServices
 from daemon.api.views import Page
 from daemon.channels.instance import ChannelInstance
 from daemon.config.problems import unknown
+from daemon.model.delivery import INBOX
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.outcome import OutcomeKind
 from daemon.ops.status import ChannelStats
@@ -38,6 +39,8 @@ class Found(BaseModel):
 
 async def _dispatcher(channel_id: str, grant: AdminKey, services: WithServices) -> Dispatcher:
     """Also that of a removed channel, while it has a backlog."""
+    if channel_id == INBOX:
+        raise NotFound("the inbox is built in, and has no provider to test or queue to steer")
     shown = (await services.status.stats()).channels
     if channel_id not in shown:
         raise NotFound(unknown(f'channel "{channel_id}"', channel_id, shown))
