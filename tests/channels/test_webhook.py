@@ -61,6 +61,7 @@ async def test_the_default_body_has_the_rendering_and_the_raw_events(receiver):
     }
     assert (event["body"], event["payload"]) == ("**42**", {"n": 42})
     assert event["subject"] == {"type": "o", "id": "1"}
+    assert event["id"] == str(message.events[0].id)  # a string, as the API gives it
     assert (request.method, request.headers["Content-Type"]) == ("POST", "application/json")
 
 

@@ -34,7 +34,7 @@ def document_of(message: Message) -> dict[str, Any]:
 
 def _event_document(event: Event) -> dict[str, Any]:
     return {
-        "id": event.id,
+        "id": str(event.id),
         "created_at": datetime.fromtimestamp(event.created_at, UTC).isoformat(),
         "tenant": event.tenant,
         "type": event.type,
