@@ -42,6 +42,10 @@ class Reading:
     files: set[Path] = field(default_factory=set)
 
     def locate(self, name: str | Path) -> Path:
+        # `expandvars` leaves these as they are, and a state folder named "$DATA" would be made.
+        for variable in re.findall(r"\$\{?([A-Za-z_]\w*)", str(name), re.ASCII):
+            if variable not in os.environ:
+                raise ValueError(f"the environment variable {variable} is not set")
         return (self.base / Path(os.path.expandvars(name)).expanduser()).absolute()
 
 

@@ -61,7 +61,7 @@ async def test_init_for_systemd_keeps_the_token_out_of_the_config(tidings, tmp_p
     secrets = path.parent / "secrets"
     assert (mode(path), mode(secrets)) == (0o644, 0o700)
     assert (secrets / "admin-token").read_text().strip() not in path.read_text()
-    assert "$CREDENTIALS_DIRECTORY" in (await tidings("check", path)).out
+    assert "CREDENTIALS_DIRECTORY is not set" in (await tidings("check", path)).out
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(secrets))
     assert (await tidings("check", path)).status == 0
 

@@ -103,6 +103,10 @@ def test_the_environment_overrides_the_file(load, monkeypatch):
             '[keys.a]\ntoken = { env = "NOT_SET" }',
             "keys.a.token: the environment variable NOT_SET is not set",
         ),
+        (
+            '[server]\nstate_dir = "${NOT_SET}/tidings"',
+            "server.state_dir: the environment variable NOT_SET is not set",
+        ),
         ('[keys.a]\ntoken = { file = "nowhere" }', "keys.a.token: cannot read "),
         ('[keys.a]\ntoken = "same"\n[keys.b]\ntoken = "same"', "keys.b.token: is the same as"),
         ('[server]\nlisten = "8470"', "server.listen: '8470' is not HOST:PORT"),
