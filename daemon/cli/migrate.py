@@ -29,9 +29,12 @@ def migrate(
     findings = Findings()
     server = read_state_settings(Source(run.config_path, findings))
     if server is None or findings.problems:
-        raise Failure("\n".join(findings.problems))
+        raise Failure("; ".join(findings.problems))
     if not (source := server.state_dir / DATABASE).exists():
-        raise Failure(f"there is no {source}; name the daemon's config file with --config")
+        raise Failure(
+            f"there is no {source}; name the daemon's config file with --config or, if that sets "
+            "no server.state_dir, its state folder with STATE_DIRECTORY"
+        )
     try:
         require_postgresql()
         from daemon.store.postgresql.moving import move_installation
@@ -45,7 +48,7 @@ def migrate(
         raise Failure(str(error)) from None
     words = (
         f"Moved {sum(counts.values()):,} rows, among them {counts['events']:,} events; the counts "
-        f"of all {len(counts)} tables match.\nNow set server.database and start the daemon. "
+        f"of all {len(counts)} tables match. Now set server.database and start the daemon. "
         f"{source} is left as it was."
     )
     run.show({"rows": counts}, lambda _: say(words))

@@ -9,14 +9,27 @@ from tests.support.scripted import scripted
 from tests.support.site import bearer
 
 
-async def migrate(site, url):
+async def migrate(site, url, *options):
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "daemon", "migrate", "--config", site.path, "--to", url, "--json"),
+        *(sys.executable, "-m", "daemon", "migrate", "--config", site.path, "--to", url, *options),
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
     )
     out, err = await process.communicate()
     return process.returncode, out.decode(), err.decode()
+
+
+async def test_a_missing_database_says_how_to_name_the_state_folder(site):
+    site.path.write_text('[server]\nstate_dir = "elsewhere"')
+    status, _, err = await migrate(site, "postgresql://127.0.0.1/unused")
+    assert (status, "elsewhere/tidings.db" in err, "STATE_DIRECTORY" in err) == (1, True, True)
+
+
+async def test_the_summary_is_plain_words(site, postgres):
+    async with site.run() as daemon:
+        await daemon.send("Hello")
+    status, out, _ = await migrate(site, postgres.new_url())
+    assert (status, "tables match. Now set server.database" in out) == (0, True)
 
 
 async def test_an_installation_moves_whole_and_only_once(site, postgres, providers):
@@ -37,7 +50,7 @@ async def test_an_installation_moves_whole_and_only_once(site, postgres, provide
         status, *output = await migrate(site, url)
         assert (status, "already using" in str(output)) == (1, True)
 
-    status, out, err = await migrate(site, url)
+    status, out, err = await migrate(site, url, "--json")
     assert (status, "100%" in err) == (0, True)
     assert json.loads(out)["rows"]["deliveries"] == len(site.query("SELECT 1 FROM deliveries")) >= 8
     status, *output = await migrate(site, url)
