@@ -77,3 +77,17 @@ def test_every_link_in_the_manual_leads_somewhere():
         if not (page.parent / target).exists()
     ]
     assert broken == []
+
+
+def test_every_link_to_a_section_names_a_heading():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w -]", "", words.lower()).replace(" ", "-") for words in headings}
+
+    broken = [
+        (page.name, target, anchor)
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text())
+        if anchor not in anchors(page.parent / target if target else page)
+    ]
+    assert broken == []
