@@ -67,7 +67,7 @@ def main() -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     # As on Ctrl-C, the servers that it started are then stopped too.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     plan = Plan(options.runs, scale=0.1 if options.quick else 1)
     print(f"{machine()}; medians of {plan.runs}")
     figures = uvloop.run(run(options.names or list(WORKS), plan))

@@ -17,7 +17,7 @@ from daemon.testing.process import DaemonProcess, write_config
 
 TOKEN = "benchmark"
 EVERYONE = "group:everyone"
-_PEOPLE_A_REQUEST = 10_000
+_PEOPLE_A_REQUEST = 1000
 
 
 def request(method: str, path: str, body: object = None, token: str = TOKEN) -> bytes:

@@ -13,11 +13,11 @@ from benchmarks.tidings import EVERYONE, event_of, mail_channel, push_channel, t
 from benchmarks.works.push import subscription
 from daemon.testing.telegram import TelegramStandIn
 
-_BROADCASTS = 100
+_BROADCASTS = 20
 
 
 async def measure(plan: Plan) -> AsyncIterator[Figure]:
-    people, idle_seconds = plan.size(10_000), 10 * plan.scale
+    people, idle_seconds = plan.size(50_000), 10 * plan.scale
     async with (
         sink_for(Smtp) as mails,
         sink_for(Http) as pushes,

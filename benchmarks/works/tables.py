@@ -68,7 +68,7 @@ async def _read(path: str, site: _Site, count: int) -> Sample:
 async def _timed(site: _Site, requests: list[bytes], connections: int) -> Sample:
     watch = Stopwatch(site.daemon.pid)
     await send_requests(site.daemon.port, requests, connections)
-    return Sample(1e6 / watch.rate(len(requests)).value)
+    return _microseconds_each(watch.rate(len(requests)))
 
 
 async def _claim(site: _Site, count: int) -> Sample:
@@ -78,7 +78,11 @@ async def _claim(site: _Site, count: int) -> Sample:
     await daemon.call("POST", "/v1/channels/mail/resume")
     await daemon.wait_for("mail", "sent", sent_before + count)
     await daemon.call("POST", "/v1/channels/mail/pause")
-    return Sample(1e6 / watch.rate(daemon.count("mail", "sent") - sent_before).value)
+    return _microseconds_each(watch.rate(daemon.count("mail", "sent") - sent_before))
+
+
+def _microseconds_each(rate: Sample) -> Sample:
+    return rate._replace(value=1e6 / rate.value)
 
 
 @asynccontextmanager
