@@ -14,6 +14,14 @@ async def test_one_node_loses_nothing_under_every_fault(tmp_path):
     assert result.ledger.seen.keys() >= {"debounced digests", "storm digests", "escalations"}
 
 
+async def test_three_nodes_lose_nothing_when_killed_frozen_and_without_their_database(tmp_path):
+    plan = Plan(nodes=3, events=200, kills=1, gentle_events=150, rate=50, minutes=5)
+    result = await soak(plan, tmp_path)
+    assert result.ledger.problems == []
+    assert len(result.ledger.accepted) >= 350
+    assert result.faults.keys() >= {"SIGKILL", "frozen nodes", "PostgreSQL restarts"}
+
+
 def ledger_of(*kinds, subject=""):
     ledger = Ledger()
     for number, kind in enumerate(kinds):

@@ -30,8 +30,8 @@ def main() -> int:
         words = f"{_HELP[name]} (default: {default})"
         parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=default, help=words)
     plan = Plan(**vars(parser.parse_args()))
-    if min(plan.nodes, plan.rate) < 1 or plan.gentle_events < plan.rate:
-        parser.error("--nodes and --rate must be at least 1, and --gentle-events at least --rate")
+    if min(plan.nodes, plan.rate) < 1:
+        parser.error("--nodes and --rate must be at least 1")
     folder, began = Path(tempfile.mkdtemp(prefix="tidings-soak-")), time.monotonic()
 
     def say(text: str) -> None:

@@ -24,6 +24,8 @@ from benchmarks.soak.providers import Providers
 
 _KILLS_FOR_A_SIGTERM = 10
 _STUCK_SECONDS = 45
+# With fewer, a node is still importing its channels' libraries when it is first measured.
+_FEWEST_EVENTS_FOR_GROWTH = 1000
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,8 @@ class _Run:
             for task in watching:
                 task.cancel()
         await self._drain()
-        self._result.growth = [watch.growth() for watch in watches]
+        if self._plan.gentle_events >= _FEWEST_EVENTS_FOR_GROWTH:
+            self._result.growth = [watch.growth() for watch in watches]
         if unexcused := (ledger.duplicates - duplicates) - (ledger.cut_lines - cut_lines):
             ledger.problems.append(f"duplicates without a crash or a cut line: {dict(unexcused)}")
 

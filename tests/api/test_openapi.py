@@ -1,6 +1,6 @@
 """Requests made from the OpenAPI document, fitting it and not, never get a 5xx.
 
-For a longer search: FUZZ_EXAMPLES=300 FUZZ_SEED=7 pytest tests/api/test_openapi.py
+For a longer search: FUZZ_EXAMPLES=100 FUZZ_SEED=7 pytest tests/api/test_openapi.py
 """
 
 import os
@@ -77,6 +77,7 @@ async def test_no_request_gets_a_server_error(site, caller):
             "max-examples": EXAMPLES or (4 if caller == "admin" else 10),
             "seed": SEED,
             "max-redirects": 0,
+            "request-timeout": 120,
             "suppress-health-check": "all",
         }
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{api.url}/openapi.json"]
