@@ -45,3 +45,9 @@ def providers():
     """What is behind each `scripted` channel, by its id."""
     PROVIDERS.clear()
     return PROVIDERS
+
+
+@pytest.fixture(autouse=True)
+def no_secrets_of_earlier_tests(monkeypatch):
+    """They are remembered for the life of the process, and would be blanked out of messages."""
+    monkeypatch.setattr("daemon.config.redaction._secrets", ())
