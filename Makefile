@@ -10,7 +10,8 @@ demo: .venv/.run
 	$(BIN)/tidings demo
 
 test: .venv/.dev
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/python -m compileall -q daemon benchmarks
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,8 +1,8 @@
 """The catalog as people see it: listed in a language, and previewed on every channel."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel
@@ -18,6 +18,9 @@ from daemon.loading import Setup, medium_of
 from daemon.model.delivery import INBOX, Delivery
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.recipient import Facts, Recipient, Tenant
+
+# Fixed, so that two previews differ only where the type does.
+_EXAMPLE_TIME = datetime(2026, 1, 1, 12, tzinfo=UTC).timestamp()
 
 
 class CategoryView(BaseModel):
@@ -81,7 +84,7 @@ def preview_type(
         raise NotFound(unknown(f"type {name}", name, setup.catalog.types))
     event = example_event(declared, declared.definition.version)
     event = replace(
-        event, created_at=time.time(), payload=event.payload if payload is None else payload
+        event, created_at=_EXAMPLE_TIME, payload=event.payload if payload is None else payload
     )
     server = setup.config.server
     renderer = Renderer(

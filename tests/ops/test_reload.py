@@ -1,6 +1,7 @@
 """Reload: what is swapped, what is kept, and who finishes what was admitted."""
 
 import asyncio
+import sys
 
 import pytest
 
@@ -230,6 +231,7 @@ async def test_a_plugin_that_does_not_import_harms_no_other_and_loses_nothing(
     site, providers, tmp_path, monkeypatch
 ):
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "mended_later", raising=False)
     (tmp_path / "mended_later.py").write_text("raise SystemExit('no licence')")
     channels = out() | {"late": {"type": "mended_later:Scripted", "to": ["x"], "password": "pass"}}
     async with site.run(channels=channels, routes=ROUTES, breaker={"threshold": 1}) as daemon:

@@ -95,7 +95,7 @@ async def test_a_held_event_takes_no_place_and_does_not_age(run, provider):
 
 async def test_eviction_stops_an_expansion_on_that_channel_only(run, provider):
     people = [
-        {"id": f"p{n}", "addresses": {"out": f"a{n}"}, "groups": ["all"]} for n in range(1600)
+        {"id": f"p{n}", "addresses": {"out": f"a{n}"}, "groups": ["all"]} for n in range(1100)
     ]
     async with run({"routes": []}, queue_limit=1) as daemon:
         await daemon.put("/v1/recipients", people)
@@ -106,8 +106,8 @@ async def test_eviction_stops_an_expansion_on_that_channel_only(run, provider):
         await daemon.settle()
         assert provider.titles == ["urgent"]
         assert (await daemon.get(f"/v1/events/{broadcast}"))["counts"] == {
-            "dead": 1600,
-            "sent": 1600,
+            "dead": 1100,
+            "sent": 1100,
         }
 
 

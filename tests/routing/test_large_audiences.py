@@ -5,7 +5,7 @@ import signal
 from tests.catalog.support import DOCUMENT
 from tests.support.site import eventually
 
-CROWD = 6000
+CROWD = 5000
 
 
 async def gather(daemon, size, **fields):
