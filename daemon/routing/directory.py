@@ -1,6 +1,6 @@
 """Keeps the store's people in step with the config, and applies what the API says of them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from daemon.config.snapshot import Config
@@ -8,6 +8,7 @@ from daemon.loading import Setup
 from daemon.model.errors import Invalid
 from daemon.model.recipient import Tenant
 from daemon.store import Transaction
+from daemon.store.recipients import Profile
 
 
 def sync_config(tx: Transaction, setup: Setup) -> None:
@@ -20,12 +21,14 @@ def sync_config(tx: Transaction, setup: Setup) -> None:
     for name, recipient in config.recipients.items():
         profile = recipient.model_dump(mode="json", exclude={"tenant", "groups"}, exclude_none=True)
         if before.pop((recipient.tenant, name), None) != profile:
-            tx.recipients.save_profile(recipient.tenant, name, profile, from_config=True)
+            tx.recipients.save_profiles(
+                recipient.tenant, {name: Profile(profile, from_config=True)}
+            )
             tx.addresses.switch_on(checked_addresses(setup, recipient.addresses))
     # A slip in the file must not cost someone their inbox and devices, so they only go inactive.
     for (tenant, name), profile in before.items():
         retired = {"name": profile.get("name"), "active": False}
-        tx.recipients.save_profile(tenant, name, retired, from_config=False)
+        tx.recipients.save_profiles(tenant, {name: Profile(retired)})
 
 
 def _memberships(config: Config) -> Iterator[tuple[str, str, str]]:
@@ -35,24 +38,34 @@ def _memberships(config: Config) -> Iterator[tuple[str, str, str]]:
         yield from ((group.tenant, name, member) for member in group.members)
 
 
-def update_recipient(
-    tx: Transaction,
-    setup: Setup,
-    tenant: str,
-    name: str,
-    given: Mapping[str, Any],
-    *,
-    from_config: bool,
-) -> None:
-    """Fields that are not in `given` are kept; `None` clears one."""
-    fields = dict(given)
-    if "groups" in fields:
-        tx.groups.set_groups_of(tenant, name, fields.pop("groups") or ())
-    if fields.get("addresses"):
-        fields["addresses"] = {kind: a for kind, a in fields["addresses"].items() if a}
-        tx.addresses.switch_on(checked_addresses(setup, fields["addresses"]))
-    profile = tx.recipients.profile(tenant, name) | fields
-    tx.recipients.save_profile(tenant, name, profile, from_config=from_config)
+class ProfileChanges:
+    """Gathers changes to some people, so that each statement runs once for all of them."""
+
+    def __init__(self, tx: Transaction, setup: Setup, tenant: str, names: Collection[str]) -> None:
+        self._tx = tx
+        self._setup = setup
+        self._tenant = tenant
+        self._profiles = dict.fromkeys(names, Profile({})) | tx.recipients.profiles(tenant, names)
+        self._groups: dict[str, Collection[str]] = {}
+        self._addresses: list[tuple[str, str]] = []
+
+    def is_from_config(self, name: str) -> bool:
+        return self._profiles[name].from_config
+
+    def add(self, name: str, given: Mapping[str, Any]) -> None:
+        """Fields that are not in `given` are kept; `None` clears one. Raises `Invalid`."""
+        fields, before = dict(given), self._profiles[name]
+        if "groups" in fields:
+            self._groups[name] = fields.pop("groups") or ()
+        if fields.get("addresses"):
+            fields["addresses"] = {kind: a for kind, a in fields["addresses"].items() if a}
+            self._addresses += checked_addresses(self._setup, fields["addresses"])
+        self._profiles[name] = Profile({**before.fields, **fields}, before.from_config)
+
+    def save(self) -> None:
+        self._tx.recipients.save_profiles(self._tenant, self._profiles)
+        self._tx.groups.set_groups_of(self._tenant, self._groups)
+        self._tx.addresses.switch_on(self._addresses)
 
 
 def checked_addresses(setup: Setup, addresses: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -129,12 +129,13 @@ class Addresses(Tables):
 
     def switch_on(self, addresses: Iterable[tuple[str, str]]) -> None:
         """Each is a channel and an address."""
-        for key in addresses:
-            self._sql.run(
-                "DELETE FROM addresses WHERE channel = ? AND address = ? AND moved_to IS NULL", *key
-            )
-            self._sql.run(
-                """UPDATE addresses SET off_since = NULL, off_detail = NULL
-                   WHERE channel = ? AND address = ?""",
-                *key,
-            )
+        keys = set(addresses)
+        known = keys & self.states({address for _, address in keys}).keys()
+        self._sql.run_many(
+            "DELETE FROM addresses WHERE channel = ? AND address = ? AND moved_to IS NULL", known
+        )
+        self._sql.run_many(
+            """UPDATE addresses SET off_since = NULL, off_detail = NULL
+               WHERE channel = ? AND address = ?""",
+            known,
+        )

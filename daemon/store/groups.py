@@ -1,11 +1,11 @@
 """Groups. One exists as far as it has members, and those may be groups, even in a circle."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from daemon.model.recipient import GROUP_PREFIX
-from daemon.store.sql import Tables
+from daemon.store.sql import Tables, marks
 
-_INSERT = "INSERT INTO memberships VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+_INSERT = "INSERT INTO memberships VALUES {} ON CONFLICT DO NOTHING"
 
 
 class Groups(Tables):
@@ -65,7 +65,7 @@ class Groups(Tables):
         return sorted(set(groups))
 
     def add(self, tenant: str, group: str, members: Iterable[str]) -> None:
-        self._sql.run_many(_INSERT, ((tenant, group, *_split(member), 0) for member in members))
+        self._sql.insert(_INSERT, [(tenant, group, *_split(member), 0) for member in members])
 
     def remove(self, tenant: str, group: str, member: str) -> None:
         """What the config says stays, here and in the two methods below."""
@@ -85,16 +85,22 @@ class Groups(Tables):
         )
         self.add(tenant, group, members)
 
-    def set_groups_of(self, tenant: str, recipient: str, groups: Collection[str]) -> None:
-        for group in self.of_member(tenant, recipient):
-            self.remove(tenant, group, recipient)
-        self._sql.run_many(_INSERT, ((tenant, group, 0, recipient, 0) for group in groups))
+    def set_groups_of(self, tenant: str, groups: Mapping[str, Collection[str]]) -> None:
+        """`groups` are by recipient."""
+        self._sql.run(
+            f"""DELETE FROM memberships INDEXED BY memberships_by_member WHERE tenant = ?
+                AND is_group = 0 AND member IN {marks(groups)} AND from_config = 0""",
+            tenant,
+            *groups,
+        )
+        rows = [(tenant, group, 0, name, 0) for name in groups for group in groups[name]]
+        self._sql.insert(_INSERT, rows)
 
     def replace_configured(self, memberships: Iterable[tuple[str, str, str]]) -> None:
         """Each is a tenant, a group and a member."""
         self._sql.run("DELETE FROM memberships WHERE from_config = 1")
-        self._sql.run_many(
-            _INSERT, ((tenant, group, *_split(member), 1) for tenant, group, member in memberships)
+        self._sql.insert(
+            _INSERT, [(tenant, group, *_split(member), 1) for tenant, group, member in memberships]
         )
 
 

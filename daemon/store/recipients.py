@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
@@ -12,6 +12,13 @@ from daemon.model.recipient import Recipient
 from daemon.store.sql import Tables, dump, marks
 
 _SELECT = "SELECT tenant, id, profile, chosen, from_config FROM recipients"
+
+
+class Profile(NamedTuple):
+    """What the config or the application says of someone."""
+
+    fields: Mapping[str, Any]
+    from_config: bool = False
 
 
 class Recipients(Tables):
@@ -30,25 +37,24 @@ class Recipients(Tables):
         )
         return [_recipient(*row) for row in rows]
 
-    def profile(self, tenant: str, recipient_id: str) -> dict[str, Any]:
-        return self._json("profile", tenant, recipient_id)
+    def profiles(self, tenant: str, ids: Collection[str]) -> dict[str, Profile]:
+        rows = self._sql.rows(f"{_SELECT} WHERE tenant = ? AND id IN {marks(ids)}", tenant, *ids)
+        return {row[1]: Profile(from_json(row[2]), bool(row[4])) for row in rows}
 
     def chosen(self, tenant: str, recipient_id: str) -> dict[str, Any]:
         return self._json("chosen", tenant, recipient_id)
 
-    def save_profile(
-        self, tenant: str, recipient_id: str, profile: Mapping[str, Any], *, from_config: bool
-    ) -> None:
-        self._sql.run(
-            """INSERT INTO recipients (tenant, id, profile, from_config) VALUES (?, ?, ?, ?)
+    def save_profiles(self, tenant: str, profiles: Mapping[str, Profile]) -> None:
+        self._sql.insert(
+            """INSERT INTO recipients (tenant, id, profile, from_config) VALUES {}
                ON CONFLICT (tenant, id) DO UPDATE
                SET profile = excluded.profile, from_config = excluded.from_config""",
-            tenant,
-            recipient_id,
-            dump(_without_nulls(profile)),
-            int(from_config),
+            [
+                (tenant, name, dump(_without_nulls(fields)), int(from_config))
+                for name, (fields, from_config) in profiles.items()
+            ],
         )
-        self._reconsider_quiet_hours(tenant, recipient_id)
+        self._reconsider_quiet_hours(tenant, profiles)
 
     def choose(self, tenant: str, recipient_id: str, choices: Mapping[str, Any]) -> None:
         """Set fields as the person's own choice. `None` goes back to the profile's value."""
@@ -59,7 +65,7 @@ class Recipients(Tables):
             tenant,
             recipient_id,
         )
-        self._reconsider_quiet_hours(tenant, recipient_id)
+        self._reconsider_quiet_hours(tenant, [recipient_id])
 
     def configured(self) -> dict[tuple[str, str], dict[str, Any]]:
         rows = self._sql.rows("SELECT tenant, id, profile FROM recipients WHERE from_config = 1")
@@ -68,8 +74,8 @@ class Recipients(Tables):
     def erase(self, tenant: str, recipient_id: str) -> None:
         """Delete the person with all that is theirs, and their name as an actor."""
         # Their deliveries name most of their addresses, but may have left history.
-        for fields in (self.profile(tenant, recipient_id), self.chosen(tenant, recipient_id)):
-            addresses = fields.get("addresses", {}).values()
+        for column in ("profile", "chosen"):
+            addresses = self._json(column, tenant, recipient_id).get("addresses", {}).values()
             self._sql.run_many("DELETE FROM addresses WHERE address = ?", zip(addresses))
         theirs = "tenant = ?1 AND recipient = ?2"
         deliveries = f"deliveries WHERE {theirs} AND recipient != ''"
@@ -91,11 +97,11 @@ class Recipients(Tables):
             self._sql.run(statement, tenant, recipient_id)
         self._sql.announce(inbox_topic(tenant, recipient_id))
 
-    def _reconsider_quiet_hours(self, tenant: str, recipient_id: str) -> None:
+    def _reconsider_quiet_hours(self, tenant: str, ids: Collection[str]) -> None:
         """What waits for them falls due, and is held again if they still apply."""
-        statement = """UPDATE holds SET release_at = 0, due_at = 0
-            WHERE tenant = ? AND recipient = ? AND digest_key = ?"""
-        if self._sql.run(statement, tenant, recipient_id, QUIET_DIGEST):
+        statement = f"""UPDATE holds SET release_at = 0, due_at = 0
+            WHERE tenant = ? AND recipient IN {marks(ids)} AND digest_key = ?"""
+        if self._sql.run(statement, tenant, *ids, QUIET_DIGEST):
             self._sql.announce(HOLDS)
 
     def _json(self, column: str, tenant: str, recipient_id: str) -> dict[str, Any]:

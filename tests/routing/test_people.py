@@ -31,6 +31,16 @@ async def test_a_bulk_upsert_is_all_or_none(run):
         assert (await daemon.http.get("/v1/recipients/new")).status_code == 404
 
 
+async def test_a_bulk_upsert_applies_its_changes_in_order_however_long_it_is(run):
+    filler = [{"id": f"p{number}", "groups": ["crowd"]} for number in range(600)]
+    first = [{"id": "new", "name": "New", "groups": ["a"]}, {"id": "new", "language": "fr"}]
+    async with run() as daemon:
+        await daemon.put("/v1/recipients", [*first, *filler, {"id": "new", "groups": ["b"]}])
+        new = await daemon.get("/v1/recipients/new")
+        assert (new["name"], new["language"], new["groups"]) == ("New", "fr", ["b"])
+        assert len((await daemon.get("/v1/groups/crowd"))["members"]) == 600
+
+
 async def test_neither_the_application_nor_a_reload_undoes_what_the_person_chose(run, site):
     async with run(recipients={"root": {"language": "de"}}) as daemon:
         for name in ("ana", "root"):

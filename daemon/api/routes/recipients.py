@@ -7,20 +7,21 @@ from pydantic import BaseModel, Field, StrictBool
 
 from daemon.api.access import AppKey, Grant, NamedRecipient
 from daemon.api.bodies import BulkRoute
-from daemon.api.services import Services, WithServices
+from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, Limit, Page, split_page
 from daemon.config.names import GroupName, Name, QuietHours, RecipientId, TimeZone, TypePattern
 from daemon.config.values import Language
 from daemon.model.access import Role
 from daemon.model.errors import Forbidden, NotFound, Refusal
 from daemon.model.recipient import Recipient
-from daemon.routing.directory import update_recipient
+from daemon.routing.directory import ProfileChanges
 from daemon.routing.submission import Request
 from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/recipients", tags=["people"], route_class=BulkRoute)
 
 LONGEST_UPSERT = 10_000
+_UPSERTS_AT_ONCE = 500
 Address = Annotated[str, Field(max_length=1000)]
 PreferenceMap = Annotated[
     dict[TypePattern, StrictBool | Annotated[dict[Name, StrictBool], Field(max_length=100)]],
@@ -75,15 +76,10 @@ def _find(tx: Transaction, grant: Grant, recipient_id: str) -> Recipient:
     raise NotFound("there is no such recipient")
 
 
-def _save(
-    tx: Transaction, services: Services, grant: Grant, name: str, change: RecipientChange
-) -> None:
-    existing = tx.recipients.get(grant.tenant, name)
-    from_config = bool(existing and existing.from_config)
-    if from_config and grant.key.role is not Role.ADMIN:
+def _add(changes: ProfileChanges, grant: Grant, name: str, change: RecipientChange) -> None:
+    if changes.is_from_config(name) and grant.key.role is not Role.ADMIN:
         raise Forbidden("this recipient is in the config file; change them there", "id")
-    given = change.model_dump(mode="json", exclude_unset=True, exclude={"id"})
-    update_recipient(tx, services.live.setup, grant.tenant, name, given, from_config=from_config)
+    changes.add(name, change.model_dump(mode="json", exclude_unset=True, exclude={"id"}))
 
 
 @router.get("")
@@ -110,12 +106,17 @@ async def save_recipients(
     """Creates or changes all of them, or none."""
 
     def work(tx: Transaction) -> None:
-        for index, change in enumerate(changes):
-            try:
-                _save(tx, services, grant, change.id, change)
-            except Refusal as refusal:
-                refusal.field = f"[{index}].{refusal.field}"
-                raise
+        # In parts, or the statements for them would take megabytes.
+        for start in range(0, len(changes), _UPSERTS_AT_ONCE):
+            part = changes[start : start + _UPSERTS_AT_ONCE]
+            gathered = ProfileChanges(tx, services.live.setup, grant.tenant, {c.id for c in part})
+            for index, change in enumerate(part, start):
+                try:
+                    _add(gathered, grant, change.id, change)
+                except Refusal as refusal:
+                    refusal.field = f"[{index}].{refusal.field}"
+                    raise
+            gathered.save()
 
     await services.store.write(work, alone=True)
     return Saved(saved=len(changes))
@@ -126,7 +127,9 @@ async def save_recipient(
     recipient_id: RecipientId, change: RecipientChange, grant: AppKey, services: WithServices
 ) -> RecipientView:
     def work(tx: Transaction) -> RecipientView:
-        _save(tx, services, grant, recipient_id, change)
+        gathered = ProfileChanges(tx, services.live.setup, grant.tenant, [recipient_id])
+        _add(gathered, grant, recipient_id, change)
+        gathered.save()
         return _view(tx, _find(tx, grant, recipient_id))
 
     return await services.store.write(work)
