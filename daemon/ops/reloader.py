@@ -50,6 +50,8 @@ class Reloader:
         clock: Clock,
     ) -> None:
         self.last = ReloadResult(clock.now())
+        self.waits_for_store = False
+        """The last reload failed only for want of the database."""
         self._store = store
         self._live = live
         self._dispatchers = dispatchers
@@ -59,7 +61,6 @@ class Reloader:
         self._lock = anyio.Lock()
         self._marks: dict[Path, object] = {}
         self._contents: dict[Path, bytes] = {}
-        self._waits_for_store = False
 
     async def start(self, findings: Findings) -> None:
         """Put the first setup into force."""
@@ -70,7 +71,7 @@ class Reloader:
     async def reload(self, *, automatic: bool = False) -> ReloadResult:
         async with self._lock:
             systemd.notify_reloading()
-            findings, self._waits_for_store = Findings(), False
+            findings, self.waits_for_store = Findings(), False
             # Taken before the reading, so that a save in the middle of it is still news.
             before = marks_of(self._marks)
             try:
@@ -79,7 +80,7 @@ class Reloader:
             except ConfigError as error:
                 self._fail(error.problems)
             except Unavailable as error:
-                self._waits_for_store = True
+                self.waits_for_store = True
                 self._fail([str(error)])
             except Exception as error:
                 log.exception("reload failed")
@@ -101,7 +102,7 @@ class Reloader:
             await anyio.sleep(_LOOK_SECONDS)
             previous, seen = seen, marks_of(self._marks)
             is_wanted = self._live.setup.config.server.auto_reload and not self._lock.locked()
-            is_due = seen != self._marks or (self._waits_for_store and not self._store.trouble)
+            is_due = seen != self._marks or (self.waits_for_store and not self._store.trouble)
             if is_wanted and is_due and seen == previous:
                 await self.reload(automatic=True)
 

@@ -14,6 +14,13 @@ async def test_the_status_line_tells_of_a_database_that_is_away(tmp_path):
             assert (await daemon.services.status.line()).startswith("the database cannot be read")
 
 
+async def test_a_reload_without_the_database_does_not_blame_the_config(tmp_path):
+    with Postgres(durable=False) as postgres:
+        async with Site(tmp_path, postgres.new_url()).run() as daemon:
+            postgres.stop()
+            assert (await daemon.http.post("/v1/reload")).status_code == 503
+
+
 async def test_the_first_node_back_after_an_outage_leaves_the_others_their_claims(nodes):
     async with WebhookStandIn() as hook:
         hook.fault = Fault.HANG
