@@ -2,15 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from daemon.api.problems import TooLarge, TooSlow
 from daemon.model.errors import Invalid
+
+T = TypeVar("T")
 
 MEBIBYTE = 2**20
 LARGEST_BODY = MEBIBYTE
@@ -40,6 +44,15 @@ def parse_json(body: bytes) -> Any:
         return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
         raise Invalid(f"the body is not valid JSON in UTF-8: {error}") from None
+
+
+def parse_as(shape: TypeAdapter[T], body: bytes) -> T:
+    """Raises what FastAPI would. A bare `ValidationError` is a mistake of ours, and gets a 500."""
+    try:
+        return shape.validate_python(parse_json(body))
+    except ValidationError as error:
+        found = [{**each, "loc": ("body", *each["loc"])} for each in error.errors()]
+        raise RequestValidationError(found) from None
 
 
 class _ParsedRequest(Request):

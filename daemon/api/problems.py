@@ -6,7 +6,7 @@ from typing import Any
 
 import structlog
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -83,8 +83,6 @@ def problem_of(error: Exception) -> Response:
         case RequestValidationError():
             # The first part of a location says only "body" or "query".
             return _invalid([{**each, "loc": each["loc"][1:]} for each in error.errors()])
-        case ValidationError():
-            return _invalid(error.errors())
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
     log.error("a request failed", exc_info=error)

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from daemon.api.routes.publishing import Accepted
 from tests.support.scripted import scripted
 
 PEOPLE = {
@@ -226,3 +227,11 @@ async def test_a_slow_or_endless_request_is_cut_off(daemon, monkeypatch, sent, a
     writer.write(sent)
     assert await asyncio.wait_for(reader.read(12), 20) == answer
     writer.close()
+
+
+async def test_a_mistake_of_our_own_is_not_blamed_on_the_request(daemon, monkeypatch):
+    async def broken_stats():
+        return Accepted.model_validate({})
+
+    monkeypatch.setattr(daemon.services.status, "stats", broken_stats)
+    assert (await daemon.http.get("/v1/stats")).status_code == 500

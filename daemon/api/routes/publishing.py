@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, TypeAdapter, model_validator
 from pydantic_core import to_json
 
 from daemon.api.access import AnyKey, callers_of, grant_for, require
-from daemon.api.bodies import LARGEST_BULK_BODY, JsonRoute, parse_json, read_body
+from daemon.api.bodies import LARGEST_BULK_BODY, JsonRoute, parse_as, read_body
 from daemon.api.gate import Shortcut
 from daemon.api.services import Services, WithServices
 from daemon.api.views import moment_if, parse_id
@@ -26,6 +26,7 @@ router = APIRouter(prefix="/v1/events", tags=["events"], route_class=JsonRoute)
 
 Batch = Annotated[list[Submission], Field(max_length=LONGEST_BATCH, fail_fast=True)]
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", max_length=LONGEST_NAME)]
+_EVENT = TypeAdapter(Submission)
 _BATCH: TypeAdapter[list[Submission]] = TypeAdapter(Batch)
 
 
@@ -39,14 +40,14 @@ class AcceptedBatch(BaseModel):
 
 async def _publish(request: Request, services: Services) -> Response:
     origin = require(request, Role.PUBLISH).origin
-    event = Submission.model_validate(parse_json(await read_body(request)))
+    event = parse_as(_EVENT, await read_body(request))
     ids = await services.publisher.publish(origin, [event], idempotency_key=_key_of(request))
     return Response(b'{"id":"%d"}' % ids[0], 202, media_type="application/json")
 
 
 async def _publish_batch(request: Request, services: Services) -> Response:
     origin = require(request, Role.PUBLISH).origin
-    events = _BATCH.validate_python(parse_json(await read_body(request, LARGEST_BULK_BODY)))
+    events = parse_as(_BATCH, await read_body(request, LARGEST_BULK_BODY))
     key = _key_of(request)
     ids = await services.publisher.publish(origin, events, idempotency_key=key, in_batch=True)
     return Response(to_json({"ids": list(map(str, ids))}), 202, media_type="application/json")
