@@ -1,8 +1,8 @@
 """The half of a dispatcher's transaction that writes down how attempts ended."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from daemon.config.channel import RetrySettings
 from daemon.model.bus import AddressSwitchedOff
@@ -15,6 +15,7 @@ from daemon.queue.endings import report_deaths, status_when_withdrawn
 from daemon.queue.pacing import backoff
 from daemon.store import Transaction
 from daemon.store.fallbacks import Outage
+from daemon.store.queue import Entry
 
 _TEMPLATE_TRIES = 3
 _ATTEMPTS_KEPT = 50
@@ -37,27 +38,49 @@ class Result:
     """There is nothing to back off from: it was the daemon that stopped."""
     refusal: Reason = Reason.REJECTED
 
+    @property
+    def succeeded(self) -> bool:
+        return self.outcome is not None and self.outcome.kind in _SUCCESSES
+
 
 def record(tx: Transaction, channel: str, results: Sequence[Result], clock: Clock) -> None:
     if not results:
         return
-    claims = tx.claims.holders([result.claim.entry.position for result in results])
     changed = []
-    for result in results:
-        token, withdrawn = claims.get(result.claim.entry.position, (None, None))
-        if token == result.claim.token:
-            changed.append(_Recording(tx, channel, result, clock).apply(withdrawn))
+    # In runs, since a success clears only the throttles that were met before it.
+    for succeeded, group in groupby(_still_ours(tx, results), lambda ours: ours[0].succeeded):
+        run = list(group)
+        if succeeded:
+            _clear_throttles(tx, channel, [result.claim.entry for result, _ in run])
+        changed += [_Recording(tx, channel, result, clock).apply(why) for result, why in run]
     _note_outages(tx, channel, results, clock.steady())
     tx.queue.remove(delivery.id for delivery in changed if delivery.status is not Status.QUEUED)
     tx.deliveries.save(changed)
     report_deaths(tx, changed)
 
 
+def _still_ours(
+    tx: Transaction, results: Sequence[Result]
+) -> Iterator[tuple[Result, Reason | None]]:
+    """Each with why it was withdrawn meanwhile, if it was."""
+    claims = tx.claims.holders([result.claim.entry.position for result in results])
+    for result in results:
+        token, withdrawn = claims.get(result.claim.entry.position, (None, None))
+        if token == result.claim.token:
+            yield result, withdrawn
+
+
+def _clear_throttles(tx: Transaction, channel: str, sent: Sequence[Entry]) -> None:
+    addresses = {(Scope.ADDRESS, entry.address) for entry in sent}
+    services = {(Scope.SERVICE, entry.service) for entry in sent}
+    tx.channels.clear_throttles(channel, [*addresses, *services, (Scope.CHANNEL, "")])
+
+
 def _note_outages(tx: Transaction, channel: str, results: Sequence[Result], now: float) -> None:
     is_out = {
         result.claim.entry.service: bool(result.not_before)
         for result in results
-        if result.not_before or (result.outcome and result.outcome.kind in _SUCCESSES)
+        if result.not_before or result.succeeded
     }
     for service in is_out:
         if is_out[service]:
@@ -119,8 +142,6 @@ class _Recording:
         """Returns when the wait that the outcome asks for ends; 0 without one."""
         memory, channel = self._tx.channels, self._channel
         names = {Scope.ADDRESS: self._entry.address, Scope.SERVICE: self._entry.service}
-        if outcome.kind in _SUCCESSES:
-            memory.clear_throttles(channel, [*names.items(), (Scope.CHANNEL, "")])
         name, wait, strikes = names.get(outcome.scope, ""), outcome.wait, 0
         if outcome.kind is OutcomeKind.THROTTLED:
             strikes, until = memory.strikes(channel, outcome.scope, name)
