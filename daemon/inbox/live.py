@@ -5,13 +5,15 @@ from collections.abc import AsyncGenerator, Callable
 from daemon.model.bus import inbox_topic
 from daemon.model.clock import Clock, Signal
 from daemon.store import Store, Transaction
+from daemon.store.shared_reads import SharedReads
 
 PING_SECONDS = 25.0
 
 
 class LiveCounts:
     def __init__(self, store: Store, clock: Clock) -> None:
-        self._store = store
+        self._bus = store.bus
+        self._reads = SharedReads(store)
         self._clock = clock
         self._followers: set[Signal] = set()
         self._is_closed = False
@@ -41,8 +43,8 @@ class LiveCounts:
         self._followers.add(signal)
         try:
             # Subscribed before the first look, so that no change falls in between.
-            with self._store.bus.subscribe(inbox_topic(tenant, recipient), signal):
-                while not self._is_closed and (count := await self._store.read(look)) is not None:
+            with self._bus.subscribe(inbox_topic(tenant, recipient), signal):
+                while not self._is_closed and (count := await self._reads.read(look)) is not None:
                     if count != shown:
                         yield (shown := count)
                     if self._clock.steady() >= ping_at:
