@@ -17,6 +17,8 @@ from daemon.store.sql import Sql
 _DEFAULTS = {"application_name": "tidings", "connect_timeout": 3, "client_encoding": "UTF8"}
 # A plan that was made while a table was nearly empty must not scan it once it has grown.
 _SESSION = "SET enable_seqscan = off; SET jit = off; SET lock_timeout = '30s'"
+# Planned afresh each time: a kept plan cannot hash the list, and may hold each row against it all.
+_LONG_LIST = "IN (" + "?," * 40
 DATABASE_TIME = "extract(epoch FROM clock_timestamp())::float8"
 
 
@@ -96,8 +98,11 @@ class PostgresSql(Sql):
             connection.close()
 
     def _execute(self, statement: str, values: Sequence[object]) -> "psycopg.RawCursor[Any]":
+        prepare = False if _LONG_LIST in statement else None
         with _refusing_long_keys():
-            return self._cursor.execute(dialect.statement(statement), storable(values))
+            return self._cursor.execute(
+                dialect.statement(statement), storable(values), prepare=prepare
+            )
 
     def _last_row(self, statements: str) -> Any:
         self._cursor.execute(statements, prepare=False)
