@@ -38,6 +38,8 @@ class ReloadResult(NamedTuple):
     problems: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     restart_required: tuple[str, ...] = ()
+    waits_for_store: bool = False
+    """It failed only for want of the database."""
 
 
 class Reloader:
@@ -50,8 +52,6 @@ class Reloader:
         clock: Clock,
     ) -> None:
         self.last = ReloadResult(clock.now())
-        self.waits_for_store = False
-        """The last reload failed only for want of the database."""
         self._store = store
         self._live = live
         self._dispatchers = dispatchers
@@ -71,7 +71,7 @@ class Reloader:
     async def reload(self, *, automatic: bool = False) -> ReloadResult:
         async with self._lock:
             systemd.notify_reloading()
-            findings, self.waits_for_store = Findings(), False
+            findings = Findings()
             # Taken before the reading, so that a save in the middle of it is still news.
             before = marks_of(self._marks)
             try:
@@ -80,8 +80,7 @@ class Reloader:
             except ConfigError as error:
                 self._fail(error.problems)
             except Unavailable as error:
-                self.waits_for_store = True
-                self._fail([str(error)])
+                self._fail([str(error)], waits_for_store=True)
             except Exception as error:
                 log.exception("reload failed")
                 self._fail([describe_error(error)])
@@ -102,7 +101,7 @@ class Reloader:
             await anyio.sleep(_LOOK_SECONDS)
             previous, seen = seen, marks_of(self._marks)
             is_wanted = self._live.setup.config.server.auto_reload and not self._lock.locked()
-            is_due = seen != self._marks or (self.waits_for_store and not self._store.trouble)
+            is_due = seen != self._marks or (self.last.waits_for_store and not self._store.trouble)
             if is_wanted and is_due and seen == previous:
                 await self.reload(automatic=True)
 
@@ -164,5 +163,7 @@ class Reloader:
             for name, count in sorted(in_use.items())
         ]
 
-    def _fail(self, problems: Collection[str]) -> None:
-        self.last = self.last._replace(at=self._clock.now(), problems=tuple(problems))
+    def _fail(self, problems: Collection[str], *, waits_for_store: bool = False) -> None:
+        self.last = self.last._replace(
+            at=self._clock.now(), problems=tuple(problems), waits_for_store=waits_for_store
+        )

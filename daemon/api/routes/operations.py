@@ -60,7 +60,7 @@ async def reload(grant: AdminKey, services: WithServices) -> ReloadStatus | Resp
         raise Unavailable("the daemon is shutting down")
     result = await services.reloader.reload()
     if result.problems:
-        status = 503 if services.reloader.waits_for_store else 422
+        status = 503 if result.waits_for_store else 422
         return problem(status, "\n".join(result.problems), problems=result.problems)
     return ReloadStatus.of(result)
 
