@@ -26,10 +26,7 @@ class Recipients(Tables):
         return self.get_many(tenant, [recipient_id]).get(recipient_id)
 
     def get_many(self, tenant: str, ids: Collection[str]) -> dict[str, Recipient]:
-        if not ids:
-            return {}
-        rows = self._sql.rows(f"{_SELECT} WHERE tenant = ? AND id IN {marks(ids)}", tenant, *ids)
-        return {row[1]: _recipient(*row) for row in rows}
+        return {row[1]: _recipient(*row) for row in self._rows(tenant, ids)}
 
     def page(self, tenant: str, after: str, limit: int) -> list[Recipient]:
         rows = self._sql.rows(
@@ -38,8 +35,7 @@ class Recipients(Tables):
         return [_recipient(*row) for row in rows]
 
     def profiles(self, tenant: str, ids: Collection[str]) -> dict[str, Profile]:
-        rows = self._sql.rows(f"{_SELECT} WHERE tenant = ? AND id IN {marks(ids)}", tenant, *ids)
-        return {row[1]: Profile(from_json(row[2]), bool(row[4])) for row in rows}
+        return {row[1]: Profile(from_json(row[2]), bool(row[4])) for row in self._rows(tenant, ids)}
 
     def chosen(self, tenant: str, recipient_id: str) -> dict[str, Any]:
         return self._json("chosen", tenant, recipient_id)
@@ -103,6 +99,11 @@ class Recipients(Tables):
             WHERE tenant = ? AND recipient IN {marks(ids)} AND digest_key = ?"""
         if self._sql.run(statement, tenant, *ids, QUIET_DIGEST):
             self._sql.announce(HOLDS)
+
+    def _rows(self, tenant: str, ids: Collection[str]) -> list[Any]:
+        if not ids:
+            return []
+        return self._sql.rows(f"{_SELECT} WHERE tenant = ? AND id IN {marks(ids)}", tenant, *ids)
 
     def _json(self, column: str, tenant: str, recipient_id: str) -> dict[str, Any]:
         query = f"SELECT {column} FROM recipients WHERE tenant = ? AND id = ?"
