@@ -1,6 +1,7 @@
 """Reads that share a trip to the reading thread."""
 
 import asyncio
+import threading
 
 import pytest
 
@@ -18,17 +19,25 @@ async def store(tmp_path):
 
 
 async def test_each_gets_its_own_answer_and_a_request_need_not_wait_for_them_all(store):
-    reads, done = SharedReads(store), []
+    reads, done, request_served = SharedReads(store), [], threading.Event()
 
     def noting(name):
-        return lambda tx: done.append(name) or name
+        def work(tx):
+            # The many hold their thread, so the order does not depend on which thread is quicker.
+            if name != "request":
+                request_served.wait(10)
+            done.append(name)
+            request_served.set()
+            return name
+
+        return work
 
     many = [reads.read(noting(number)) for number in range(1000)]
 
     answers = await asyncio.gather(*many, store.read(noting("request")))
 
     assert answers == [*range(1000), "request"]
-    assert done.index("request") < 500
+    assert done.index("request") == 0
 
 
 async def test_a_reader_that_has_gone_takes_nobody_along(store):
