@@ -9,8 +9,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 import uvloop
 
 from benchmarks.figures import Figure, as_markdown, machine
-from benchmarks.plan import Plan, Skipped
-from benchmarks.works import (
+from benchmarks.measurements import (
     accept,
     inboxes,
     isolation,
@@ -22,8 +21,9 @@ from benchmarks.works import (
     streams,
     tables,
 )
+from benchmarks.plan import Plan, Skipped
 
-WORKS: dict[str, Callable[[Plan], AsyncIterator[Figure]]] = {
+MEASUREMENTS: dict[str, Callable[[Plan], AsyncIterator[Figure]]] = {
     "accept": accept.measure,
     "mail": mail.measure,
     "inboxes": inboxes.measure,
@@ -43,7 +43,7 @@ async def run(names: Sequence[str], plan: Plan) -> list[Figure]:
         began = time.monotonic()
         print(name, flush=True)
         try:
-            async for figure in WORKS[name](plan):
+            async for figure in MEASUREMENTS[name](plan):
                 figures.append(figure)
                 print(f"  {figure}", flush=True)
         except Skipped as reason:
@@ -54,13 +54,15 @@ async def run(names: Sequence[str], plan: Plan) -> list[Figure]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(WORKS)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(MEASUREMENTS)}")
     parser.add_argument("--runs", type=int, default=3, help="how many to take the median of")
     parser.add_argument("--quick", action="store_true", help="a tenth of the work")
     parser.add_argument("--markdown", action="store_true", help="end with a Markdown table")
     options = parser.parse_args()
-    if unknown := [name for name in options.names if name not in WORKS]:
-        parser.error(f"there is no work named {unknown[0]}; there are {', '.join(WORKS)}")
+    if unknown := [name for name in options.names if name not in MEASUREMENTS]:
+        parser.error(
+            f"there is no measurement named {unknown[0]}; there are {', '.join(MEASUREMENTS)}"
+        )
     if options.runs < 1:
         parser.error("--runs must be at least 1")
 
@@ -70,7 +72,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     plan = Plan(options.runs, scale=0.1 if options.quick else 1)
     print(f"{machine()}; medians of {plan.runs}")
-    figures = uvloop.run(run(options.names or list(WORKS), plan))
+    figures = uvloop.run(run(options.names or list(MEASUREMENTS), plan))
     if options.markdown:
         print(f"\n{as_markdown(figures)}")
 

@@ -68,7 +68,7 @@ class Tidings:
 
     def count(self, channel: str, status: str) -> int:
         """Of committed deliveries. Asking the daemon would take from the time that is measured."""
-        query = "SELECT total FROM tallies WHERE channel = ? AND status = ?"
+        query = "SELECT total FROM delivery_counts WHERE channel = ? AND status = ?"
         return sum(total for (total,) in self._database.execute(query, (channel, status)))
 
     async def wait_for(self, channel: str, status: str, count: int) -> None:

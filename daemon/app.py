@@ -17,27 +17,27 @@ from daemon.api.server import as_control, control_listener, listening, serving
 from daemon.api.services import Services
 from daemon.catalog.renderer import Identity
 from daemon.catalog.signing import Signer
-from daemon.config.problems import Findings
+from daemon.channel_context import ContextFactory
+from daemon.config.problems import Diagnostics
 from daemon.config.settings import HostPort
 from daemon.inbox.live import LiveCounts
-from daemon.loading import Live, load_setup
+from daemon.loading import CurrentSetup, load_setup
 from daemon.model.clock import Clock
 from daemon.model.errors import CannotStart, Unavailable
 from daemon.ops import systemd
 from daemon.ops.backup import Backups
-from daemon.ops.housekeeping import Housekeeping
-from daemon.ops.lending import Lender
+from daemon.ops.channel_test import ChannelTester
 from daemon.ops.logs import ReportLog, configure_logging
 from daemon.ops.metrics import Metrics
-from daemon.ops.notices import Notices
 from daemon.ops.reloader import Reloader
+from daemon.ops.retention import RetentionWorker
 from daemon.ops.state_dir import admin_token, control_socket, own_state_dir
-from daemon.ops.status import StatusBoard
+from daemon.ops.status import StatusReporter
 from daemon.ops.storage import open_store
-from daemon.ops.trial import Trials
+from daemon.ops.system_events import SystemEvents
 from daemon.queue.admission import Admission
 from daemon.queue.cluster import Cluster
-from daemon.queue.dead_letters import DeadLetterOffice
+from daemon.queue.dead_letters import DeadLetterQueue
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.worker import Worker
 from daemon.routing.escalation import Escalator
@@ -67,8 +67,8 @@ async def serve(config_path: Path | None, on_ready: Callable[[Services], Awaitab
 
 @asynccontextmanager
 async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterator[Services]:
-    findings, lender = Findings(), Lender(clock)
-    setup = load_setup(config_path, findings, lender.context)
+    diagnostics, contexts = Diagnostics(), ContextFactory(clock)
+    setup = load_setup(config_path, diagnostics, contexts.context)
     server = setup.config.server
     configure_logging(server)
 
@@ -78,13 +78,13 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         listener = stack.enter_context(listening(server.listen))
         control = stack.enter_context(control_listener(control_socket(server.state_dir)))
         try:
-            live = Live(setup, await _identity(store, _local_url(listener)))
-            lender.store, lender.live = store, live
-            cluster = Cluster(store, live, clock)
-            services, workers = _assemble(store, live, lender, cluster, clock)
+            current = CurrentSetup(setup, await _identity(store, _local_url(listener)))
+            contexts.store, contexts.current = store, current
+            cluster = Cluster(store, current, clock)
+            services, workers = _assemble(store, current, contexts, cluster, clock)
             cluster.others = lambda: services.status.workers
             await stack.enter_async_context(services.dispatchers.running())
-            await services.reloader.start(findings)
+            await services.reloader.start(diagnostics)
         except Unavailable as error:
             raise CannotStart(str(error)) from None
 
@@ -99,7 +99,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         await stack.enter_async_context(cluster.taking_part())
         async with anyio.create_task_group() as tasks:
             _start_background(tasks, services, workers)
-            log.info("listening", url=live.identity.local_url, state_dir=server.state_dir)
+            log.info("listening", url=current.identity.local_url, state_dir=server.state_dir)
             yield services
             services.publisher.is_open = False
             services.live_counts.close()
@@ -108,46 +108,46 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         log.info("shutting down")
         # What was being accepted is committed first: a draining push channel would drop it.
         await store.settled()
-        await services.dispatchers.drain(live.setup.config.server.shutdown_timeout)
+        await services.dispatchers.drain(current.setup.config.server.shutdown_timeout)
     log.info("stopped")
 
 
 def _assemble(
-    store: Store, live: Live, lender: Lender, cluster: Cluster, clock: Clock
+    store: Store, current: CurrentSetup, contexts: ContextFactory, cluster: Cluster, clock: Clock
 ) -> tuple[Services, Sequence[Worker]]:
-    state_dir = live.setup.config.server.state_dir
-    dispatchers = Dispatchers(store, live, cluster, clock)
-    admission = Admission(live, clock, dispatchers.has_worker)
-    router = Router(live, clock, admission)
-    reloader = Reloader(store, live, dispatchers, lender.context, clock)
+    state_dir = current.setup.config.server.state_dir
+    dispatchers = Dispatchers(store, current, cluster, clock)
+    admission = Admission(current, clock, dispatchers.has_worker)
+    router = Router(current, clock, admission)
+    reloader = Reloader(store, current, dispatchers, contexts.context, clock)
     metrics = Metrics(clock)
-    notices = Notices(store, router, clock)
-    housekeeping = Housekeeping(store, live, cluster, clock)
-    fallbacks = FallbackWorker(store, live, clock)
-    for listener in (ReportLog(clock), metrics, notices, housekeeping, fallbacks):
+    system_events = SystemEvents(store, router, clock)
+    retention = RetentionWorker(store, current, cluster, clock)
+    fallbacks = FallbackWorker(store, current, clock)
+    for listener in (ReportLog(clock), metrics, system_events, retention, fallbacks):
         store.bus.listen(listener)
     workers = (
         Expander(store, router, clock),
-        Releaser(store, live, router, clock),
+        Releaser(store, current, router, clock),
         Escalator(store, clock),
         fallbacks,
-        notices,
-        housekeeping,
+        system_events,
+        retention,
     )
     services = Services(
         clock=clock,
         store=store,
-        live=live,
-        publisher=Publisher(store, live, router, clock),
+        current=current,
+        publisher=Publisher(store, current, router, clock),
         dispatchers=dispatchers,
-        dead_letters=DeadLetterOffice(store, live, admission),
+        dead_letters=DeadLetterQueue(store, current, admission),
         live_counts=LiveCounts(store, clock),
         reloader=reloader,
-        status=StatusBoard(store, live, dispatchers, (cluster, *workers), reloader, clock),
+        status=StatusReporter(store, current, dispatchers, (cluster, *workers), reloader, clock),
         metrics=metrics,
-        trials=Trials(store, live, clock),
+        channel_tester=ChannelTester(store, current, clock),
         backups=Backups(store, state_dir),
-        own_token=None if live.setup.config.keys else admin_token(state_dir),
+        own_token=None if current.setup.config.keys else admin_token(state_dir),
     )
     return services, workers
 
@@ -155,7 +155,7 @@ def _assemble(
 def _start_background(tasks: TaskGroup, services: Services, workers: Sequence[Worker]) -> None:
     for worker in workers:
         tasks.start_soon(worker.run)
-    if services.live.setup.path:
+    if services.current.setup.path:
         tasks.start_soon(services.reloader.watch)
     status = services.status
     tasks.start_soon(systemd.keep_informed, lambda: not status.dead_workers(), status.line)

@@ -17,14 +17,14 @@ LEASE_SECONDS = 3
 
 _MUST_FIND_NOTHING = {
     "work left over": """
-        SELECT 'queue' FROM queue UNION SELECT 'places' FROM places
+        SELECT 'queue' FROM queue UNION SELECT 'queued_events' FROM queued_events
         UNION SELECT 'holds' FROM holds UNION SELECT 'expansions' FROM expansions
-        UNION SELECT 'place_counts' FROM place_counts WHERE total != 0""",
+        UNION SELECT 'queued_event_counts' FROM queued_event_counts WHERE total != 0""",
     "deliveries that ended badly, or not at all": """
         SELECT channel, status, reason, count(*) FROM deliveries
         WHERE status NOT IN ('sent', 'merged', 'cancelled') GROUP BY channel, status, reason""",
-    "wrong tallies": """
-        SELECT channel, status FROM tallies AS t WHERE total !=
+    "wrong delivery_counts": """
+        SELECT channel, status FROM delivery_counts AS t WHERE total !=
         (SELECT count(*) FROM deliveries WHERE channel = t.channel AND status = t.status)""",
     "deliveries without an event": """
         SELECT id FROM deliveries AS d

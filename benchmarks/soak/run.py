@@ -16,9 +16,9 @@ import aiohttp
 
 from benchmarks.soak import audit, scenario
 from benchmarks.soak.database import Database, database_for
+from benchmarks.soak.faults import FREEZES, KILLS, FaultInjector
 from benchmarks.soak.ledger import LATE_REPEATS, Ledger
 from benchmarks.soak.load import Load
-from benchmarks.soak.mischief import FREEZES, KILLS, Mischief
 from benchmarks.soak.nodes import Cluster, Node
 from benchmarks.soak.providers import Providers
 
@@ -101,7 +101,7 @@ class _Run:
         self._say = say
         self._ledger = result.ledger
         self._load = Load(cluster, result.ledger, plan.seed, plan.rate)
-        self._mischief = Mischief(cluster, providers, database, result.ledger, plan.seed)
+        self._mischief = FaultInjector(cluster, providers, database, result.ledger, plan.seed)
         result.faults = self._mischief.done
 
     async def perform(self) -> None:

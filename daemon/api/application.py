@@ -11,8 +11,8 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from daemon.api.callers import Doorkeeper
-from daemon.api.gate import Gate
+from daemon.api.authentication import Authenticator
+from daemon.api.middleware import RequestMiddleware
 from daemon.api.problems import MEDIA_TYPE, Problem, handle_error
 from daemon.api.routes import (
     channels,
@@ -55,13 +55,13 @@ def build_application(services: Services, pages: Iterable[APIRouter]) -> ASGIApp
     api = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False)
     api.openapi = _openapi  # type: ignore[method-assign]
     api.state.services = services
-    api.state.doorkeeper = doorkeeper = Doorkeeper(services)
+    api.state.authenticator = authenticator = Authenticator(services)
     for kind in (Refusal, RequestValidationError, HTTPException, Exception):
         api.add_exception_handler(kind, handle_error)
     for router in (*_ROUTERS, operations.health, *pages):
         # Not `include_router`, which builds every route a second time and so takes megabytes.
         api.routes.extend(router.routes)
-    return Gate(api, services, doorkeeper, publishing.SHORTCUTS | inbox.SHORTCUTS)
+    return RequestMiddleware(api, services, authenticator, publishing.SHORTCUTS | inbox.SHORTCUTS)
 
 
 @cache

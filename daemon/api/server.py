@@ -11,7 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from daemon.api.callers import CONTROL
+from daemon.api.authentication import CONTROL
 from daemon.config.settings import HostPort
 from daemon.model.errors import CannotStart
 from daemon.ops.state_dir import socket_address

@@ -6,14 +6,14 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from daemon.inbox.live import LiveCounts
-from daemon.loading import Live
+from daemon.loading import CurrentSetup
 from daemon.model.clock import Clock
 from daemon.ops.backup import Backups
+from daemon.ops.channel_test import ChannelTester
 from daemon.ops.metrics import Metrics
 from daemon.ops.reloader import Reloader
-from daemon.ops.status import StatusBoard
-from daemon.ops.trial import Trials
-from daemon.queue.dead_letters import DeadLetterOffice
+from daemon.ops.status import StatusReporter
+from daemon.queue.dead_letters import DeadLetterQueue
 from daemon.queue.dispatchers import Dispatchers
 from daemon.routing.publisher import Publisher
 from daemon.store import Store
@@ -23,15 +23,15 @@ from daemon.store import Store
 class Services:
     clock: Clock
     store: Store
-    live: Live
+    current: CurrentSetup
     publisher: Publisher
     dispatchers: Dispatchers
-    dead_letters: DeadLetterOffice
+    dead_letters: DeadLetterQueue
     live_counts: LiveCounts
     reloader: Reloader
-    status: StatusBoard
+    status: StatusReporter
     metrics: Metrics
-    trials: Trials
+    channel_tester: ChannelTester
     backups: Backups
     own_token: str | None
     """The admin token from the state folder. It counts only while the config has no keys."""

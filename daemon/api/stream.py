@@ -7,7 +7,7 @@ import anyio
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from daemon.api.callers import Person, is_signed_in
+from daemon.api.authentication import Person, is_signed_in
 from daemon.api.services import Services
 from daemon.model.errors import Unavailable
 

@@ -94,7 +94,7 @@ class DeliveryView(BaseModel):
             explanation=explain_status(delivery),
             detail=delivery.detail if with_address else "",
             release_at=moment_if(delivery.held_until),
-            digest=str(delivery.carrier) if delivery.carrier else None,
+            digest=str(delivery.digest_id) if delivery.digest_id else None,
             step=delivery.step,
             fallback_from=delivery.fallback_from,
             attempts=[AttemptView.model_validate(a._asdict() | hidden) for a in delivery.attempts],

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from daemon.catalog.formats import Reader
+from daemon.catalog.email_layout import layout_variables
+from daemon.catalog.event_text import RenderContext, declared_text
+from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words
-from daemon.catalog.letter import layout_variables
 from daemon.catalog.links import Site
 from daemon.catalog.templates import Template, TemplateFailure
 from daemon.catalog.types import NotificationType, TypeVersion
-from daemon.catalog.wording import Scene, declared_wording
 from daemon.config.problems import unknown
 from daemon.config.redaction import describe_error
 from daemon.model.errors import Invalid
@@ -22,7 +22,7 @@ Problem = tuple[str, str]
 Shape = Mapping[str, "Shape"] | None
 """The fields that something has; `None` if it may have any."""
 
-_READER = Reader("en", "UTC")
+_READER = UserLocale("en", "UTC")
 
 
 def example_event(declared: NotificationType, version: int) -> Event:
@@ -86,7 +86,9 @@ def _check_version(
     for language in version.texts if version.definition.example is not None else ():
         site = Site("Example", "https://example.org", None)
         try:
-            declared_wording(event, version, Scene(Reader(language, "UTC"), "en", site, "Ana", {}))
+            declared_text(
+                event, version, RenderContext(UserLocale(language, "UTC"), "en", site, "Ana", {})
+            )
         except TemplateFailure as failure:
             yield f"text.{language}", f"does not render with the example: {failure}"
 

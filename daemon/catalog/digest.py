@@ -4,22 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from html import escape
 
+from daemon.catalog.event_text import EventText
 from daemon.catalog.languages import Words
-from daemon.catalog.wording import Wording
 from daemon.model.message import Body, Span
 
 MOST_LINES = 50
 _LONGEST_LINE = 150
 
 
-def digest_wording(
-    items: Sequence[Wording],
+def digest_text(
+    items: Sequence[EventText],
     total: int,
     category: str,
     words: Words,
     link: Callable[[str | None], str | None],
     size: int,
-) -> Wording:
+) -> EventText:
     """`items` are the first of `total`. They go with their bodies if all fits in `size` bytes,
     else as titles alone, and of those as many as fit.
     """
@@ -30,11 +30,11 @@ def digest_wording(
         body = _list(items[:count], rest, link, with_bodies=with_bodies)
         if len(body.plain.encode()) <= size:
             break
-    return Wording(title, body, words.language)
+    return EventText(title, body, words.language)
 
 
 def _list(
-    items: Sequence[Wording],
+    items: Sequence[EventText],
     rest: str,
     link: Callable[[str | None], str | None],
     *,

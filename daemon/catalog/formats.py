@@ -10,63 +10,65 @@ from babel import Locale, dates, lists, numbers
 from daemon.catalog.languages import locale_of
 
 
-class Reader(NamedTuple):
+class UserLocale(NamedTuple):
     language: str
     timezone: str
 
     @property
-    def locale(self) -> Locale:
+    def babel(self) -> Locale:
         return locale_of(self.language)
 
 
-def _moment(reader: Reader, value: str | float) -> datetime:
+def _moment(user_locale: UserLocale, value: str | float) -> datetime:
     """From ISO 8601 or seconds since 1970. A time without an offset is taken as UTC."""
     if isinstance(value, str):
         moment = datetime.fromisoformat(value)
     else:
         moment = datetime.fromtimestamp(value, UTC)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(ZoneInfo(reader.timezone))
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(ZoneInfo(user_locale.timezone))
 
 
-def _date(reader: Reader, value: str | float, format: str = "medium") -> str:
+def _date(user_locale: UserLocale, value: str | float, format: str = "medium") -> str:
     # A bare date is the same day everywhere.
     is_bare = isinstance(value, str) and len(value) == len("2026-01-31")
-    day = date.fromisoformat(str(value)) if is_bare else _moment(reader, value).date()
-    return dates.format_date(day, format, reader.locale)
+    day = date.fromisoformat(str(value)) if is_bare else _moment(user_locale, value).date()
+    return dates.format_date(day, format, user_locale.babel)
 
 
-def _time(reader: Reader, value: str | float, format: str = "short") -> str:
-    moment = _moment(reader, value)
-    return dates.format_time(moment, format, moment.tzinfo, reader.locale)
+def _time(user_locale: UserLocale, value: str | float, format: str = "short") -> str:
+    moment = _moment(user_locale, value)
+    return dates.format_time(moment, format, moment.tzinfo, user_locale.babel)
 
 
-def _datetime(reader: Reader, value: str | float, format: str = "medium") -> str:
-    return dates.format_datetime(_moment(reader, value), format, locale=reader.locale)
+def _datetime(user_locale: UserLocale, value: str | float, format: str = "medium") -> str:
+    return dates.format_datetime(_moment(user_locale, value), format, locale=user_locale.babel)
 
 
-def _duration(reader: Reader, seconds: float) -> str:
-    return dates.format_timedelta(timedelta(seconds=seconds), locale=reader.locale)
+def _duration(user_locale: UserLocale, seconds: float) -> str:
+    return dates.format_timedelta(timedelta(seconds=seconds), locale=user_locale.babel)
 
 
-def _number(reader: Reader, value: float, format: str | None = None) -> str:
-    return numbers.format_decimal(value, format, reader.locale)
+def _number(user_locale: UserLocale, value: float, format: str | None = None) -> str:
+    return numbers.format_decimal(value, format, user_locale.babel)
 
 
-def _percent(reader: Reader, value: float) -> str:
-    return numbers.format_percent(value, locale=reader.locale)
+def _percent(user_locale: UserLocale, value: float) -> str:
+    return numbers.format_percent(value, locale=user_locale.babel)
 
 
-def _currency(reader: Reader, value: float, currency: str) -> str:
-    return numbers.format_currency(value, currency, locale=reader.locale)
+def _currency(user_locale: UserLocale, value: float, currency: str) -> str:
+    return numbers.format_currency(value, currency, locale=user_locale.babel)
 
 
-def _and_list(reader: Reader, items: Iterable[object]) -> str:
-    return lists.format_list([str(item) for item in items], locale=reader.locale)
+def _and_list(user_locale: UserLocale, items: Iterable[object]) -> str:
+    return lists.format_list([str(item) for item in items], locale=user_locale.babel)
 
 
-def _plural(reader: Reader, count: float, one: str = "", other: str = "", **forms: str) -> str:
-    form = {"one": one, **forms}.get(reader.locale.plural_form(count)) or other
-    return form.replace("#", _number(reader, count))
+def _plural(
+    user_locale: UserLocale, count: float, one: str = "", other: str = "", **forms: str
+) -> str:
+    form = {"one": one, **forms}.get(user_locale.babel.plural_form(count)) or other
+    return form.replace("#", _number(user_locale, count))
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

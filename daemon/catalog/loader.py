@@ -8,7 +8,7 @@ from pydantic import Field
 
 from daemon.catalog.checks import check_layout, check_type
 from daemon.catalog.definition import Category, TypeDefinition
-from daemon.catalog.letter import DEFAULT_LAYOUT
+from daemon.catalog.email_layout import DEFAULT_LAYOUT
 from daemon.catalog.templates import Template
 from daemon.catalog.types import Catalog, NotificationType
 from daemon.config.names import Name
@@ -48,7 +48,7 @@ def load_catalog(server: ServerSettings, config: Source) -> Catalog:
 def _type_files(folder: Path | None, config: Source) -> Iterator[Source]:
     if folder is None:
         return
-    config.findings.files.add(folder)
+    config.diagnostics.files.add(folder)
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
@@ -57,7 +57,7 @@ def _type_files(folder: Path | None, config: Source) -> Iterator[Source]:
     for path in paths:
         # Editors and macOS leave files whose names start with a dot.
         if path.suffix.lower() == ".toml" and not path.name.startswith("."):
-            yield Source(path, config.findings)
+            yield Source(path, config.diagnostics)
 
 
 def _load_type(

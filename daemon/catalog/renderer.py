@@ -9,21 +9,21 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
-from daemon.catalog.digest import MOST_LINES, digest_wording
-from daemon.catalog.formats import Reader
+from daemon.catalog.digest import MOST_LINES, digest_text
+from daemon.catalog.email_layout import render_email
+from daemon.catalog.event_text import EventText, RenderContext, declared_text, label_of, own_text
+from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words, translated
-from daemon.catalog.letter import write_letter
 from daemon.catalog.links import LinkForm, Site, build_link
 from daemon.catalog.signing import Purpose, Signer
 from daemon.catalog.templates import TemplateFailure
 from daemon.catalog.types import Catalog
-from daemon.catalog.wording import Scene, Wording, declared_wording, label_of, own_wording
 from daemon.config.settings import ServerSettings
 from daemon.model.delivery import Delivery
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority
 from daemon.model.message import Acknowledgement, Message
-from daemon.model.recipient import Facts, Recipient, Tenant
+from daemon.model.recipient import Recipient, RenderData, Tenant
 
 _CACHED_WORDINGS = 64
 # Or a template that runs out of time would do so once for each person of a broadcast.
@@ -38,7 +38,7 @@ class Identity(NamedTuple):
     local_url: str
 
 
-class Medium(NamedTuple):
+class ChannelFormat(NamedTuple):
     """What rendering needs to know of a channel."""
 
     language: str | None = None
@@ -52,12 +52,12 @@ class Content(NamedTuple):
 
     events: Sequence[Event]
     recipient: Recipient | None
-    facts: Facts
+    render_data: RenderData
 
 
 class _Cached(NamedTuple):
-    scene: Scene
-    result: Wording | str
+    render_context: RenderContext
+    result: EventText | str
     """Or why its template failed."""
     until: float = math.inf
 
@@ -67,18 +67,18 @@ class Renderer:
         self._catalog = catalog
         self._server = server
         self._identity = identity
-        self._wordings: OrderedDict[tuple[int, Reader], _Cached] = OrderedDict()
+        self._event_texts: OrderedDict[tuple[int, UserLocale], _Cached] = OrderedDict()
         self.public_url = server.public_url or identity.local_url
 
     def site(self, tenant: Tenant) -> Site:
         base_url = tenant.base_url or self.public_url
         return Site(tenant.name or self._server.name, base_url, tenant.app_scheme)
 
-    def reader(
+    def user_locale(
         self, recipient: Recipient | None, tenant: Tenant, channel_language: str | None = None
-    ) -> Reader:
+    ) -> UserLocale:
         language, timezone = (recipient.language, recipient.timezone) if recipient else (None, None)
-        return Reader(
+        return UserLocale(
             language or channel_language or tenant.language or self._server.language,
             timezone or self._server.timezone,
         )
@@ -86,99 +86,122 @@ class Renderer:
     def words(self, language: str) -> Words:
         return Words(language, self._server.language)
 
-    def scene(self, event: Event, facts: Facts, reader: Reader) -> Scene:
-        return Scene.of(event, facts, reader, self._server.language, self.site(facts.tenant))
+    def render_context(
+        self, event: Event, render_data: RenderData, user_locale: UserLocale
+    ) -> RenderContext:
+        return RenderContext.of(
+            event, render_data, user_locale, self._server.language, self.site(render_data.tenant)
+        )
 
-    def wording(self, event: Event, facts: Facts, reader: Reader) -> Wording:
+    def event_text(
+        self, event: Event, render_data: RenderData, user_locale: UserLocale
+    ) -> EventText:
         """Raises `Invalid` if the payload no longer fits its type, and `TemplateFailure`."""
-        scene, key = self.scene(event, facts, reader), (event.id, reader)
-        cached = self._wordings.get(key)
-        if cached is None or cached.scene != scene or cached.until < time.monotonic():
+        render_context, key = (
+            self.render_context(event, render_data, user_locale),
+            (event.id, user_locale),
+        )
+        cached = self._event_texts.get(key)
+        if (
+            cached is None
+            or cached.render_context != render_context
+            or cached.until < time.monotonic()
+        ):
             try:
-                cached = _Cached(scene, self.fresh_wording(event, scene))
+                cached = _Cached(render_context, self.fresh_text(event, render_context))
             except TemplateFailure as failure:
-                cached = _Cached(scene, str(failure), time.monotonic() + _FAILURE_SECONDS)
-            self._wordings[key] = cached
-            if len(self._wordings) > _CACHED_WORDINGS:
-                self._wordings.popitem(last=False)
+                cached = _Cached(render_context, str(failure), time.monotonic() + _FAILURE_SECONDS)
+            self._event_texts[key] = cached
+            if len(self._event_texts) > _CACHED_WORDINGS:
+                self._event_texts.popitem(last=False)
         if isinstance(cached.result, str):
             raise TemplateFailure(cached.result)
         return cached.result
 
-    def fresh_wording(self, event: Event, scene: Scene, *, check: bool = True) -> Wording:
+    def fresh_text(
+        self, event: Event, render_context: RenderContext, *, check: bool = True
+    ) -> EventText:
         if not event.declared:
-            return own_wording(event, scene)
+            return own_text(event, render_context)
         if version := self._catalog.version_of(event):
             if check:
                 version.check_payload(event.payload)
-            return declared_wording(event, version, scene)
+            return declared_text(event, version, render_context)
         raise Invalid(f"{event.type} has no version {event.payload_version}", "payload_version")
 
-    def can_render(self, event: Event, facts: Facts, reader: Reader) -> bool:
+    def can_render(self, event: Event, render_data: RenderData, user_locale: UserLocale) -> bool:
         try:
-            self.wording(event, facts, reader)
+            self.event_text(event, render_data, user_locale)
         except (Invalid, TemplateFailure):
             return False
         return True
 
-    def wording_or_label(self, event: Event, facts: Facts, reader: Reader) -> Wording:
+    def text_or_label(
+        self, event: Event, render_data: RenderData, user_locale: UserLocale
+    ) -> EventText:
         """For a list, where one event that cannot be rendered must not take the others along."""
-        scene = self.scene(event, facts, reader)
+        render_context = self.render_context(event, render_data, user_locale)
         try:
-            return self.fresh_wording(event, scene, check=False)
+            return self.fresh_text(event, render_context, check=False)
         except (Invalid, TemplateFailure):
-            return own_wording(event, scene, label_of(self._catalog.version_of(event), scene))
+            return own_text(
+                event, render_context, label_of(self._catalog.version_of(event), render_context)
+            )
 
-    def message(self, delivery: Delivery, content: Content, medium: Medium) -> Message:
-        """Raises what `wording` raises."""
-        events, recipient, facts = content
-        site, reader = (
-            self.site(facts.tenant),
-            self.reader(recipient, facts.tenant, medium.language),
+    def message(
+        self, delivery: Delivery, content: Content, channel_format: ChannelFormat
+    ) -> Message:
+        """Raises what `event_text` raises."""
+        events, recipient, render_data = content
+        site, user_locale = (
+            self.site(render_data.tenant),
+            self.user_locale(recipient, render_data.tenant, channel_format.language),
         )
         if len(events) == 1:
-            wording = self.wording(events[0], facts, reader)
+            event_text = self.event_text(events[0], render_data, user_locale)
         else:
-            wording = self._digest(content, reader, medium)
-        words = self.words(wording.language)
+            event_text = self._digest(content, user_locale, channel_format)
+        words = self.words(event_text.language)
         message = Message(
             id=f"{delivery.id}-{self._identity.id}",
-            title=wording.title,
-            title_is_derived=wording.title_is_derived,
-            body=wording.body,
-            link=build_link(wording.target, site, LinkForm.ABSOLUTE),
-            link_label=wording.button or words.say("open"),
+            title=event_text.title,
+            title_is_derived=event_text.title_is_derived,
+            body=event_text.body,
+            link=build_link(event_text.target, site, LinkForm.ABSOLUTE),
+            link_label=event_text.button or words.say("open"),
             priority=max((event.priority for event in events), key=list(Priority).index),
             events=tuple(events),
             created_at=datetime.fromtimestamp(events[-1].created_at, UTC),
-            language=wording.language,
+            language=event_text.language,
             recipient=recipient.id if recipient else None,
             recipient_name=recipient.name if recipient else "",
             unsubscribe_url=self._unsubscribe_url(delivery, events) if recipient else None,
             acknowledgement=self._acknowledgement(delivery, events, words),
             progress=delivery.progress,
         )
-        if not medium.wants_letter:
+        if not channel_format.wants_letter:
             return message
         declared = self._catalog.type_of(events[0]) if len(events) == 1 else None
         layout = (declared and declared.layout) or self._catalog.layout
-        reader = reader._replace(language=wording.language)
-        return replace(message, letter=write_letter(message, layout, site.name, words, reader))
+        user_locale = user_locale._replace(language=event_text.language)
+        return replace(message, letter=render_email(message, layout, site.name, words, user_locale))
 
-    def _digest(self, content: Content, reader: Reader, medium: Medium) -> Wording:
-        events, _, facts = content
+    def _digest(
+        self, content: Content, user_locale: UserLocale, channel_format: ChannelFormat
+    ) -> EventText:
+        events, _, render_data = content
         first, *others = (self._catalog.type_of(event) for event in events)
         category = ""
         if first and all(other and other.category.key == first.category.key for other in others):
-            category = translated(first.category.label, reader.language, self._server.language)
-        link = partial(build_link, site=self.site(facts.tenant), form=LinkForm.ABSOLUTE)
-        return digest_wording(
-            [self.wording_or_label(event, facts, reader) for event in events[:MOST_LINES]],
+            category = translated(first.category.label, user_locale.language, self._server.language)
+        link = partial(build_link, site=self.site(render_data.tenant), form=LinkForm.ABSOLUTE)
+        return digest_text(
+            [self.text_or_label(event, render_data, user_locale) for event in events[:MOST_LINES]],
             len(events),
             category,
-            self.words(reader.language),
-            link if medium.shows_links else lambda _: None,
-            medium.digest_bytes,
+            self.words(user_locale.language),
+            link if channel_format.shows_links else lambda _: None,
+            channel_format.digest_bytes,
         )
 
     def _acknowledgement(

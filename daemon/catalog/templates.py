@@ -14,7 +14,7 @@ from jinja2 import meta, nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from daemon.catalog.formats import FILTERS, Reader
+from daemon.catalog.formats import FILTERS, UserLocale
 from daemon.config.redaction import describe_error
 
 LONGEST_OUTPUT = 2_000_000
@@ -66,7 +66,7 @@ class Skeleton:
 
 @dataclass
 class _Run:
-    reader: Reader
+    user_locale: UserLocale
     skeleton: Skeleton | None
     deadline: float = field(default_factory=lambda: time.thread_time() + CPU_SECONDS)
 
@@ -135,7 +135,7 @@ def _with_reader(function: Callable[..., str]) -> Callable[..., str]:
     def apply(context: Context, value: object, *args: object, **kwargs: object) -> str:
         if value is None or isinstance(value, jinja2.Undefined):
             return ""
-        return function(context["_run"].reader, value, *args, **kwargs)
+        return function(context["_run"].user_locale, value, *args, **kwargs)
 
     return apply
 
@@ -148,12 +148,12 @@ class Template:
         self.source = source
         self._sandbox = _HTML if html else _TEXT
 
-    def render(self, variables: Mapping[str, Any], reader: Reader) -> str:
-        return self._run(variables, _Run(reader, None))
+    def render(self, variables: Mapping[str, Any], user_locale: UserLocale) -> str:
+        return self._run(variables, _Run(user_locale, None))
 
-    def skeleton(self, variables: Mapping[str, Any], reader: Reader) -> Skeleton:
+    def skeleton(self, variables: Mapping[str, Any], user_locale: UserLocale) -> Skeleton:
         skeleton = Skeleton()
-        skeleton.text = self._run(variables, _Run(reader, skeleton))
+        skeleton.text = self._run(variables, _Run(user_locale, skeleton))
         return skeleton
 
     def paths(self) -> set[tuple[str, ...]]:

@@ -1,7 +1,7 @@
 """The public API for channel plugins: docs/plugins.md describes it."""
 
+from daemon.channels.base import Channel, FoundAddress
 from daemon.channels.context import ChannelContext
-from daemon.channels.contract import Channel, FoundAddress
 from daemon.channels.http import outcome_of_error, outcome_of_response
 from daemon.config.channel import ChannelSettings
 from daemon.config.values import Duration, ExistingFile, Rate, Secret

@@ -8,7 +8,7 @@ from typing import Any
 
 import anyio
 
-from daemon.channels.contract import Channel
+from daemon.channels.base import Channel
 from daemon.config.channel import ChannelSettings, DeviceChannelSettings
 from daemon.config.redaction import describe_error, redact
 from daemon.config.values import format_duration

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from daemon.channels.contract import Channel
+from daemon.channels.base import Channel
 from daemon.config.channel import ChannelSettings
 from daemon.config.problems import unknown
 from daemon.config.redaction import describe_error

@@ -26,7 +26,7 @@ from daemon.cli import (
     status,
     types,
 )
-from daemon.cli.invocation import Invocation, command
+from daemon.cli.global_options import GlobalOptions, command
 
 _OFFLINE = ("config", "as_json")
 
@@ -40,7 +40,7 @@ def _print_version(wanted: bool) -> None:
 
 
 def tidings(
-    run: Invocation,
+    run: GlobalOptions,
     version: Annotated[
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show version."),

@@ -10,12 +10,13 @@ from typing import Annotated, BinaryIO
 from typer import Argument
 
 from daemon.cli.failure import Failure, Misuse
-from daemon.cli.invocation import Invocation
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import say
 
 
 def backup(
-    run: Invocation, file: Annotated[Path, Argument(metavar="FILE", help="The .tar.gz to write.")]
+    run: GlobalOptions,
+    file: Annotated[Path, Argument(metavar="FILE", help="The .tar.gz to write.")],
 ) -> None:
     """Save the database and the keys, while the daemon runs."""
     if file.exists() and not file.is_file():

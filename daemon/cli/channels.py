@@ -9,7 +9,7 @@ from typer import Argument, Option
 from daemon.cli.deliveries import whom
 from daemon.cli.event_options import Urgency
 from daemon.cli.failure import ExitStatus
-from daemon.cli.invocation import Invocation, group
+from daemon.cli.global_options import GlobalOptions, group
 from daemon.cli.output import Json, say, table
 
 ChannelId = Annotated[str, Argument(metavar="CHANNEL", help="The channel's id.")]
@@ -17,14 +17,14 @@ ChannelId = Annotated[str, Argument(metavar="CHANNEL", help="The channel's id.")
 _BREAKER_WORDS = {"closed": "working", "half_open": "probing", "open": "failing"}
 
 
-def list_channels(run: Invocation) -> None:
+def list_channels(run: GlobalOptions) -> None:
     """List the channels with their queues."""
     page = run.daemon.get("/v1/channels")
     run.show(page, lambda page: print_channels({each["id"]: each for each in page["items"]}))
 
 
 def try_channel(
-    run: Invocation,
+    run: GlobalOptions,
     channel: ChannelId,
     to: Annotated[str | None, Option(help="A recipient or group:NAME.")] = None,
     address: Annotated[str | None, Option(help="An address of the channel's kind.")] = None,
@@ -32,33 +32,33 @@ def try_channel(
 ) -> None:
     """Send a test at once, and show the provider's answer."""
     wanted = {"to": to, "address": address, "priority": priority}
-    trial = run.daemon.post("/v1/channels/{}/test", channel, body=wanted, patient=True)
-    run.show(trial, _print_trial)
-    if not trial["ok"]:
+    channel_test = run.daemon.post("/v1/channels/{}/test", channel, body=wanted, patient=True)
+    run.show(channel_test, _print_trial)
+    if not channel_test["ok"]:
         raise typer.Exit(ExitStatus.FAILED)
 
 
-def pause(run: Invocation, channel: ChannelId) -> None:
+def pause(run: GlobalOptions, channel: ChannelId) -> None:
     """Stop sending; messages wait in the queue."""
     _act(run, channel, "pause", "is paused; its messages wait until you resume it")
 
 
-def resume(run: Invocation, channel: ChannelId) -> None:
+def resume(run: GlobalOptions, channel: ChannelId) -> None:
     """End a pause."""
     _act(run, channel, "resume", "is no longer paused")
 
 
-def reset(run: Invocation, channel: ChannelId) -> None:
+def reset(run: GlobalOptions, channel: ChannelId) -> None:
     """Close the breaker, so that the backlog is tried now."""
     _act(run, channel, "reset", "has a closed breaker again")
 
 
-def discover(run: Invocation, channel: ChannelId) -> None:
+def discover(run: GlobalOptions, channel: ChannelId) -> None:
     """List addresses that the provider knows, such as Telegram chats."""
     run.show(run.daemon.get("/v1/channels/{}/addresses", channel), _print_addresses)
 
 
-def _act(run: Invocation, channel: str, action: str, result: str) -> None:
+def _act(run: GlobalOptions, channel: str, action: str, result: str) -> None:
     run.daemon.post("/v1/channels/{}/{}", channel, action)
     run.show({"ok": True, "channel": channel}, lambda _: say(f"{channel} {result}."))
 
@@ -89,8 +89,8 @@ def state_of(stats: Json) -> str:
     return "paused" if stats["paused"] else _BREAKER_WORDS[stats["breaker"]]
 
 
-def _print_trial(trial: Json) -> None:
-    for result in trial["results"]:
+def _print_trial(channel_test: Json) -> None:
+    for result in channel_test["results"]:
         words = [whom(result), result["outcome"].replace("_", " "), result["detail"]]
         say(": ".join(filter(None, words)), "green" if result["outcome"] == "sent" else "red")
         if result["hint"]:

@@ -8,7 +8,7 @@ import typer
 from typer import Argument
 
 from daemon.cli.failure import ExitStatus, Failure
-from daemon.cli.invocation import Invocation
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, say
 
 USUAL_NAME = Path("tidings.toml")
@@ -18,20 +18,22 @@ ConfigFile = Annotated[
 ]
 
 
-def check(run: Invocation, file: ConfigFile = None) -> None:
+def check(run: GlobalOptions, file: ConfigFile = None) -> None:
     """List every problem of a config and its types. Nothing is started."""
-    from daemon.config.problems import ConfigError, Findings
+    from daemon.config.problems import ConfigError, Diagnostics
     from daemon.loading import load_setup
 
-    path, findings = file or run.config_path or USUAL_NAME, Findings()
+    path, diagnostics = file or run.config_path or USUAL_NAME, Diagnostics()
     with suppress(ConfigError):
-        findings.problems += load_setup(path, findings).broken.values()
-    problems, warnings = (list(dict.fromkeys(f)) for f in (findings.problems, findings.warnings))
+        diagnostics.problems += load_setup(path, diagnostics).broken.values()
+    problems, warnings = (
+        list(dict.fromkeys(f)) for f in (diagnostics.problems, diagnostics.warnings)
+    )
     result = {"ok": not problems, "config": str(path), "problems": problems, "warnings": warnings}
     _report(run, result, f"{path} is not valid." if problems else f"{path} is valid.")
 
 
-def reload(run: Invocation) -> None:
+def reload(run: GlobalOptions) -> None:
     """Have the daemon read its config again, and wait for the result."""
     try:
         result = run.daemon.post("/v1/reload")
@@ -48,7 +50,7 @@ def reload(run: Invocation) -> None:
     _report(run, result, verdict)
 
 
-def _report(run: Invocation, result: Json, verdict: str) -> None:
+def _report(run: GlobalOptions, result: Json, verdict: str) -> None:
     def in_words(result: Json) -> None:
         for problem in result["problems"]:
             say(f"Problem: {problem}", "red")

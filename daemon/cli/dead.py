@@ -8,7 +8,7 @@ from typer import Argument, Option
 from daemon.cli.deliveries import whom, why
 from daemon.cli.events import Before, Limit, headline
 from daemon.cli.failure import ExitStatus, Misuse
-from daemon.cli.invocation import Invocation, group
+from daemon.cli.global_options import GlobalOptions, group
 from daemon.cli.output import Json, complain, local_time, say, say_next_page
 
 Ids = Annotated[list[str] | None, Argument(metavar="ID", help="From `tidings dead list`.")]
@@ -17,14 +17,14 @@ All = Annotated[bool, Option("--all", help="All of them.")]
 
 
 def list_letters(
-    run: Invocation, channel: Channel = None, limit: Limit = 20, before: Before = None
+    run: GlobalOptions, channel: Channel = None, limit: Limit = 20, before: Before = None
 ) -> None:
     """List dead letters, newest first."""
     page = run.daemon.get("/v1/dead-letters", channel=channel, limit=limit, before=before)
     run.show(page, _print_page)
 
 
-def replay(run: Invocation, ids: Ids = None, channel: Channel = None, all: All = False) -> None:
+def replay(run: GlobalOptions, ids: Ids = None, channel: Channel = None, all: All = False) -> None:
     """Queue dead letters again, with fresh attempts."""
     selection = _selection(ids, channel, all)
     result = run.daemon.post("/v1/dead-letters/replay", body=selection, patient=True)
@@ -35,7 +35,7 @@ def replay(run: Invocation, ids: Ids = None, channel: Channel = None, all: All =
     _insist_on(ids, result["replayed"])
 
 
-def purge(run: Invocation, ids: Ids = None, channel: Channel = None, all: All = False) -> None:
+def purge(run: GlobalOptions, ids: Ids = None, channel: Channel = None, all: All = False) -> None:
     """Give dead letters up for good."""
     selection = _selection(ids, channel, all)
     result = run.daemon.post("/v1/dead-letters/purge", body=selection, patient=True)

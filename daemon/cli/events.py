@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from daemon.cli.deliveries import event_in_full, print_escalation, whom, why
-from daemon.cli.invocation import Invocation, group
+from daemon.cli.global_options import GlobalOptions, group
 from daemon.cli.output import Json, local_time, say, say_block, say_next_page, shortened, table
 
 Limit = Annotated[int, Option("--limit", "-n", min=1, help="How many to show; at most 1,000.")]
@@ -14,7 +14,7 @@ Before = Annotated[str | None, Option(help="Go on from an earlier page.")]
 
 
 def list_events(
-    run: Invocation,
+    run: GlobalOptions,
     type: Annotated[str | None, Option(help="Only those of this type.")] = None,
     search: Annotated[str | None, Option(help="Only those with this text.")] = None,
     recipient: Annotated[str | None, Option(help="Only those for this recipient.")] = None,
@@ -37,7 +37,7 @@ def list_events(
     run.show(page, _print_page)
 
 
-def show(run: Invocation, event_id: Annotated[str, Argument(metavar="ID")]) -> None:
+def show(run: GlobalOptions, event_id: Annotated[str, Argument(metavar="ID")]) -> None:
     """Say who got an event, who did not, and why."""
     run.show(event_in_full(run.daemon, event_id), _print_event)
 
@@ -63,7 +63,7 @@ def headline(event: Json) -> str:
 
 
 def _print_event(event: Json) -> None:
-    facts = {
+    render_data = {
         "Event": event["id"],
         "Accepted": f"{local_time(event['created_at'])} from {event['publisher'] or 'the daemon'}",
         "Send at": event["send_at"] and local_time(event["send_at"]),
@@ -77,7 +77,7 @@ def _print_event(event: Json) -> None:
         "Payload": event["payload"] and json.dumps(event["payload"], ensure_ascii=False),
         "Title": event["title"],
     }
-    for name, value in facts.items():
+    for name, value in render_data.items():
         if value:
             say(f"{name:9}{value}")
     if event["body"]:

@@ -10,14 +10,14 @@ from typer import Option
 
 from daemon.cli.config import USUAL_NAME, ConfigFile
 from daemon.cli.failure import Failure
-from daemon.cli.invocation import Invocation
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, say
 
 _STARTER = Path(__file__).with_name("starter.toml")
 
 
 def init(
-    run: Invocation,
+    run: GlobalOptions,
     file: ConfigFile = None,
     systemd: Annotated[
         bool,

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from daemon.cli.failure import Failure, Misuse
-from daemon.cli.invocation import Invocation, group
+from daemon.cli.global_options import GlobalOptions, group
 from daemon.cli.output import Json, complain, say
 from daemon.model.access import Role
 
@@ -24,7 +24,7 @@ def new_token() -> str:
 
 
 def new(
-    run: Invocation,
+    run: GlobalOptions,
     name: Annotated[str, Argument(help="Also the type of its events, where they have no topic.")],
     role: Annotated[Role, Option(help="What it may do.")] = Role.PUBLISH,
     append: Annotated[

@@ -5,12 +5,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from daemon.cli.failure import Misuse
-from daemon.cli.invocation import Invocation
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import say
 
 
 def login(
-    run: Invocation,
+    run: GlobalOptions,
     name: Annotated[str | None, Argument(metavar="NAME", help="A recipient's id.")] = None,
     console: Annotated[bool, Option("--console", help="For the operator's console.")] = False,
 ) -> None:

@@ -5,12 +5,12 @@ from typing import Annotated
 from typer import Option
 
 from daemon.cli.failure import Failure
-from daemon.cli.invocation import Invocation
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import say
 
 
 def migrate(
-    run: Invocation,
+    run: GlobalOptions,
     to: Annotated[
         str,
         Option(metavar="URL", envvar="TIDINGS_MIGRATE_TO", help="An empty PostgreSQL database."),
@@ -20,16 +20,16 @@ def migrate(
     from rich.console import Console
     from rich.progress import Progress
 
-    from daemon.config.problems import Findings, Source
+    from daemon.config.problems import Diagnostics, Source
     from daemon.config.snapshot import read_state_settings
     from daemon.model.errors import CannotStart
     from daemon.ops.state_dir import DATABASE, own_state_dir
     from daemon.ops.storage import require_postgresql
 
-    findings = Findings()
-    server = read_state_settings(Source(run.config_path, findings))
-    if server is None or findings.problems:
-        raise Failure("; ".join(findings.problems))
+    diagnostics = Diagnostics()
+    server = read_state_settings(Source(run.config_path, diagnostics))
+    if server is None or diagnostics.problems:
+        raise Failure("; ".join(diagnostics.problems))
     if not (source := server.state_dir / DATABASE).exists():
         raise Failure(
             f"there is no {source}; name the daemon's config file with --config or, if that sets "
@@ -37,7 +37,7 @@ def migrate(
         )
     try:
         require_postgresql()
-        from daemon.store.postgresql.moving import move_installation
+        from daemon.store.postgresql.import_sqlite import move_installation
 
         with own_state_dir(server.state_dir), Progress(console=Console(stderr=True)) as bar:
             task = bar.add_task("Moving")

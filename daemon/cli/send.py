@@ -8,13 +8,13 @@ from typer import Option
 from daemon.cli import event_options as given
 from daemon.cli.deliveries import print_escalation, whom
 from daemon.cli.failure import Misuse
-from daemon.cli.invocation import Invocation
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, local_time, say, table
 from daemon.cli.waiting import wait_for
 
 
 def send(
-    run: Invocation,
+    run: GlobalOptions,
     words: given.Words = None,
     title: given.Title = None,
     type: given.Type = None,
@@ -50,7 +50,7 @@ def send(
 
 
 def explain(
-    run: Invocation,
+    run: GlobalOptions,
     words: given.Words = None,
     title: given.Title = None,
     type: given.Type = None,
@@ -76,7 +76,7 @@ def explain(
     run.show(run.daemon.post("/v1/explain", body=event), _print_explanation)
 
 
-def _is_declared(run: Invocation, name: str | None) -> bool:
+def _is_declared(run: GlobalOptions, name: str | None) -> bool:
     return bool(name) and any(name == t["type"] for t in run.daemon.get("/v1/types")["items"])
 
 

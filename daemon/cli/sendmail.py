@@ -14,7 +14,7 @@ from pathlib import Path
 import typer
 
 from daemon.cli.failure import ExitStatus, Failure, Misuse
-from daemon.cli.invocation import Invocation
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import complain
 
 SETTINGS_FILE = Path("/etc/tidings/sendmail.toml")
@@ -46,14 +46,14 @@ sendmail, such as -t, -F, -B and -oem, are accepted and change nothing."""
 
 def sendmail(context: typer.Context) -> None:
     """Take a mail on standard input, as sendmail does, and send it as an event."""
-    raise typer.Exit(_run(Invocation.of(context), context.args))
+    raise typer.Exit(_run(GlobalOptions.of(context), context.args))
 
 
 def main() -> None:
-    sys.exit(_run(Invocation(), sys.argv[1:]))
+    sys.exit(_run(GlobalOptions(), sys.argv[1:]))
 
 
-def _run(run: Invocation, arguments: Sequence[str]) -> int:
+def _run(run: GlobalOptions, arguments: Sequence[str]) -> int:
     try:
         with run.resources:
             _send(run, arguments)
@@ -65,7 +65,7 @@ def _run(run: Invocation, arguments: Sequence[str]) -> int:
     return os.EX_OK
 
 
-def _send(run: Invocation, arguments: Sequence[str]) -> None:
+def _send(run: GlobalOptions, arguments: Sequence[str]) -> None:
     try:
         pairs, addresses = getopt.gnu_getopt(list(arguments), _SHORT_OPTIONS, _LONG_OPTIONS)
     except getopt.GetoptError as error:
@@ -94,7 +94,7 @@ def _send(run: Invocation, arguments: Sequence[str]) -> None:
         pass
 
 
-def _connect(run: Invocation, options: dict[str, str]) -> None:
+def _connect(run: GlobalOptions, options: dict[str, str]) -> None:
     kinds = {"url": str, "token": str, "tenant": str, "socket": Path, "config": Path}
     for name, kind in kinds.items():
         if f"--{name}" in options:

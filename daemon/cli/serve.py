@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from daemon.cli.failure import ExitStatus
-from daemon.cli.footprint import start_lean, stay_lean
-from daemon.cli.invocation import Invocation
+from daemon.cli.global_options import GlobalOptions
+from daemon.cli.memory_tuning import trim_when_idle, tune_memory
 
 if TYPE_CHECKING:
     from daemon.api.services import Services
@@ -25,7 +25,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the daemon. Without a config it has one recipient, admin, and their inbox."""
-    start_lean()
+    tune_memory()
     import anyio
 
     from daemon import app
@@ -36,7 +36,7 @@ def serve(
     with suppress(ValueError):
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    config = config or Invocation.of(context).config_path
+    config = config or GlobalOptions.of(context).config_path
     status = 0
     try:
         anyio.run(app.serve, config, _on_ready, backend_options={"use_uvloop": True})
@@ -54,14 +54,16 @@ async def _on_ready(services: "Services") -> None:
     from daemon.model.event import DEFAULT_TENANT
     from daemon.ops.state_dir import ADMIN_TOKEN
 
-    stay_lean()
-    if services.live.setup.path:
+    trim_when_idle()
+    if services.current.setup.path:
         return
-    url = services.live.identity.local_url
+    url = services.current.identity.local_url
     inbox = await services.store.write(
         lambda tx: sign_in_link(tx, services, DEFAULT_TENANT, "admin")
     )
-    token = f"$(cat {shlex.quote(str(services.live.setup.config.server.state_dir / ADMIN_TOKEN))})"
+    token = (
+        f"$(cat {shlex.quote(str(services.current.setup.config.server.state_dir / ADMIN_TOKEN))})"
+    )
     print(
         f"""
 Tidings is running at {url}, without a config file.

@@ -4,7 +4,7 @@ import typer
 
 from daemon.cli.channels import print_channels
 from daemon.cli.failure import ExitStatus
-from daemon.cli.invocation import Invocation
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, local_time, say
 
 _COUNTS = {
@@ -15,7 +15,7 @@ _COUNTS = {
 }
 
 
-def status(run: Invocation) -> None:
+def status(run: GlobalOptions) -> None:
     """Show how the daemon and its channels are doing."""
     found = run.daemon.get("/v1/status")
     run.show(found, _print_status)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from daemon.cli.event_options import Payload, parse_payload
 from daemon.cli.failure import Failure, Misuse
-from daemon.cli.invocation import Invocation, group
+from daemon.cli.global_options import GlobalOptions, group
 from daemon.cli.output import Json, say, say_block, table
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Language = Annotated[str | None, Option("--language", "-l", help="Such as fr or pt-BR.")]
 
 
-def list_types(run: Invocation, language: Language = None) -> None:
+def list_types(run: GlobalOptions, language: Language = None) -> None:
     """List the declared types."""
     if config := _offline(run):
         from daemon.ops import previews
@@ -32,7 +32,7 @@ def list_types(run: Invocation, language: Language = None) -> None:
 
 
 def preview(
-    run: Invocation,
+    run: GlobalOptions,
     name: Annotated[str, Argument(metavar="TYPE")],
     language: Language = None,
     payload: Payload = None,
@@ -57,7 +57,7 @@ def preview(
     run.show(page, _print_previews)
 
 
-def _offline(run: Invocation) -> Path | None:
+def _offline(run: GlobalOptions) -> Path | None:
     return None if run.url or run.socket else run.config
 
 
@@ -74,12 +74,12 @@ def _checked(language: str | None) -> str | None:
 
 @contextmanager
 def _loaded(config: Path) -> Iterator["Setup"]:
-    from daemon.config.problems import ConfigError, Findings
+    from daemon.config.problems import ConfigError, Diagnostics
     from daemon.loading import load_setup
     from daemon.model.errors import Refusal
 
     try:
-        yield load_setup(config, Findings())
+        yield load_setup(config, Diagnostics())
     except ConfigError as error:
         first, *others = error.problems
         more = f" (`tidings check` lists {len(others)} more)" if others else ""

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from daemon.cli.deliveries import event_in_full, whom, why
 from daemon.cli.failure import ExitStatus, Failure, Unreachable
-from daemon.cli.invocation import Invocation
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, colour_of, complain, print_json, say
 from daemon.model.delivery import Reason, Status
 
@@ -16,7 +16,7 @@ _LOST = (Status.DEAD, Status.DROPPED, Status.CANCELLED)
 _MISTAKES = (Reason.UNKNOWN_RECIPIENT, Reason.INVALID_ADDRESS, Reason.ADDRESS_OFF)
 
 
-def wait_for(run: Invocation, event_id: str, seconds: float) -> int:
+def wait_for(run: GlobalOptions, event_id: str, seconds: float) -> int:
     """Returns the exit status."""
     event, reported = None, set[str]()
     for event in _looks_at(run, event_id, seconds):
@@ -33,7 +33,7 @@ def wait_for(run: Invocation, event_id: str, seconds: float) -> int:
     return status
 
 
-def _looks_at(run: Invocation, event_id: str, seconds: float) -> Iterator[Json]:
+def _looks_at(run: GlobalOptions, event_id: str, seconds: float) -> Iterator[Json]:
     deadline, pause = time.monotonic() + seconds, _FIRST_PAUSE
     while True:
         # The event is on disk, so a restart of the daemon is no reason to give up.
@@ -47,7 +47,7 @@ def _looks_at(run: Invocation, event_id: str, seconds: float) -> Iterator[Json]:
         pause = min(pause * 1.5, _LONGEST_PAUSE)
 
 
-def _report(run: Invocation, deliveries: list[Json], reported: set[str]) -> None:
+def _report(run: GlobalOptions, deliveries: list[Json], reported: set[str]) -> None:
     for each in deliveries:
         if not run.as_json and each["id"] not in reported:
             reported.add(each["id"])

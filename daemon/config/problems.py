@@ -29,7 +29,7 @@ class ConfigError(Exception):
         super().__init__("\n".join(self.problems))
 
 
-class Findings:
+class Diagnostics:
     """Collects every problem of a load, so that one run of `tidings check` shows them all."""
 
     def __init__(self) -> None:
@@ -46,17 +46,17 @@ class Findings:
 class Source:
     """One TOML file, and what has been found wrong with it."""
 
-    def __init__(self, path: Path | None, findings: Findings) -> None:
+    def __init__(self, path: Path | None, diagnostics: Diagnostics) -> None:
         self.path = path
-        self.findings = findings
+        self.diagnostics = diagnostics
         self.last_files: set[Path] = set()
         """The files that the table validated last refers to."""
 
     def problem(self, key: str, cause: str) -> None:
-        self.findings.problems.append(self.describe(key, cause))
+        self.diagnostics.problems.append(self.describe(key, cause))
 
     def warn(self, key: str, cause: str) -> None:
-        self.findings.warnings.append(self.describe(key, cause))
+        self.diagnostics.warnings.append(self.describe(key, cause))
 
     def describe(self, key: str, cause: str) -> str:
         return ": ".join(filter(None, [str(self.path or "environment"), key, cause]))
@@ -64,7 +64,7 @@ class Source:
     def read(self) -> dict[str, Any] | None:
         if self.path is None:
             return {}
-        self.findings.files.add(self.path)
+        self.diagnostics.files.add(self.path)
         try:
             return tomllib.loads(self.path.read_text(encoding="utf-8-sig"))
         except OSError as error:
@@ -86,7 +86,7 @@ class Source:
             return None
         finally:
             self.last_files = reading.files
-            self.findings.files |= reading.files
+            self.diagnostics.files |= reading.files
 
 
 def dotted(location: Iterable[str | int]) -> str:

@@ -68,7 +68,7 @@ def read_config(source: Source) -> Config:
     """Whatever has a problem is left out or at its default, so that the checking can go on."""
     written = source.read()
     if written is None:
-        source.findings.raise_problems()
+        source.diagnostics.raise_problems()
     document = _merged((written or {}) if source.path else _WITHOUT_A_FILE, _environment(source))
     for key in sorted(document.keys() - Sections.model_fields.keys()):
         source.problem(key, unknown("key", key, Sections.model_fields))

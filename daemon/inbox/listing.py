@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from daemon.catalog.event_text import EventText
 from daemon.catalog.links import LinkForm, build_link
 from daemon.catalog.renderer import Renderer
 from daemon.catalog.templates import TemplateFailure
-from daemon.catalog.wording import Wording
 from daemon.model.errors import Invalid
 from daemon.model.event import Event
 from daemon.model.inbox import InboxCounts, InboxRow
-from daemon.model.recipient import Facts, Recipient
+from daemon.model.recipient import Recipient, RenderData
 from daemon.store import Transaction
 
 DEFAULT_PAGE = 50
@@ -24,7 +24,7 @@ _CURSOR = struct.Struct(">dq")
 
 class StoredPage(NamedTuple):
     rows: list[tuple[InboxRow, Event]]
-    facts: Facts
+    render_data: RenderData
     counts: InboxCounts
     next_cursor: str | None
 
@@ -32,7 +32,7 @@ class StoredPage(NamedTuple):
 class Item(NamedTuple):
     row: InboxRow
     event: Event
-    wording: Wording
+    event_text: EventText
     links: dict[LinkForm, str | None]
 
 
@@ -43,25 +43,28 @@ def read_page(tx: Transaction, person: Recipient, cursor: str | None, limit: int
     events = tx.events.get_many([row.event_id for row in rows])
     return StoredPage(
         [(row, events[row.event_id]) for row in rows],
-        tx.facts(person.tenant, events.values()),
+        tx.render_data(person.tenant, events.values()),
         tx.inbox.counts(person.tenant, person.id),
         _cursor(rows[-1]) if len(found) > limit else None,
     )
 
 
 def render_page(page: StoredPage, person: Recipient, renderer: Renderer) -> list[Item]:
-    facts = page.facts
-    reader, site = renderer.reader(person, facts.tenant), renderer.site(facts.tenant)
+    render_data = page.render_data
+    user_locale, site = (
+        renderer.user_locale(person, render_data.tenant),
+        renderer.site(render_data.tenant),
+    )
 
-    def wording(event: Event) -> Wording:
-        if event.subject and (live_data := facts.subject_data.get(event.subject)):
+    def event_text(event: Event) -> EventText:
+        if event.subject and (live_data := render_data.subject_data.get(event.subject)):
             current = replace(event, payload={**event.payload, **live_data})
             with suppress(Invalid, TemplateFailure):
-                scene = renderer.scene(current, facts, reader)
-                return renderer.fresh_wording(current, scene, check=False)
-        return renderer.wording_or_label(event, facts, reader)
+                render_context = renderer.render_context(current, render_data, user_locale)
+                return renderer.fresh_text(current, render_context, check=False)
+        return renderer.text_or_label(event, render_data, user_locale)
 
-    worded = ((row, event, wording(event)) for row, event in page.rows)
+    worded = ((row, event, event_text(event)) for row, event in page.rows)
     return [
         Item(row, event, words, {form: build_link(words.target, site, form) for form in LinkForm})
         for row, event, words in worded

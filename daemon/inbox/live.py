@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 from daemon.model.bus import inbox_topic
 from daemon.model.clock import Clock, Signal
 from daemon.store import Store, Transaction
-from daemon.store.shared_reads import SharedReads
+from daemon.store.batched_reads import BatchedReads
 
 PING_SECONDS = 25.0
 
@@ -13,7 +13,7 @@ PING_SECONDS = 25.0
 class LiveCounts:
     def __init__(self, store: Store, clock: Clock) -> None:
         self._bus = store.bus
-        self._reads = SharedReads(store)
+        self._reads = BatchedReads(store)
         self._clock = clock
         self._followers: set[Signal] = set()
         self._is_closed = False

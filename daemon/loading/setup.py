@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from daemon.catalog.loader import load_catalog
-from daemon.catalog.renderer import Identity, Medium, Renderer
+from daemon.catalog.renderer import ChannelFormat, Identity, Renderer
 from daemon.catalog.types import Catalog
 from daemon.channels import ChannelContext, ChannelSettings
 from daemon.channels.instance import ChannelInstance
-from daemon.config.problems import Findings, Source
+from daemon.config.problems import Diagnostics, Source
 from daemon.config.snapshot import Config, read_config
 from daemon.loading.channels import ChannelLoader, ContextMaker
 from daemon.loading.references import check_references
@@ -40,28 +40,28 @@ def _detached_context(channel_id: str, settings: ChannelSettings) -> ChannelCont
 
 def load_setup(
     path: Path | None,
-    findings: Findings,
+    diagnostics: Diagnostics,
     make_context: ContextMaker = _detached_context,
     running: Setup | None = None,
 ) -> Setup:
     """Raises `ConfigError` with every problem. Channels that are as in `running` are kept."""
     path = path and path.absolute()
-    source = Source(path, findings)
+    source = Source(path, diagnostics)
     config = read_config(source)
     catalog = load_catalog(config.server, source)
     loader = ChannelLoader(source, make_context, running.channels if running else {})
     loaded = {name: loader.load(name, table) for name, table in config.channel_tables.items()}
     channels = {name: instance for name, instance in loaded.items() if instance}
     check_references(source, config, catalog, channels)
-    if findings.problems:
-        findings.problems += loader.broken.values()
-        findings.raise_problems()
+    if diagnostics.problems:
+        diagnostics.problems += loader.broken.values()
+        diagnostics.raise_problems()
     return Setup(path, config, catalog, channels, loader.broken)
 
 
-def medium_of(instance: ChannelInstance) -> Medium:
+def format_of(instance: ChannelInstance) -> ChannelFormat:
     channel = instance.channel
-    return Medium(
+    return ChannelFormat(
         instance.settings.language,
         channel.digest_bytes,
         channel.wants_letter,
@@ -69,7 +69,7 @@ def medium_of(instance: ChannelInstance) -> Medium:
     )
 
 
-class Live:
+class CurrentSetup:
     """The setup in force. Read it inside a transaction, and it matches what the store holds."""
 
     def __init__(self, setup: Setup, identity: Identity) -> None:

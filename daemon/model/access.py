@@ -18,7 +18,7 @@ class Role(StrEnum):
 _ORDER = tuple(Role)
 
 
-class PassKind(StrEnum):
+class TokenKind(StrEnum):
     SESSION = "session"
     SIGN_IN = "sign_in"
     """A one-time link that opens a session."""
@@ -28,11 +28,11 @@ class PassKind(StrEnum):
     """Brings an address back from a channel, once."""
 
 
-class Pass(NamedTuple):
+class AccessToken(NamedTuple):
     """A stored token. Without a recipient it is for the console."""
 
     id: int
-    kind: PassKind
+    kind: TokenKind
     tenant: str
     recipient: str
     created_at: float

@@ -38,7 +38,7 @@ class BreakerMoved(NamedTuple):
     detail: str
 
 
-class LettersDied(NamedTuple):
+class DeadLettered(NamedTuple):
     channel: str
     reason: Reason
     letters: int
@@ -59,7 +59,7 @@ class ReloadEnded(NamedTuple):
     problems: tuple[str, ...]
 
 
-Report = AttemptEnded | BreakerMoved | LettersDied | AddressSwitchedOff | PushDropped | ReloadEnded
+Report = AttemptEnded | BreakerMoved | DeadLettered | AddressSwitchedOff | PushDropped | ReloadEnded
 """Something on this node that logs, metrics and the daemon's own events tell of."""
 
 

@@ -116,9 +116,9 @@ class Delivery:
     via: tuple[str, ...] = ()
     """The groups through which the recipient was reached; empty if they were named."""
     subject: str | None = None
-    carrier: int | None = None
+    digest_id: int | None = None
     """The digest that this delivery is part of."""
-    heard: bool = False
+    may_have_arrived: bool = False
     """Some of it has arrived or may have, whatever the status says."""
     progress: str | None = None
     attempts: list[Attempt] = field(default_factory=list)

@@ -72,7 +72,7 @@ class Target(NamedTuple):
     storm_ends_at: float = 0.0
 
 
-class Facts(NamedTuple):
+class RenderData(NamedTuple):
     """What is true now of the things that some events name."""
 
     tenant: Tenant

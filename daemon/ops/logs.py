@@ -16,7 +16,7 @@ from daemon.model.bus import (
     AddressSwitchedOff,
     AttemptEnded,
     BreakerMoved,
-    LettersDied,
+    DeadLettered,
     PushDropped,
     ReloadEnded,
     Report,
@@ -99,7 +99,7 @@ class ReportLog:
                 log.warning("breaker opened", channel=channel, service=service, cause=detail)
             case BreakerMoved(channel, service):
                 log.info("breaker closed", channel=channel, service=service)
-            case LettersDied(channel, reason):
+            case DeadLettered(channel, reason):
                 self._warn(f"dead letters: {reason}", channel, reason.words)
             case AddressSwitchedOff(channel, _, detail):
                 self._warn("address switched off", channel, detail)

@@ -16,7 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from daemon.breaker import BreakerState
-from daemon.model.bus import AttemptEnded, LettersDied, Report
+from daemon.model.bus import AttemptEnded, DeadLettered, Report
 from daemon.model.clock import Clock
 from daemon.model.outcome import OutcomeKind
 from daemon.ops.status import FullStatus
@@ -65,7 +65,7 @@ class Metrics:
                     self._this_minute()[channel]["sent"] += 1
                 elif attempt.outcome not in _NOT_FAILURES:
                     self._this_minute()[channel]["failed"] += 1
-            case LettersDied(channel, reason, letters):
+            case DeadLettered(channel, reason, letters):
                 self._deaths.labels(channel, reason.value).inc(letters)
 
     def recent(self, channel: str, what: str) -> list[int]:

@@ -9,15 +9,15 @@ from pydantic import BaseModel
 
 from daemon.catalog.checks import example_event
 from daemon.catalog.languages import translated
-from daemon.catalog.renderer import Content, Identity, Medium, Renderer
+from daemon.catalog.renderer import ChannelFormat, Content, Identity, Renderer
 from daemon.catalog.signing import Signer
 from daemon.catalog.templates import TemplateFailure
 from daemon.config.problems import unknown
 from daemon.config.redaction import describe_error
-from daemon.loading import Setup, medium_of
+from daemon.loading import Setup, format_of
 from daemon.model.delivery import INBOX, Delivery
 from daemon.model.errors import Invalid, NotFound
-from daemon.model.recipient import Facts, Recipient, Tenant
+from daemon.model.recipient import Recipient, RenderData, Tenant
 
 # Fixed, so that two previews differ only where the type does.
 _EXAMPLE_TIME = datetime(2026, 1, 1, 12, tzinfo=UTC).timestamp()
@@ -90,15 +90,15 @@ def preview_type(
     renderer = Renderer(
         setup.catalog, server, Identity("preview", Signer(""), f"http://{server.listen}")
     )
-    reader = Recipient(event.tenant, "ben", "Ben", language)
-    content = Content([event], reader, Facts(Tenant(event.tenant), {"ana": "Ana"}, {}))
+    user_locale = Recipient(event.tenant, "ben", "Ben", language)
+    content = Content([event], user_locale, RenderData(Tenant(event.tenant), {"ana": "Ana"}, {}))
     previews = []
     for channel in (INBOX, *setup.channels):
         instance = setup.channels.get(channel)
-        delivery = Delivery(0, event.tenant, event.id, channel, reader.id)
+        delivery = Delivery(0, event.tenant, event.id, channel, user_locale.id)
         try:
             message = renderer.message(
-                delivery, content, medium_of(instance) if instance else Medium()
+                delivery, content, format_of(instance) if instance else ChannelFormat()
             )
         except TemplateFailure as failure:
             raise Invalid(f"the template fails: {failure}", "payload") from None

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import anyio
 import structlog
 
-from daemon.config.problems import ConfigError, Findings
+from daemon.config.problems import ConfigError, Diagnostics
 from daemon.config.redaction import describe_error
-from daemon.loading import ContextMaker, Live, Setup, load_setup
+from daemon.loading import ContextMaker, CurrentSetup, Setup, load_setup
 from daemon.model.bus import ReloadEnded
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Status
@@ -17,8 +17,8 @@ from daemon.model.errors import Unavailable
 from daemon.ops import systemd
 from daemon.ops.logs import configure_logging
 from daemon.ops.watching import contents_of, cut_short, marks_of
+from daemon.people.profiles import sync_config
 from daemon.queue.dispatchers import Dispatchers
-from daemon.routing.directory import sync_config
 from daemon.store import Store, Transaction
 
 log = structlog.get_logger()
@@ -46,36 +46,36 @@ class Reloader:
     def __init__(
         self,
         store: Store,
-        live: Live,
+        current: CurrentSetup,
         dispatchers: Dispatchers,
         make_context: ContextMaker,
         clock: Clock,
     ) -> None:
         self.last = ReloadResult(clock.now())
         self._store = store
-        self._live = live
+        self._current = current
         self._dispatchers = dispatchers
         self._make_context = make_context
         self._clock = clock
-        self._started_with = live.setup.config
+        self._started_with = current.setup.config
         self._lock = anyio.Lock()
         self._marks: dict[Path, object] = {}
         self._contents: dict[Path, bytes] = {}
 
-    async def start(self, findings: Findings) -> None:
+    async def start(self, diagnostics: Diagnostics) -> None:
         """Put the first setup into force."""
-        self._marks = marks_of(findings.files)
-        findings.warnings += self._live.setup.broken.values()
-        await self._install(self._live.setup, findings)
+        self._marks = marks_of(diagnostics.files)
+        diagnostics.warnings += self._current.setup.broken.values()
+        await self._install(self._current.setup, diagnostics)
 
     async def reload(self, *, automatic: bool = False) -> ReloadResult:
         async with self._lock:
             systemd.notify_reloading()
-            findings = Findings()
+            diagnostics = Diagnostics()
             # Taken before the reading, so that a save in the middle of it is still news.
             before = marks_of(self._marks)
             try:
-                await self._install(await self._load(findings, automatic), findings)
+                await self._install(await self._load(diagnostics, automatic), diagnostics)
                 log.info("reloaded")
             except ConfigError as error:
                 self._fail(error.problems)
@@ -86,7 +86,7 @@ class Reloader:
                 self._fail([describe_error(error)])
             finally:
                 systemd.notify("READY=1")
-            watched = findings.files | (before.keys() if self.last.problems else set())
+            watched = diagnostics.files | (before.keys() if self.last.problems else set())
             self._marks = {path: before.get(path, mark) for path, mark in marks_of(watched).items()}
             self._store.bus.report(ReloadEnded(self.last.problems))
             return self.last
@@ -100,44 +100,46 @@ class Reloader:
         while True:
             await anyio.sleep(_LOOK_SECONDS)
             previous, seen = seen, marks_of(self._marks)
-            is_wanted = self._live.setup.config.server.auto_reload and not self._lock.locked()
+            is_wanted = self._current.setup.config.server.auto_reload and not self._lock.locked()
             is_due = seen != self._marks or (self.last.waits_for_store and not self._store.trouble)
             if is_wanted and is_due and seen == previous:
                 await self.reload(automatic=True)
 
-    async def _load(self, findings: Findings, automatic: bool) -> Setup:
-        running = self._live.setup
+    async def _load(self, diagnostics: Diagnostics, automatic: bool) -> Setup:
+        running = self._current.setup
         if automatic and (cut := cut_short(self._contents)):
             cause = "looks half-written; if it is meant so, run `tidings reload`"
             raise ConfigError(f"{path}: {cause}" for path in cut)
         setup = await anyio.to_thread.run_sync(
-            load_setup, running.path, findings, self._make_context, running
+            load_setup, running.path, diagnostics, self._make_context, running
         )
         if setup.config.is_empty and not running.config.is_empty:
-            findings.problems.append(f"{setup.path}: is empty")
+            diagnostics.problems.append(f"{setup.path}: is empty")
         for channel, cause in setup.broken.items():
             is_old_news = setup.channels[channel] is running.channels.get(channel)
-            (findings.warnings if is_old_news else findings.problems).append(cause)
-        findings.raise_problems()
+            (diagnostics.warnings if is_old_news else diagnostics.problems).append(cause)
+        diagnostics.raise_problems()
         return setup
 
-    async def _install(self, setup: Setup, findings: Findings) -> None:
+    async def _install(self, setup: Setup, diagnostics: Diagnostics) -> None:
         def commit(tx: Transaction) -> set[str]:
             sync_config(tx, setup)
             tx.nodes.check_in(setup.enabled_ids)
             tx.installation.remember_types(setup.catalog.to_remember())
             remembered = tx.installation.remembered_types()
             setup.catalog.recall(remembered)
-            tallies = tx.deliveries.tallies()
-            backlogs = [c for c in tallies if c != INBOX and tallies[c].get(Status.QUEUED)]
+            counts_by_status = tx.deliveries.counts_by_status()
+            backlogs = [
+                c for c in counts_by_status if c != INBOX and counts_by_status[c].get(Status.QUEUED)
+            ]
             position = tx.new_id()
             tx.after_commit(lambda: self._swap(setup, position, backlogs))
             return {name for name, _ in remembered} - setup.catalog.types.keys()
 
         # Alone, so that nothing is admitted between the store's change and the swap.
         removed_types = await self._store.write(commit, alone=True)
-        self._contents = contents_of(findings.files)
-        warnings = findings.warnings + await self._warn_of(removed_types)
+        self._contents = contents_of(diagnostics.files)
+        warnings = diagnostics.warnings + await self._warn_of(removed_types)
         restart_required = tuple(
             f"{table}.{name}"
             for table, name in NEED_A_RESTART
@@ -150,7 +152,7 @@ class Reloader:
         self.last = ReloadResult(self._clock.now(), (), tuple(warnings), restart_required)
 
     def _swap(self, setup: Setup, position: int, backlogs: Collection[str]) -> None:
-        self._live.swap(setup)
+        self._current.swap(setup)
         self._dispatchers.follow_setup(position, backlogs)
         configure_logging(setup.config.server)
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pydantic import BaseModel
 
 from daemon.breaker import BreakerState
-from daemon.loading import Live
+from daemon.loading import CurrentSetup
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Status
 from daemon.model.errors import Unavailable
@@ -74,18 +74,18 @@ class FullStatus(Stats):
     addresses_off: list[AddressOff]
 
 
-class StatusBoard:
+class StatusReporter:
     def __init__(
         self,
         store: Store,
-        live: Live,
+        current: CurrentSetup,
         dispatchers: Dispatchers,
         workers: Collection[Worker],
         reloader: Reloader,
         clock: Clock,
     ) -> None:
         self._store = store
-        self._live = live
+        self._current = current
         self._dispatchers = dispatchers
         self._workers = workers
         self._reloader = reloader
@@ -114,33 +114,38 @@ class StatusBoard:
             times = {
                 c: (tx.channels.paused_since(c), tx.queue.oldest_queued_at(c)) for c in dispatchers
             }
-            return tx.deliveries.tallies(), tx.installation.counters(), times
+            return tx.deliveries.counts_by_status(), tx.installation.counters(), times
 
-        tallies, counters, times = await self._store.read(read)
-        configured = self._live.setup.channels
+        counts_by_status, counters, times = await self._store.read(read)
+        configured = self._current.setup.channels
         # A channel that was removed shows for as long as it has a backlog.
         shown = [c for c in {**configured, **dispatchers} if c in dispatchers]
-        shown = [c for c in shown if c in configured or tallies.get(c, {}).get(Status.QUEUED)]
+        shown = [
+            c for c in shown if c in configured or counts_by_status.get(c, {}).get(Status.QUEUED)
+        ]
         return Stats(
             channels={
-                c: self._channel(dispatchers[c], tallies.get(c, {}), *times[c]) for c in shown
+                c: self._channel(dispatchers[c], counts_by_status.get(c, {}), *times[c])
+                for c in shown
             },
             web_push_dropped=counters.get(WEB_PUSH_DROPPED, 0),
             unrouted=counters.get(UNROUTED, 0),
-            inbox_stored=tallies.get(INBOX, {}).get(Status.SENT, 0),
-            dead_letters=sum(tally.get(Status.DEAD, 0) for tally in tallies.values()),
+            inbox_stored=counts_by_status.get(INBOX, {}).get(Status.SENT, 0),
+            dead_letters=sum(
+                by_status.get(Status.DEAD, 0) for by_status in counts_by_status.values()
+            ),
         )
 
     async def full(self) -> FullStatus:
         stats = await self.stats()
         off = await self._store.read(lambda tx: tx.addresses.switched_off(_ADDRESSES_SHOWN))
-        path = self._live.setup.path
+        path = self._current.setup.path
         return FullStatus(
             **dict(stats),
             version=version("tidings"),
             started_at=datetime.fromtimestamp(self._started_at, UTC),
             config=str(path) if path else None,
-            public_url=self._live.renderer.public_url,
+            public_url=self._current.renderer.public_url,
             troubles=self.troubles(),
             reload=ReloadStatus.of(self._reloader.last),
             addresses_off=[
@@ -171,12 +176,12 @@ class StatusBoard:
     def _channel(
         self,
         dispatcher: Dispatcher,
-        tally: Mapping[str, int],
+        by_status: Mapping[str, int],
         paused_since: float | None,
         oldest_queued_at: float | None,
     ) -> ChannelStats:
         sender, now = dispatcher.sender, self._clock.steady()
-        instance = self._live.setup.channels.get(dispatcher.id)
+        instance = self._current.setup.channels.get(dispatcher.id)
         settings = instance.settings if instance else sender.settings
         states = sender.breakers.states(now)
         return ChannelStats(
@@ -186,11 +191,11 @@ class StatusBoard:
             paused=paused_since is not None,
             breaker=max(states.values(), key=list(BreakerState).index, default=BreakerState.CLOSED),
             services={service: state for service, state in states.items() if service},
-            queued=tally.get(Status.QUEUED, 0),
+            queued=by_status.get(Status.QUEUED, 0),
             sending=sender.running,
-            held=tally.get(Status.HELD, 0),
-            sent=tally.get(Status.SENT, 0),
-            dead=tally.get(Status.DEAD, 0),
+            held=by_status.get(Status.HELD, 0),
+            sent=by_status.get(Status.SENT, 0),
+            dead=by_status.get(Status.DEAD, 0),
             oldest_seconds=round(max(now - (oldest_queued_at or now), 0), 3),
             last_error=sender.last_fault.in_words if sender.last_fault else None,
         )

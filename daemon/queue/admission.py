@@ -3,23 +3,25 @@
 from collections.abc import Callable, Collection, Mapping
 
 from daemon.channels.instance import ChannelInstance
-from daemon.loading import Live
+from daemon.loading import CurrentSetup
 from daemon.model.bus import PushDropped
 from daemon.model.clock import Clock
 from daemon.model.delivery import DEVICE_PREFIX, Delivery, Reason, Status
 from daemon.model.event import Event
-from daemon.queue.endings import report_deaths, withdraw
+from daemon.queue.lifecycle import report_deaths, withdraw
 from daemon.store import Transaction
 from daemon.store.installation import WEB_PUSH_DROPPED
-from daemon.store.places import Place
-from daemon.store.queue import INTAKE, Terms
+from daemon.store.queue import INTAKE, EnqueueOptions
+from daemon.store.queued_events import QueuedEvent
 
 
 class Admission:
     """It runs inside the store's one writing transaction, which is what serializes it."""
 
-    def __init__(self, live: Live, clock: Clock, has_worker: Callable[[str], bool]) -> None:
-        self._live = live
+    def __init__(
+        self, current: CurrentSetup, clock: Clock, has_worker: Callable[[str], bool]
+    ) -> None:
+        self._current = current
         self._clock = clock
         self._has_worker = has_worker
 
@@ -42,7 +44,7 @@ class Admission:
                 by_channel.setdefault(delivery.channel, []).append(delivery)
         admitted = []
         for channel, queued in by_channel.items():
-            instance = self._live.setup.channels[channel]
+            instance = self._current.setup.channels[channel]
             reason = (refusals or {}).get(channel) or self._make_room(tx, instance, event)
             if reason is None:
                 admitted.append((instance, queued))
@@ -55,9 +57,11 @@ class Admission:
         for instance, queued in admitted:
             self.enqueue(tx, instance, queued, bulk=bulk)
 
-    def has_room(self, tx: Transaction, instance: ChannelInstance, place: Place) -> bool:
-        taken = tx.places.count(place.channel, place.pool)
-        return taken < instance.settings.queue_limit or tx.places.is_taken(place)
+    def has_room(
+        self, tx: Transaction, instance: ChannelInstance, queued_event: QueuedEvent
+    ) -> bool:
+        taken = tx.queued_events.count(queued_event.channel, queued_event.pool)
+        return taken < instance.settings.queue_limit or tx.queued_events.is_taken(queued_event)
 
     def enqueue(
         self,
@@ -69,24 +73,26 @@ class Admission:
     ) -> None:
         settings, now = instance.settings, self._clock.steady()
         lifetime = settings.retry.expire_after
-        terms = Terms(instance.id, entry_pool(instance), settings.ordered, bulk, now, lifetime)
-        addresses = real_addresses(tx, deliveries) if instance.to_devices else {}
+        options = EnqueueOptions(
+            instance.id, entry_pool(instance), settings.ordered, bulk, now, lifetime
+        )
+        addresses = push_subscriptions(tx, deliveries) if instance.to_devices else {}
         services = (instance.service_of(addresses.get(d.id) or d.address or "") for d in deliveries)
-        tx.queue.add(terms, list(zip(deliveries, services, strict=True)))
+        tx.queue.add(options, list(zip(deliveries, services, strict=True)))
 
     def _make_room(self, tx: Transaction, instance: ChannelInstance, event: Event) -> Reason | None:
         """Returns why there is none."""
-        place = Place(instance.id, entry_pool(instance), event.tenant, event.id)
+        queued_event = QueuedEvent(instance.id, entry_pool(instance), event.tenant, event.id)
         if instance.to_devices and not self._has_worker(instance.id):
             reason = Reason.WORKER_GONE
-        elif self.has_room(tx, instance, place):
+        elif self.has_room(tx, instance, queued_event):
             return None
         elif instance.to_devices:
             reason = Reason.QUEUE_FULL
         elif instance.settings.queue_limit == 0 or event.is_own:
             reason = Reason.EVICTED
         else:
-            evict_oldest(tx, place.channel, place.pool, self._clock.now())
+            evict_oldest(tx, queued_event.channel, queued_event.pool, self._clock.now())
             return None
         tx.expansions.refuse(event.id, instance.id, reason)
         if instance.to_devices:
@@ -100,9 +106,9 @@ def entry_pool(instance: ChannelInstance) -> str:
 
 
 def evict_oldest(tx: Transaction, channel: str, pool: str, now: float) -> None:
-    place = tx.places.oldest_of_largest_tenant(channel, pool)
-    withdraw(tx, tx.places.deliveries(place), Reason.EVICTED, now)
-    tx.expansions.refuse(place.event_id, channel, Reason.EVICTED)
+    queued_event = tx.queued_events.oldest_of_largest_tenant(channel, pool)
+    withdraw(tx, tx.queued_events.deliveries(queued_event), Reason.EVICTED, now)
+    tx.expansions.refuse(queued_event.event_id, channel, Reason.EVICTED)
 
 
 def device_id(address: str | None) -> int | None:
@@ -110,7 +116,7 @@ def device_id(address: str | None) -> int | None:
     return int(number) if number != address and number.isdecimal() and len(number) < 18 else None
 
 
-def real_addresses(tx: Transaction, deliveries: Collection[Delivery]) -> dict[int, str]:
+def push_subscriptions(tx: Transaction, deliveries: Collection[Delivery]) -> dict[int, str]:
     """By delivery id: the subscription behind its `device:` address, if that still exists."""
     devices = {d.id: device for d in deliveries if (device := device_id(d.address))}
     found = tx.devices.subscriptions(set(devices.values())) if devices else {}

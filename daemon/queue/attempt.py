@@ -9,11 +9,11 @@ from daemon.catalog.renderer import Renderer
 from daemon.catalog.templates import TemplateFailure
 from daemon.channels.instance import ChannelInstance
 from daemon.config.redaction import describe_error, redact
-from daemon.loading import medium_of
+from daemon.loading import format_of
 from daemon.model.delivery import INTERRUPTED, TEMPLATE_ERROR, Reason
 from daemon.model.errors import Invalid
 from daemon.model.outcome import Outcome, OutcomeKind
-from daemon.queue.claiming import Errand
+from daemon.queue.claiming import SendJob
 
 log = structlog.get_logger()
 
@@ -24,7 +24,7 @@ _VERDICTS = {
 }
 
 
-class Tried(NamedTuple):
+class AttemptResult(NamedTuple):
     outcome: Outcome
     label: str
     """What history calls it."""
@@ -35,21 +35,21 @@ class Tried(NamedTuple):
         return _VERDICTS.get(self.outcome.kind, Verdict.NEUTRAL)
 
 
-CUT_SHORT = Tried(
+CUT_SHORT = AttemptResult(
     Outcome.try_later("the daemon stopped before the answer came", uncertain=True), INTERRUPTED
 )
 
 
-async def try_once(errand: Errand, instance: ChannelInstance, renderer: Renderer) -> Tried:
+async def try_once(job: SendJob, instance: ChannelInstance, renderer: Renderer) -> AttemptResult:
     try:
-        message = renderer.message(errand.claim.delivery, errand.content, medium_of(instance))
+        message = renderer.message(job.claim.delivery, job.content, format_of(instance))
     except Invalid as invalid:
         outcome = Outcome.rejected(redact(f"{invalid.field}: {invalid}"))
-        return Tried(outcome, outcome.kind.value, Reason.UNRENDERABLE)
+        return AttemptResult(outcome, outcome.kind.value, Reason.UNRENDERABLE)
     except TemplateFailure as failure:
-        return Tried(Outcome.try_later(str(failure)[:1000]), TEMPLATE_ERROR)
+        return AttemptResult(Outcome.try_later(str(failure)[:1000]), TEMPLATE_ERROR)
     except Exception as error:
-        log.exception("rendering failed", delivery=errand.claim.delivery.id)
-        return Tried(Outcome.try_later(describe_error(error)[:1000]), TEMPLATE_ERROR)
-    outcome = await instance.send(message, errand.address)
-    return Tried(outcome, outcome.kind.value)
+        log.exception("rendering failed", delivery=job.claim.delivery.id)
+        return AttemptResult(Outcome.try_later(describe_error(error)[:1000]), TEMPLATE_ERROR)
+    outcome = await instance.send(message, job.address)
+    return AttemptResult(outcome, outcome.kind.value)

@@ -26,7 +26,7 @@ class _Service:
     probed: deque[Entry] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_PROBES))
 
 
-class Ticket(NamedTuple):
+class SendPermit(NamedTuple):
     """A permit with the breaker that gave it, which may be forgotten before the send ends."""
 
     service: _Service
@@ -72,19 +72,19 @@ class Breakers:
         times = (service.breaker.retry_at or 0 for service in self._services.values())
         return min((time for time in times if time > now), default=math.inf)
 
-    def permit(self, name: str, now: float) -> Ticket | None:
+    def permit(self, name: str, now: float) -> SendPermit | None:
         if name not in self._services:
             self._services[name] = _Service(Breaker(self._policy))
         service = self._services[name]
         permit = service.breaker.permit(now)
-        return Ticket(service, permit) if permit else None
+        return SendPermit(service, permit) if permit else None
 
     def record(
-        self, ticket: Ticket, entry: Entry, verdict: Verdict, now: float
+        self, send_permit: SendPermit, entry: Entry, verdict: Verdict, now: float
     ) -> BreakerState | None:
-        moved = ticket.service.breaker.record(ticket.permit, verdict, now)
+        moved = send_permit.service.breaker.record(send_permit.permit, verdict, now)
         if moved:
-            ticket.service.probed.clear()
-        elif ticket.permit.is_probe:
-            ticket.service.probed.append(entry)
+            send_permit.service.probed.clear()
+        elif send_permit.permit.is_probe:
+            send_permit.service.probed.append(entry)
         return moved

@@ -10,10 +10,10 @@ from daemon.model.delivery import Delivery, Reason, Status
 from daemon.model.event import Event
 from daemon.model.outcome import Scope
 from daemon.model.quiet_hours import quiet_hold
-from daemon.queue.admission import device_id, real_addresses
-from daemon.queue.choosing import Room, choose
-from daemon.queue.endings import end
-from daemon.queue.pacing import free_by_rate
+from daemon.queue.admission import device_id, push_subscriptions
+from daemon.queue.lifecycle import end
+from daemon.queue.rate_limit import free_by_rate
+from daemon.queue.selection import Capacity, choose
 from daemon.store import Transaction
 from daemon.store.queue import Entry
 
@@ -27,7 +27,7 @@ class Claim(NamedTuple):
     delivery: Delivery
 
 
-class Errand(NamedTuple):
+class SendJob(NamedTuple):
     claim: Claim
     address: str
     """What the channel is given: a device's subscription, or where the address has moved to."""
@@ -35,14 +35,16 @@ class Errand(NamedTuple):
 
 
 class Claimed(NamedTuple):
-    errands: Sequence[Errand] = ()
+    jobs: Sequence[SendJob] = ()
     next_send_at: float = math.inf
     """When, by the steady clock, something that waits may go."""
     next_expiry: float = math.inf
     """Of a delivery or a lease."""
 
 
-def claim(tx: Transaction, channel: str, room: Room, clock: Clock, default_zone: str) -> Claimed:
+def claim(
+    tx: Transaction, channel: str, capacity: Capacity, clock: Clock, default_zone: str
+) -> Claimed:
     if tx.channels.paused_since(channel) is not None:
         return Claimed()
     steady, now = clock.steady(), clock.now()
@@ -52,20 +54,20 @@ def claim(tx: Transaction, channel: str, room: Room, clock: Clock, default_zone:
         return Claimed(next_send_at=steady)
     tx.queue.end_waits(channel, steady)
     waits = tx.channels.wide_waits(channel, steady)
-    errands: list[Errand] = []
+    jobs: list[SendJob] = []
     times = list(waits.values())
-    free, widens_at = free_by_rate(tx, channel, room.rate, steady)
-    room = room._replace(slots=int(min(room.slots, free)))
-    if room.slots and (Scope.CHANNEL, "") not in waits:
-        entries, look_again = choose(tx, channel, room, {service for _, service in waits}, now)
-        errands = _prepare(tx, _not_waiting(tx, channel, entries, steady), default_zone, now)
-        if look_again or len(errands) < len(entries):
+    free, widens_at = free_by_rate(tx, channel, capacity.rate, steady)
+    capacity = capacity._replace(slots=int(min(capacity.slots, free)))
+    if capacity.slots and (Scope.CHANNEL, "") not in waits:
+        entries, look_again = choose(tx, channel, capacity, {service for _, service in waits}, now)
+        jobs = _prepare(tx, _not_waiting(tx, channel, entries, steady), default_zone, now)
+        if look_again or len(jobs) < len(entries):
             times.append(steady)
-    if len(errands) >= free:
+    if len(jobs) >= free:
         times.append(widens_at)
     wait_ends, expires = tx.queue.next_times(channel)
     lapses = steady + tx.claims.seconds_to_next_lapse(channel)
-    return Claimed(errands, min([*times, wait_ends or math.inf]), min(expires or math.inf, lapses))
+    return Claimed(jobs, min([*times, wait_ends or math.inf]), min(expires or math.inf, lapses))
 
 
 def _not_waiting(tx: Transaction, channel: str, entries: list[Entry], now: float) -> list[Entry]:
@@ -77,7 +79,7 @@ def _not_waiting(tx: Transaction, channel: str, entries: list[Entry], now: float
     return [entry for entry in entries if entry.address not in waits]
 
 
-def _prepare(tx: Transaction, entries: list[Entry], default_zone: str, now: float) -> list[Errand]:
+def _prepare(tx: Transaction, entries: list[Entry], default_zone: str, now: float) -> list[SendJob]:
     if not entries:
         return []
     deliveries = {d.id: d for d in tx.deliveries.get_many([e.delivery_id for e in entries])}
@@ -91,7 +93,7 @@ def _prepare(tx: Transaction, entries: list[Entry], default_zone: str, now: floa
     ]
     token = tx.claims.make(entry for entry, _ in going)
     return [
-        Errand(Claim(token, e, deliveries[e.delivery_id]), addresses[e.delivery_id], content)
+        SendJob(Claim(token, e, deliveries[e.delivery_id]), addresses[e.delivery_id], content)
         for e, content in going
     ]
 
@@ -106,11 +108,11 @@ def _held_for_quiet(
     holds = [quiet_hold(person, event.priority, default_zone, now) for event in events]
     if not (all(holds) and (hold := holds[0])):
         return False
-    parts = tx.deliveries.carried_by(delivery.id) if delivery.is_digest else [delivery]
+    parts = tx.deliveries.members_of(delivery.id) if delivery.is_digest else [delivery]
     if delivery.is_digest:
         end(tx, [delivery], Status.CANCELLED, Reason.QUIET_HOURS, now)
     for part in parts:
-        part.carrier = None
+        part.digest_id = None
         part.hold(Reason.QUIET_HOURS, hold)
     tx.queue.remove([delivery.id])
     tx.deliveries.save(parts)
@@ -122,7 +124,7 @@ def _usable_addresses(
     tx: Transaction, deliveries: list[Delivery], now: float
 ) -> Iterator[tuple[int, str]]:
     """By delivery id. One whose address has gone since it was queued ends here."""
-    subscriptions = real_addresses(tx, deliveries)
+    subscriptions = push_subscriptions(tx, deliveries)
     states = tx.addresses.states({d.address or "" for d in deliveries if d.id not in subscriptions})
     for delivery in deliveries:
         address = delivery.address or ""
@@ -139,21 +141,23 @@ def _usable_addresses(
 
 def _contents(tx: Transaction, deliveries: list[Delivery]) -> list[Content]:
     event_ids = {
-        d.id: [m.event_id for m in tx.deliveries.carried_by(d.id)] if d.is_digest else [d.event_id]
+        d.id: [m.event_id for m in tx.deliveries.members_of(d.id)] if d.is_digest else [d.event_id]
         for d in deliveries
     }
     events: Mapping[int, Event] = tx.events.get_many({i for ids in event_ids.values() for i in ids})
-    people, facts = {}, {}
+    people, render_data = {}, {}
     for tenant in {delivery.tenant for delivery in deliveries}:
         names = {d.recipient for d in deliveries if d.tenant == tenant and d.recipient}
         people[tenant] = tx.recipients.get_many(tenant, names)
-        facts[tenant] = tx.facts(tenant, [e for e in events.values() if e.tenant == tenant])
+        render_data[tenant] = tx.render_data(
+            tenant, [e for e in events.values() if e.tenant == tenant]
+        )
     return [
         Content(
             # A digest may carry an event and a step of its escalation.
             [events[i] for i in dict.fromkeys(event_ids[d.id])],
             people[d.tenant].get(d.recipient),
-            facts[d.tenant],
+            render_data[d.tenant],
         )
         for d in deliveries
     ]

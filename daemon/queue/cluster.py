@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 
 import anyio
 
-from daemon.loading import Live
+from daemon.loading import CurrentSetup
 from daemon.model.bus import TYPES
 from daemon.model.clock import Clock
 from daemon.model.errors import Unavailable
@@ -15,23 +15,23 @@ from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
 
 PRUNING = "pruning"
-BEATS_A_LEASE = 3
+HEARTBEATS_PER_LEASE = 3
 
 
-def background_duty(channel_id: str) -> str:
+def background_lease(channel_id: str) -> str:
     return f"background of {channel_id}"
 
 
 class Cluster(Worker):
     """On SQLite there is no other node: this rests for good, and every duty is ours."""
 
-    def __init__(self, store: Store, live: Live, clock: Clock) -> None:
+    def __init__(self, store: Store, current: CurrentSetup, clock: Clock) -> None:
         super().__init__("cluster", clock, store.bus, TYPES)
         self.others: Callable[[], Iterable[Worker]] = tuple
         """The workers that look again at each beat, for what a node that has died left undone."""
         self._store = store
-        self._live = live
-        self._duties: frozenset[str] = frozenset()
+        self._current = current
+        self._leases: frozenset[str] = frozenset()
         self._held_until = 0.0
 
     @asynccontextmanager
@@ -42,8 +42,8 @@ class Cluster(Worker):
             tasks.cancel_scope.cancel()
         await self._leave()
 
-    def is_on_duty(self, name: str) -> bool:
-        is_held = name in self._duties and time.monotonic() < self._held_until
+    def is_leader(self, name: str) -> bool:
+        is_held = name in self._leases and time.monotonic() < self._held_until
         return is_held or self._store.lease is None
 
     async def step(self) -> float:
@@ -51,24 +51,24 @@ class Cluster(Worker):
             return math.inf
         began = time.monotonic()
         try:
-            self._duties = await self._store.write(self._beat)
+            self._leases = await self._store.write(self._heartbeat)
             self._held_until = began + self._store.lease
         finally:
             for worker in self.others():
                 if worker is not self:
                     worker.signal.wake()
-        return self._store.lease / BEATS_A_LEASE
+        return self._store.lease / HEARTBEATS_PER_LEASE
 
     async def _leave(self) -> None:
         """Hand the duties over now. The node still counts as running, for it may be restarting."""
-        if self._duties:
-            self._duties = frozenset()
+        if self._leases:
+            self._leases = frozenset()
             with suppress(Unavailable):
-                await self._store.write(lambda tx: tx.nodes.hold_duties(()))
+                await self._store.write(lambda tx: tx.nodes.hold_leases(()))
 
-    def _beat(self, tx: Transaction) -> frozenset[str]:
-        setup = self._live.setup
+    def _heartbeat(self, tx: Transaction) -> frozenset[str]:
+        setup = self._current.setup
         tx.nodes.check_in(setup.enabled_ids)
         # Another node may have loaded types that this one has not.
         setup.catalog.recall(tx.installation.remembered_types())
-        return tx.nodes.hold_duties([PRUNING, *map(background_duty, setup.enabled_ids)])
+        return tx.nodes.hold_leases([PRUNING, *map(background_lease, setup.enabled_ids)])

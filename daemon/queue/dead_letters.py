@@ -6,12 +6,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 from daemon.channels.instance import ChannelInstance
-from daemon.loading import Live
+from daemon.loading import CurrentSetup
 from daemon.model.delivery import SMALL_AUDIENCE, Delivery, Status
-from daemon.queue.admission import Admission, entry_pool, real_addresses
+from daemon.queue.admission import Admission, entry_pool, push_subscriptions
 from daemon.store import Store, Transaction
 from daemon.store.dead_letters import DeadFilter
-from daemon.store.places import Place
+from daemon.store.queued_events import QueuedEvent
 
 _STEP = 500
 
@@ -22,10 +22,10 @@ class Replay(NamedTuple):
     """Those whose queue is full, or whose channel or device is gone. They stay dead letters."""
 
 
-class DeadLetterOffice:
-    def __init__(self, store: Store, live: Live, admission: Admission) -> None:
+class DeadLetterQueue:
+    def __init__(self, store: Store, current: CurrentSetup, admission: Admission) -> None:
         self._store = store
-        self._live = live
+        self._current = current
         self._admission = admission
 
     async def replay(self, wanted: DeadFilter) -> Replay:
@@ -55,12 +55,12 @@ class DeadLetterOffice:
         letters = tx.dead_letters.oldest(wanted, after, _STEP)
         by_place = sorted(letters, key=_place_of)
         for (event_id, channel, tenant), group in groupby(by_place, key=_place_of):
-            instance = self._live.setup.enabled(channel)
+            instance = self._current.setup.enabled(channel)
             if instance is None:
                 continue
-            place = Place(channel, entry_pool(instance), tenant, event_id)
+            queued_event = QueuedEvent(channel, entry_pool(instance), tenant, event_id)
             revived = _readdress(tx, instance, list(group))
-            if revived and self._admission.has_room(tx, instance, place):
+            if revived and self._admission.has_room(tx, instance, queued_event):
                 for letter in revived:
                     letter.status, letter.reason, letter.finished_at = Status.QUEUED, None, None
                 tx.addresses.switch_on((channel, letter.address or "") for letter in revived)
@@ -78,7 +78,7 @@ def _readdress(
 ) -> list[Delivery]:
     """A mistyped address is mended on the recipient, so a replay goes to the one they have now."""
     if instance.to_devices:
-        existing = real_addresses(tx, letters)
+        existing = push_subscriptions(tx, letters)
         return [letter for letter in letters if letter.id in existing]
     people = tx.recipients.get_many(letters[0].tenant, {letter.recipient for letter in letters})
     for letter in letters:

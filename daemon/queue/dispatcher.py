@@ -14,18 +14,18 @@ from anyio.abc import TaskGroup
 
 from daemon.channels.instance import ChannelInstance
 from daemon.config.channel import ChannelSettings, DeviceChannelSettings
-from daemon.loading import Live
+from daemon.loading import CurrentSetup
 from daemon.model.bus import queue_topic
 from daemon.model.clock import Clock
 from daemon.model.delivery import Reason, Status
-from daemon.queue.choosing import Room
 from daemon.queue.claiming import Claimed, claim
-from daemon.queue.cluster import BEATS_A_LEASE, Cluster, background_duty
-from daemon.queue.endings import end
+from daemon.queue.cluster import HEARTBEATS_PER_LEASE, Cluster, background_lease
+from daemon.queue.generations import Generation
+from daemon.queue.lifecycle import end
 from daemon.queue.recording import Result, record
-from daemon.queue.rescue import abandoned_sends
+from daemon.queue.recovery import abandoned_sends
+from daemon.queue.selection import Capacity
 from daemon.queue.sender import Sender
-from daemon.queue.tenures import Tenure
 from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
 
@@ -44,25 +44,25 @@ class _Plan(NamedTuple):
     renewing: Sequence[tuple[int, int]]
     recovered: frozenset[str]
     orphaned: Sequence[range]
-    retired: Sequence[tuple[Tenure, Sequence[range]]]
-    room: Room
+    retired: Sequence[tuple[Generation, Sequence[range]]]
+    capacity: Capacity
 
 
 class Dispatcher(Worker):
     def __init__(
-        self, channel_id: str, store: Store, live: Live, cluster: Cluster, clock: Clock
+        self, channel_id: str, store: Store, current: CurrentSetup, cluster: Cluster, clock: Clock
     ) -> None:
         super().__init__(f"channel {channel_id}", clock, store.bus, queue_topic(channel_id))
         self.id = channel_id
-        self.sender = Sender(channel_id, live, clock, store.bus, self.signal)
+        self.sender = Sender(channel_id, current, clock, store.bus, self.signal)
         self.is_draining = False
         self._store = store
-        self._live = live
+        self._current = current
         self._cluster = cluster
         self._is_first_step = True
         self._renewed_at = clock.steady()
         self._may_claim = True
-        self._heirs: set[str] = set()
+        self._successors: set[str] = set()
         """The nodes that still had this channel after it was removed here."""
         self._tasks: TaskGroup
 
@@ -77,9 +77,9 @@ class Dispatcher(Worker):
                 await super().run()
                 self._tasks.cancel_scope.cancel()
         finally:
-            for tenure in (*self.sender.tenures.retired, self.sender.tenures.current):
-                if tenure.instance:
-                    await tenure.instance.close()
+            for generation in (*self.sender.generations.retired, self.sender.generations.current):
+                if generation.instance:
+                    await generation.instance.close()
 
     async def step(self) -> float:
         sender = self.sender
@@ -92,26 +92,29 @@ class Dispatcher(Worker):
         sender.recovered -= plan.recovered
         if plan.renewing or not sender.running:
             self._renewed_at = began
-        for errand in claimed.errands:
-            sender.start(errand, self._tasks)
-        for tenure in finished:
-            self._dismiss(tenure)
-        return self._rest(claimed, plan.room, began)
+        for job in claimed.jobs:
+            sender.start(job, self._tasks)
+        for generation in finished:
+            self._dismiss(generation)
+        return self._rest(claimed, plan.capacity, began)
 
     def _plan(self, now: float) -> _Plan:
         sender, lease = self.sender, self._store.lease or math.inf
         two_stages = sender.settings if isinstance(sender.settings, DeviceChannelSettings) else None
         # A little less than a beat, since it is the cluster's beat that wakes us for it.
-        is_renewal_due = now - self._renewed_at > lease / (BEATS_A_LEASE + 1)
+        is_renewal_due = now - self._renewed_at > lease / (HEARTBEATS_PER_LEASE + 1)
         return _Plan(
             settings=sender.settings,
             is_first=self._is_first_step,
             results=tuple(sender.results),
             renewing=sender.running_claims() if is_renewal_due else (),
             recovered=frozenset(sender.recovered),
-            orphaned=sender.tenures.orphaned(),
-            retired=[(tenure, tuple(tenure.positions)) for tenure in sender.tenures.retired],
-            room=Room(
+            orphaned=sender.generations.orphaned(),
+            retired=[
+                (generation, tuple(generation.positions))
+                for generation in sender.generations.retired
+            ],
+            capacity=Capacity(
                 slots=sender.free_slots if self._may_claim else 0,
                 started=sender.started,
                 shut=sender.breakers.not_closed(),
@@ -121,35 +124,35 @@ class Dispatcher(Worker):
             ),
         )
 
-    def _transact(self, plan: _Plan, tx: Transaction) -> tuple[Claimed, list[Tenure]]:
+    def _transact(self, plan: _Plan, tx: Transaction) -> tuple[Claimed, list[Generation]]:
         """Also returns the retired instances that have nothing left to send."""
         self._record(plan, tx)
-        setup = self._live.setup
+        setup = self._current.setup
         if setup.enabled(self.id):
-            self._heirs.clear()
+            self._successors.clear()
         elif self._is_left_to_others(tx):
-            return Claimed(), [tenure for tenure, _ in plan.retired]
+            return Claimed(), [generation for generation, _ in plan.retired]
         else:
             for span in plan.orphaned:
                 if orphans := tx.queue.unclaimed_in(self.id, span, _ORPHANS_A_STEP):
                     end(tx, orphans, Status.DEAD, Reason.CHANNEL_REMOVED, self._clock.now())
                     return Claimed(next_send_at=0), []
-        claimed = claim(tx, self.id, plan.room, self._clock, setup.config.server.timezone)
-        events = (event for errand in claimed.errands for event in errand.content.events)
+        claimed = claim(tx, self.id, plan.capacity, self._clock, setup.config.server.timezone)
+        events = (event for job in claimed.jobs for event in job.content.events)
         if any(event.declared and not setup.catalog.version_of(event) for event in events):
             # Another node has loaded the type a moment ago.
             setup.catalog.recall(tx.installation.remembered_types())
         return claimed, [
-            tenure
-            for tenure, spans in plan.retired
+            generation
+            for generation, spans in plan.retired
             if not any(tx.queue.has_any_in(self.id, span) for span in spans)
         ]
 
     def _is_left_to_others(self, tx: Transaction) -> bool:
         """Also once they have removed it too: the last of them finishes what it admitted."""
         running = tx.nodes.running()
-        self._heirs.update(node for node, channels in running.items() if self.id in channels)
-        return not self._heirs.isdisjoint(running)
+        self._successors.update(node for node, channels in running.items() if self.id in channels)
+        return not self._successors.isdisjoint(running)
 
     def _record(self, plan: _Plan, tx: Transaction) -> None:
         record(tx, self.id, plan.results, self._clock)
@@ -166,32 +169,34 @@ class Dispatcher(Worker):
             tx.queue.end_fault_waits(self.id, service)
             tx.fallbacks.end_outage(self.id, service)
 
-    def _rest(self, claimed: Claimed, room: Room, began: float) -> float:
+    def _rest(self, claimed: Claimed, capacity: Capacity, began: float) -> float:
         sender, now = self.sender, self._clock.steady()
         if self.is_draining and not (sender.running or sender.results or sender.recovered):
-            patience = 0 if room.shut else _DRAIN_PATIENCE
+            patience = 0 if capacity.shut else _DRAIN_PATIENCE
             self.is_done = not self._may_claim or claimed.next_send_at > now + patience
         probe_at = sender.breakers.next_probe_at(began)
         return min(claimed.next_send_at, claimed.next_expiry, probe_at) - now
 
     def _tend_background(self) -> None:
         """Only the current instance on one node runs in the background: a bot has one poller."""
-        tenures = self.sender.tenures
-        is_ours = self._cluster.is_on_duty(background_duty(self.id))
-        for tenure in tenures.retired if is_ours else (*tenures.retired, tenures.current):
-            if tenure.background:
-                tenure.background.cancel()
-                tenure.background = None
-        current = tenures.current
+        generations = self.sender.generations
+        is_ours = self._cluster.is_leader(background_lease(self.id))
+        for generation in (
+            generations.retired if is_ours else (*generations.retired, generations.current)
+        ):
+            if generation.background:
+                generation.background.cancel()
+                generation.background = None
+        current = generations.current
         if is_ours and current.instance and current.background is None:
             current.background = anyio.CancelScope()
             self._tasks.start_soon(_run_within, current.background, current.instance)
 
-    def _dismiss(self, tenure: Tenure) -> None:
-        if not tenure.running:
-            self.sender.tenures.retired.remove(tenure)
-            if tenure.instance:
-                self._tasks.start_soon(tenure.instance.close)
+    def _dismiss(self, generation: Generation) -> None:
+        if not generation.running:
+            self.sender.generations.retired.remove(generation)
+            if generation.instance:
+                self._tasks.start_soon(generation.instance.close)
 
 
 async def _run_within(scope: anyio.CancelScope, instance: ChannelInstance) -> None:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import anyio
 from anyio.abc import TaskGroup
 
-from daemon.loading import Live
+from daemon.loading import CurrentSetup
 from daemon.model.clock import Clock
 from daemon.queue.cluster import Cluster
 from daemon.queue.dispatcher import Dispatcher
@@ -18,10 +18,10 @@ _RECORDING_SECONDS = 1.0
 
 
 class Dispatchers:
-    def __init__(self, store: Store, live: Live, cluster: Cluster, clock: Clock) -> None:
+    def __init__(self, store: Store, current: CurrentSetup, cluster: Cluster, clock: Clock) -> None:
         self.by_channel: dict[str, Dispatcher] = {}
         self._store = store
-        self._live = live
+        self._current = current
         self._cluster = cluster
         self._clock = clock
         self._tasks: TaskGroup
@@ -35,11 +35,11 @@ class Dispatchers:
 
     def follow_setup(self, position: int, with_backlog: Iterable[str] = ()) -> None:
         """Hand each channel its instance in the live setup, for queue positions from this on."""
-        setup = self._live.setup
+        setup = self._current.setup
         for channel_id in {*setup.channels, *self.by_channel, *with_backlog}:
             if channel_id not in self.by_channel:
                 dispatcher = Dispatcher(
-                    channel_id, self._store, self._live, self._cluster, self._clock
+                    channel_id, self._store, self._current, self._cluster, self._clock
                 )
                 self.by_channel[channel_id] = dispatcher
                 self._ended.append(anyio.Event())

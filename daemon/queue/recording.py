@@ -10,9 +10,9 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import TEMPLATE_ERROR, Attempt, Delivery, Reason, Status
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
 from daemon.queue.admission import device_id
+from daemon.queue.backoff import backoff
 from daemon.queue.claiming import Claim
-from daemon.queue.endings import report_deaths, status_when_withdrawn
-from daemon.queue.pacing import backoff
+from daemon.queue.lifecycle import report_deaths, status_when_withdrawn
 from daemon.store import Transaction
 from daemon.store.fallbacks import Outage
 from daemon.store.queue import Entry
@@ -127,7 +127,7 @@ class _Recording:
             delivery.attempts = [*first, *later[2 - _ATTEMPTS_KEPT :], self._result.attempt]
         delivery.detail = outcome.detail
         delivery.progress = outcome.progress or delivery.progress
-        delivery.heard |= outcome.uncertain or outcome.kind in _SUCCESSES
+        delivery.may_have_arrived |= outcome.uncertain or outcome.kind in _SUCCESSES
         if outcome.new_address:
             tx.addresses.move(self._channel, self._entry.address, outcome.new_address)
         if outcome.kind is not OutcomeKind.ADDRESS_GONE:

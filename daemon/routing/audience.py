@@ -9,7 +9,7 @@ from daemon.model.recipient import GROUP_PREFIX, Target
 from daemon.store import Transaction
 
 
-class Way(NamedTuple):
+class AudienceMatch(NamedTuple):
     """One way in which a person is reached."""
 
     target: Target
@@ -19,7 +19,7 @@ class Way(NamedTuple):
 
 @dataclass
 class Page:
-    people: dict[str, list[Way]] = field(default_factory=dict)
+    people: dict[str, list[AudienceMatch]] = field(default_factory=dict)
     is_last: bool = True
 
 
@@ -37,24 +37,26 @@ class Addressees:
         return delivery.channel in self._own_channels
 
 
-def ways_to(
-    draft: Delivery, targets: Sequence[Target], people: Mapping[str, list[Way]]
-) -> list[Way]:
+def matches_for(
+    draft: Delivery, targets: Sequence[Target], people: Mapping[str, list[AudienceMatch]]
+) -> list[AudienceMatch]:
     """The ways that led to this draft."""
-    ways = people.get(draft.recipient) or [Way(t, None) for t in targets if t.to is None]
-    return [w for w in ways if w.target.channels is None or draft.channel in w.target.channels]
+    matches = people.get(draft.recipient) or [
+        AudienceMatch(t, None) for t in targets if t.to is None
+    ]
+    return [w for w in matches if w.target.channels is None or draft.channel in w.target.channels]
 
 
 def audience_page(
     tx: Transaction, tenant: str, targets: Sequence[Target], after: str, limit: int
 ) -> Page:
     """Someone reached twice appears once, with both ways, since each page is a range of ids."""
-    people: dict[str, list[Way]] = {}
+    people: dict[str, list[AudienceMatch]] = {}
     for target in targets:
         for names, group in _next_people(tx, tenant, target, after, limit + 1):
-            way = Way(target, group)
+            match = AudienceMatch(target, group)
             for person in names:
-                people.setdefault(person, []).append(way)
+                people.setdefault(person, []).append(match)
     first = sorted(people)[:limit]
     return Page({person: people[person] for person in first}, is_last=len(people) <= limit)
 

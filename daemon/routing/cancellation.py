@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from daemon.model.delivery import Delivery, Reason, Status
 from daemon.model.escalation import StepState
 from daemon.model.event import Event, Subject
-from daemon.queue.endings import withdraw
+from daemon.queue.lifecycle import withdraw
 from daemon.routing.audience import Addressees
 from daemon.store import Transaction
 from daemon.store.events import EventFilter
@@ -30,7 +30,9 @@ def apply_cancels(
     events = tx.events.get_many({delivery.event_id for delivery in pending})
     _stop_escalations(tx, event, event.subject.key, types, addressees)
     # Taken first: a withdrawal changes the status.
-    told = {_whom(d) for d in earlier if d.heard or d.status in (Status.SENT, Status.SENDING)}
+    told = {
+        _whom(d) for d in earlier if d.may_have_arrived or d.status in (Status.SENT, Status.SENDING)
+    }
     cancelled = (delivery for delivery in pending if events[delivery.event_id].type in types)
     stopped = withdraw(tx, cancelled, Reason.WITHDRAWN, now, f"by event {event.id}")
     untold = set(map(_whom, stopped)) - told

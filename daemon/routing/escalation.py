@@ -9,7 +9,7 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import Delivery, Reason, Status
 from daemon.model.escalation import StepState
 from daemon.model.event import Event
-from daemon.queue.endings import withdraw
+from daemon.queue.lifecycle import withdraw
 from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
 
@@ -56,11 +56,13 @@ def acknowledge(tx: Transaction, event: Event, by: str, now: float) -> None:
         withdraw(tx, pending, Reason.ACKNOWLEDGED, now)
 
 
-def behind_code(tx: Transaction, signer: Signer, code: str) -> tuple[Delivery, list[Event]] | None:
+def resolve_ack_code(
+    tx: Transaction, signer: Signer, code: str
+) -> tuple[Delivery, list[Event]] | None:
     """The delivery that a link or button came in, and those of its events that ask for one."""
     ids = signer.verify(Purpose.ACKNOWLEDGE, code) or ()
     for delivery in tx.deliveries.get_many(list(map(int, ids))):
-        parts = tx.deliveries.carried_by(delivery.id) if delivery.is_digest else [delivery]
+        parts = tx.deliveries.members_of(delivery.id) if delivery.is_digest else [delivery]
         events = tx.events.get_many({part.event_id for part in parts}).values()
         return delivery, [event for event in events if event.wants_acknowledgement]
     return None

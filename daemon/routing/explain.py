@@ -4,17 +4,17 @@ from functools import partial
 from typing import NamedTuple
 
 from daemon.config.values import format_duration
-from daemon.loading import Live
+from daemon.loading import CurrentSetup
 from daemon.model.delivery import INBOX, Delivery, Reason
 from daemon.model.escalation import Step
 from daemon.model.event import Event
 from daemon.model.quiet_hours import quiet_hold
 from daemon.model.recipient import GROUP_PREFIX
-from daemon.routing.audience import audience_page, ways_to
-from daemon.routing.holding import hold_back
+from daemon.routing.audience import audience_page, matches_for
 from daemon.routing.planning import Planner
+from daemon.routing.route_matching import match_routes, mismatch
 from daemon.routing.router import REACHED_NOBODY, SILENT
-from daemon.routing.targets import course_of, mismatch
+from daemon.routing.scheduling import hold_back
 from daemon.store import Transaction
 
 PEOPLE_SHOWN = 1000
@@ -33,8 +33,8 @@ class Explanation(NamedTuple):
     notes: list[str]
 
 
-def explain(tx: Transaction, live: Live, event: Event) -> Explanation:
-    setup, now = live.setup, event.created_at
+def explain(tx: Transaction, current: CurrentSetup, event: Event) -> Explanation:
+    setup, now = current.setup, event.created_at
     routes = {
         f"routes[{index}]": mismatch(route, event)
         for index, route in enumerate(setup.config.routes)
@@ -43,12 +43,12 @@ def explain(tx: Transaction, live: Live, event: Event) -> Explanation:
     declared = setup.catalog.type_of(event)
     if declared and not declared.lets_through(event.payload):
         return Explanation(routes, [], [], [SILENT])
-    targets, steps = course_of(tx, live, event, for_real=False)
+    targets, steps = match_routes(tx, current, event, for_real=False)
     page = audience_page(tx, event.tenant, targets, "", PEOPLE_SHOWN)
     planner = Planner(tx, setup, event, now)
     drafts = planner.draft(targets, page.people)
-    ways = partial(ways_to, targets=targets, people=page.people)
-    for draft, hold in hold_back(setup, event, drafts, planner.people, ways, now):
+    matches = partial(matches_for, targets=targets, people=page.people)
+    for draft, hold in hold_back(setup, event, drafts, planner.people, matches, now):
         # As the releaser would, when this hold ends in the night.
         person, zone = planner.people.get(draft.recipient), setup.config.server.timezone
         night = quiet_hold(person, event.priority, zone, hold.release_at)
@@ -58,7 +58,7 @@ def explain(tx: Transaction, live: Live, event: Event) -> Explanation:
     def because(draft: Delivery) -> list[str]:
         named = (
             f"{t.origin} via {GROUP_PREFIX}{group}" if group else t.origin
-            for t, group in ways(draft)
+            for t, group in matches(draft)
         )
         return list(dict.fromkeys(named))
 

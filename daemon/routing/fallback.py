@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 
-from daemon.loading import Live
+from daemon.loading import CurrentSetup
 from daemon.model.bus import FALLBACKS, ReloadEnded, Report
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
 from daemon.model.recipient import Target
-from daemon.queue.endings import withdraw
+from daemon.queue.lifecycle import withdraw
 from daemon.queue.worker import Worker
-from daemon.routing.audience import Way
+from daemon.routing.audience import AudienceMatch
 from daemon.routing.planning import Planner
 from daemon.store import Store, Transaction
 
@@ -24,10 +24,10 @@ _UNDER_WAY = (Status.HELD, Status.QUEUED)
 class FallbackWorker(Worker):
     """It works from the store, so a crash between a death and its fallback loses nothing."""
 
-    def __init__(self, store: Store, live: Live, clock: Clock) -> None:
+    def __init__(self, store: Store, current: CurrentSetup, clock: Clock) -> None:
         super().__init__("fallback", clock, store.bus, FALLBACKS)
         self._store = store
-        self._live = live
+        self._current = current
 
     def __call__(self, report: Report) -> None:
         if isinstance(report, ReloadEnded):
@@ -39,12 +39,12 @@ class FallbackWorker(Worker):
     def _work(self, tx: Transaction) -> float:
         """Returns when to look again."""
         steady, next_at = self._clock.steady(), math.inf
-        dead = tx.fallbacks.take_dead(_STEP, tx.nodes.ahead().channels)
+        dead = tx.fallbacks.take_dead(_STEP, tx.nodes.newer_nodes().channels)
         self._fall_back(tx, dead, waiting=False)
         if len(dead) == _STEP:
             return steady
         for outage in tx.fallbacks.outages():
-            instance = self._live.setup.channels.get(outage.channel)
+            instance = self._current.setup.channels.get(outage.channel)
             if instance is None or instance.settings.fallback is None:
                 continue
             patience = instance.settings.fallback_after
@@ -67,9 +67,9 @@ class FallbackWorker(Worker):
         self, tx: Transaction, originals: list[Delivery]
     ) -> Iterator[tuple[Delivery, str]]:
         for original in originals:
-            instance = self._live.setup.channels.get(original.channel)
+            instance = self._current.setup.channels.get(original.channel)
             if other := instance and instance.settings.fallback:
-                parts = tx.deliveries.carried_by(original.id) if original.is_digest else [original]
+                parts = tx.deliveries.members_of(original.id) if original.is_digest else [original]
                 yield from ((part, other) for part in parts)
 
     def _send_instead(
@@ -86,8 +86,8 @@ class FallbackWorker(Worker):
 
         event = tx.events.get_many([original.event_id])[original.event_id]
         target = Target("fallback", (original.recipient,) if original.recipient else None, (other,))
-        people = {original.recipient: [Way(target, None)]} if original.recipient else {}
-        drafts = Planner(tx, self._live.setup, event, now, original.step).draft([target], people)
+        people = {original.recipient: [AudienceMatch(target, None)]} if original.recipient else {}
+        drafts = Planner(tx, self._current.setup, event, now, original.step).draft([target], people)
         going = [draft for draft in drafts if draft.status is Status.QUEUED]
         was_used = any(each.status not in _UNUSED for each in there)
         addresses = [draft.address or "" for draft in going]
@@ -96,7 +96,7 @@ class FallbackWorker(Worker):
             if was_used or draft.address in used:
                 draft.end(Status.SKIPPED, Reason.ALREADY_USED, now)
         # Held for no time at all: leaving a hold is what applies quiet hours and makes digests.
-        key = f"fallback:{original.carrier}" if original.carrier and other != INBOX else None
+        key = f"fallback:{original.digest_id}" if original.digest_id and other != INBOX else None
         held = [(draft, Hold(now, now, key)) for draft in drafts if draft.status is Status.QUEUED]
         for draft in drafts:
             draft.fallback_from = original.channel
@@ -111,8 +111,8 @@ def _siblings(tx: Transaction, original: Delivery, other: str) -> list[Delivery]
     """One that is part of a digest has the digest's status."""
     siblings = tx.fallbacks.siblings(original, [original.channel, other])
     for sibling in siblings:
-        if sibling.carrier:
-            sibling.status = tx.deliveries.get_many([sibling.carrier])[0].status
+        if sibling.digest_id:
+            sibling.status = tx.deliveries.get_many([sibling.digest_id])[0].status
     return siblings
 
 

@@ -6,7 +6,7 @@ from daemon.loading import Setup
 from daemon.model.delivery import DEVICE_PREFIX, INBOX, Delivery, Reason, Status
 from daemon.model.event import Event
 from daemon.model.recipient import Device, Recipient, Target
-from daemon.routing.audience import Way
+from daemon.routing.audience import AudienceMatch
 from daemon.routing.eligibility import Eligibility, Skip
 from daemon.store import Transaction
 
@@ -24,7 +24,9 @@ class Planner:
         self.people: Mapping[str, Recipient] = {}
         """Those of the audience who exist, once `draft` has run."""
 
-    def draft(self, targets: Sequence[Target], audience: Mapping[str, list[Way]]) -> list[Delivery]:
+    def draft(
+        self, targets: Sequence[Target], audience: Mapping[str, list[AudienceMatch]]
+    ) -> list[Delivery]:
         """For these people, and for the own addresses of those targets that have no `to`."""
         tx, tenant = self._tx, self._event.tenant
         self.people = tx.recipients.get_many(tenant, audience)
@@ -32,17 +34,19 @@ class Planner:
         devices = tx.devices.of_recipients(tenant, self.people) if has_push and self.people else {}
         drafts = [
             draft
-            for name, ways in audience.items()
-            for draft in self._for_person(name, ways, devices.get(name, []))
+            for name, matches in audience.items()
+            for draft in self._for_person(name, matches, devices.get(name, []))
         ]
         drafts += self._for_own_addresses([target for target in targets if target.to is None])
         skip_switched_off(tx, drafts, self._now)
         return _one_for_each_address(drafts)
 
-    def _for_person(self, name: str, ways: list[Way], devices: list[Device]) -> Iterator[Delivery]:
+    def _for_person(
+        self, name: str, matches: list[AudienceMatch], devices: list[Device]
+    ) -> Iterator[Delivery]:
         person = self.people.get(name)
         vias: dict[str, tuple[str, ...]] = {}
-        for target, group in ways:
+        for target, group in matches:
             channels = target.channels
             for channel in self._reachable(person, devices) if channels is None else channels:
                 if channel not in vias or group is None:

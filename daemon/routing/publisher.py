@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from daemon.config.problems import unknown
 from daemon.config.settings import KeySettings
-from daemon.loading import Live, Setup
+from daemon.loading import CurrentSetup, Setup
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX
 from daemon.model.errors import Conflict, Forbidden, Invalid, Refusal, Unavailable
@@ -28,10 +28,10 @@ class Origin(NamedTuple):
 
 
 class Publisher:
-    def __init__(self, store: Store, live: Live, router: Router, clock: Clock) -> None:
+    def __init__(self, store: Store, current: CurrentSetup, router: Router, clock: Clock) -> None:
         self.is_open = True
         self._store = store
-        self._live = live
+        self._current = current
         self._router = router
         self._clock = clock
 
@@ -54,7 +54,7 @@ class Publisher:
             for index, submission in enumerate(submissions):
                 try:
                     events.append(
-                        to_event(self._live.setup, origin, submission, first_id + index, now)
+                        to_event(self._current.setup, origin, submission, first_id + index, now)
                     )
                 except Refusal as refusal:
                     refusal.field = f"[{index}].{refusal.field}" if in_batch else refusal.field

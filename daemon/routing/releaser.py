@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from daemon.loading import Live
+from daemon.loading import CurrentSetup
 from daemon.model.bus import HOLDS
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
@@ -26,10 +26,10 @@ _ROWS_A_STEP = 1000
 
 
 class Releaser(Worker):
-    def __init__(self, store: Store, live: Live, router: Router, clock: Clock) -> None:
+    def __init__(self, store: Store, current: CurrentSetup, router: Router, clock: Clock) -> None:
         super().__init__("held deliveries", clock, store.bus, HOLDS)
         self._store = store
-        self._live = live
+        self._current = current
         self._router = router
 
     async def step(self) -> float:
@@ -55,7 +55,7 @@ class Releaser(Worker):
             for delivery in self._merged(tx, deliveries, events, person):
                 by_event.setdefault((delivery.event_id, bulk), []).append(delivery)
         for (event_id, bulk), deliveries in sorted(by_event.items()):
-            self._router.send_off(tx, events[event_id], deliveries, bulk=bulk)
+            self._router.enqueue(tx, events[event_id], deliveries, bulk=bulk)
         return tx.holds.next_due()
 
     def _check_again(
@@ -66,7 +66,7 @@ class Releaser(Worker):
         person: Recipient | None,
         now: float,
     ) -> None:
-        found = self._address_now(tx, delivery, Eligibility(self._live.setup, event), person)
+        found = self._address_now(tx, delivery, Eligibility(self._current.setup, event), person)
         if isinstance(found, Skip):
             # As a dead letter it can be replayed, should the channel come back.
             status = Status.DEAD if found.reason is Reason.CHANNEL_REMOVED else Status.SKIPPED
@@ -85,7 +85,7 @@ class Releaser(Worker):
         *,
         bulk: bool,
     ) -> None:
-        zone, now = self._live.setup.config.server.timezone, self._clock.now()
+        zone, now = self._current.setup.config.server.timezone, self._clock.now()
         for delivery in deliveries:
             hold = quiet_hold(person, events[delivery.event_id].priority, zone, now)
             if hold and delivery.status is Status.QUEUED and delivery.channel != INBOX:
@@ -103,7 +103,7 @@ class Releaser(Worker):
         if not delivery.recipient:
             if skip := eligibility.of_channel(channel):
                 return skip
-            is_own = address in self._live.setup.channels[channel].own_addresses
+            is_own = address in self._current.setup.channels[channel].own_addresses
             return address if is_own else Skip(Reason.NO_ADDRESS)
         if skip := eligibility.of_person(person, channel):
             return skip
@@ -125,19 +125,23 @@ class Releaser(Worker):
         going = [delivery for delivery in deliveries if delivery.status is Status.QUEUED]
         if len(going) < 2:
             return deliveries
-        renderer = self._live.renderer
-        facts = tx.facts(going[0].tenant, [events[delivery.event_id] for delivery in going])
-        language = self._live.setup.channels[going[0].channel].settings.language
-        reader = renderer.reader(person, facts.tenant, language)
+        renderer = self._current.renderer
+        render_data = tx.render_data(
+            going[0].tenant, [events[delivery.event_id] for delivery in going]
+        )
+        language = self._current.setup.channels[going[0].channel].settings.language
+        user_locale = renderer.user_locale(person, render_data.tenant, language)
         # One that cannot be rendered goes alone, to die with its reason and be replayed.
-        parts = [d for d in going if renderer.can_render(events[d.event_id], facts, reader)]
+        parts = [
+            d for d in going if renderer.can_render(events[d.event_id], render_data, user_locale)
+        ]
         if len(parts) < 2:
             return deliveries
         newest = max(parts, key=lambda delivery: delivery.event_id)
         digest = replace(newest, id=0, is_digest=True, subject=None)
         tx.deliveries.save([digest])
         for part in parts:
-            part.status, part.carrier = Status.MERGED, digest.id
+            part.status, part.digest_id = Status.MERGED, digest.id
         return [*deliveries, digest]
 
 

@@ -4,18 +4,18 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from daemon.loading import Live
+from daemon.loading import CurrentSetup
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, SMALL_AUDIENCE, Delivery, Reason, Status
 from daemon.model.event import Event
 from daemon.model.recipient import Target
 from daemon.queue.admission import Admission
-from daemon.routing.audience import Way, audience_page, ways_to
+from daemon.routing.audience import AudienceMatch, audience_page, matches_for
 from daemon.routing.cancellation import apply_cancels
 from daemon.routing.escalation import skip_if_read, skip_if_replaced
-from daemon.routing.holding import hold_back, replace_earlier
 from daemon.routing.planning import Planner
-from daemon.routing.targets import course_of
+from daemon.routing.route_matching import match_routes
+from daemon.routing.scheduling import hold_back, replace_earlier
 from daemon.store import Transaction
 from daemon.store.expansions import Expansion
 from daemon.store.installation import UNROUTED
@@ -29,8 +29,8 @@ REACHED_NOBODY = "It reached nobody: it has no audience of its own, and no route
 
 
 class Router:
-    def __init__(self, live: Live, clock: Clock, admission: Admission) -> None:
-        self._live = live
+    def __init__(self, current: CurrentSetup, clock: Clock, admission: Admission) -> None:
+        self._current = current
         self._clock = clock
         self._admission = admission
 
@@ -39,12 +39,12 @@ class Router:
         reached: set[str] = set()
         rows = 0
         for event in events:
-            declared = self._live.setup.catalog.type_of(event)
+            declared = self._current.setup.catalog.type_of(event)
             if declared and not declared.lets_through(event.payload):
                 tx.events.add(event)
                 tx.events.note(event.id, SILENT)
                 continue
-            targets, steps = course_of(tx, self._live, event, for_real=True)
+            targets, steps = match_routes(tx, self._current, event, for_real=True)
             if any(not step.if_unread for step in steps):
                 event = replace(event, wants_acknowledgement=True)
             tx.events.add(event)
@@ -82,14 +82,14 @@ class Router:
         else:
             tx.expansions.advance(expansion.id, max(page.people))
 
-    def send_off(
+    def enqueue(
         self, tx: Transaction, event: Event, deliveries: Collection[Delivery], *, bulk: bool
     ) -> None:
         """Save one event's deliveries. Those that are `QUEUED` go to the inbox or their queue."""
         now = self._clock.now()
         to_inbox = [d for d in deliveries if d.channel == INBOX and d.status is Status.QUEUED]
         if to_inbox:
-            declared = self._live.setup.catalog.type_of(event)
+            declared = self._current.setup.catalog.type_of(event)
             state = event.subject and tx.subjects.get(event.tenant, event.subject)
             # Without a subject there would be no way to resolve it.
             actionable = bool(event.subject and declared and declared.definition.actionable)
@@ -105,14 +105,14 @@ class Router:
         tx: Transaction,
         event: Event,
         targets: Sequence[Target],
-        people: Mapping[str, list[Way]],
+        people: Mapping[str, list[AudienceMatch]],
         *,
         avoid: Collection[str],
         bulk: bool = False,
         is_first: bool = True,
         step: int = 0,
     ) -> int:
-        setup, now = self._live.setup, self._clock.now()
+        setup, now = self._current.setup, self._clock.now()
         planner = Planner(tx, setup, event, now, step)
         drafts = [draft for draft in planner.draft(targets, people) if draft.channel not in avoid]
         if not is_first:
@@ -125,10 +125,10 @@ class Router:
             skip_if_read(tx, event.id, drafts, now)
         elif declared and declared.definition.cancels:
             apply_cancels(tx, event, declared.definition.cancels, people, drafts, now)
-        ways = partial(ways_to, targets=targets, people=people)
-        held = hold_back(setup, event, drafts, planner.people, ways, now)
+        matches = partial(matches_for, targets=targets, people=people)
+        held = hold_back(setup, event, drafts, planner.people, matches, now)
         held = replace_earlier(tx, event, held, now)
-        self.send_off(tx, event, drafts, bulk=bulk)
+        self.enqueue(tx, event, drafts, bulk=bulk)
         if held:
             tx.holds.add(held, bulk=bulk)
         return len(drafts)

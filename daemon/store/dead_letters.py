@@ -42,7 +42,7 @@ class DeadLetters(Tables):
         )
         if wanted.ids is not None:
             condition += f""" AND id IN (
-                SELECT coalesce(carrier, id) FROM deliveries WHERE id IN {marks(wanted.ids)})"""
+                SELECT coalesce(digest_id, id) FROM deliveries WHERE id IN {marks(wanted.ids)})"""
             values += wanted.ids
         query = f"SELECT {COLUMNS} FROM deliveries d WHERE {_DEAD} AND {condition}"
         return read(self._sql.rows(f"{query} ORDER BY id {order} LIMIT ?", *values, limit))

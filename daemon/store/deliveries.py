@@ -10,18 +10,19 @@ from daemon.model.delivery import Attempt, Delivery, Reason, Status
 from daemon.store.sql import Tables, dump, marks
 
 _NAMES = """id tenant event_id channel recipient address status reason detail step is_digest via
-    subject carrier heard progress attempts finished_at fallback_from fallback_due"""
+    subject digest_id may_have_arrived progress attempts finished_at fallback_from fallback_due"""
 COLUMNS = ", ".join(f"d.{name}" for name in _NAMES.split())
 _INSERT = f"INSERT INTO deliveries ({', '.join(_NAMES.split())}) VALUES {{}}"
 _SELECT = f"SELECT {COLUMNS} FROM deliveries d"
 
 # How history sees a delivery: as its digest if it is part of one, and sending while claimed.
-_AS_SHOWN = """FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.carrier, d.id)
+_AS_SHOWN = """FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
     LEFT JOIN queue q ON q.delivery_id = shown.id WHERE d.is_digest = 0"""
 _SHOWN_STATUS = "CASE WHEN q.claim IS NULL THEN shown.status ELSE 'sending' END"
 _SELECT_SHOWN = f"""SELECT d.id, d.tenant, d.event_id, d.channel, d.recipient, shown.address,
-    {_SHOWN_STATUS}, shown.reason, shown.detail, d.step, d.is_digest, d.via, d.subject, d.carrier,
-    shown.heard, shown.progress, shown.attempts, shown.finished_at, d.fallback_from {_AS_SHOWN}"""
+    {_SHOWN_STATUS}, shown.reason, shown.detail, d.step, d.is_digest, d.via, d.subject, d.digest_id,
+    shown.may_have_arrived, shown.progress, shown.attempts, shown.finished_at, d.fallback_from
+    {_AS_SHOWN}"""
 
 
 class Deliveries(Tables):
@@ -31,7 +32,7 @@ class Deliveries(Tables):
         if len(new) < len(deliveries):
             self._sql.run_many(
                 """UPDATE deliveries SET address = ?, status = ?, reason = ?, detail = ?,
-                   carrier = ?, heard = ?, progress = ?, attempts = ?, finished_at = ?,
+                   digest_id = ?, may_have_arrived = ?, progress = ?, attempts = ?, finished_at = ?,
                    fallback_due = ? WHERE id = ?""",
                 [_changing_values(delivery) for delivery in deliveries if delivery.id],
             )
@@ -45,8 +46,8 @@ class Deliveries(Tables):
     def get_many(self, ids: Collection[int]) -> list[Delivery]:
         return read(self._sql.rows(f"{_SELECT} WHERE id IN {marks(ids)} ORDER BY id", *ids))
 
-    def carried_by(self, digest_id: int) -> list[Delivery]:
-        return read(self._sql.rows(f"{_SELECT} WHERE carrier = ? ORDER BY event_id", digest_id))
+    def members_of(self, digest_id: int) -> list[Delivery]:
+        return read(self._sql.rows(f"{_SELECT} WHERE digest_id = ? ORDER BY event_id", digest_id))
 
     def has_reached(self, tenant: str, recipient: str, event_id: int) -> bool:
         query = """SELECT 1 FROM deliveries WHERE tenant = ? AND recipient = ? AND recipient != ''
@@ -90,7 +91,7 @@ class Deliveries(Tables):
         self, tenant: str, subject: str, recipients: Collection[str], *, failed_too: bool = False
     ) -> list[Delivery]:
         """Those to these people that have arrived, may have, or are pending."""
-        alive = "AND (shown.status IN ('held', 'queued', 'sent') OR shown.heard = 1)"
+        alive = "AND (shown.status IN ('held', 'queued', 'sent') OR shown.may_have_arrived = 1)"
         query = f"""{_SELECT_SHOWN} AND d.tenant = ? AND d.subject = ?
             AND d.recipient IN {marks(recipients)} {"" if failed_too else alive}"""
         return read(self._sql.rows(query, tenant, subject, *recipients))
@@ -107,12 +108,14 @@ class Deliveries(Tables):
             subject,
         )
 
-    def tallies(self) -> dict[str, dict[str, int]]:
+    def counts_by_status(self) -> dict[str, dict[str, int]]:
         """By channel and status. `dead` counts only what can still be replayed."""
-        tallies: dict[str, dict[str, int]] = {}
-        for channel, status, total in self._sql.rows("SELECT * FROM tallies WHERE total > 0"):
-            tallies.setdefault(channel, {})[status] = total
-        return tallies
+        counts_by_status: dict[str, dict[str, int]] = {}
+        for channel, status, total in self._sql.rows(
+            "SELECT * FROM delivery_counts WHERE total > 0"
+        ):
+            counts_by_status.setdefault(channel, {})[status] = total
+        return counts_by_status
 
 
 def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
@@ -147,7 +150,13 @@ def _values(d: Delivery) -> tuple[object, ...]:
     return (
         *(d.id, d.tenant, d.event_id, d.channel, d.recipient, d.address),
         *(str(d.status), d.reason and str(d.reason), d.detail, d.step, int(d.is_digest)),
-        *(dump(d.via) if d.via else None, d.subject, d.carrier, int(d.heard), d.progress),
+        *(
+            dump(d.via) if d.via else None,
+            d.subject,
+            d.digest_id,
+            int(d.may_have_arrived),
+            d.progress,
+        ),
         *(dump(d.attempts) if d.attempts else None, d.finished_at, d.fallback_from),
         int(d.status is Status.DEAD),
     )
@@ -155,7 +164,12 @@ def _values(d: Delivery) -> tuple[object, ...]:
 
 def _changing_values(d: Delivery) -> tuple[object, ...]:
     return (
-        *(d.address, str(d.status), d.reason and str(d.reason), d.detail, d.carrier),
-        *(int(d.heard), d.progress, dump(d.attempts) if d.attempts else None, d.finished_at),
+        *(d.address, str(d.status), d.reason and str(d.reason), d.detail, d.digest_id),
+        *(
+            int(d.may_have_arrived),
+            d.progress,
+            dump(d.attempts) if d.attempts else None,
+            d.finished_at,
+        ),
         *(int(d.status is Status.DEAD), d.id),
     )

@@ -36,9 +36,9 @@ class Escalations(Tables):
 
     def _next(self, limit: int) -> list[Step]:
         """Steps that were planned with channels which only other nodes have are left to those."""
-        ahead = Nodes(self._sql).ahead().nodes
-        query = f"{_SELECT} WHERE {_WAITING} {none_of('node', ahead)} ORDER BY due_at LIMIT ?"
-        return _steps(self._sql.rows(query, *ahead, limit))
+        newer_nodes = Nodes(self._sql).newer_nodes().nodes
+        query = f"{_SELECT} WHERE {_WAITING} {none_of('node', newer_nodes)} ORDER BY due_at LIMIT ?"
+        return _steps(self._sql.rows(query, *newer_nodes, limit))
 
     def events_about(self, tenant: str, subject: str) -> list[int]:
         """Those with steps still to come."""

@@ -42,15 +42,15 @@ class Expansions(Tables):
 
     def next(self) -> Expansion | None:
         """They take turns, except that those about one subject go strictly one after another."""
-        ahead = Nodes(self._sql).ahead().nodes
+        newer_nodes = Nodes(self._sql).newer_nodes().nodes
         row = self._sql.row(
             f"""SELECT id, event_id, targets, cursor, avoid, step FROM expansions x
                WHERE NOT EXISTS (
                    SELECT 1 FROM expansions earlier
                    WHERE earlier.tenant = x.tenant AND earlier.subject = x.subject
                    AND earlier.id < x.id)
-               {none_of("node", ahead)} ORDER BY turn LIMIT 1""",
-            *ahead,
+               {none_of("node", newer_nodes)} ORDER BY turn LIMIT 1""",
+            *newer_nodes,
         )
         if row is None:
             return None

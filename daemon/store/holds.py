@@ -34,7 +34,7 @@ class Holds(Tables):
 
     def next_due(self) -> float | None:
         """Like `due`, it passes over the channels that only other nodes have."""
-        theirs = Nodes(self._sql).ahead().channels
+        theirs = Nodes(self._sql).newer_nodes().channels
         due_at: float | None = self._sql.value(
             f"""SELECT due_at FROM holds h CROSS JOIN deliveries d ON d.id = h.delivery_id
                 {none_of("d.channel", theirs)} ORDER BY due_at LIMIT 1""",
@@ -43,7 +43,7 @@ class Holds(Tables):
         return due_at
 
     def due(self, now: float, limit: int) -> list[Held]:
-        theirs = Nodes(self._sql).ahead().channels
+        theirs = Nodes(self._sql).newer_nodes().channels
         condition = f"h.due_at <= ? {none_of('d.channel', theirs)}"
         return self._held(
             f"{condition} ORDER BY h.due_at, h.delivery_id LIMIT ?", now, *theirs, limit

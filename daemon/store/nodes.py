@@ -9,7 +9,7 @@ from daemon.store.sql import Tables, dump
 _FORGOTTEN_AFTER = 86400
 
 
-class Ahead(NamedTuple):
+class NewerNodes(NamedTuple):
     """Running nodes that have channels which this one has not loaded, and those channels."""
 
     nodes: frozenset[str] = frozenset()
@@ -37,18 +37,18 @@ class Nodes(Tables):
         rows = self._sql.rows(query, self._sql.began_at, self._sql.node)
         return {node: frozenset(json.loads(channels)) for node, channels in rows}
 
-    def ahead(self) -> Ahead:
+    def newer_nodes(self) -> NewerNodes:
         running = self.running()
         ours = running.get(self._sql.node, frozenset())
         nodes = frozenset(node for node in running if not running[node] <= ours)
-        return Ahead(nodes, frozenset(c for node in nodes for c in running[node]) - ours)
+        return NewerNodes(nodes, frozenset(c for node in nodes for c in running[node]) - ours)
 
-    def hold_duties(self, wanted: Collection[str]) -> frozenset[str]:
+    def hold_leases(self, wanted: Collection[str]) -> frozenset[str]:
         """Keep or take those that no other node holds, and give up the rest."""
         node, now = self._sql.node, self._sql.began_at
-        self._sql.run("DELETE FROM duties WHERE node = ? OR held_until <= ?", node, now)
+        self._sql.run("DELETE FROM leader_leases WHERE node = ? OR held_until <= ?", node, now)
         self._sql.run_many(
-            "INSERT INTO duties VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            "INSERT INTO leader_leases VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
             ((name, node, self._sql.lease_end) for name in wanted),
         )
-        return frozenset(self._sql.column("SELECT name FROM duties WHERE node = ?", node))
+        return frozenset(self._sql.column("SELECT name FROM leader_leases WHERE node = ?", node))

@@ -8,7 +8,7 @@ from daemon.store.sql import Tables
 _IS_OVER = """NOT EXISTS (SELECT 1 FROM expansions WHERE event_id = e.id)
     AND NOT EXISTS (SELECT 1 FROM escalations WHERE event_id = e.id AND state = 'waiting')
     AND NOT EXISTS (
-    SELECT 1 FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.carrier, d.id)
+    SELECT 1 FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
     WHERE d.event_id = e.id AND (shown.finished_at IS NULL OR shown.finished_at >= ?
                                  OR (shown.status = 'dead' AND shown.purged = 0)))"""
 
@@ -49,8 +49,8 @@ class Pruning(Tables):
     def idempotency_keys(self, cutoff: float, limit: int) -> int:
         return self._delete("idempotency_keys", "created_at < ?", cutoff, limit)
 
-    def passes(self, now: float, limit: int) -> int:
-        return self._delete("passes", "expires_at < ?", now, limit)
+    def access_tokens(self, now: float, limit: int) -> int:
+        return self._delete("access_tokens", "expires_at < ?", now, limit)
 
     def waits(self, cutoff: float, limit: int) -> int:
         return self._sql.run(

@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     attempts: int
 
 
-class Terms(NamedTuple):
+class EnqueueOptions(NamedTuple):
     """How deliveries are queued on one channel."""
 
     channel: str
@@ -40,10 +40,10 @@ class Terms(NamedTuple):
 
 
 class Queue(Tables):
-    def add(self, terms: Terms, deliveries: Collection[tuple[Delivery, str]]) -> None:
+    def add(self, options: EnqueueOptions, deliveries: Collection[tuple[Delivery, str]]) -> None:
         """Each delivery comes with its service."""
         first = self._sql.ids.take(len(deliveries))
-        shared = (*terms[:2], int(terms.ordered), int(terms.bulk), *terms[4:])
+        shared = (*options[:2], int(options.ordered), int(options.bulk), *options[4:])
         self._sql.run_many(
             """INSERT INTO queue (channel, pool, behind, bulk, queued_at, expires_at,
                                   position, delivery_id, tenant, event_id, service, address)
@@ -60,13 +60,13 @@ class Queue(Tables):
                 for position, (d, service) in enumerate(deliveries, first)
             ),
         )
-        if terms.ordered and not terms.bulk and self._has_bulk(terms.channel):
+        if options.ordered and not options.bulk and self._has_bulk(options.channel):
             # Or it would wait at the back of a broadcast, behind its own address's copy of that.
             self._sql.run_many(
                 "UPDATE queue SET bulk = 0 WHERE channel = ? AND address = ? AND bulk = 1",
-                ((terms.channel, delivery.address) for delivery, _ in deliveries),
+                ((options.channel, delivery.address) for delivery, _ in deliveries),
             )
-        self._sql.announce(queue_topic(terms.channel))
+        self._sql.announce(queue_topic(options.channel))
 
     def remove(self, delivery_ids: Iterable[int]) -> None:
         self._sql.run_many("DELETE FROM queue WHERE delivery_id = ?", zip(delivery_ids))

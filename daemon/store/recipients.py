@@ -85,7 +85,7 @@ class Recipients(Tables):
             f"DELETE FROM inbox WHERE {theirs}",
             f"DELETE FROM inbox_counts WHERE {theirs}",
             f"DELETE FROM devices WHERE {theirs}",
-            f"DELETE FROM passes WHERE {theirs}",
+            f"DELETE FROM access_tokens WHERE {theirs}",
             "DELETE FROM memberships WHERE tenant = ? AND is_group = 0 AND member = ?",
             "UPDATE events SET actor = NULL WHERE tenant = ? AND actor = ?",
             "DELETE FROM recipients WHERE tenant = ? AND id = ?",

@@ -179,5 +179,5 @@ def connect_writer(path: Path) -> sqlite3.Connection:
 
 
 def highest_id(connection: sqlite3.Connection) -> int:
-    tables = ("events", "deliveries", "inbox", "devices", "passes", "expansions", "queue")
+    tables = ("events", "deliveries", "inbox", "devices", "access_tokens", "expansions", "queue")
     return max(connection.execute(f"SELECT max(rowid) FROM {t}").fetchone()[0] or 0 for t in tables)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection
 
 from daemon.model.bus import Report
 from daemon.model.event import Event
-from daemon.model.recipient import Facts
+from daemon.model.recipient import RenderData
+from daemon.store.access_tokens import AccessTokens
 from daemon.store.channels import Addresses, ChannelMemory
 from daemon.store.claims import Claims
 from daemon.store.dead_letters import DeadLetters
@@ -19,13 +20,12 @@ from daemon.store.holds import Holds
 from daemon.store.inbox import Inbox
 from daemon.store.installation import Installation
 from daemon.store.nodes import Nodes
-from daemon.store.passes import Passes
-from daemon.store.places import Places
 from daemon.store.pruning import Pruning
 from daemon.store.queue import Queue
+from daemon.store.queued_events import QueuedEvents
 from daemon.store.recipients import Recipients
+from daemon.store.route_rates import RouteRates
 from daemon.store.sql import Sql
-from daemon.store.storms import Storms
 from daemon.store.subjects import Subjects
 from daemon.store.tenants import Tenants
 
@@ -49,12 +49,12 @@ class Transaction:
         self.inbox = Inbox(sql)
         self.installation = Installation(sql)
         self.nodes = Nodes(sql)
-        self.passes = Passes(sql)
-        self.places = Places(sql)
+        self.access_tokens = AccessTokens(sql)
+        self.queued_events = QueuedEvents(sql)
         self.pruning = Pruning(sql)
         self.queue = Queue(sql)
         self.recipients = Recipients(sql)
-        self.storms = Storms(sql)
+        self.route_rates = RouteRates(sql)
         self.subjects = Subjects(sql)
         self.tenants = Tenants(sql)
 
@@ -69,9 +69,9 @@ class Transaction:
     def report(self, report: Report) -> None:
         self._sql.effects.reports.append(report)
 
-    def facts(self, tenant: str, events: Collection[Event]) -> Facts:
+    def render_data(self, tenant: str, events: Collection[Event]) -> RenderData:
         actors = self.recipients.get_many(tenant, {e.actor for e in events if e.actor})
-        return Facts(
+        return RenderData(
             self.tenants.get(tenant),
             {actor.id: actor.name or actor.id for actor in actors.values()},
             self.subjects.data(tenant, {e.subject for e in events if e.subject}),

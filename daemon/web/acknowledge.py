@@ -5,64 +5,68 @@ from typing import NamedTuple
 from fastapi import APIRouter, Response
 
 from daemon.catalog.digest import MOST_LINES
-from daemon.routing.escalation import acknowledge_from, behind_code
+from daemon.routing.escalation import acknowledge_from, resolve_ack_code
 from daemon.store import Transaction
-from daemon.web.visit import GET_OR_HEAD, Visit, Voice, WithVisit, page_words
+from daemon.web.page_context import GET_OR_HEAD, PageContext, PageLocale, WithVisit, page_words
 
 router = APIRouter()
 
 _PATH = "/app/ack/{code}"
 
 
-class Matter(NamedTuple):
-    voice: Voice
+class AckPage(NamedTuple):
+    locale: PageLocale
     titles: list[str]
     more: int
     is_open: bool
 
 
 @router.api_route(_PATH, methods=GET_OR_HEAD)
-async def ask(code: str, visit: WithVisit) -> Response:
+async def ask(code: str, context: WithVisit) -> Response:
     """Mail scanners fetch every link, so this changes nothing."""
-    matter = await visit.services.store.read(lambda tx: _matter(tx, visit, code))
-    return _page(visit, code, matter)
+    ack_page = await context.services.store.read(lambda tx: _matter(tx, context, code))
+    return _page(context, code, ack_page)
 
 
 @router.post(_PATH)
-async def acknowledge(code: str, visit: WithVisit) -> Response:
-    services = visit.services
+async def acknowledge(code: str, context: WithVisit) -> Response:
+    services = context.services
 
     def work(tx: Transaction) -> None:
-        if found := behind_code(tx, services.live.identity.signer, code):
+        if found := resolve_ack_code(tx, services.current.identity.signer, code):
             acknowledge_from(tx, *found, services.clock.now())
 
     await services.store.write(work)
-    return await ask(code, visit)
+    return await ask(code, context)
 
 
-def _matter(tx: Transaction, visit: Visit, code: str) -> Matter | None:
-    live = visit.services.live
-    delivery, events = behind_code(tx, live.identity.signer, code) or (None, [])
+def _matter(tx: Transaction, context: PageContext, code: str) -> AckPage | None:
+    current = context.services.current
+    delivery, events = resolve_ack_code(tx, current.identity.signer, code) or (None, [])
     if delivery is None or not events:
         return None
     shown = events[:MOST_LINES]
     # Without the subjects' live data, which may have been hidden from this reader since.
-    facts = tx.facts(delivery.tenant, shown)._replace(subject_data={})
-    channel = live.setup.channels.get(delivery.channel)
+    render_data = tx.render_data(delivery.tenant, shown)._replace(subject_data={})
+    channel = current.setup.channels.get(delivery.channel)
     person = tx.recipients.get(delivery.tenant, delivery.recipient)
     language = channel.settings.language if channel else None
-    reader = live.renderer.reader(person, facts.tenant, language)
-    words = page_words(reader.language, live.setup.config.server.language)
-    return Matter(
-        Voice(live.renderer.site(facts.tenant).name, words),
-        titles=[live.renderer.wording_or_label(event, facts, reader).title for event in shown],
+    user_locale = current.renderer.user_locale(person, render_data.tenant, language)
+    words = page_words(user_locale.language, current.setup.config.server.language)
+    return AckPage(
+        PageLocale(current.renderer.site(render_data.tenant).name, words),
+        titles=[
+            current.renderer.text_or_label(event, render_data, user_locale).title for event in shown
+        ],
         more=len(events) - len(shown),
         is_open=any(event.acknowledged_at is None for event in events),
     )
 
 
-def _page(visit: Visit, code: str, matter: Matter | None) -> Response:
-    if matter is None:
-        return visit.page("no_such_link.html", visit.voice_for_stranger(), 404)
-    step = "ask" if matter.is_open else "done"
-    return visit.page("acknowledge.html", matter.voice, step=step, code=code, matter=matter)
+def _page(context: PageContext, code: str, ack_page: AckPage | None) -> Response:
+    if ack_page is None:
+        return context.page("no_such_link.html", context.locale_for_stranger(), 404)
+    step = "ask" if ack_page.is_open else "done"
+    return context.page(
+        "acknowledge.html", ack_page.locale, step=step, code=code, ack_page=ack_page
+    )

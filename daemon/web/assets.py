@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.staticfiles import StaticFiles
 
-from daemon.web.visit import GET_OR_HEAD, POLICY, page_words
+from daemon.web.page_context import GET_OR_HEAD, POLICY, page_words
 
 router = APIRouter()
 

@@ -4,37 +4,37 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
 from daemon.catalog.languages import OWN_LANGUAGES
-from daemon.web.visit import GET_OR_HEAD, PAGE_HEADERS, Visit, WithVisit
+from daemon.web.page_context import GET_OR_HEAD, PAGE_HEADERS, PageContext, WithVisit
 
 router = APIRouter()
 
 
 @router.get("/")
 @router.get("/app")
-async def go_to_inbox(visit: WithVisit) -> Response:
-    return visit.redirect("/app/")
+async def go_to_inbox(context: WithVisit) -> Response:
+    return context.redirect("/app/")
 
 
 @router.api_route("/app/", methods=GET_OR_HEAD)
-async def show_inbox(visit: WithVisit) -> Response:
-    return await _own_page(visit, "inbox.html")
+async def show_inbox(context: WithVisit) -> Response:
+    return await _own_page(context, "inbox.html")
 
 
 @router.api_route("/app/settings", methods=GET_OR_HEAD)
-async def show_settings(visit: WithVisit) -> Response:
-    return await _own_page(visit, "settings.html")
+async def show_settings(context: WithVisit) -> Response:
+    return await _own_page(context, "settings.html")
 
 
 @router.get("/app/manifest.webmanifest")
-async def show_manifest(visit: WithVisit) -> Response:
+async def show_manifest(context: WithVisit) -> Response:
     """It is fetched with cookies, so that the app is named after the person's tenant."""
-    caller = (await visit.callers()).person
-    voice = await visit.voice_for(caller.recipient) if caller else visit.voice_for_stranger()
-    home = f"{visit.prefix}/app/"
+    caller = (await context.callers()).person
+    locale = await context.locale_for(caller.recipient) if caller else context.locale_for_stranger()
+    home = f"{context.prefix}/app/"
     manifest = {
         "id": home,
-        "name": voice.site,
-        "lang": voice.words.language,
+        "name": locale.site,
+        "lang": locale.words.language,
         "start_url": home,
         "scope": home,
         "display": "standalone",
@@ -49,11 +49,13 @@ async def show_manifest(visit: WithVisit) -> Response:
     return JSONResponse(manifest, headers=PAGE_HEADERS, media_type="application/manifest+json")
 
 
-async def _own_page(visit: Visit, template: str) -> Response:
-    caller = (await visit.callers()).person
+async def _own_page(context: PageContext, template: str) -> Response:
+    caller = (await context.callers()).person
     if caller is None:
-        return visit.page("signed_out.html", visit.voice_for_stranger(), 401, link_is_spent=False)
+        return context.page(
+            "signed_out.html", context.locale_for_stranger(), 401, link_is_spent=False
+        )
     person = caller.recipient
-    counts = await visit.services.store.read(lambda tx: tx.inbox.counts(person.tenant, person.id))
-    voice = await visit.voice_for(person)
-    return visit.page(template, voice, unread=counts.unread, languages=OWN_LANGUAGES)
+    counts = await context.services.store.read(lambda tx: tx.inbox.counts(person.tenant, person.id))
+    locale = await context.locale_for(person)
+    return context.page(template, locale, unread=counts.unread, languages=OWN_LANGUAGES)

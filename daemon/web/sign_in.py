@@ -4,15 +4,15 @@ from typing import Literal
 
 from fastapi import APIRouter, Depends, Request, Response
 
+from daemon.api.authentication import CONSOLE_COOKIE, CSRF_HEADER, SESSION_COOKIE
 from daemon.api.bodies import JsonRoute
-from daemon.api.callers import CONSOLE_COOKIE, CSRF_HEADER, SESSION_COOKIE
 from daemon.api.problems import Unauthorized
 from daemon.api.routes.sessions import SignInLink
-from daemon.model.access import PassKind, Role
+from daemon.model.access import Role, TokenKind
 from daemon.model.errors import Forbidden
 from daemon.routing import submission
 from daemon.store import Transaction
-from daemon.web.visit import PAGE_HEADERS, Visit, WithVisit
+from daemon.web.page_context import PAGE_HEADERS, PageContext, WithVisit
 
 router = APIRouter(route_class=JsonRoute)
 
@@ -42,108 +42,116 @@ async def look_at_link() -> Response:
 
 
 @router.get("/app/login/{token}")
-async def follow_link(token: str, visit: WithVisit) -> Response:
-    if signed_in := await _redeem(visit, "app", token):
+async def follow_link(token: str, context: WithVisit) -> Response:
+    if signed_in := await _redeem(context, "app", token):
         return signed_in
-    if (await visit.callers()).person:
-        return visit.redirect("/app/")
-    return visit.page("signed_out.html", visit.voice_for_stranger(), 401, link_is_spent=True)
+    if (await context.callers()).person:
+        return context.redirect("/app/")
+    return context.page("signed_out.html", context.locale_for_stranger(), 401, link_is_spent=True)
 
 
 @router.get("/admin/login/{token}")
-async def follow_console_link(token: str, visit: WithVisit) -> Response:
-    if signed_in := await _redeem(visit, "admin", token):
+async def follow_console_link(token: str, context: WithVisit) -> Response:
+    if signed_in := await _redeem(context, "admin", token):
         return signed_in
-    if (await visit.callers()).key:
-        return visit.redirect("/admin/")
-    return visit.page("console_door.html", visit.voice_for_operator(), 401, link_is_spent=True)
+    if (await context.callers()).key:
+        return context.redirect("/admin/")
+    return context.page(
+        "console_login.html", context.locale_for_operator(), 401, link_is_spent=True
+    )
 
 
 @router.post("/admin/login", dependencies=_FROM_OUR_PAGE)
-async def show_admin_token(given: AdminToken, visit: WithVisit) -> Response:
-    key = visit.doorkeeper.key_for(given.token.strip())
+async def show_admin_token(given: AdminToken, context: WithVisit) -> Response:
+    key = context.authenticator.key_for(given.token.strip())
     if key is None or key.role is not Role.ADMIN:
         raise Unauthorized("this is not the token of an admin key")
-    now, lifetime = visit.services.clock.now(), _session_lifetime(visit)
-    session = await visit.services.store.write(
-        lambda tx: tx.passes.issue(PassKind.SESSION, "", "", now, lifetime, key.digest)
+    now, lifetime = context.services.clock.now(), _session_lifetime(context)
+    session = await context.services.store.write(
+        lambda tx: tx.access_tokens.issue(TokenKind.SESSION, "", "", now, lifetime, key.digest)
     )
-    return _with_cookie(Response(None, 204, PAGE_HEADERS), visit, "admin", session, lifetime)
+    return _with_cookie(Response(None, 204, PAGE_HEADERS), context, "admin", session, lifetime)
 
 
 @router.post("/app/handover", status_code=201, dependencies=_FROM_OUR_PAGE)
-async def hand_over(visit: WithVisit) -> SignInLink:
+async def hand_over(context: WithVisit) -> SignInLink:
     """A link for another device, or for a home-screen app, which has cookies of its own.
 
     Its scope is when this session ends, so that no session can renew itself for ever.
     """
-    cookie, now = visit.request.cookies.get(SESSION_COOKIE, ""), visit.services.clock.now()
+    cookie, now = context.request.cookies.get(SESSION_COOKIE, ""), context.services.clock.now()
 
     def work(tx: Transaction) -> str:
-        own = tx.passes.find(PassKind.SESSION, cookie, now)
+        own = tx.access_tokens.find(TokenKind.SESSION, cookie, now)
         if own is None or not own.recipient:
             raise Unauthorized("this needs a recipient's session")
-        return tx.passes.issue(
-            PassKind.SIGN_IN, own.tenant, own.recipient, now, HANDOVER_SECONDS, str(own.expires_at)
+        return tx.access_tokens.issue(
+            TokenKind.SIGN_IN, own.tenant, own.recipient, now, HANDOVER_SECONDS, str(own.expires_at)
         )
 
-    token = await visit.services.store.write(work)
-    return SignInLink(url=f"{visit.services.live.renderer.public_url}/app/login/{token}")
+    token = await context.services.store.write(work)
+    return SignInLink(url=f"{context.services.current.renderer.public_url}/app/login/{token}")
 
 
 @router.post("/app/logout", dependencies=_FROM_OUR_PAGE)
-async def sign_out(visit: WithVisit) -> Response:
-    return await _end_session(visit, "app")
+async def sign_out(context: WithVisit) -> Response:
+    return await _end_session(context, "app")
 
 
 @router.post("/admin/logout", dependencies=_FROM_OUR_PAGE)
-async def sign_out_of_console(visit: WithVisit) -> Response:
-    return await _end_session(visit, "admin")
+async def sign_out_of_console(context: WithVisit) -> Response:
+    return await _end_session(context, "admin")
 
 
-async def _redeem(visit: Visit, area: Area, token: str) -> Response | None:
-    store, now = visit.services.store, visit.services.clock.now()
+async def _redeem(context: PageContext, area: Area, token: str) -> Response | None:
+    store, now = context.services.store, context.services.clock.now()
     # Read first, so that a stranger's guesses cost no writes.
-    link = await store.read(lambda tx: tx.passes.find(PassKind.SIGN_IN, token, now))
+    link = await store.read(lambda tx: tx.access_tokens.find(TokenKind.SIGN_IN, token, now))
     if link is None or bool(link.recipient) != (area == "app"):
         return None
-    lifetime, scope = _session_lifetime(visit), link.scope
+    lifetime, scope = _session_lifetime(context), link.scope
     if link.recipient and link.scope:
         lifetime, scope = min(lifetime, float(link.scope) - now), ""
 
     def work(tx: Transaction) -> str | None:
         person = tx.recipients.get(link.tenant, link.recipient)
         may_enter = area == "admin" or (person is not None and person.active)
-        if not may_enter or lifetime <= 0 or not tx.passes.redeem(PassKind.SIGN_IN, token, now):
+        if (
+            not may_enter
+            or lifetime <= 0
+            or not tx.access_tokens.redeem(TokenKind.SIGN_IN, token, now)
+        ):
             return None
-        return tx.passes.issue(PassKind.SESSION, link.tenant, link.recipient, now, lifetime, scope)
+        return tx.access_tokens.issue(
+            TokenKind.SESSION, link.tenant, link.recipient, now, lifetime, scope
+        )
 
     if session := await store.write(work):
-        return _with_cookie(visit.redirect(f"/{area}/"), visit, area, session, lifetime)
+        return _with_cookie(context.redirect(f"/{area}/"), context, area, session, lifetime)
     return None
 
 
-async def _end_session(visit: Visit, area: Area) -> Response:
-    cookie, now = visit.request.cookies.get(_COOKIES[area], ""), visit.services.clock.now()
-    store = visit.services.store
-    if own := await store.read(lambda tx: tx.passes.find(PassKind.SESSION, cookie, now)):
-        await store.write(lambda tx: tx.passes.revoke(own.tenant, own.recipient, own.id))
-    return _with_cookie(Response(None, 204, PAGE_HEADERS), visit, area, "", 0)
+async def _end_session(context: PageContext, area: Area) -> Response:
+    cookie, now = context.request.cookies.get(_COOKIES[area], ""), context.services.clock.now()
+    store = context.services.store
+    if own := await store.read(lambda tx: tx.access_tokens.find(TokenKind.SESSION, cookie, now)):
+        await store.write(lambda tx: tx.access_tokens.revoke(own.tenant, own.recipient, own.id))
+    return _with_cookie(Response(None, 204, PAGE_HEADERS), context, area, "", 0)
 
 
-def _session_lifetime(visit: Visit) -> float:
-    return visit.services.live.setup.config.web.session_lifetime
+def _session_lifetime(context: PageContext) -> float:
+    return context.services.current.setup.config.web.session_lifetime
 
 
 def _with_cookie(
-    response: Response, visit: Visit, area: Area, session: str, lifetime: float
+    response: Response, context: PageContext, area: Area, session: str, lifetime: float
 ) -> Response:
     response.set_cookie(
         _COOKIES[area],
         session,
         max_age=round(lifetime),
-        path=visit.prefix or "/",
-        secure=visit.is_secure,
+        path=context.prefix or "/",
+        secure=context.is_secure,
         httponly=True,
         samesite="lax",
     )

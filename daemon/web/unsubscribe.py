@@ -9,7 +9,7 @@ from daemon.catalog.signing import Purpose
 from daemon.loading import Setup
 from daemon.model.recipient import Preferences, Recipient
 from daemon.store import Transaction
-from daemon.web.visit import GET_OR_HEAD, Visit, WithVisit
+from daemon.web.page_context import GET_OR_HEAD, PageContext, WithVisit
 
 router = APIRouter()
 
@@ -17,7 +17,7 @@ _PATH = "/app/unsubscribe/{token}"
 Step = Literal["ask", "done", "undone"]
 
 
-class Wish(NamedTuple):
+class UnsubscribeRequest(NamedTuple):
     token: str
     person: Recipient
     channel: str
@@ -25,76 +25,98 @@ class Wish(NamedTuple):
 
 
 @router.api_route(_PATH, methods=GET_OR_HEAD)
-async def ask(token: str, visit: WithVisit) -> Response:
+async def ask(token: str, context: WithVisit) -> Response:
     """Mail scanners fetch every link, so this changes nothing."""
-    wish = await _read_wish(visit, token)
-    return await _page(visit, wish, "ask") if wish else _no_such_link(visit)
+    unsubscribe_request = await _read_wish(context, token)
+    return (
+        await _page(context, unsubscribe_request, "ask")
+        if unsubscribe_request
+        else _no_such_link(context)
+    )
 
 
 @router.post(_PATH)
-async def unsubscribe(token: str, visit: WithVisit) -> Response:
+async def unsubscribe(token: str, context: WithVisit) -> Response:
     """The body is always `List-Unsubscribe=One-Click`, in one encoding or another: it is unread."""
-    if wish := await _read_wish(visit, token):
-        await _switch(visit, wish, off=True)
-        return await _page(visit, wish, "done")
-    return _no_such_link(visit)
+    if unsubscribe_request := await _read_wish(context, token):
+        await _switch(context, unsubscribe_request, off=True)
+        return await _page(context, unsubscribe_request, "done")
+    return _no_such_link(context)
 
 
 @router.post(_PATH + "/undo")
-async def undo(token: str, visit: WithVisit) -> Response:
+async def undo(token: str, context: WithVisit) -> Response:
     """For a slip of the finger, by someone who may have no way to sign in."""
-    if wish := await _read_wish(visit, token):
-        await _switch(visit, wish, off=False)
-        return await _page(visit, wish, "undone")
-    return _no_such_link(visit)
+    if unsubscribe_request := await _read_wish(context, token):
+        await _switch(context, unsubscribe_request, off=False)
+        return await _page(context, unsubscribe_request, "undone")
+    return _no_such_link(context)
 
 
-async def _read_wish(visit: Visit, token: str) -> Wish | None:
-    fields = visit.services.live.identity.signer.verify(Purpose.UNSUBSCRIBE, token)
+async def _read_wish(context: PageContext, token: str) -> UnsubscribeRequest | None:
+    fields = context.services.current.identity.signer.verify(Purpose.UNSUBSCRIBE, token)
     if fields is None:
         return None
     tenant, name, channel, *patterns = fields
-    person = await visit.services.store.read(lambda tx: tx.recipients.get(tenant, name))
-    return Wish(token, person, channel, patterns) if person else None
+    person = await context.services.store.read(lambda tx: tx.recipients.get(tenant, name))
+    return UnsubscribeRequest(token, person, channel, patterns) if person else None
 
 
-async def _switch(visit: Visit, wish: Wish, *, off: bool) -> None:
+async def _switch(
+    context: PageContext, unsubscribe_request: UnsubscribeRequest, *, off: bool
+) -> None:
     def work(tx: Transaction) -> None:
-        if person := tx.recipients.get(wish.person.tenant, wish.person.id):
-            preferences = _switched(person.preferences, wish, off=off)
+        if person := tx.recipients.get(
+            unsubscribe_request.person.tenant, unsubscribe_request.person.id
+        ):
+            preferences = _switched(person.preferences, unsubscribe_request, off=off)
             tx.recipients.choose(person.tenant, person.id, {"preferences": preferences})
 
-    await visit.services.store.write(work)
+    await context.services.store.write(work)
 
 
-def _switched(preferences: Preferences, wish: Wish, *, off: bool) -> Preferences:
+def _switched(
+    preferences: Preferences, unsubscribe_request: UnsubscribeRequest, *, off: bool
+) -> Preferences:
     changed = dict(preferences)
-    for pattern in wish.patterns:
+    for pattern in unsubscribe_request.patterns:
         choice = changed.get(pattern, True)
         if choice is False:
             continue
-        others = {} if choice is True else {c: on for c, on in choice.items() if c != wish.channel}
-        changed[pattern] = others | ({wish.channel: False} if off else {})
+        others = (
+            {}
+            if choice is True
+            else {c: on for c, on in choice.items() if c != unsubscribe_request.channel}
+        )
+        changed[pattern] = others | ({unsubscribe_request.channel: False} if off else {})
     return {pattern: choice for pattern, choice in changed.items() if choice != {}}
 
 
-async def _page(visit: Visit, wish: Wish, step: Step) -> Response:
-    voice, setup = await visit.voice_for(wish.person), visit.services.live.setup
-    wanted = (wish.person.language or voice.words.language, setup.config.server.language)
+async def _page(
+    context: PageContext, unsubscribe_request: UnsubscribeRequest, step: Step
+) -> Response:
+    locale, setup = (
+        await context.locale_for(unsubscribe_request.person),
+        context.services.current.setup,
+    )
+    wanted = (
+        unsubscribe_request.person.language or locale.words.language,
+        setup.config.server.language,
+    )
 
     def label(pattern: str) -> str:
         if pattern == "*":
-            return voice.words.say("everything")
+            return locale.words.say("everything")
         declared = setup.catalog.types.get(pattern)
         return translated(declared.definition.label if declared else {}, *wanted) or pattern
 
-    return visit.page(
+    return context.page(
         "unsubscribe.html",
-        voice,
+        locale,
         step=step,
-        token=wish.token,
-        channel=_channel_name(setup, wish.channel, voice.words),
-        labels=[label(pattern) for pattern in wish.patterns],
+        token=unsubscribe_request.token,
+        channel=_channel_name(setup, unsubscribe_request.channel, locale.words),
+        labels=[label(pattern) for pattern in unsubscribe_request.patterns],
     )
 
 
@@ -105,5 +127,5 @@ def _channel_name(setup: Setup, channel_id: str, words: Words) -> str:
     return instance.settings.name or str(words.table.get(f"channel_{instance.type}", channel_id))
 
 
-def _no_such_link(visit: Visit) -> Response:
-    return visit.page("no_such_link.html", visit.voice_for_stranger(), 404)
+def _no_such_link(context: PageContext) -> Response:
+    return context.page("no_such_link.html", context.locale_for_stranger(), 404)

@@ -1,6 +1,6 @@
 import pytest
 
-from daemon.config.problems import Findings
+from daemon.config.problems import Diagnostics
 from daemon.loading import load_setup
 from daemon.ops.previews import preview_type
 from tests.catalog.support import declare, saying
@@ -15,7 +15,7 @@ def load(site):
     def load_types(types, **server):
         site.configure(channels={"mail": MAIL}, server={"public_url": "https://n.test"} | server)
         declare(site, types)
-        return load_setup(site.path, Findings())
+        return load_setup(site.path, Diagnostics())
 
     return load_types
 

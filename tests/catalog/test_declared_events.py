@@ -138,7 +138,7 @@ async def test_the_unsubscribe_link_is_signed_and_absent_from_mandatory_types(ru
         for name in ("t", "must"):
             await daemon.send(type=name, to="ana")
         optional, mandatory = (each.message.unsubscribe_url for each in mail.sent)
-        token, signer = optional.rpartition("/")[2], daemon.services.live.identity.signer
+        token, signer = optional.rpartition("/")[2], daemon.services.current.identity.signer
         assert signer.verify(Purpose.UNSUBSCRIBE, token) == ["default", "ana", "mail", "t"]
         assert signer.verify(Purpose.UNSUBSCRIBE, "A" + token[1:]) is None
         assert mandatory is None

@@ -27,7 +27,7 @@ def run(site, catalog):
 @pytest.mark.parametrize("catalog", ["social", "board"])
 async def test_every_example_type_speaks_english_and_french(site, catalog):
     async with run(site, catalog) as daemon:
-        setup = daemon.services.live.setup
+        setup = daemon.services.current.setup
         assert len(setup.catalog.types) >= 4
         for name in setup.catalog.types:
             english, french = (preview_type(setup, name, each)[0] for each in ("en", "fr"))

@@ -5,10 +5,10 @@ from importlib.resources import files
 
 import pytest
 
-from daemon.catalog.digest import digest_wording
+from daemon.catalog.digest import digest_text
+from daemon.catalog.event_text import EventText
 from daemon.catalog.languages import OWN_LANGUAGES, Words
 from daemon.catalog.markup import text_body
-from daemon.catalog.wording import Wording
 from daemon.ops.previews import preview_type
 from tests.catalog.support import saying
 
@@ -37,8 +37,8 @@ def test_the_daemons_words_are_complete_and_marked_as_machine_translations(langu
 
 @pytest.mark.parametrize("size", [60, 500, 2000, 20_000])
 def test_a_digest_fits_its_channel_and_accounts_for_every_event(size):
-    items = [Wording(f"Été <{n}>", text_body("é" * 50), "en", f"/{n}") for n in range(50)]
-    body = digest_wording(items, 60, "Board", Words("en"), str, size).body
+    items = [EventText(f"Été <{n}>", text_body("é" * 50), "en", f"/{n}") for n in range(50)]
+    body = digest_text(items, 60, "Board", Words("en"), str, size).body
     assert len(body.plain.encode()) <= size
     assert body.text.endswith(f"and {60 - body.text.count('•')} more")
     assert ("é" * 50 in body.text) == (size == 20_000)

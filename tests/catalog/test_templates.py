@@ -7,17 +7,17 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from daemon.catalog.definition import VersionDefinition
-from daemon.catalog.formats import Reader
+from daemon.catalog.event_text import RenderContext, declared_text
+from daemon.catalog.formats import UserLocale
 from daemon.catalog.links import LinkForm, Site, build_link
 from daemon.catalog.templates import TemplateFailure
 from daemon.catalog.types import TypeVersion
-from daemon.catalog.wording import Scene, declared_wording
 from daemon.model.errors import Invalid
 from daemon.model.event import Event
 from tests.catalog.support import saying
 
 SITE = Site("Site", "https://app.test/base", "app")
-SCENE = Scene(Reader("en", "UTC"), "en", SITE, None, {})
+SCENE = RenderContext(UserLocale("en", "UTC"), "en", SITE, None, {})
 NIGHT = "2026-01-31T23:30:00Z"
 
 
@@ -26,7 +26,7 @@ def version(body, **settings):
 
 
 def worded(declared, **payload):
-    return declared_wording(Event(id=1, created_at=0, payload=payload), declared, SCENE)
+    return declared_text(Event(id=1, created_at=0, payload=payload), declared, SCENE)
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def no_other_daemon(monkeypatch, tmp_path):
         if name.startswith("TIDINGS_") or name in ("RUNTIME_DIRECTORY", "STATE_DIRECTORY"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg"))
-    monkeypatch.setattr("daemon.cli.finding.SYSTEMD_RUNTIME_DIR", tmp_path / "run")
+    monkeypatch.setattr("daemon.cli.socket_discovery.SYSTEMD_RUNTIME_DIR", tmp_path / "run")
 
 
 @pytest.fixture

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from daemon.cli.demo.story import BEFORE, DURING
+from daemon.cli.demo.scenario import BEFORE, DURING
 
 
 @contextmanager
 def demo(folder, setup="", **streams):
     """The real command, without the pauses that are there for people."""
-    lines = ["from daemon.cli import main", "from daemon.cli.demo import story"]
-    code = "\n".join([*lines, "story.BEAT_SECONDS = 0", setup, "main()"])
+    lines = ["from daemon.cli import main", "from daemon.cli.demo import scenario"]
+    code = "\n".join([*lines, "scenario.BEAT_SECONDS = 0", setup, "main()"])
     # Settings meant for a real installation must not reach the demo's daemon.
     env = os.environ | {"TMPDIR": str(folder), "TIDINGS_SERVER__LISTEN": "x", "TERM": "xterm"}
     with subprocess.Popen([sys.executable, "-c", code, "demo"], env=env, **streams) as process:
@@ -31,7 +31,7 @@ def demo(folder, setup="", **streams):
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
 
-def test_the_story_is_told_in_plain_lines_and_ends_by_itself(tmp_path):
+def test_the_scenario_is_played_in_plain_lines_and_ends_by_itself(tmp_path):
     with demo(tmp_path, **PIPES) as process:
         out, err = process.communicate(timeout=120)
     assert (process.returncode, err) == (0, "")
@@ -49,7 +49,7 @@ from daemon.testing.smtp import SmtpStandIn
 start = SmtpStandIn.start
 async def start_once(self):
     if self.port:
-        story.PATIENCE_SECONDS = 0.5
+        scenario.PATIENCE_SECONDS = 0.5
     else:
         await start(self)
 SmtpStandIn.start = start_once

@@ -40,10 +40,10 @@ async def test_init_gives_a_config_that_works_at_once(tidings, tmp_path, monkeyp
     token = tmp_path / "secrets/admin-token"
     assert mode(token) == mode(tmp_path / "tidings.toml") == 0o600
     async with running_daemon(tmp_path / "tidings.toml", ManualClock()) as services:
-        assert services.live.setup.channels == {}
+        assert services.current.setup.channels == {}
         ended = await tidings("send", "--wait", "Hello")
         assert (ended.status, ended.words) == (0, "sent inbox to admin: it is in the inbox")
-        url = services.live.identity.local_url
+        url = services.current.identity.local_url
         assert (await tidings("status", "--url", url, "--token", token.read_text())).status == 0
 
 
@@ -146,7 +146,7 @@ async def test_a_restored_backup_has_the_same_history_push_key_and_token(tidings
     config, archive = tmp_path / "tidings.toml", tmp_path / "backup.tar.gz"
 
     async def facts(services, token):
-        api = Api(services.live.identity.local_url)
+        api = Api(services.current.identity.local_url)
         async with api.http:
             api.http.headers.update(bearer(token))
             return await api.get("/v1/events"), await api.get("/v1/push-key")

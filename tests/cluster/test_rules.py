@@ -130,7 +130,7 @@ async def test_all_nodes_have_the_same_keys_even_when_they_start_together(nodes)
 
     async def start(site):
         async with site.run(channels=channels) as node:
-            identity = node.services.live.identity
+            identity = node.services.current.identity
             seen.append(
                 (await node.get("/v1/push-key"), identity.id, identity.signer.sign("p", "x"))
             )
@@ -190,12 +190,14 @@ async def test_one_node_at_a_time_polls_and_prunes(nodes, providers):
     one = await up.get()
     async with nodes[1].run(channels=channels) as two:
         await settle(one, two)
-        assert polling == [one.services.live.setup.channels["out"].channel]
-        assert nodes[0].query("SELECT count(*), count(DISTINCT node) FROM duties") == [(2, 1)]
+        assert polling == [one.services.current.setup.channels["out"].channel]
+        assert nodes[0].query("SELECT count(*), count(DISTINCT node) FROM leader_leases") == [
+            (2, 1)
+        ]
         leave.set()
         await first
         await settle(two)
-        assert polling == [two.services.live.setup.channels["out"].channel]
+        assert polling == [two.services.current.setup.channels["out"].channel]
 
 
 async def test_a_locked_row_is_passed_over(nodes, provider):

@@ -8,7 +8,7 @@ from email.message import EmailMessage
 import pytest
 import trustme
 
-from daemon.config.problems import ConfigError, Findings
+from daemon.config.problems import ConfigError, Diagnostics
 from daemon.loading import load_setup
 from daemon.model.errors import CannotStart
 from tests.compat.support import AUTH, KEYS, LIMITED, TOKEN, events, free_port, latest
@@ -125,7 +125,7 @@ def sending(token, mail="Subject: Hi\r\n\r\n", before=lambda: None):
 async def test_the_listeners_refusals(run, site, smtp, port, capfd):
     async with run(smtp=smtp) as daemon:
         loop = asyncio.get_running_loop()
-        own = f"Subject: Hi\r\nMessage-ID: <1-{daemon.services.live.identity.id}@x>\r\n\r\n"
+        own = f"Subject: Hi\r\nMessage-ID: <1-{daemon.services.current.identity.id}@x>\r\n\r\n"
         assert await converse(port, sending(None)) == 530
         assert await converse(port, sending("wrong")) == 535
         assert await converse(port, sending(LIMITED)) == 550
@@ -174,7 +174,7 @@ async def test_a_reload_names_the_change_that_needs_a_restart(run, site, smtp):
 def test_an_unusable_table_names_the_setting(site, table, cause):
     site.configure(smtp=table)
     with pytest.raises(ConfigError, match=cause):
-        load_setup(site.path, Findings())
+        load_setup(site.path, Diagnostics())
 
 
 async def test_a_port_in_use_names_the_setting(run, smtp):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from daemon.config.problems import ConfigError, Findings
+from daemon.config.problems import ConfigError, Diagnostics
 from daemon.loading import load_setup
 
 SAMPLE = """\
@@ -30,11 +30,11 @@ MAIL = '[channels.mail]\ntype = "email"\nhost = "127.0.0.1"\nfrom = "a@example.o
 
 @pytest.fixture
 def load(tmp_path):
-    def load(content, findings=None):
+    def load(content, diagnostics=None):
         (tmp_path / "token").write_bytes(b"\xef\xbb\xbf123456:abc\r\n")
         path = tmp_path / "tidings.toml"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_setup(path, findings or Findings())
+        return load_setup(path, diagnostics or Diagnostics())
 
     return load
 
@@ -138,5 +138,5 @@ def test_all_problems_come_at_once_and_none_quotes_a_secret(problems):
 
 
 def test_a_retired_key_is_ignored_with_a_warning(load):
-    assert "mail" in load(MAIL + "batch_window_secs = 30", findings := Findings()).channels
-    assert "batch_window_secs: is retired" in findings.warnings[0]
+    assert "mail" in load(MAIL + "batch_window_secs = 30", diagnostics := Diagnostics()).channels
+    assert "batch_window_secs: is retired" in diagnostics.warnings[0]

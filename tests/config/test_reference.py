@@ -7,7 +7,7 @@ import pytest
 
 from daemon.channels.registry import BUILT_IN, find_channel_class
 from daemon.config import channel, settings
-from daemon.config.problems import Findings
+from daemon.config.problems import Diagnostics
 from daemon.config.values import Table
 from daemon.loading import load_setup
 from daemon.model.delivery import Reason
@@ -39,9 +39,9 @@ def test_every_setting_is_in_the_example_and_the_manual(keys, page):
 
 
 def test_the_example_loads_and_its_defaults_are_the_real_ones(tmp_path):
-    findings = Findings()
-    as_shipped = load_setup(ROOT / "config.example.toml", findings)
-    assert findings.warnings == []
+    diagnostics = Diagnostics()
+    as_shipped = load_setup(ROOT / "config.example.toml", diagnostics)
+    assert diagnostics.warnings == []
     assert not any(instance.settings.enabled for instance in as_shipped.channels.values())
 
     lines, table_is_live = [], True
@@ -51,7 +51,7 @@ def test_the_example_loads_and_its_defaults_are_the_real_ones(tmp_path):
         is_default = table_is_live and re.match(r"# \w+ = ", line) and "e.g." not in line
         lines.append(line[2:] if is_default and not line.startswith("# port") else line)
     (tmp_path / "spelt-out.toml").write_text("\n".join(lines))
-    spelt_out = load_setup(tmp_path / "spelt-out.toml", findings)
+    spelt_out = load_setup(tmp_path / "spelt-out.toml", diagnostics)
 
     def values(setup):
         config = setup.config

@@ -1,9 +1,6 @@
 """The inbox through its API."""
 
-import re
-
 from daemon.channels import Outcome
-from daemon.store.schema import migration_scripts
 from tests.catalog.support import DOCUMENT
 from tests.routing.support import inbox_titles
 
@@ -23,8 +20,7 @@ async def counts(daemon, name="ana"):
 
 
 def everything_stored(site):
-    tables = re.findall(r"CREATE TABLE (\w+)", "".join(migration_scripts()))
-    return [f"{table} {row}" for table in tables for row in site.query(f"SELECT * FROM {table}")]
+    return [f"{t} {row}" for t in site.tables() for row in site.query(f"SELECT * FROM {t}")]
 
 
 async def test_a_row_is_rendered_when_read_with_a_link_for_each_medium(run):

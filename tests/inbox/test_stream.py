@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from daemon.api import stream
-from daemon.api.callers import Person
+from daemon.api.authentication import Person
 from daemon.model.recipient import Recipient
 from tests.catalog.support import DOCUMENT
 from tests.support.site import bearer, eventually

@@ -19,13 +19,13 @@ OUTCOMES = [
 ]
 LIMIT = 6
 RECOUNTS = {
-    "SELECT channel, status, total FROM tallies WHERE total != 0": (
+    "SELECT channel, status, total FROM delivery_counts WHERE total != 0": (
         "SELECT channel, status, count(*) FROM deliveries WHERE purged = 0 GROUP BY 1, 2"
     ),
-    "SELECT event_id, deliveries FROM places": (
+    "SELECT event_id, deliveries FROM queued_events": (
         "SELECT event_id, count(*) FROM queue WHERE pool IS NOT NULL GROUP BY 1"
     ),
-    "SELECT coalesce(sum(total), 0) FROM place_counts": "SELECT count(*) FROM places",
+    "SELECT coalesce(sum(total), 0) FROM queued_event_counts": "SELECT count(*) FROM queued_events",
     "SELECT delivery_id FROM queue": "SELECT id FROM deliveries WHERE status = 'queued'",
     "SELECT position FROM queue WHERE behind = 0": (
         "SELECT min(position) FROM queue GROUP BY address"
@@ -39,7 +39,7 @@ def check_counts(site):
         for name, pair in enumerate(RECOUNTS.items())
         for one, other in (pair, pair[::-1])
     )
-    overfull = f"SELECT 'overfull' WHERE (SELECT count(*) FROM places) > {LIMIT}"
+    overfull = f"SELECT 'overfull' WHERE (SELECT count(*) FROM queued_events) > {LIMIT}"
     assert site.query(" UNION ALL ".join([*differences, overfull])) == []
 
 

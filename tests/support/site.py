@@ -76,7 +76,7 @@ class Running(Api):
     """A daemon in this process, on a clock that only the test moves."""
 
     def __init__(self, services):
-        super().__init__(services.live.identity.local_url)
+        super().__init__(services.current.identity.local_url)
         self.services = services
         self.clock = services.clock
 
@@ -130,6 +130,12 @@ class Site:
         uri = f"file:{self.state_dir}/tidings.db?mode=ro"
         with closing(sqlite3.connect(uri, uri=True)) as connection:
             return connection.execute(sql).fetchall()
+
+    def tables(self):
+        query = "SELECT name FROM sqlite_schema WHERE type = 'table'"
+        if self.database:
+            query = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        return [name for (name,) in self.query(query)]
 
     @asynccontextmanager
     async def run(self, **tables):

@@ -9,7 +9,7 @@ from daemon.catalog.languages import OWN_LANGUAGES
 from daemon.testing.smtp import SmtpStandIn
 from daemon.testing.telegram import TelegramStandIn
 from daemon.testing.webhook import WebhookStandIn
-from daemon.web.visit import page_words
+from daemon.web.page_context import page_words
 from tests.timing.support import HOUR, person, step_states
 
 ROUTE = {

@@ -50,7 +50,7 @@ async def test_an_outage_shows_live_and_the_buttons_act_on_the_channel(daemon, c
     await button(card, "Test").click()
     await console.get_by_label("Or an address").fill("me@example.org")
     await button(console, "Send test").click()
-    await expect(console.locator("#trial-results .pill")).to_have_text("sent")
+    await expect(console.locator("#channel-test-results .pill")).to_have_text("sent")
     assert providers["mail"].sent[-1].address == "me@example.org"
 
 

@@ -88,7 +88,7 @@ async def test_switching_on_changes_nothing_else_as_the_daemon_reads_it(daemon, 
     await page.goto(daemon.url)
     results = await page.evaluate(
         """async ([cases, topics, channels]) => {
-          const { switchedOn } = await import("./static/app/switches.js");
+          const { switchedOn } = await import("./static/app/preference-rules.js");
           return cases.map(([before, name, channel]) => switchedOn(
             before, topics.find((topic) => topic.pattern === name), channel, topics, channels));
         }""",

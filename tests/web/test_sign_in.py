@@ -89,7 +89,7 @@ async def test_only_get_is_redirected_from_the_root(ana):
     assert not (await ana.post("/")).is_redirect
 
 
-async def test_links_open_only_their_own_door(daemon, ana):
+async def test_a_link_signs_in_only_where_it_was_made_for(daemon, ana):
     own, admins = await link(daemon), await link(daemon, "/v1/console/sessions")
     assert (await ana.get(own.replace("/app/", "/admin/"))).status_code == 401
     assert (await ana.get(admins.replace("/admin/", "/app/"))).status_code == 401

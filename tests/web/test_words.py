@@ -3,7 +3,7 @@ import re
 import pytest
 
 from daemon.catalog.languages import OWN_LANGUAGES
-from daemon.web.visit import page_words
+from daemon.web.page_context import page_words
 
 
 def blanks(language):

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from daemon.api.access import Grant, grant_for
-from daemon.api.callers import CONTROL, CONTROL_KEY, Doorkeeper
+from daemon.api.authentication import CONTROL, CONTROL_KEY, Authenticator
+from daemon.api.authorization import Grant, grant_for
 from daemon.api.problems import Unauthorized, status_of
 from daemon.api.services import Services
 from daemon.config.problems import dotted, plain_message
@@ -27,14 +27,14 @@ class Call(NamedTuple):
     parts: Mapping[str, str]
     """The named parts of its path."""
     services: Services
-    doorkeeper: Doorkeeper
+    authenticator: Authenticator
 
     def grant(self, *tokens: str | None) -> Grant:
         """For the first key among `tokens` and the Authorization header. Cookies never count."""
         if self.request.scope.get(CONTROL):
             return grant_for(CONTROL_KEY, self.request)
         for token in (*tokens, *tokens_in(self.request.headers.get("authorization", ""))):
-            if token and (key := self.doorkeeper.key_for(token)):
+            if token and (key := self.authenticator.key_for(token)):
                 return grant_for(key, self.request)
         raise Unauthorized("this needs the token of a key; `tidings keys new` makes one")
 

@@ -11,8 +11,8 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
-from daemon.api.access import Grant
-from daemon.api.callers import CONTROL_KEY
+from daemon.api.authentication import CONTROL_KEY
+from daemon.api.authorization import Grant
 from daemon.api.services import Services
 from daemon.catalog.links import is_safe_link
 from daemon.catalog.types import Catalog
@@ -83,7 +83,7 @@ def type_for(grant: Grant) -> str:
 
 async def publish(services: Services, grant: Grant, *drafts: Draft) -> list[int]:
     """All or none, with their notes and what they withdraw in the same commit."""
-    submissions = [_submission(draft, services.live.setup.catalog) for draft in drafts]
+    submissions = [_submission(draft, services.current.setup.catalog) for draft in drafts]
 
     def finish(tx: Transaction, events: Sequence[Event]) -> None:
         for draft, event in zip(drafts, events, strict=True):

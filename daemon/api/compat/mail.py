@@ -8,7 +8,7 @@ from email.message import Message
 import anyio
 from starlette.responses import JSONResponse, Response
 
-from daemon.api.access import Grant
+from daemon.api.authorization import Grant
 from daemon.api.bodies import LARGEST_BULK_BODY, read_body
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
@@ -33,7 +33,7 @@ async def publish_mail(
     def read() -> Draft:
         mail = _parse(raw)
         # An email channel that leads back here would otherwise mail itself for ever.
-        if f"-{services.live.identity.id}@" in _header(mail, "message-id"):
+        if f"-{services.current.identity.id}@" in _header(mail, "message-id"):
             raise Invalid("this mail comes from this daemon's own email channel, in a loop")
         return _draft(mail, type_for(grant), sender, recipients)
 

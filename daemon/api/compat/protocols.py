@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from starlette.requests import Request
 from starlette.responses import Response
 
-from daemon.api.callers import Doorkeeper
+from daemon.api.authentication import Authenticator
 from daemon.api.compat import alerts, apprise, gotify, mail, slack
 from daemon.api.compat.call import Call
 from daemon.api.compat.ntfy import routes as ntfy
@@ -33,7 +33,7 @@ _OUR_OWN = re.compile(
 
 
 def answer_foreign(
-    request: Request, services: Services, doorkeeper: Doorkeeper
+    request: Request, services: Services, authenticator: Authenticator
 ) -> Awaitable[Response] | None:
     """`None` if the request is for our own API or pages."""
     if _OUR_OWN.fullmatch(request.scope["path"]):
@@ -42,5 +42,7 @@ def answer_foreign(
     path = "/" + "/".join(filter(None, request.scope["path"].split("/")))
     for methods, pattern, handler, protocol in _ROUTES:
         if request.method in methods and (found := pattern.fullmatch(path)):
-            return protocol.answer(handler, Call(request, found.groupdict(), services, doorkeeper))
+            return protocol.answer(
+                handler, Call(request, found.groupdict(), services, authenticator)
+            )
     return None

@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 import structlog
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
-from daemon.api.access import Grant
-from daemon.api.callers import Doorkeeper
+from daemon.api.authentication import Authenticator
+from daemon.api.authorization import Grant
 from daemon.api.compat.call import Failure
 from daemon.api.compat.mail import LARGEST_MAIL, publish_mail
 from daemon.api.problems import Unauthorized
@@ -34,7 +34,7 @@ class _Handler:
 
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._doorkeeper = Doorkeeper(services)
+        self._doorkeeper = Authenticator(services)
 
     def check_login(
         self,
@@ -126,7 +126,7 @@ async def receiving_mail(services: Services, started_with: SmtpSettings) -> Asyn
     def converse() -> SMTP:
         # The settings in force, so that a renewed certificate needs no restart. Those for another
         # address wait for one: they may allow on loopback what is unsafe here.
-        settings = services.live.setup.config.smtp
+        settings = services.current.setup.config.smtp
         if settings is None or settings.listen != started_with.listen:
             settings = started_with
         return _Conversation(handler, settings, ongoing)

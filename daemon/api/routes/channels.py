@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
-from daemon.api.access import AdminKey
+from daemon.api.authorization import AdminKey
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import Services, WithServices
 from daemon.api.views import Page
@@ -14,8 +14,8 @@ from daemon.config.problems import unknown
 from daemon.model.delivery import INBOX
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.outcome import OutcomeKind
+from daemon.ops.channel_test import ChannelTestRequest, ChannelTestResult
 from daemon.ops.status import ChannelStats
-from daemon.ops.trial import TrialRequest, TrialResult
 from daemon.queue.dispatcher import Dispatcher
 
 router = APIRouter(prefix="/v1/channels", tags=["channels"], route_class=JsonRoute)
@@ -27,9 +27,9 @@ class ChannelView(ChannelStats):
     recent_failed: list[int]
 
 
-class Trial(BaseModel):
+class ChannelTest(BaseModel):
     ok: bool
-    results: list[TrialResult]
+    results: list[ChannelTestResult]
 
 
 class Found(BaseModel):
@@ -51,7 +51,7 @@ WithDispatcher = Annotated[Dispatcher, Depends(_dispatcher)]
 
 
 def _instance(services: Services, dispatcher: Dispatcher) -> ChannelInstance:
-    if instance := services.live.setup.channels.get(dispatcher.id):
+    if instance := services.current.setup.channels.get(dispatcher.id):
         return instance
     raise NotFound("this channel has been removed from the config")
 
@@ -77,12 +77,16 @@ async def try_channel(
     dispatcher: WithDispatcher,
     grant: AdminKey,
     services: WithServices,
-    wanted: TrialRequest | None = None,
-) -> Trial:
+    wanted: ChannelTestRequest | None = None,
+) -> ChannelTest:
     """Sends at once, past the queue, a pause and the breaker, and gives the provider's answer."""
     instance = _instance(services, dispatcher)
-    results = await services.trials.run(instance, grant.tenant, wanted or TrialRequest())
-    return Trial(ok=all(result.outcome == OutcomeKind.SENT for result in results), results=results)
+    results = await services.channel_tester.run(
+        instance, grant.tenant, wanted or ChannelTestRequest()
+    )
+    return ChannelTest(
+        ok=all(result.outcome == OutcomeKind.SENT for result in results), results=results
+    )
 
 
 @router.post("/{channel_id}/pause", status_code=204)

@@ -5,7 +5,7 @@ from typing import Self
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, model_validator
 
-from daemon.api.access import AppKey, Grant
+from daemon.api.authorization import AppKey, Grant
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, DeliveryView, Limit, Page, parse_id, split_page

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from daemon.api.access import NamedRecipient
+from daemon.api.authorization import NamedRecipient
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import Services, WithServices
 from daemon.api.views import Page, moment, parse_id
@@ -46,7 +46,9 @@ class PushKey(BaseModel):
 
 
 def push_channels(services: Services) -> list[ChannelInstance]:
-    return [instance for instance in services.live.setup.channels.values() if instance.to_devices]
+    return [
+        instance for instance in services.current.setup.channels.values() if instance.to_devices
+    ]
 
 
 @router.get("/push-key")

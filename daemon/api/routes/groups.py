@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from daemon.api.access import AdminKey, AppKey
+from daemon.api.authorization import AdminKey, AppKey
 from daemon.api.bodies import BulkRoute
 from daemon.api.services import WithServices
 from daemon.config.names import GroupName, Name
@@ -85,7 +85,7 @@ async def save_tenant(
     """A field that is left out is kept; `null` clears it."""
 
     def work(tx: Transaction) -> TenantView:
-        if tenant_id in services.live.setup.config.tenants:
+        if tenant_id in services.current.setup.config.tenants:
             raise Forbidden("this tenant is in the config file; change it there")
         tenant = tx.tenants.get(tenant_id)._replace(**given.model_dump(exclude_unset=True))
         tx.tenants.save(tenant)

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
-from daemon.api.access import AnyKey, AppKey, Grant
+from daemon.api.authorization import AnyKey, AppKey, Grant
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
 from daemon.api.views import (
@@ -155,8 +155,8 @@ async def explain_event(
     given: Submission, grant: AppKey, services: WithServices
 ) -> ExplanationView:
     """Where the event would go and why. Nothing is stored or sent."""
-    event = to_event(services.live.setup, grant.origin, given, 0, services.clock.now())
-    found = await services.store.read(lambda tx: explain(tx, services.live, event))
+    event = to_event(services.current.setup, grant.origin, given, 0, services.clock.now())
+    found = await services.store.read(lambda tx: explain(tx, services.current, event))
     return ExplanationView(
         routes=[
             RouteMatch(route=r, matches=not why, why_not=why) for r, why in found.routes.items()

@@ -7,19 +7,19 @@ from anyio import to_thread
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel
 
-from daemon.api.access import NamedRecipient, SignedIn, signed_in
-from daemon.api.callers import STREAM_PATH
-from daemon.api.gate import Shortcut
+from daemon.api.authentication import STREAM_PATH
+from daemon.api.authorization import NamedRecipient, SignedIn, signed_in
+from daemon.api.middleware import Shortcut
 from daemon.api.services import Services, WithServices
 from daemon.api.stream import CountStream
 from daemon.api.views import Limit, Page, SubjectView, moment, moment_if, parse_id
 from daemon.catalog.links import LinkForm
 from daemon.inbox.listing import DEFAULT_PAGE, Item, read_page, render_page
-from daemon.model.access import PassKind
+from daemon.model.access import TokenKind
 from daemon.model.errors import NotFound
 from daemon.model.event import Priority
 from daemon.model.inbox import InboxCounts
-from daemon.model.recipient import Facts, Recipient
+from daemon.model.recipient import Recipient, RenderData
 from daemon.store import Transaction
 
 router = APIRouter(tags=["inbox"])
@@ -79,18 +79,18 @@ class Ticket(BaseModel):
     expires_in: int
 
 
-def _item(item: Item, facts: Facts) -> InboxItem:
-    row, event, wording, links = item
-    actor_name = facts.actor_names.get(event.actor or "")
+def _item(item: Item, render_data: RenderData) -> InboxItem:
+    row, event, event_text, links = item
+    actor_name = render_data.actor_names.get(event.actor or "")
     return InboxItem(
         id=str(row.id),
         event_id=str(event.id),
         type=event.type,
-        title=wording.title,
-        title_is_derived=wording.title_is_derived,
-        body=wording.body.plain,
-        body_html=wording.body.html,
-        language=wording.language,
+        title=event_text.title,
+        title_is_derived=event_text.title_is_derived,
+        body=event_text.body.plain,
+        body_html=event_text.body.html,
+        language=event_text.language,
         priority=event.priority,
         links=Links(
             web=links[LinkForm.RELATIVE], email=links[LinkForm.ABSOLUTE], mobile=links[LinkForm.APP]
@@ -109,8 +109,8 @@ def _item(item: Item, facts: Facts) -> InboxItem:
 async def _list(person: Recipient, services: Services, before: str | None, limit: int) -> InboxPage:
     page = await services.store.read(lambda tx: read_page(tx, person, before, limit))
     # Off the event loop: a hundred long bodies or slow templates would hold up everyone.
-    rendered = await to_thread.run_sync(render_page, page, person, services.live.renderer)
-    items = [_item(item, page.facts) for item in rendered]
+    rendered = await to_thread.run_sync(render_page, page, person, services.current.renderer)
+    items = [_item(item, page.render_data) for item in rendered]
     return InboxPage(items=items, next_cursor=page.next_cursor, **page.counts._asdict())
 
 
@@ -172,7 +172,9 @@ async def issue_ticket(person: SignedIn, services: WithServices) -> Ticket:
     tenant, name, now = person.recipient.tenant, person.recipient.id, services.clock.now()
     session = str(person.session_id or "")
     ticket = await services.store.write(
-        lambda tx: tx.passes.issue(PassKind.TICKET, tenant, name, now, TICKET_SECONDS, session)
+        lambda tx: tx.access_tokens.issue(
+            TokenKind.TICKET, tenant, name, now, TICKET_SECONDS, session
+        )
     )
     return Ticket(ticket=ticket, expires_in=TICKET_SECONDS)
 

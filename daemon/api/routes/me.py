@@ -3,12 +3,12 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from daemon.api.access import SignedIn
+from daemon.api.authorization import SignedIn
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import Services, WithServices
 from daemon.config.names import QuietHours, TimeZone
 from daemon.config.values import Language
-from daemon.model.access import PassKind
+from daemon.model.access import TokenKind
 from daemon.model.errors import NotFound
 from daemon.model.quiet_hours import OFF
 from daemon.model.recipient import Recipient
@@ -71,7 +71,7 @@ def _channels(tx: Transaction, services: Services, person: Recipient) -> list[My
             can_connect=each.channel.can_connect,
             connected=each.id in connected,
         )
-        for each in services.live.setup.channels.values()
+        for each in services.current.setup.channels.values()
         if each.settings.enabled
     ]
 
@@ -80,12 +80,12 @@ def _channels(tx: Transaction, services: Services, person: Recipient) -> list[My
 async def show_me(caller: SignedIn, services: WithServices) -> Me:
     def read(tx: Transaction) -> Me:
         person = tx.recipients.get(caller.recipient.tenant, caller.recipient.id) or caller.recipient
-        renderer, tenant = services.live.renderer, tx.tenants.get(person.tenant)
+        renderer, tenant = services.current.renderer, tx.tenants.get(person.tenant)
         return Me(
             id=person.id,
             name=person.name or person.id,
             site=renderer.site(tenant).name,
-            **renderer.reader(person, tenant)._asdict(),
+            **renderer.user_locale(person, tenant)._asdict(),
             quiet_hours=None if person.quiet_hours == OFF else person.quiet_hours,
             critical_breaks_quiet=person.critical_breaks_quiet,
             chosen=sorted(
@@ -109,19 +109,21 @@ async def choose(choices: Choices, caller: SignedIn, services: WithServices) -> 
 async def sign_out(caller: SignedIn, services: WithServices) -> None:
     person, session = caller
     if session is not None:
-        await services.store.write(lambda tx: tx.passes.revoke(person.tenant, person.id, session))
+        await services.store.write(
+            lambda tx: tx.access_tokens.revoke(person.tenant, person.id, session)
+        )
 
 
 @router.post("/connections/{channel_id}", status_code=201)
 async def connect(channel_id: str, caller: SignedIn, services: WithServices) -> ConnectLink:
     """A one-time link, such as Telegram's deep link, through which the address comes back."""
-    instance, person = services.live.setup.enabled(channel_id), caller.recipient
+    instance, person = services.current.setup.enabled(channel_id), caller.recipient
     if instance is None or not instance.channel.can_connect:
         raise NotFound("there is no such channel to connect")
     now = services.clock.now()
     code = await services.store.write(
-        lambda tx: tx.passes.issue(
-            PassKind.CONNECT, person.tenant, person.id, now, CONNECT_SECONDS, channel_id
+        lambda tx: tx.access_tokens.issue(
+            TokenKind.CONNECT, person.tenant, person.id, now, CONNECT_SECONDS, channel_id
         )
     )
     return ConnectLink(url=await instance.ask(instance.channel.connect_url, code))

@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
 
-from daemon.api.access import AdminKey
+from daemon.api.authorization import AdminKey
 from daemon.api.problems import problem
 from daemon.api.services import WithServices
 from daemon.model.errors import Unavailable

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Body, Header, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 from pydantic_core import to_json
 
-from daemon.api.access import AnyKey, callers_of, grant_for, require
+from daemon.api.authorization import AnyKey, callers_of, grant_for, require
 from daemon.api.bodies import LARGEST_BULK_BODY, JsonRoute, parse_as, read_body
-from daemon.api.gate import Shortcut
+from daemon.api.middleware import Shortcut
 from daemon.api.services import Services, WithServices
 from daemon.api.views import moment_if, parse_id
 from daemon.config.names import LONGEST_NAME
@@ -126,10 +126,10 @@ async def acknowledge_event(
     number, now = parse_id(event_id) or 0, services.clock.now()
 
     def work(tx: Transaction) -> Event:
-        reader = person.recipient if person else None
-        if reader and tx.deliveries.has_reached(reader.tenant, reader.id, number):
-            by = reader.id
-            tx.inbox.mark_event_read(reader.tenant, reader.id, number, now)
+        user_locale = person.recipient if person else None
+        if user_locale and tx.deliveries.has_reached(user_locale.tenant, user_locale.id, number):
+            by = user_locale.id
+            tx.inbox.mark_event_read(user_locale.tenant, user_locale.id, number, now)
         elif key and tx.events.in_history(number, grant_for(key, request).history):
             by = f"key {key.name}"
         else:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 from pydantic import BaseModel, Field, StrictBool
 
-from daemon.api.access import AppKey, Grant, NamedRecipient
+from daemon.api.authorization import AppKey, Grant, NamedRecipient
 from daemon.api.bodies import BulkRoute
 from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, Limit, Page, split_page
@@ -14,7 +14,7 @@ from daemon.config.values import Language
 from daemon.model.access import Role
 from daemon.model.errors import Forbidden, NotFound, Refusal
 from daemon.model.recipient import Recipient
-from daemon.routing.directory import ProfileChanges
+from daemon.people.profiles import ProfileChanges
 from daemon.routing.submission import Request
 from daemon.store import Transaction
 
@@ -109,7 +109,9 @@ async def save_recipients(
         # In parts, or the statements for them would take megabytes.
         for start in range(0, len(changes), _UPSERTS_AT_ONCE):
             part = changes[start : start + _UPSERTS_AT_ONCE]
-            gathered = ProfileChanges(tx, services.live.setup, grant.tenant, {c.id for c in part})
+            gathered = ProfileChanges(
+                tx, services.current.setup, grant.tenant, {c.id for c in part}
+            )
             for index, change in enumerate(part, start):
                 try:
                     _add(gathered, grant, change.id, change)
@@ -127,7 +129,7 @@ async def save_recipient(
     recipient_id: RecipientId, change: RecipientChange, grant: AppKey, services: WithServices
 ) -> RecipientView:
     def work(tx: Transaction) -> RecipientView:
-        gathered = ProfileChanges(tx, services.live.setup, grant.tenant, [recipient_id])
+        gathered = ProfileChanges(tx, services.current.setup, grant.tenant, [recipient_id])
         _add(gathered, grant, recipient_id, change)
         gathered.save()
         return _view(tx, _find(tx, grant, recipient_id))
@@ -150,7 +152,7 @@ async def delete_recipient(recipient_id: str, grant: AppKey, services: WithServi
         tx.recipients.erase(grant.tenant, recipient_id)
         tx.subjects.forget_viewer(grant.tenant, recipient_id)
         # What stood behind their deliveries may go now.
-        for channel in services.live.setup.channels:
+        for channel in services.current.setup.channels:
             tx.queue.wake(channel)
 
     await services.store.write(work, alone=True)

@@ -5,10 +5,10 @@ from datetime import datetime
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from daemon.api.access import AdminKey, AppKey, NamedRecipient
+from daemon.api.authorization import AdminKey, AppKey, NamedRecipient
 from daemon.api.services import Services, WithServices
 from daemon.api.views import moment
-from daemon.model.access import PassKind
+from daemon.model.access import TokenKind
 from daemon.model.errors import Invalid
 from daemon.store import Transaction
 
@@ -29,11 +29,11 @@ def sign_in_link(
     tx: Transaction, services: Services, tenant: str, recipient: str, scope: str = ""
 ) -> str:
     """To a recipient's pages; without a recipient, to the console as the admin key in `scope`."""
-    lifetime = services.live.setup.config.web.link_lifetime
-    token = tx.passes.issue(
-        PassKind.SIGN_IN, tenant, recipient, services.clock.now(), lifetime, scope
+    lifetime = services.current.setup.config.web.link_lifetime
+    token = tx.access_tokens.issue(
+        TokenKind.SIGN_IN, tenant, recipient, services.clock.now(), lifetime, scope
     )
-    return f"{services.live.renderer.public_url}/{'app' if recipient else 'admin'}/login/{token}"
+    return f"{services.current.renderer.public_url}/{'app' if recipient else 'admin'}/login/{token}"
 
 
 @router.post("/recipients/{recipient_id}/sessions", status_code=201)
@@ -41,10 +41,12 @@ async def open_session(grant: AppKey, person: NamedRecipient, services: WithServ
     """A bearer token for the person's own routes, and a one-time link to their pages."""
     if not person.active:
         raise Invalid("this recipient is not active")
-    now, lifetime = services.clock.now(), services.live.setup.config.web.session_lifetime
+    now, lifetime = services.clock.now(), services.current.setup.config.web.session_lifetime
     return await services.store.write(
         lambda tx: NewSession(
-            token=tx.passes.issue(PassKind.SESSION, person.tenant, person.id, now, lifetime),
+            token=tx.access_tokens.issue(
+                TokenKind.SESSION, person.tenant, person.id, now, lifetime
+            ),
             url=sign_in_link(tx, services, person.tenant, person.id),
             expires_at=moment(now + lifetime),
         )
@@ -54,7 +56,7 @@ async def open_session(grant: AppKey, person: NamedRecipient, services: WithServ
 @router.delete("/recipients/{recipient_id}/sessions", status_code=204)
 async def revoke_sessions(person: NamedRecipient, services: WithServices) -> None:
     """Ends all their sessions, unused links and open streams."""
-    await services.store.write(lambda tx: tx.passes.revoke(person.tenant, person.id))
+    await services.store.write(lambda tx: tx.access_tokens.revoke(person.tenant, person.id))
 
 
 @router.post("/console/sessions", status_code=201)
@@ -68,4 +70,4 @@ async def open_console(grant: AdminKey, services: WithServices) -> SignInLink:
 
 @router.delete("/console/sessions", status_code=204)
 async def revoke_console(grant: AdminKey, services: WithServices) -> None:
-    await services.store.write(lambda tx: tx.passes.revoke("", ""))
+    await services.store.write(lambda tx: tx.access_tokens.revoke("", ""))

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from daemon.api.access import AppKey
+from daemon.api.authorization import AppKey
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
 from daemon.config.names import Name, RecipientId, SubjectType

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request
 
-from daemon.api.access import AppKey, callers_of
+from daemon.api.authorization import AppKey, callers_of
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
 from daemon.api.views import Page
@@ -25,7 +25,7 @@ async def show_types(
     """For any key or session. Labels are in `language`, else the person's or the server's."""
     person = callers_of(request).person
     language = language or (person.recipient.language if person else None)
-    return Page(items=list_types(services.live.setup, language))
+    return Page(items=list_types(services.current.setup, language))
 
 
 @router.post("/{name}/preview")
@@ -33,4 +33,4 @@ async def preview(
     name: str, wanted: PreviewRequest, grant: AppKey, services: WithServices
 ) -> Page[Preview]:
     """As each channel would send it, with the type's example unless there is a payload."""
-    return Page(items=preview_type(services.live.setup, name, wanted.language, wanted.payload))
+    return Page(items=preview_type(services.current.setup, name, wanted.language, wanted.payload))

@@ -119,4 +119,4 @@ def _at_end_of_data(code: int, status: str, detail: str) -> Outcome:
 
 
 def _hint_from(words: str) -> str:
-    return next((hint for wording, hint in _OUR_FAULT_IN_WORDS if wording.search(words)), "")
+    return next((hint for event_text, hint in _OUR_FAULT_IN_WORDS if event_text.search(words)), "")

@@ -19,8 +19,8 @@ from daemon.channels import (
     Priority,
 )
 from daemon.channels.telegram.address import Address
-from daemon.channels.telegram.answers import blames_entities, outcome_of_failure
 from daemon.channels.telegram.api import BotApi, NoAnswer, Refusal
+from daemon.channels.telegram.errors import blames_entities, outcome_of_failure
 from daemon.channels.telegram.pacing import Pacer, TooEarly
 from daemon.channels.telegram.parts import lay_out, without_entities
 from daemon.channels.telegram.receiver import Receiver

@@ -10,9 +10,9 @@ from typing import Any
 from telegram import Chat, Update
 
 from daemon.channels import ChannelContext, FoundAddress
-from daemon.channels.telegram.answers import explain
 from daemon.channels.telegram.api import BotApi, NoAnswer, Refusal
 from daemon.channels.telegram.chats import note_chat, readable
+from daemon.channels.telegram.errors import explain
 from daemon.channels.telegram.settings import TelegramSettings
 
 _CODE = re.compile(r"[A-Za-z0-9_-]{1,64}")

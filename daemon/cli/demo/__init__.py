@@ -4,17 +4,17 @@ import os
 
 import typer
 
-from daemon.cli.invocation import Invocation
+from daemon.cli.global_options import GlobalOptions
 
 # What would point the demo's daemon at a real installation.
 _INHERITED = ("TIDINGS_", "RUNTIME_DIRECTORY", "NOTIFY_SOCKET")
 
 
-def demo(run: Invocation) -> None:
+def demo(run: GlobalOptions) -> None:
     """Watch the daemon ride out an outage. Nothing leaves this machine."""
     import anyio
 
-    from daemon.cli.demo.story import perform
+    from daemon.cli.demo.scenario import perform
 
     for name in [name for name in os.environ if name.upper().startswith(_INHERITED)]:
         del os.environ[name]

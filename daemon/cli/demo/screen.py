@@ -56,8 +56,8 @@ class Board:
             panels.add_column(ratio=1)
         panels.add_row(*(_panel(channel, arrivals[channel], stats) for channel in _PROVIDERS))
         *told, now = self._narration
-        story = [*(plain(words, "dim") for words in told), plain(now, "bold")]
-        self._live.update(Group(panels, *story), refresh=True)
+        scenario = [*(plain(words, "dim") for words in told), plain(now, "bold")]
+        self._live.update(Group(panels, *scenario), refresh=True)
 
 
 Screen = Lines | Board

@@ -25,6 +25,7 @@ _SCHEMA = {
     r" WITHOUT ROWID": "",
     # SQLite ends every index with the table's key by itself.
     r"/\*(, \w+)\*/": r"\1",
+    r"DROP TRIGGER (\w+)": r"DROP FUNCTION \1 CASCADE",
     r"(?s)CREATE TRIGGER (\w+) (AFTER .+? ON \w+)\s+(?:WHEN (.+?) )?BEGIN(.+?)\nEND;": (
         lambda trigger: (
             f"CREATE FUNCTION {trigger[1]}() RETURNS trigger LANGUAGE plpgsql"

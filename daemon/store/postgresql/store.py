@@ -27,7 +27,7 @@ from daemon.store.postgresql.connection import (
     cause_of,
     connection_settings,
 )
-from daemon.store.postgresql.listening import CHANNEL, Listener, payloads
+from daemon.store.postgresql.notify import CHANNEL, Listener, payloads
 from daemon.store.postgresql.schema import OWN_TABLE, TAKE_WRITE_LOCK, migrate
 from daemon.store.schema import migration_scripts
 from daemon.store.transaction import Transaction

@@ -2,7 +2,7 @@
 
 from starlette.responses import JSONResponse, Response
 
-from daemon.api.access import Grant
+from daemon.api.authorization import Grant
 from daemon.api.compat.call import Call, decode_base64, tokens_in
 from daemon.api.problems import Unauthorized
 from daemon.model.errors import Forbidden
@@ -51,6 +51,6 @@ async def show_account(call: Call) -> Response:
 async def create_token(call: Call) -> Response:
     """Keys come only from the config, so the caller gets back the token it logged in with."""
     for token in _tokens_in_header(call):
-        if call.doorkeeper.key_for(token):
+        if call.authenticator.key_for(token):
             return JSONResponse({"token": token})
     raise Unauthorized("this needs the token of a key in the Authorization header")

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 from starlette.requests import Request
 
-from daemon.api.callers import header_text
+from daemon.api.authentication import header_text
 from daemon.api.compat.call import Failure
 from daemon.api.compat.fields import Lenient, json_object
 from daemon.api.compat.ntfy.errors import BadRequest, Code

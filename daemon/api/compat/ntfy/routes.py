@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from starlette.responses import JSONResponse, Response
 
-from daemon.api.access import Grant
+from daemon.api.authorization import Grant
 from daemon.api.bodies import parse_json, read_body
 from daemon.api.compat import alerts
 from daemon.api.compat.call import Call, Protocol
@@ -51,7 +51,7 @@ async def _publish_to_topic(call: Call) -> Response:
 
 async def _accept(call: Call, grant: Grant, given: Parameters, note: str | None = None) -> Response:
     services = call.services
-    zone = ZoneInfo(services.live.setup.config.server.timezone)
+    zone = ZoneInfo(services.current.setup.config.server.timezone)
     draft, echo = translate(given, datetime.fromtimestamp(services.clock.now(), zone))
     draft.notes += filter(None, [note])
     [event_id] = await publish(services, grant, draft)
@@ -72,7 +72,9 @@ async def _withdraw(call: Call) -> Response:
 
 def _reply(call: Call, message_id: int | str, topic: str, **members: Any) -> Response:
     reply = {"id": str(message_id), "time": int(call.services.clock.now()), "event": "message"}
-    expires = members.get("time", reply["time"]) + call.services.live.setup.config.retention.history
+    expires = (
+        members.get("time", reply["time"]) + call.services.current.setup.config.retention.history
+    )
     return JSONResponse({**reply, "expires": int(expires), "topic": topic, **members})
 
 

@@ -1,7 +1,7 @@
 // Connecting a chat, such as Telegram, through a one-time link.
 
 import { byId, h, safeUrl, show } from "../lib/dom.js";
-import { line } from "./line.js";
+import { settingsRow } from "./settings-row.js";
 import { api, channelName, complain, me, say } from "./page.js";
 
 const CHECK_MS = 1500;
@@ -22,17 +22,17 @@ function connection(channel) {
   const button = (label, action) =>
     h("button", { "data-key": key, onclick: () => action(channel).catch(complain) }, label);
 
-  if (channel.connected) return line(name, say("connected"), button(say("disconnect"), disconnect));
+  if (channel.connected) return settingsRow(name, say("connected"), button(say("disconnect"), disconnect));
   if (links.has(channel.id)) {
     // A link to press, since a window opened after a request would be blocked as a pop-up.
     const link = h("a", {
       class: "button primary", "data-key": key,
       href: safeUrl(links.get(channel.id)), target: "_blank", rel: "noreferrer",
     }, say("connect_open", { channel: name }));
-    return line(name, say("connect_waiting"), link);
+    return settingsRow(name, say("connect_waiting"), link);
   }
   const state = say(channel.reachable ? "connected" : "not_connected");
-  return line(name, state, button(say("connect", { channel: name }), connect));
+  return settingsRow(name, state, button(say("connect", { channel: name }), connect));
 }
 
 async function connect(channel) {

@@ -1,7 +1,7 @@
 // "Notify this device", and the person's other devices.
 
 import { byId, h, show } from "../lib/dom.js";
-import { line } from "./line.js";
+import { settingsRow } from "./settings-row.js";
 import { api, complain, me, myPath, say, words } from "./page.js";
 import { openSubscriptions, pushObstacle } from "./push.js";
 
@@ -33,14 +33,14 @@ export async function setUpDevices() {
 
   function thisDevice() {
     const name = say("this_device");
-    if (pushObstacle()) return line(name, say(pushObstacle()));
-    if (ownId) return line(name, say("push_on"), button("push_stop", "own", stop));
-    return line(name, say("push_off"), button("push_start", "own", start, "primary"));
+    if (pushObstacle()) return settingsRow(name, say(pushObstacle()));
+    if (ownId) return settingsRow(name, say("push_on"), button("push_stop", "own", stop));
+    return settingsRow(name, say("push_off"), button("push_start", "own", start, "primary"));
   }
 
   function otherDevice({ id, service, created_at }) {
     const remark = say("device_added", { date: words.date(created_at), service });
-    return line(say("other_device"), remark, button("remove", id, () => api.delete(`${path}/${id}`)));
+    return settingsRow(say("other_device"), remark, button("remove", id, () => api.delete(`${path}/${id}`)));
   }
 
   async function draw() {

@@ -3,7 +3,7 @@
 import { byId, h, show } from "../lib/dom.js";
 import { toast } from "../lib/toast.js";
 import { api, channelName, complain, me, myPath, say } from "./page.js";
-import { covers, isOff, switchedOff, switchedOn } from "./switches.js";
+import { covers, isOff, switchedOff, switchedOn } from "./preference-rules.js";
 
 const path = `${myPath}/preferences`;
 const channels = [{ id: "inbox", type: "inbox", reachable: true }, ...me.channels];

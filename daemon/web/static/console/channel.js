@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { action, api, figure, number, pill, span } from "./parts.js";
 import { plot } from "./plot.js";
-import { openTrial } from "./trial.js";
+import { openChannelTest } from "./channel-test.js";
 
 const BREAKER = { closed: "healthy", open: "failing", half_open: "probing" };
 
@@ -37,7 +37,7 @@ export function channelCard(channel) {
     channel.last_error && h("p", { class: breaker === "closed" ? "quiet" : "notice" },
       `Last error: ${channel.last_error}`),
     h("div", { class: "buttons" },
-      button("Test", "test", () => openTrial(name, path)),
+      button("Test", "test", () => openChannelTest(name, path)),
       paused
         ? button("Resume", "pause", command("resume", "is sending again"))
         : button("Pause", "pause", command("pause", "is paused; its queue still fills")),

@@ -1,0 +1,53 @@
+"""What the daemon takes at rest with email, Web Push and Telegram, and then under a backlog."""
+
+from collections.abc import AsyncIterator
+
+import anyio
+
+from benchmarks.figures import Figure, absolute, at_most
+from benchmarks.measurements.push import subscription
+from benchmarks.notes import note, person
+from benchmarks.plan import Plan
+from benchmarks.programs import cpu_seconds, megabytes
+from benchmarks.sinks import Http, Smtp, sink_for
+from benchmarks.tidings import EVERYONE, event_of, mail_channel, push_channel, tidings
+from daemon.testing.telegram import TelegramStandIn
+
+_BROADCASTS = 20
+
+
+async def measure(plan: Plan) -> AsyncIterator[Figure]:
+    people, idle_seconds = plan.size(50_000), 10 * plan.scale
+    async with (
+        sink_for(Smtp) as mails,
+        sink_for(Http) as pushes,
+        TelegramStandIn() as telegram,
+        tidings(
+            mail=mail_channel(mails), push=push_channel(pushes), tg=telegram.settings
+        ) as daemon,
+    ):
+        # Each channel sends once first, so that all it needs has been loaded.
+        path = f"/v1/recipients/{person(0)}"
+        await daemon.call("PUT", path, {"addresses": {"email": note(0).address, "tg": "1001"}})
+        await daemon.call("POST", f"{path}/push-subscriptions", subscription(pushes.port))
+        await daemon.publish(event_of(note(0), "mail", "push", "tg", "inbox"))
+        for channel in ("mail", "push", "tg"):
+            await daemon.wait_for(channel, "sent", 1)
+
+        await daemon.call("GET", "/v1/status")
+        await anyio.sleep(idle_seconds)  # The time in which it settles.
+        cpu_before = cpu_seconds(daemon.pid)
+        await anyio.sleep(idle_seconds)
+        share, idle = (cpu_seconds(daemon.pid) - cpu_before) / idle_seconds, megabytes(daemon.pid)
+        yield absolute("Memory, idle with three channels", " MB", idle, at_most(100))
+        yield absolute("Processor, idle with three channels", "%", 100 * share, at_most(0.5))
+
+        await daemon.add_people(people)
+        await daemon.call("POST", "/v1/channels/mail/pause")
+        for number in range(_BROADCASTS):
+            await daemon.publish(event_of(note(number), "mail", to=EVERYONE))
+        await daemon.wait_for("mail", "queued", people * _BROADCASTS)
+        await daemon.call("POST", "/v1/channels/mail/resume")
+        await mails.wait_for(plan.size(2000))
+        work = f"More memory while sending, {people * _BROADCASTS:,} queued"
+        yield absolute(work, " MB", megabytes(daemon.pid) - idle, at_most(25))

@@ -1,0 +1,152 @@
+"""Finds out who is calling, from a token, a cookie, a ticket, a proxy or the control socket."""
+
+import hashlib
+import ipaddress
+from typing import NamedTuple
+
+from starlette.requests import Request
+
+from daemon.api.services import Services
+from daemon.config.snapshot import Config
+from daemon.model.access import AccessToken, Role, TokenKind
+from daemon.model.errors import Forbidden
+from daemon.model.event import DEFAULT_TENANT
+from daemon.model.recipient import Recipient
+from daemon.store import Transaction
+
+SESSION_COOKIE = "tidings_session"
+CONSOLE_COOKIE = "tidings_console"
+CSRF_HEADER = "Tidings-Page"
+STREAM_PATH = "/v1/inbox/stream"
+CONTROL = "tidings.control"
+"""The key of a request's scope that says it came through the control socket."""
+
+
+class Key(NamedTuple):
+    name: str
+    role: Role
+    tenant: str
+    digest: str = ""
+    """Of its token. A console session names it, and so ends when the token is changed."""
+
+
+class Person(NamedTuple):
+    recipient: Recipient
+    session_id: int | None
+    """`None` if a trusted proxy vouches for them."""
+
+
+class Callers(NamedTuple):
+    """One browser may be signed in to both the console and an inbox."""
+
+    key: Key | None = None
+    person: Person | None = None
+
+
+CONTROL_KEY = Key("(control socket)", Role.ADMIN, DEFAULT_TENANT, "control")
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+class Authenticator:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._config: Config | None = None
+        self._by_digest: dict[str, Key] = {}
+
+    def key_for(self, token: str) -> Key | None:
+        """Looked up by digest, so the time it takes says nothing of a token."""
+        return self._keys().get(_digest(token))
+
+    async def identify(self, request: Request) -> Callers:
+        if request.scope.get(CONTROL):
+            return Callers(CONTROL_KEY)
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            if key := self.key_for(token.strip()):
+                return Callers(key)
+            return Callers(person=await self._person_with(TokenKind.SESSION, token.strip()))
+        if request.scope["path"] == STREAM_PATH and (ticket := request.query_params.get("ticket")):
+            return Callers(person=await self._person_with(TokenKind.TICKET, ticket))
+        callers = await self.identify_browser(request)
+        # A browser adds cookies and proxy logins to requests that other sites make it send. It
+        # adds a header of their choosing only after a preflight, and ours allows no credentials.
+        is_change = request.method not in ("GET", "HEAD")
+        if any(callers) and is_change and CSRF_HEADER not in request.headers:
+            raise Forbidden(f"a change made with a cookie needs the header {CSRF_HEADER}")
+        return callers
+
+    async def identify_browser(self, request: Request) -> Callers:
+        """From what a browser sends by itself. On its own, that is no ground for a change."""
+        key, person = None, None
+        if token := request.cookies.get(CONSOLE_COOKIE):
+            key = await self._console_key(token)
+        if name := self._vouched_for(request):
+            tenant = self._services.current.setup.config.web.proxy_tenant
+            found = await self._services.store.read(lambda tx: tx.recipients.get(tenant, name))
+            person = Person(found, None) if found and found.active else None
+        elif token := request.cookies.get(SESSION_COOKIE):
+            person = await self._person_with(TokenKind.SESSION, token)
+        return Callers(key, person)
+
+    def _keys(self) -> dict[str, Key]:
+        config = self._services.current.setup.config
+        if config is not self._config:
+            keys = [
+                Key(name, key.role, key.tenant, _digest(key.token.get_secret_value()))
+                for name, key in config.keys.items()
+            ]
+            if not keys and (token := self._services.own_token):
+                keys = [Key("admin", Role.ADMIN, DEFAULT_TENANT, _digest(token))]
+            self._config, self._by_digest = config, {key.digest: key for key in keys}
+        return self._by_digest
+
+    def _vouched_for(self, request: Request) -> str | None:
+        web = self._services.current.setup.config.web
+        names = request.headers.getlist(web.user_header)
+        if len(names) != 1 or request.client is None:
+            return None
+        peer = ipaddress.ip_address(request.client.host)
+        peer = getattr(peer, "ipv4_mapped", None) or peer
+        return header_text(names[0]) if any(peer in net for net in web.trusted_proxies) else None
+
+    async def _console_key(self, token: str) -> Key | None:
+        now = self._services.clock.now()
+        found = await self._services.store.read(
+            lambda tx: tx.access_tokens.find(TokenKind.SESSION, token, now)
+        )
+        if found is None or found.recipient:
+            return None
+        key = CONTROL_KEY if found.scope == CONTROL_KEY.digest else self._keys().get(found.scope)
+        return key if key and key.role is Role.ADMIN else None
+
+    async def _person_with(self, kind: TokenKind, token: str) -> Person | None:
+        now = self._services.clock.now()
+
+        def look(tx: Transaction) -> Person | None:
+            found = tx.access_tokens.find(kind, token, now)
+            recipient = found and tx.recipients.get(found.tenant, found.recipient)
+            if found is None or not recipient or not recipient.active:
+                return None
+            person = Person(recipient, _session_of(found))
+            return person if is_signed_in(tx, person, now) else None
+
+        return await self._services.store.read(look)
+
+
+def _session_of(found: AccessToken) -> int | None:
+    return found.id if found.kind is TokenKind.SESSION else int(found.scope or 0) or None
+
+
+def is_signed_in(tx: Transaction, person: Person, now: float) -> bool:
+    if person.session_id is not None and not tx.access_tokens.is_valid(person.session_id, now):
+        return False
+    current = tx.recipients.get(person.recipient.tenant, person.recipient.id)
+    return current is not None and current.active
+
+
+def header_text(value: str) -> str:
+    """Headers are handed to us as Latin-1; clients send UTF-8."""
+    return value.encode("latin-1").decode(errors="replace")

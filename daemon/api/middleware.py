@@ -1,0 +1,87 @@
+"""What every request passes first: the path prefix, CORS, and the check for a credential."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from urllib.parse import unquote, urlsplit
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from daemon.api.authentication import Authenticator
+from daemon.api.authorization import CALLERS
+from daemon.api.compat.protocols import answer_foreign
+from daemon.api.problems import Unauthorized, problem_of
+from daemon.api.services import Services
+
+Shortcut = Callable[[Request, Services], Awaitable[Response]]
+
+_GUARDED = ("/v1/", "/metrics", "/openapi.json")
+_OUR_ROOTS = ("/v1", "/app", "/admin")
+_PREFLIGHT = {
+    "Access-Control-Allow-Methods": "GET, POST, PUT, DELETE",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type",
+    "Access-Control-Max-Age": "3600",
+}
+
+
+class RequestMiddleware:
+    """No route under `_GUARDED` is reached, nor any body read, without a valid credential.
+
+    Routes elsewhere (health, pages) and other products' protocols see to their own.
+    """
+
+    def __init__(
+        self,
+        inner: ASGIApp,
+        services: Services,
+        authenticator: Authenticator,
+        shortcuts: Mapping[tuple[str, str], Shortcut],
+    ) -> None:
+        self._inner = inner
+        self._services = services
+        self._doorkeeper = authenticator
+        self._shortcuts = shortcuts
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._strip_prefix(scope)
+        request = Request(scope, receive)
+        origin = request.headers.get("origin")
+        if origin in self._services.current.setup.config.web.allow_origins:
+            send = _allowing(origin or "", send)
+            if scope["method"] == "OPTIONS":
+                return await Response(None, 204, _PREFLIGHT)(scope, receive, send)
+        try:
+            handler = await self._handler_for(request)
+        except Exception as error:
+            handler = problem_of(error)
+        return await handler(scope, receive, send)
+
+    async def _handler_for(self, request: Request) -> ASGIApp:
+        scope = request.scope
+        shortcut = self._shortcuts.get((scope["method"], scope["path"]))
+        if not shortcut and (answer := answer_foreign(request, self._services, self._doorkeeper)):
+            return await answer
+        if scope["path"].startswith(_GUARDED):
+            scope[CALLERS] = await self._doorkeeper.identify(request)
+            if not any(scope[CALLERS]):
+                raise Unauthorized("this needs a valid token: Authorization: Bearer TOKEN")
+        if shortcut:
+            return await shortcut(request, self._services)
+        return self._inner
+
+    def _strip_prefix(self, scope: Scope) -> None:
+        """A proxy may pass the path of `server.public_url` on, or take it off."""
+        prefix = unquote(urlsplit(self._services.current.renderer.public_url).path)
+        if prefix and prefix not in _OUR_ROOTS and f"{scope['path']}/".startswith(f"{prefix}/"):
+            scope["path"] = scope["path"].removeprefix(prefix) or "/"
+
+
+def _allowing(origin: str, send: Send) -> Send:
+    added = [(b"access-control-allow-origin", origin.encode()), (b"vary", b"Origin")]
+
+    async def send_with_headers(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], *added]
+        await send(message)
+
+    return send_with_headers

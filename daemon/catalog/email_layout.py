@@ -1,0 +1,52 @@
+"""A message laid out as a whole mail, for one recipient."""
+
+from importlib.resources import files
+from typing import Any
+
+from markupsafe import Markup
+
+from daemon.catalog.formats import UserLocale
+from daemon.catalog.languages import Words, direction_of
+from daemon.catalog.templates import Template
+from daemon.model.message import Letter, Message
+
+DEFAULT_LAYOUT = Template((files("daemon.catalog") / "mail.html").read_text("utf-8"), html=True)
+
+
+def layout_variables(
+    message: Message, sender: str, words: Words, user_locale: UserLocale
+) -> dict[str, Any]:
+    name = message.recipient_name
+    return {
+        "title": message.title,
+        "heading": "" if message.title_is_derived else message.title,
+        "body": Markup(message.body.html),
+        "link": message.link,
+        "button": message.link_label,
+        "acknowledge": words.say("acknowledge"),
+        "acknowledge_url": message.acknowledgement and message.acknowledgement.url,
+        "greeting": words.say("greeting", name=name) if name else "",
+        "recipient": {"id": message.recipient, "name": name},
+        "sender": sender,
+        "footer": words.say("sent_by", sender=sender),
+        "unsubscribe": words.say("unsubscribe"),
+        "unsubscribe_url": message.unsubscribe_url,
+        "language": user_locale.language,
+        "direction": direction_of(user_locale.language),
+        "payload": message.events[-1].payload,
+    }
+
+
+def render_email(
+    message: Message, layout: Template, sender: str, words: Words, user_locale: UserLocale
+) -> Letter:
+    variables = layout_variables(message, sender, words, user_locale)
+    paragraphs = [message.body.plain or message.title, message.link]
+    if message.acknowledgement:
+        paragraphs.append(message.acknowledgement.line)
+    # Text that a publisher wrote goes as written. Only the catalog's is dressed as a letter.
+    if len(message.events) > 1 or (message.events[0].declared and not message.events[0].body):
+        paragraphs.insert(0, variables["greeting"])
+        if message.unsubscribe_url:
+            paragraphs.append(f"-- \n{variables['unsubscribe']}: {message.unsubscribe_url}")
+    return Letter("\n\n".join(filter(None, paragraphs)), layout.render(variables, user_locale))

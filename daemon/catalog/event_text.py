@@ -1,0 +1,133 @@
+"""An event's title, body and link in one language. The recipient plays no part in them."""
+
+from collections.abc import Mapping
+from textwrap import shorten
+from typing import Any, NamedTuple
+
+from daemon.catalog.formats import UserLocale
+from daemon.catalog.languages import Words, best_language, same_language, translated
+from daemon.catalog.links import LinkForm, Site, build_link
+from daemon.catalog.markup import markdown_body, text_body
+from daemon.catalog.types import TypeVersion
+from daemon.model.event import Event
+from daemon.model.message import Body
+from daemon.model.recipient import RenderData
+
+_DERIVED_TITLE_LENGTH = 80
+
+
+class EventText(NamedTuple):
+    title: str
+    body: Body
+    language: str
+    target: str | None = None
+    """What `build_link` makes the link from."""
+    button: str = ""
+    title_is_derived: bool = False
+
+
+class RenderContext(NamedTuple):
+    """Everything beside the event that its wording depends on."""
+
+    user_locale: UserLocale
+    fallback_language: str
+    site: Site
+    actor_name: str | None
+    subject_data: Mapping[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        event: Event,
+        render_data: RenderData,
+        user_locale: UserLocale,
+        fallback_language: str,
+        site: Site,
+    ) -> "RenderContext":
+        data = render_data.subject_data.get(event.subject, {}) if event.subject else {}
+        return cls(
+            user_locale,
+            fallback_language,
+            site,
+            render_data.actor_names.get(event.actor or ""),
+            data,
+        )
+
+    def link(self, target: str | None) -> str | None:
+        return build_link(target, self.site, LinkForm.ABSOLUTE)
+
+
+def template_variables(event: Event, render_context: RenderContext) -> dict[str, Any]:
+    someone = Words(render_context.user_locale.language, render_context.fallback_language).say(
+        "someone"
+    )
+    data = {**event.payload, **render_context.subject_data}
+    return {
+        "payload": event.payload,
+        "actor": {"id": event.actor, "name": render_context.actor_name or someone},
+        "subject": {**data, "data": data, **(event.subject._asdict() if event.subject else {})}
+        | ({} if event.subject else {"type": None, "id": None}),
+        "tenant": {
+            "id": event.tenant,
+            "name": render_context.site.name,
+            "base_url": render_context.site.base_url,
+        },
+    }
+
+
+def own_text(event: Event, render_context: RenderContext, label: str = "") -> EventText:
+    """From the text that the event itself carries."""
+    is_markdown = event.format == "markdown"
+    body = markdown_body(event.body, render_context.link) if is_markdown else text_body(event.body)
+    title = event.title if event.title.strip() else label
+    derived = not title and bool(body.text.strip())
+    if derived:
+        title = _first_words(body.text)
+    title = title or event.type or render_context.site.name
+    return EventText(
+        title, body, render_context.user_locale.language, event.url, title_is_derived=derived
+    )
+
+
+def label_of(version: TypeVersion | None, render_context: RenderContext) -> str:
+    return translated(
+        version.label if version else {},
+        render_context.user_locale.language,
+        render_context.fallback_language,
+    )
+
+
+def declared_text(event: Event, version: TypeVersion, render_context: RenderContext) -> EventText:
+    """From its type's templates, unless the event has its own text. May raise `TemplateFailure`."""
+    own = own_text(event, render_context, label_of(version, render_context))
+    if version.texts:
+        language = best_language(
+            version.texts, render_context.user_locale.language, render_context.fallback_language
+        )
+        # `pt` text keeps a Brazilian's number format, but plurals must follow the text.
+        if not same_language(language, render_context.user_locale.language):
+            render_context = render_context._replace(
+                user_locale=render_context.user_locale._replace(language=language)
+            )
+    variables, user_locale = template_variables(event, render_context), render_context.user_locale
+    if version.link and not event.url:
+        link = version.link.skeleton(variables, user_locale)
+        own = own._replace(target=link.fill_url(link.text))
+    if not version.texts:
+        return own
+    text = version.texts[language]
+    title = event.title.strip() or text["title"].render(variables, user_locale).strip()
+    body = own.body
+    if not event.body:
+        source = text["body"].skeleton(variables, user_locale)
+        body = markdown_body(
+            source.text, lambda url: render_context.link(source.fill_url(url)), source.fill
+        )
+    button = text["button"].render(variables, user_locale).strip()
+    return EventText(title or own.title, body, user_locale.language, own.target, button)
+
+
+def _first_words(text: str) -> str:
+    line = text.strip().partition("\n")[0][: _DERIVED_TITLE_LENGTH * 2]
+    by_words = shorten(line, _DERIVED_TITLE_LENGTH, placeholder="…")
+    return by_words if by_words != "…" else line[: _DERIVED_TITLE_LENGTH - 1] + "…"

@@ -1,0 +1,138 @@
+"""The options that commands share, wherever on the line they are, and the end of every error."""
+
+import inspect
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+from typer import Option
+
+from daemon.cli.failure import ExitStatus, Failure, Misuse
+from daemon.cli.output import complain, print_json
+
+if TYPE_CHECKING:
+    from daemon.cli.client import Client
+
+T = TypeVar("T")
+Command = Callable[..., None]
+
+# Typer is not told of the variables: after the command, one would beat an option before it.
+_SHARED: dict[str, Any] = {
+    "url": Annotated[
+        str | None, Option("--url", metavar="URL", help="A remote daemon. [env: TIDINGS_URL]")
+    ],
+    "token": Annotated[
+        str | None, Option("--token", metavar="TOKEN", help="Its key. [env: TIDINGS_TOKEN]")
+    ],
+    "socket": Annotated[
+        Path | None, Option("--socket", metavar="PATH", help="The control socket.")
+    ],
+    "config": Annotated[
+        Path | None, Option("--config", "-c", help="The config file. [env: TIDINGS_CONFIG]")
+    ],
+    "tenant": Annotated[str | None, Option("--tenant", metavar="ID", help="The tenant to act in.")],
+    "as_json": Annotated[bool | None, Option("--json", help="Print JSON.")],
+}
+_GIVEN = "tidings.options"
+
+
+@dataclass
+class GlobalOptions:
+    """One run of a command. The options are as the command line gave them."""
+
+    url: str | None = None
+    token: str | None = None
+    socket: Path | None = None
+    config: Path | None = None
+    tenant: str | None = None
+    as_json: bool = False
+    resources: ExitStack = field(default_factory=ExitStack)
+
+    @classmethod
+    def of(cls, context: typer.Context) -> "GlobalOptions":
+        return cls(**context.meta.get(_GIVEN, {}))
+
+    @property
+    def config_path(self) -> Path | None:
+        named = os.environ.get("TIDINGS_CONFIG")
+        return self.config or (Path(named) if named else None)
+
+    @cached_property
+    def daemon(self) -> "Client":
+        from daemon.cli import client, socket_discovery
+
+        is_local = self.socket or self.config
+        if url := self.url or (None if is_local else os.environ.get("TIDINGS_URL")):
+            token = self.token or os.environ.get("TIDINGS_TOKEN")
+            return self.resources.enter_context(client.by_url(url, token, self.tenant))
+        if self.token:
+            raise Misuse("--token needs --url; the control socket takes no token")
+        socket = self.socket or socket_discovery.find_socket(self.config_path)
+        return self.resources.enter_context(client.by_socket(socket, self.tenant))
+
+    def show(self, document: T, in_words: Callable[[T], None]) -> None:
+        (print_json if self.as_json else in_words)(document)
+
+
+def command(function: Command, shared: Collection[str] = tuple(_SHARED)) -> Command:
+    """For Typer: `function` with the shared options in place of its first parameter."""
+
+    def run(context: typer.Context, **values: Any) -> None:
+        given = {name: value for name in shared if (value := values.pop(name)) is not None}
+        context.meta.setdefault(_GIVEN, {}).update(given)
+        options = GlobalOptions.of(context)
+        with _ending_cleanly(options), options.resources:
+            function(options, **values)
+
+    parameters = [
+        inspect.signature(run).parameters["context"],
+        *list(inspect.signature(function).parameters.values())[1:],
+        *(
+            inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=a)
+            for n, a in _SHARED.items()
+            if n in shared
+        ),
+    ]
+    run.__name__, run.__doc__ = function.__name__, function.__doc__
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
+
+
+def group(description: str, **commands: Command) -> typer.Typer:
+    """Such as `tidings events`, which takes the shared options too."""
+    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+    app.callback(help=description)(command(lambda options: None))
+    for name, function in commands.items():
+        app.command(name)(command(function))
+    return app
+
+
+@contextmanager
+def _ending_cleanly(options: GlobalOptions) -> Iterator[None]:
+    try:
+        yield
+    except (typer.Exit, BrokenPipeError):
+        raise
+    except KeyboardInterrupt:
+        raise typer.Exit(ExitStatus.INTERRUPTED) from None
+    except Exception as error:
+        failure = _as_failure(error)
+        if options.as_json:
+            print_json({"ok": False, "error": str(failure), **failure.details})
+        complain(failure)
+        raise typer.Exit(failure.status) from None
+
+
+def _as_failure(error: Exception) -> Failure:
+    match error:
+        case Failure():
+            return error
+        case OSError(filename=name, strerror=str(cause)):
+            return Failure(f"{name}: {cause}" if name else cause)
+    return Failure(f"unexpected {type(error).__name__}: {error}")

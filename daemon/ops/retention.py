@@ -1,0 +1,82 @@
+"""Prunes what is past its retention, in steps too small to hold up a publisher."""
+
+import math
+from functools import partial
+
+from daemon.loading import CurrentSetup
+from daemon.model.bus import ReloadEnded, Report
+from daemon.model.clock import Clock
+from daemon.queue.cluster import PRUNING, Cluster
+from daemon.queue.worker import Worker
+from daemon.routing.publisher import IDEMPOTENCY_SECONDS
+from daemon.store import Store, Transaction
+
+_STEP = 250
+_LONGEST_PAUSE = 600.0
+# A throttle's strikes are forgotten this long after its wait has ended.
+_STRIKE_SECONDS = 3600.0
+
+
+class RetentionWorker(Worker):
+    def __init__(self, store: Store, current: CurrentSetup, cluster: Cluster, clock: Clock) -> None:
+        super().__init__("housekeeping", clock, store.bus)
+        self._store = store
+        self._current = current
+        self._cluster = cluster
+        self._round_at = 0.0
+        self._last_event = 0
+
+    def __call__(self, report: Report) -> None:
+        if isinstance(report, ReloadEnded):
+            self._round_at = 0.0
+            self.signal.wake()
+
+    async def step(self) -> float:
+        if not self._cluster.is_leader(PRUNING):
+            return math.inf
+        if (rest := self._round_at - self._clock.steady()) > 0:
+            return rest
+        if await self._prune_dead_letters() or await self._store.write(self._prune_the_rest):
+            return 0
+        if await self._prune_history():
+            return 0
+        shortest = min(seconds for _, seconds in self._current.setup.config.retention)
+        self._round_at = self._clock.steady() + min(max(shortest / 10, 1), _LONGEST_PAUSE)
+        return 0
+
+    async def _prune_dead_letters(self) -> bool:
+        """Like the two below, it returns whether there may be more."""
+        if self._last_event:
+            return False
+        cutoff = self._clock.now() - self._current.setup.config.retention.dead_letters
+        ids = await self._store.read(lambda tx: tx.dead_letters.died_before(cutoff, _STEP))
+        await self._store.write(lambda tx: tx.dead_letters.purge(ids))
+        return len(ids) == _STEP
+
+    def _prune_the_rest(self, tx: Transaction) -> bool:
+        now = self._clock.now()
+        return _STEP in (
+            tx.pruning.read_inbox_rows(
+                now - self._current.setup.config.retention.read_inbox, _STEP
+            ),
+            tx.pruning.idempotency_keys(now - IDEMPOTENCY_SECONDS, _STEP),
+            tx.pruning.access_tokens(now, _STEP),
+            tx.pruning.waits(self._clock.steady() - _STRIKE_SECONDS, _STEP),
+        )
+
+    async def _prune_history(self) -> bool:
+        cutoff = self._clock.now() - self._current.setup.config.retention.history
+        # Looked for by a reader, which may have to pass many events that are kept for an inbox.
+        ids = await self._store.read(
+            lambda tx: tx.pruning.old_events(cutoff, self._last_event, _STEP)
+        )
+        if not ids:
+            self._last_event = 0
+            return False
+        if done := await self._store.write(partial(_forget, ids, cutoff)):
+            self._last_event = ids[done - 1]
+        return True
+
+
+def _forget(ids: list[int], cutoff: float, tx: Transaction) -> int:
+    return tx.pruning.forget_events(ids, cutoff, 2 * _STEP)

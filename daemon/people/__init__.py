@@ -1,0 +1,1 @@
+"""Recipients and their profiles: saving, checking and erasing them."""
