@@ -50,6 +50,7 @@ class TypeDefinition(VersionDefinition):
     only_if: dict[str, Annotated[tuple[Any, ...], OneOrMany]] = Field(default_factory=dict)
     debounce: PositiveDuration | None = None
     debounce_max: PositiveDuration | None = None
+    expire_after: PositiveDuration | None = None
     cancels: Names = ()
     escalate: tuple[StepSettings, ...] = ()
     mandatory: bool = False

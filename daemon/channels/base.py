@@ -26,7 +26,10 @@ class Channel(ABC, Generic[SettingsT]):
 
     settings_model: ClassVar[type[ChannelSettings]] = ChannelSettings
     digest_bytes: ClassVar[int] = 20_000
-    """How much UTF-8 the text of a digest may take before it ends in "and 37 more"."""
+    """How much UTF-8 the text of a digest may take before it is split in two."""
+    addresses_are_labels: ClassVar[bool] = False
+    """Whether an address only names something in the settings, so that two channels of this type
+    may mean different destinations by it."""
     wants_letter: ClassVar[bool] = False
     """Whether `Message.letter` is to be rendered."""
 

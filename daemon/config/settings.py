@@ -89,6 +89,7 @@ class ServerSettings(Table):
     database: Annotated[Secret, AfterValidator(_is_postgresql)] | None = None
     lease: Annotated[Duration, Field(ge=1)] = 30.0
     name: str = "Tidings"
+    operator: Names | None = None
     language: Language = "en"
     timezone: TimeZone = "UTC"
     types_dir: LocalPath | None = None
@@ -199,6 +200,7 @@ class RouteSettings(Table):
     tenant: Name = DEFAULT_TENANT
     types: TypePatterns = ("*",)
     min_priority: PrioritySetting = Priority.LOW
+    unaddressed: bool = False
     to: Names | None = None
     channels: Names | None = None
     throttle: Rate | None = None

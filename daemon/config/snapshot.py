@@ -25,7 +25,7 @@ from daemon.model.delivery import INBOX
 
 _WITHOUT_A_FILE: dict[str, Any] = {
     "recipients": {"admin": {"name": "Admin"}},
-    "routes": [{"types": ["*"], "to": ["admin"], "channels": [INBOX]}],
+    "routes": [{"unaddressed": True, "to": ["admin"], "channels": [INBOX]}],
 }
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _RECIPIENT_ID: TypeAdapter[str] = TypeAdapter(RecipientId)

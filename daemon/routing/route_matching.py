@@ -29,9 +29,12 @@ def match_routes(
     setup = current.setup
     declared = setup.catalog.type_of(event)
     targets = _own_target(tx, current, event, declared)
+    is_addressed = any(target.to is not None for target in targets)
     ladders: list[tuple[StepSettings, Sequence[Target]]] = []
     for index, route in enumerate(setup.config.routes):
         if route.tenant == event.tenant and mismatch(route, event) is None:
+            if route.unaddressed and is_addressed:
+                continue
             target = Target(f"routes[{index}]", route.to, route.channels)
             ladders += [(step, [target]) for step in route.escalate]
             targets.append(_throttled(tx, route, target, event, for_real))
