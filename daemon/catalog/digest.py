@@ -1,63 +1,60 @@
-"""Several events as one message that fits its channel."""
+"""Renders several events as one list. It cuts nothing: a long digest is split before it is made."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from html import escape
 
 from daemon.catalog.event_text import EventText
 from daemon.catalog.languages import Words
+from daemon.model.event import Event, Priority
 from daemon.model.message import Body, Span
 
-MOST_LINES = 50
-_LONGEST_LINE = 150
+_BULLET = "• "
+_MOST_URGENT_FIRST = {priority: rank for rank, priority in enumerate(reversed(Priority))}
 
 
-def digest_text(
-    items: Sequence[EventText],
-    total: int,
-    category: str,
-    words: Words,
-    link: Callable[[str | None], str | None],
-    size: int,
-) -> EventText:
-    """`items` are the first of `total`. They go with their bodies if all fits in `size` bytes,
-    else as titles alone, and of those as many as fit.
-    """
-    title = words.say("digest_of" if category else "digest", count=total, category=category)
-    choices = [(len(items), True), *((count, False) for count in range(len(items), -1, -1))]
-    for count, with_bodies in choices:
-        rest = words.say("more", count=total - count) if count < total else ""
-        body = _list(items[:count], rest, link, with_bodies=with_bodies)
-        if len(body.plain.encode()) <= size:
-            break
-    return EventText(title, body, words.language)
+def in_reading_order(events: Iterable[Event]) -> list[Event]:
+    """Return the events with the most urgent first, and otherwise the oldest."""
+    return sorted(events, key=lambda event: (_MOST_URGENT_FIRST[event.priority], event.id))
 
 
-def _list(
-    items: Sequence[EventText],
-    rest: str,
-    link: Callable[[str | None], str | None],
-    *,
-    with_bodies: bool,
-) -> Body:
-    text, html = "", ""
+def digest_item(event_text: EventText, url: str | None) -> Body:
+    """Return one entry of the list, with the line breaks that follow it, so that sizes add up."""
+    title, body = " ".join(event_text.title.split()), event_text.body
+    if body.text == title and not body.spans:
+        parts = [_line(title, url)]
+    elif event_text.title_is_derived or body.text == title:
+        parts = [body, _line(url or "", url)]
+    else:
+        parts = [_line(title, url), body]
+    first, *rest = [part for part in parts if part.text] or [Body()]
+    ending = "\n\n" if rest or "\n" in first.text else "\n"
+    below = [piece for part in rest for piece in (Body("\n"), part)]
+    return _joined(
+        [Body(_BULLET, html='<li dir="auto">'), first, *below, Body(ending, (), "</li>")]
+    )
+
+
+def digest_text(items: Sequence[Body], category: str, words: Words) -> EventText:
+    """Return the digest of these `digest_item`s. Its title gives their number."""
+    title = words.say("digest_of" if category else "digest", count=len(items), category=category)
+    body = _joined([Body(html="<ul>"), *items, Body(html="</ul>")])
+    end = max(len(body.text.rstrip("\n")), max((span.end for span in body.spans), default=0))
+    return EventText(title, replace(body, text=body.text[:end]), words.language)
+
+
+def _line(text: str, url: str | None) -> Body:
+    if url is None:
+        return Body(text, (), escape(text))
+    link = Span("link", 0, len(text), url)
+    return Body(text, (link,), f'<a href="{escape(url)}">{escape(text)}</a>')
+
+
+def _joined(parts: Sequence[Body]) -> Body:
     spans: list[Span] = []
-    for item in items:
-        title = " ".join(item.title.split())
-        if len(title) > _LONGEST_LINE and not with_bodies:
-            title = title[: _LONGEST_LINE - 1] + "…"
-        text += f"• {title}"
-        line = escape(title)
-        if url := link(item.target):
-            spans.append(Span("link", len(text) - len(title), len(text), url))
-            line = f'<a href="{escape(url)}">{line}</a>'
-        if with_bodies and item.body.text not in ("", title):
-            text += "\n"
-            shift = len(text)
-            spans += [replace(s, start=s.start + shift, end=s.end + shift) for s in item.body.spans]
-            text += item.body.text + "\n"
-            line += item.body.html
-        text += "\n"
-        html += f'<li dir="auto">{line}</li>'
-    html = f"<ul>{html}</ul>" + (f"<p>{escape(rest)}</p>" if rest else "")
-    return Body((text + rest).rstrip("\n"), tuple(spans), html)
+    shift = 0
+    for part in parts:
+        spans += [replace(s, start=s.start + shift, end=s.end + shift) for s in part.spans]
+        shift += len(part.text)
+    text, html = "".join(part.text for part in parts), "".join(part.html for part in parts)
+    return Body(text, tuple(spans), html)

@@ -49,4 +49,6 @@ def render_email(
         paragraphs.insert(0, variables["greeting"])
         if message.unsubscribe_url:
             paragraphs.append(f"-- \n{variables['unsubscribe']}: {message.unsubscribe_url}")
-    return Letter("\n\n".join(filter(None, paragraphs)), layout.render(variables, user_locale))
+    # The limit on a template's output is for what the layout adds, however long the body is.
+    html = layout.render(variables, user_locale, extra_length=len(message.body.html))
+    return Letter("\n\n".join(filter(None, paragraphs)), html)

@@ -124,7 +124,8 @@ def declared_text(event: Event, version: TypeVersion, render_context: RenderCont
             source.text, lambda url: render_context.link(source.fill_url(url)), source.fill
         )
     button = text["button"].render(variables, user_locale).strip()
-    return EventText(title or own.title, body, user_locale.language, own.target, button)
+    derived = not title and own.title_is_derived
+    return EventText(title or own.title, body, user_locale.language, own.target, button, derived)
 
 
 def _first_words(text: str) -> str:

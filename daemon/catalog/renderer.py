@@ -6,10 +6,9 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from typing import NamedTuple
 
-from daemon.catalog.digest import MOST_LINES, digest_text
+from daemon.catalog.digest import digest_item, digest_text, in_reading_order
 from daemon.catalog.email_layout import render_email
 from daemon.catalog.event_text import EventText, RenderContext, declared_text, label_of, own_text
 from daemon.catalog.formats import UserLocale
@@ -22,7 +21,7 @@ from daemon.config.settings import ServerSettings
 from daemon.model.delivery import Delivery
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority
-from daemon.model.message import Acknowledgement, Message
+from daemon.model.message import Acknowledgement, Body, Message
 from daemon.model.recipient import Recipient, RenderData, Tenant
 
 _CACHED_WORDINGS = 64
@@ -129,12 +128,23 @@ class Renderer:
             return declared_text(event, version, render_context)
         raise Invalid(f"{event.type} has no version {event.payload_version}", "payload_version")
 
-    def can_render(self, event: Event, render_data: RenderData, user_locale: UserLocale) -> bool:
+    def digest_size(
+        self,
+        event: Event,
+        render_data: RenderData,
+        user_locale: UserLocale,
+        channel_format: ChannelFormat,
+    ) -> int | None:
+        """Return the UTF-8 bytes that the event adds to a digest's plain body.
+
+        Returns `None` if it cannot be rendered.
+        """
         try:
-            self.event_text(event, render_data, user_locale)
+            event_text = self.event_text(event, render_data, user_locale)
         except (Invalid, TemplateFailure):
-            return False
-        return True
+            return None
+        item = self._digest_item(event_text, render_data, channel_format)
+        return len(item.plain.encode(errors="surrogatepass"))
 
     def text_or_label(
         self, event: Event, render_data: RenderData, user_locale: UserLocale
@@ -194,15 +204,16 @@ class Renderer:
         category = ""
         if first and all(other and other.category.key == first.category.key for other in others):
             category = translated(first.category.label, user_locale.language, self._server.language)
-        link = partial(build_link, site=self.site(render_data.tenant), form=LinkForm.ABSOLUTE)
-        return digest_text(
-            [self.text_or_label(event, render_data, user_locale) for event in events[:MOST_LINES]],
-            len(events),
-            category,
-            self.words(user_locale.language),
-            link if channel_format.shows_links else lambda _: None,
-            channel_format.digest_bytes,
-        )
+        texts = (self.text_or_label(e, render_data, user_locale) for e in in_reading_order(events))
+        items = [self._digest_item(text, render_data, channel_format) for text in texts]
+        return digest_text(items, category, self.words(user_locale.language))
+
+    def _digest_item(
+        self, event_text: EventText, render_data: RenderData, channel_format: ChannelFormat
+    ) -> Body:
+        target = event_text.target if channel_format.shows_links else None
+        url = build_link(target, self.site(render_data.tenant), LinkForm.ABSOLUTE)
+        return digest_item(event_text, url)
 
     def _acknowledgement(
         self, delivery: Delivery, events: Sequence[Event], words: Words

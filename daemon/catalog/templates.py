@@ -148,8 +148,11 @@ class Template:
         self.source = source
         self._sandbox = _HTML if html else _TEXT
 
-    def render(self, variables: Mapping[str, Any], user_locale: UserLocale) -> str:
-        return self._run(variables, _Run(user_locale, None))
+    def render(
+        self, variables: Mapping[str, Any], user_locale: UserLocale, extra_length: int = 0
+    ) -> str:
+        """Return the output, which may be `extra_length` characters longer than the usual limit."""
+        return self._run(variables, _Run(user_locale, None), LONGEST_OUTPUT + extra_length)
 
     def skeleton(self, variables: Mapping[str, Any], user_locale: UserLocale) -> Skeleton:
         skeleton = Skeleton()
@@ -183,13 +186,13 @@ class Template:
         tree.set_environment(self._sandbox)
         return self._sandbox.from_string(tree)
 
-    def _run(self, variables: Mapping[str, Any], run: _Run) -> str:
+    def _run(self, variables: Mapping[str, Any], run: _Run, limit: int = LONGEST_OUTPUT) -> str:
         compiled, pieces, size = self._compiled, [], 0
         try:
             for piece in compiled.generate(variables, _run=run):
                 pieces.append(piece)
-                if (size := size + len(piece)) > LONGEST_OUTPUT:
-                    raise OverflowError(f"the output is longer than {LONGEST_OUTPUT:,} characters")
+                if (size := size + len(piece)) > limit:
+                    raise OverflowError(f"the output is longer than {limit:,} characters")
         except Exception as error:
             raise TemplateFailure(describe_error(error)) from None
         return "".join(pieces)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from daemon.loading import CurrentSetup
+from daemon.loading import CurrentSetup, format_of
 from daemon.model.bus import HOLDS
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
@@ -132,8 +132,11 @@ class Releaser(Worker):
         language = self._current.setup.channels[going[0].channel].settings.language
         user_locale = renderer.user_locale(person, render_data.tenant, language)
         # One that cannot be rendered goes alone, to die with its reason and be replayed.
+        channel_format = format_of(self._current.setup.channels[going[0].channel])
         parts = [
-            d for d in going if renderer.can_render(events[d.event_id], render_data, user_locale)
+            d
+            for d in going
+            if renderer.digest_size(events[d.event_id], render_data, user_locale, channel_format)
         ]
         if len(parts) < 2:
             return deliveries

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fastapi import APIRouter, Response
 
-from daemon.catalog.digest import MOST_LINES
+from daemon.catalog.digest import in_reading_order
 from daemon.routing.escalation import acknowledge_from, resolve_ack_code
 from daemon.store import Transaction
 from daemon.web.page_context import GET_OR_HEAD, PageContext, PageLocale, WithVisit, page_words
@@ -17,7 +17,6 @@ _PATH = "/app/ack/{code}"
 class AckPage(NamedTuple):
     locale: PageLocale
     titles: list[str]
-    more: int
     is_open: bool
 
 
@@ -45,7 +44,7 @@ def _matter(tx: Transaction, context: PageContext, code: str) -> AckPage | None:
     delivery, events = resolve_ack_code(tx, current.identity.signer, code) or (None, [])
     if delivery is None or not events:
         return None
-    shown = events[:MOST_LINES]
+    shown = in_reading_order(events)
     # Without the subjects' live data, which may have been hidden from this reader since.
     render_data = tx.render_data(delivery.tenant, shown)._replace(subject_data={})
     channel = current.setup.channels.get(delivery.channel)
@@ -58,7 +57,6 @@ def _matter(tx: Transaction, context: PageContext, code: str) -> AckPage | None:
         titles=[
             current.renderer.text_or_label(event, render_data, user_locale).title for event in shown
         ],
-        more=len(events) - len(shown),
         is_open=any(event.acknowledged_at is None for event in events),
     )
 

@@ -1,14 +1,11 @@
-"""Languages, digests and the mail layout."""
+"""Languages and the mail layout."""
 
 import re
 from importlib.resources import files
 
 import pytest
 
-from daemon.catalog.digest import digest_text
-from daemon.catalog.event_text import EventText
 from daemon.catalog.languages import OWN_LANGUAGES, Words
-from daemon.catalog.markup import text_body
 from daemon.ops.previews import preview_type
 from tests.catalog.support import saying
 
@@ -33,17 +30,6 @@ def test_the_daemons_words_are_complete_and_marked_as_machine_translations(langu
     assert blanks(Words(language)) == blanks(Words("en"))
     source = (files("daemon.catalog") / "words" / f"{language}.toml").read_text("utf-8")
     assert source.startswith("# Machine translation")
-
-
-@pytest.mark.parametrize("size", [60, 500, 2000, 20_000])
-def test_a_digest_fits_its_channel_and_accounts_for_every_event(size):
-    items = [EventText(f"Été <{n}>", text_body("é" * 50), "en", f"/{n}") for n in range(50)]
-    body = digest_text(items, 60, "Board", Words("en"), str, size).body
-    assert len(body.plain.encode()) <= size
-    assert body.text.endswith(f"and {60 - body.text.count('•')} more")
-    assert ("é" * 50 in body.text) == (size == 20_000)
-    assert "<0>" not in body.html
-    assert all(body.text[s.start : s.end] == f"Été <{s.url[1:]}>" for s in body.spans)
 
 
 def test_the_default_mail_greets_and_has_one_button(load):
