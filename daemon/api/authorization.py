@@ -33,7 +33,16 @@ class Grant(NamedTuple):
         return Origin(self.tenant, self.key.name)
 
     @property
+    def sees_content(self) -> bool:
+        """Whether it may read events' text and people's addresses.
+
+        A `publish` key may not: its token is often readable by every user of a machine.
+        """
+        return self.key.role.includes(Role.APP)
+
+    @property
     def history(self) -> EventFilter:
+        """The filter for the events that it may see."""
         publisher = self.key.name if self.key.role is Role.PUBLISH else None
         return EventFilter(None if self.sees_all_tenants else self.tenant, publisher)
 

@@ -1,6 +1,7 @@
 """The shapes of replies that several routes share."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -79,20 +80,20 @@ class DeliveryView(BaseModel):
     finished_at: datetime | None
 
     @classmethod
-    def of(cls, delivery: Delivery, *, with_address: bool = True) -> "DeliveryView":
-        """Without the address goes all that a provider said, which may quote it."""
-        hidden = {} if with_address else {"detail": "", "hint": ""}
+    def of(cls, delivery: Delivery, *, with_content: bool = True) -> "DeliveryView":
+        """Return the view. Without content it has no address, nor details, which may quote text."""
+        hidden = {} if with_content else {"detail": "", "hint": ""}
         return cls(
             id=str(delivery.id),
             event_id=str(delivery.event_id),
             tenant=delivery.tenant,
             channel=delivery.channel,
             recipient=delivery.recipient or None,
-            address=delivery.address if with_address else None,
+            address=delivery.address if with_content else None,
             status=delivery.status,
             reason=delivery.reason,
             explanation=explain_status(delivery),
-            detail=delivery.detail if with_address else "",
+            detail=delivery.detail if with_content else "",
             release_at=moment_if(delivery.held_until),
             digest=str(delivery.digest_id) if delivery.digest_id else None,
             step=delivery.step,
@@ -157,11 +158,17 @@ class EventView(BaseModel):
     counts: dict[str, int]
 
     @staticmethod
-    def fields_of(event: Event) -> dict[str, Any]:
+    def fields_of(event: Event, note: str | None, *, with_content: bool) -> dict[str, Any]:
+        """Return all fields but `counts`. Without content, what the sender wrote is empty."""
+        if not with_content:
+            event = replace(
+                event, title="", body="", url=None, tags=(), payload={}, actor=None, subject=None
+            )
+            note = None  # It may quote the parts of a request that were left out.
         shared = {
             name: getattr(event, name) for name in EventView.model_fields if hasattr(event, name)
         }
         times = {
             name: moment_if(shared[name]) for name in ("created_at", "send_at", "acknowledged_at")
         }
-        return shared | times | {"subject": SubjectView.of(event.subject)}
+        return shared | times | {"subject": SubjectView.of(event.subject), "note": note}

@@ -155,7 +155,7 @@ class SmtpSettings(Table):
 
 class KeySettings(Table):
     token: Annotated[Secret, AfterValidator(_fits_a_header)]
-    role: Annotated[Role, AnyCase] = Role.APP
+    role: Annotated[Role, AnyCase] = Role.PUBLISH
     tenant: Name = DEFAULT_TENANT
     types: TypePatterns | None = None
     to: Names | None = None

@@ -9,7 +9,7 @@ from tests.support.scripted import scripted
 from tests.support.site import bearer
 
 KEYS = {
-    "cron": {"role": "publish"},
+    "cron": {},
     "other": {"role": "publish"},
     "narrow": {
         "role": "publish",
@@ -18,7 +18,7 @@ KEYS = {
         "channels": ["inbox"],
         "max_priority": "normal",
     },
-    "to-ana": {"role": "publish", "to": ["ana"]},
+    "to-ana": {"to": ["ana"]},
     "shop": {"role": "app"},
     "north": {"role": "app", "tenant": "north"},
     "platform": {"role": "app", "tenant": "*"},
@@ -62,12 +62,13 @@ async def test_no_route_but_health_is_open_without_a_key(daemon, header):
     assert {route: s for route, s in found.items() if s != 401} == {("get", "/healthz"): 200}
 
 
-async def test_each_role_is_kept_from_what_is_above_it(daemon):
+@pytest.mark.parametrize("without_a_role", ["cron", "to-ana"])
+async def test_each_role_is_kept_from_what_is_above_it(daemon, without_a_role):
     routes = [route for route in await operations(daemon) if route[1] != "/healthz"]
     for_admins = [route for route in routes if route[1].startswith(ADMIN_ONLY)]
     for_apps = [route for route in routes if not route[1].startswith(FOR_PUBLISHERS)]
     assert set((await statuses(daemon, for_admins, key("shop"))).values()) == {403}
-    assert set((await statuses(daemon, for_apps, key("cron"))).values()) == {403}
+    assert set((await statuses(daemon, for_apps, key(without_a_role))).values()) == {403}
 
 
 async def test_a_session_reaches_only_what_is_its_own(daemon):
@@ -97,6 +98,38 @@ async def test_a_publish_key_sees_and_cancels_only_its_own_and_no_addresses(daem
     for name, count in [("other", 0), ("north", 0), ("cron", 2)]:
         reply = await daemon.post("/v1/events/cancel", {"ids": [event]}, headers=key(name))
         assert reply == {"cancelled": count}
+
+
+async def test_a_key_without_a_role_sees_the_state_of_its_events_and_no_text(daemon, providers):
+    providers["out"].answer = Outcome.rejected("550 ana@desk does not want SECRET")
+    written = {
+        "title": "SECRET",
+        "body": "SECRET",
+        "url": "/SECRET",
+        "tags": ["SECRET"],
+        "payload": {"SECRET": 1},
+        "actor": "SECRET",
+        "subject": {"type": "SECRET", "id": "SECRET"},
+    }
+    event = await daemon.send(**written, to=["ana"], headers=key("cron"))
+    await daemon.services.store.write(lambda tx: tx.events.note(int(event), "Left out: SECRET"))
+    for path in ("/v1/events", f"/v1/events/{event}", f"/v1/events/{event}/deliveries"):
+        seen = str(await daemon.get(path, headers=key("cron")))
+        assert ("dead" in seen, "SECRET" in seen, "ana@desk" in seen) == (True, False, False)
+
+    state, whole = [
+        await daemon.get(f"/v1/events/{event}", headers=key(n)) for n in ("cron", "shop")
+    ]
+    assert (state.keys(), state["counts"]) == (whole.keys(), {"dead": 1, "sent": 1})
+    assert {name: whole[name] for name in written} == written
+    assert whole["note"] == "Left out: SECRET"
+
+
+@pytest.mark.parametrize("guess", ["SECRET", "wrong"])
+async def test_a_key_without_a_role_cannot_search_the_text(daemon, guess):
+    await daemon.send("SECRET", to=["ana"], headers=key("cron"))
+    response = await daemon.http.get("/v1/events", params={"q": guess}, headers=key("cron"))
+    assert (response.status_code, response.json()["field"]) == (403, "q")
 
 
 @pytest.mark.parametrize(

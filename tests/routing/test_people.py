@@ -22,7 +22,7 @@ async def test_omitted_fields_are_kept_and_null_clears(run):
 
 
 async def test_a_bulk_upsert_is_all_or_none(run):
-    keys = {"app": {"token": "app"}}
+    keys = {"app": {"token": "app", "role": "app"}}
     async with run(recipients={"root": {}}, keys=keys) as daemon:
         people = [{"id": "new"}, {"id": "root", "name": "Mine"}]
         refused = await daemon.http.put("/v1/recipients", json=people, headers=bearer("app"))
@@ -127,7 +127,7 @@ async def test_one_recipients_failure_never_resends_to_the_others(run, mail):
 
 async def test_tenants_share_no_people_groups_events_or_idempotency_keys(run, mail):
     north = bearer("north")
-    async with run(keys={"north": {"token": "north", "tenant": "north"}}) as daemon:
+    async with run(keys={"north": {"token": "north", "role": "app", "tenant": "north"}}) as daemon:
         await daemon.put("/v1/groups/all/members/ana")
         key = {"Idempotency-Key": "same"}
         ours = await daemon.send("Ours", to="group:all", headers=key)

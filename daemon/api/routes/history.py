@@ -20,9 +20,8 @@ from daemon.api.views import (
     parse_id,
     split_page,
 )
-from daemon.model.access import Role
 from daemon.model.delivery import Status
-from daemon.model.errors import NotFound
+from daemon.model.errors import Forbidden, NotFound
 from daemon.routing.explain import explain
 from daemon.routing.publisher import to_event
 from daemon.routing.submission import Submission
@@ -53,7 +52,9 @@ async def list_events(
     channel: str | None = None,
     status: Status | None = None,
 ) -> Page[EventView]:
-    """The last three filters keep the events that have such a delivery."""
+    """List events, newest first. The last three filters keep those that have such a delivery."""
+    if text and not grant.sees_content:
+        raise Forbidden("searching the text of events needs a key with the role app", "q")
     limit = min(limit, LARGEST_PAGE)
     wanted = grant.history._replace(
         type=type, text=text, recipient=recipient, channel=channel, status=status
@@ -64,7 +65,8 @@ async def list_events(
         page, cursor = split_page(found, limit, lambda noted: noted.event.id)
         items = [
             EventView(
-                **EventView.fields_of(event), note=note, counts=tx.deliveries.counts(event.id)
+                **EventView.fields_of(event, note, with_content=grant.sees_content),
+                counts=tx.deliveries.counts(event.id),
             )
             for event, note in page
         ]
@@ -79,8 +81,7 @@ async def show_event(event_id: str, grant: AnyKey, services: WithServices) -> Ev
         event, note = _find(tx, grant, event_id)
         deliveries = _deliveries(tx, grant, event.id, None, DELIVERIES_SHOWN)
         return EventWithDeliveries(
-            **EventView.fields_of(event),
-            note=note,
+            **EventView.fields_of(event, note, with_content=grant.sees_content),
             counts=tx.deliveries.counts(event.id),
             expanding=tx.expansions.is_running(event.id),
             escalation=list(map(StepView.of, tx.escalations.of_event(event.id))),
@@ -120,9 +121,9 @@ def _deliveries(
     ends = tx.deliveries.hold_ends([d.id for d in page if d.status is Status.HELD])
     for delivery in page:
         delivery.held_until = ends.get(delivery.id) or None
-    with_address = grant.key.role.includes(Role.APP)
     return Page(
-        items=[DeliveryView.of(d, with_address=with_address) for d in page], next_cursor=cursor
+        items=[DeliveryView.of(d, with_content=grant.sees_content) for d in page],
+        next_cursor=cursor,
     )
 
 
