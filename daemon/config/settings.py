@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, SecretStr, model_validator
+from tzlocal import get_localzone_name
 
 from daemon.config.names import (
     AppScheme,
@@ -82,6 +83,11 @@ def default_state_dir() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "tidings"
 
 
+def host_timezone() -> str:
+    """Return the zone that `TZ` names, else the system's. A bare container has none: UTC."""
+    return get_localzone_name() or "UTC"
+
+
 class ServerSettings(Table):
     listen: Listen = HostPort("127.0.0.1", 8470)
     public_url: WebUrl | None = None
@@ -91,7 +97,7 @@ class ServerSettings(Table):
     name: str = "Tidings"
     operator: Names | None = None
     language: Language = "en"
-    timezone: TimeZone = "UTC"
+    timezone: TimeZone = Field(default_factory=host_timezone)
     types_dir: LocalPath | None = None
     mail_template: ExistingFile | None = None
     shutdown_timeout: Duration = 10.0
