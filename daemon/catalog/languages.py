@@ -1,7 +1,8 @@
 """Choosing a language, and the daemon's own words in it."""
 
+import math
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
@@ -10,19 +11,46 @@ from babel import Locale, UnknownLocaleError
 
 OWN_LANGUAGES = ("en", "fr", "de", "es", "zh")
 _LEFT_TO_RIGHT = ("de", "en", "es", "fr", "it", "ja", "nl", "pl", "pt", "ru", "zh")
+# A CLDR distance: `nb` takes `no`, but `uk` does not take `ru`, nor `ca` `es`.
+_NEAR_IDENTICAL = 9
 
 
 def best_language(available: Collection[str], *wanted: str) -> str:
-    """For each wish in turn: `pt-BR`, then `pt`, then any `pt-…`. Failing all, English or any."""
-    for wish in (*wanted, "en"):
-        parts = wish.split("-")
-        for length in range(len(parts), 0, -1):
-            if (tag := "-".join(parts[:length])) in available:
-                return tag
-        for tag in available:
-            if same_language(tag, wish):
-                return tag
+    """Return the closest match for the first wanted tag that has one, else English, else any."""
+    if len(available) > 1:
+        for tag in (*wanted, "en"):
+            if match := (tag if tag in available else _closest(tag, tuple(available))):
+                return match
     return next(iter(available))
+
+
+@lru_cache(1024)
+def _closest(wanted: str, available: tuple[str, ...]) -> str | None:
+    """Return the nearest variant of the wanted language, else a near-identical language."""
+    variants = [tag for tag in available if same_language(tag, wanted)]
+    if len(variants) == 1:
+        return variants[0]
+    candidates = variants or [tag for tag in available if _distance(wanted, tag) <= _NEAR_IDENTICAL]
+    # Of two that are equally near, the more general: `pt` before `pt-BR`.
+    return min(candidates, key=lambda tag: (_distance(wanted, tag), len(tag)), default=None)
+
+
+def _distance(wanted: str, available: str) -> float:
+    # Imported late: its tables take megabytes, and most installations never have a choice to make.
+    from langcodes import LanguageTagError, tag_distance
+
+    try:
+        return tag_distance(wanted, available)
+    except LanguageTagError:  # `Language` lets through some that BCP 47 does not, such as en-US-GB.
+        return math.inf
+
+
+def own_languages_among(tags: Iterable[str]) -> list[str]:
+    """Return the tags that the daemon has words for.
+
+    For tags from anonymous requests: langcodes keeps every tag that it has seen in memory.
+    """
+    return [tag for tag in tags if any(same_language(tag, own) for own in OWN_LANGUAGES)]
 
 
 def same_language(one: str, other: str) -> bool:

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.staticfiles import StaticFiles
 
+from daemon.catalog.languages import own_languages_among
 from daemon.web.page_context import GET_OR_HEAD, POLICY, page_words
 
 router = APIRouter()
@@ -38,5 +39,5 @@ async def send_widget(request: Request) -> Response:
 @router.get("/app/words/{language}")
 async def send_words(language: str) -> Response:
     """For the widget. Our own pages carry their words with them."""
-    words = page_words(language[:35])
+    words = page_words(*own_languages_among([language[:35].lower()]))
     return JSONResponse({"language": words.language, "table": words.table}, headers=_HEADERS)

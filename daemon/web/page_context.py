@@ -9,7 +9,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from daemon.api.authentication import Authenticator, Callers
 from daemon.api.services import Services, WithServices
-from daemon.catalog.languages import OWN_LANGUAGES, Words, same_language
+from daemon.catalog.languages import Words, own_languages_among
 from daemon.model.event import DEFAULT_TENANT
 from daemon.model.recipient import Recipient, Tenant
 
@@ -70,7 +70,7 @@ class PageContext:
         # Browsers list languages by falling weight, so the order is all we need.
         listed = self.request.headers.get("accept-language", "").split(",")
         wanted = [entry.partition(";")[0].strip().lower() for entry in listed]
-        known = [tag for tag in wanted if any(same_language(tag, own) for own in OWN_LANGUAGES)]
+        known = own_languages_among(wanted)
         return PageLocale(self._server_name, page_words(*known, self._server_language))
 
     def locale_for_operator(self) -> PageLocale:

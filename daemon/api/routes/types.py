@@ -24,7 +24,9 @@ async def show_types(
 ) -> Page[TypeView]:
     """For any key or session. Labels are in `language`, else the person's or the server's."""
     person = callers_of(request).person
-    language = language or (person.recipient.language if person else None)
+    if person and not language:
+        tenant = await services.store.read(lambda tx: tx.tenants.get(person.recipient.tenant))
+        language = services.current.renderer.user_locale(person.recipient, tenant).language
     return Page(items=list_types(services.current.setup, language))
 
 
