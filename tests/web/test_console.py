@@ -4,9 +4,9 @@ import pytest
 from playwright.async_api import expect
 
 from daemon.channels import Outcome
-from tests.support.scripted import FAULT, scripted
+from tests.support.scripted import FAULT, scripted, scripted_push
 from tests.support.site import ADMIN_TOKEN
-from tests.web.browsing import HOSTILE, button
+from tests.web.browsing import HOSTILE, PEOPLE, button
 
 
 @pytest.fixture
@@ -75,6 +75,29 @@ async def test_a_dead_letter_is_found_explained_and_replayed(daemon, console, pr
     await daemon.settle()
     assert providers["mail"].titles == ["Fine", HOSTILE]
     await expect(console.locator("main img")).to_have_count(0)
+
+
+async def test_a_waiting_delivery_says_what_holds_its_channel_up(daemon, console, providers):
+    providers["mail"].next.append(FAULT)
+    event = await daemon.send("Stuck", channels=["mail"])
+    await console.goto(f"{daemon.url}/admin/#/event/{event}")
+    state = console.locator(".timeline li").last
+    await expect(state).to_contain_text("its channel is failing: the provider is down")
+    await daemon.post("/v1/channels/mail/pause")
+    await expect(state).to_contain_text("its channel is paused")
+
+
+async def test_a_dropped_push_has_a_replay_button(site, page):
+    async with site.run(
+        channels={"push": scripted_push(queue_limit=0)}, recipients=PEOPLE
+    ) as daemon:
+        subscription = {"endpoint": "service/phone", "keys": {"p256dh": "a", "auth": "b"}}
+        await daemon.post("/v1/recipients/ana/push-subscriptions", subscription)
+        event = await daemon.send("No room", to=["ana"], channels=["push"])
+        await page.goto((await daemon.post("/v1/console/sessions"))["url"])
+        await page.goto(f"{daemon.url}/admin/#/event/{event}")
+        await expect(page.locator("article .pill")).to_have_text("dropped")
+        await expect(button(page.locator("#event"), "Replay")).to_be_visible()
 
 
 async def test_a_failed_reload_shows_its_cause(site, console):

@@ -15,7 +15,7 @@ const REFRESH_MS = 2000;
 let timer;
 let turn = 0;
 
-function place() {
+function currentRoute() {
   const [path, search] = location.hash.split("?");
   const [, name, id] = path.split("/");
   return { name: Object.hasOwn(VIEWS, name) ? name : "overview", id, query: new URLSearchParams(search) };
@@ -24,7 +24,7 @@ function place() {
 async function refresh() {
   clearTimeout(timer);
   const mine = ++turn;
-  const { name, id, query } = place();
+  const { name, id, query } = currentRoute();
   const started = performance.now();
   try {
     const status = await api.get("v1/status");
@@ -51,8 +51,8 @@ function showFrame(name, status) {
   byId("badge").hidden = !status.dead_letters;
 }
 
-function arrive() {
-  fillSearch(place().query);
+function onNavigate() {
+  fillSearch(currentRoute().query);
   scrollTo(0, 0);
   refresh();
 }
@@ -61,7 +61,7 @@ byId("sign-out").addEventListener("click", action(async () => {
   await api.post("admin/logout");
   location.reload();
 }));
-addEventListener("hashchange", arrive);
+addEventListener("hashchange", onNavigate);
 addEventListener("stale", refresh);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
-arrive();
+onNavigate();

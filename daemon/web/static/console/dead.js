@@ -2,7 +2,7 @@
 
 import { byId, h, show } from "../lib/dom.js";
 import { titleOf } from "./history.js";
-import { action, api, empty, pager, replay, time } from "./parts.js";
+import { action, api, empty, pager, pill, replay, time } from "./parts.js";
 
 let channel = null;
 
@@ -10,7 +10,7 @@ export async function dead({ query }) {
   const page = await api.get("v1/dead-letters", Object.fromEntries(query));
   return () => {
     channel = query.get("channel");
-    byId("dead-about").textContent = `Deliveries that were given up${channel ? ` on ${channel}` : ""}.`;
+    byId("dead-about").textContent = `Deliveries that were given up or dropped${channel ? ` on ${channel}` : ""}.`;
     byId("replay-all").disabled = !page.items.length;
     show(byId("letters"),
       page.items.length
@@ -28,6 +28,7 @@ function entry(letter) {
       h("p", { class: "quiet" },
         letter.finished_at && [time(letter.finished_at), " · "], letter.channel, who && ` to ${who}`),
       h("p", { class: "cause" }, [letter.explanation, letter.detail].filter(Boolean).join(": "))),
+    letter.status === "dropped" && pill(letter.status),
     h("button", { "data-key": letter.id, onclick: action(() => replay({ ids: [letter.id] })) }, "Replay"));
 }
 

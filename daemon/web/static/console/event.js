@@ -9,6 +9,7 @@ const PAGE = 100;
 export async function event({ id, query }) {
   const path = `v1/events/${encodeURIComponent(id)}`;
   const after = query.get("after");
+  const channels = new Map((await api.get("v1/channels")).items.map((each) => [each.id, each]));
   let found, page;
   try {
     found = await api.get(path);
@@ -27,7 +28,7 @@ export async function event({ id, query }) {
     found.escalation.length > 0 && escalation(found.escalation),
     found.expanding && h("p", { class: "card quiet" }, "Its audience is still being worked through."),
     page.items.length
-      ? page.items.map((each) => delivery(each, found))
+      ? page.items.map((each) => delivery(each, found, channels))
       : h("div", { class: "card" }, empty("No deliveries", "No route or audience led to anyone.")),
     (after || next) && h("div", { class: "pager" },
       after && link("", "First"), next && link(`?after=${next}`, `Next ${number(PAGE)}`)));
@@ -66,7 +67,20 @@ function escalation(steps) {
     h("ol", { class: "timeline" }, steps.map(line)));
 }
 
-function delivery(each, event) {
+/** Returns why a queued or held delivery's channel is not sending, if it is not. */
+function blockedBy({ status, channel: id }, channels) {
+  if (!["queued", "held"].includes(status) || id === "inbox") return null;
+  const channel = channels.get(id);
+  if (!channel) return "its channel is not loaded";
+  if (channel.paused) return "its channel is paused";
+  if (channel.breaker === "closed") return null;
+  return ["its channel is failing", channel.last_error].filter(Boolean).join(": ");
+}
+
+function delivery(each, event, channels) {
+  const blocked = blockedBy(each, channels);
+  // Without a reason of its own, the explanation says only that it waits.
+  const why = [(each.reason || !blocked) && each.explanation, blocked].filter(Boolean).join("; ");
   const step = (moment, state, ...text) => h("li", { class: toneOf(state) },
     moment ? time(moment) : h("span", {}, "Now"), h("div", {}, text));
   const attempt = ({ at, seconds, outcome, detail, hint }, index) => step(at, outcome,
@@ -78,14 +92,14 @@ function delivery(each, event) {
     h("header", {},
       h("div", {}, h("h2", {}, each.channel), h("p", { class: "quiet" }, who)),
       pill(each.status),
-      each.status === "dead" && h("button", {
+      ["dead", "dropped"].includes(each.status) && h("button", {
         "data-key": each.id, onclick: action(() => replay({ ids: [each.digest ?? each.id] })),
       }, "Replay")),
     h("ol", { class: "timeline" },
       step(event.created_at, null, "The event was accepted"),
       each.step > 0 && step(event.escalation[each.step - 1].due_at, null, `Escalation step ${each.step} was due`),
       each.attempts.map(attempt),
-      step(each.finished_at, each.status, h("b", {}, each.status), `: ${each.explanation}`,
+      step(each.finished_at, each.status, h("b", {}, each.status), `: ${why}`,
         each.release_at && [", until ", time(each.release_at)],
         each.digest && ", as part of a digest",
         each.fallback_from && `, as the fallback from ${each.fallback_from}`,
