@@ -27,17 +27,17 @@ class Key(NamedTuple):
     role: Role
     tenant: str
     digest: str = ""
-    """Of its token. A console session names it, and so ends when the token is changed."""
+    """The hash of its token. A console session holds it, and so ends when the token changes."""
 
 
 class Person(NamedTuple):
     recipient: Recipient
     session_id: int | None
-    """`None` if a trusted proxy vouches for them."""
+    """`None` if a trusted proxy authenticated them."""
 
 
 class Callers(NamedTuple):
-    """One browser may be signed in to both the console and an inbox."""
+    """The key and the person behind a request. One browser may be signed in as both."""
 
     key: Key | None = None
     person: Person | None = None
@@ -57,7 +57,7 @@ class Authenticator:
         self._by_digest: dict[str, Key] = {}
 
     def key_for(self, token: str) -> Key | None:
-        """Looked up by digest, so the time it takes says nothing of a token."""
+        """Return the token's key. The lookup is by hash, so its timing says nothing of a token."""
         return self._keys().get(_digest(token))
 
     async def identify(self, request: Request) -> Callers:
@@ -79,11 +79,11 @@ class Authenticator:
         return callers
 
     async def identify_browser(self, request: Request) -> Callers:
-        """From what a browser sends by itself. On its own, that is no ground for a change."""
+        """Return the callers by cookie or proxy header. A change also needs the CSRF check."""
         key, person = None, None
         if token := request.cookies.get(CONSOLE_COOKIE):
             key = await self._console_key(token)
-        if name := self._vouched_for(request):
+        if name := self._proxy_user(request):
             tenant = self._services.current.setup.config.web.proxy_tenant
             found = await self._services.store.read(lambda tx: tx.recipients.get(tenant, name))
             person = Person(found, None) if found and found.active else None
@@ -103,7 +103,7 @@ class Authenticator:
             self._config, self._by_digest = config, {key.digest: key for key in keys}
         return self._by_digest
 
-    def _vouched_for(self, request: Request) -> str | None:
+    def _proxy_user(self, request: Request) -> str | None:
         web = self._services.current.setup.config.web
         names = request.headers.getlist(web.user_header)
         if len(names) != 1 or request.client is None:
@@ -125,7 +125,7 @@ class Authenticator:
     async def _person_with(self, kind: TokenKind, token: str) -> Person | None:
         now = self._services.clock.now()
 
-        def look(tx: Transaction) -> Person | None:
+        def read(tx: Transaction) -> Person | None:
             found = tx.access_tokens.find(kind, token, now)
             recipient = found and tx.recipients.get(found.tenant, found.recipient)
             if found is None or not recipient or not recipient.active:
@@ -133,7 +133,7 @@ class Authenticator:
             person = Person(recipient, _session_of(found))
             return person if is_signed_in(tx, person, now) else None
 
-        return await self._services.store.read(look)
+        return await self._services.store.read(read)
 
 
 def _session_of(found: AccessToken) -> int | None:
@@ -148,5 +148,5 @@ def is_signed_in(tx: Transaction, person: Person, now: float) -> bool:
 
 
 def header_text(value: str) -> str:
-    """Headers are handed to us as Latin-1; clients send UTF-8."""
+    """Decode a header as UTF-8, which clients send; the server decodes it as Latin-1."""
     return value.encode("latin-1").decode(errors="replace")

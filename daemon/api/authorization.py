@@ -17,16 +17,16 @@ from daemon.store.events import EventFilter
 
 TENANT_HEADER = "Tidings-Tenant"
 CALLERS = "tidings.callers"
-"""The key of a request's scope under which the gate leaves its `Callers`."""
+"""The key of a request's scope under which the middleware stores its `Callers`."""
 
 
 class Grant(NamedTuple):
-    """A key at work in one tenant."""
+    """A key, and the tenant in which this request uses it."""
 
     key: Key
     tenant: str
     sees_all_tenants: bool = False
-    """An admin who has picked none."""
+    """True for an admin key that has picked no tenant."""
 
     @property
     def origin(self) -> Origin:
@@ -48,6 +48,7 @@ class Grant(NamedTuple):
 
 
 def grant_for(key: Key, request: Request) -> Grant:
+    """Return the key's grant for the tenant that the request picks, or for its own."""
     picked = header_text(request.headers.get(TENANT_HEADER, ""))
     if not picked:
         home = DEFAULT_TENANT if key.tenant == ANY_TENANT else key.tenant
@@ -65,13 +66,14 @@ def callers_of(request: Request) -> Callers:
 
 
 def require(request: Request, role: Role) -> Grant:
+    """Return the caller's grant. Raises `Forbidden` unless its key has at least this role."""
     key = callers_of(request).key
     if key is None or not key.role.includes(role):
         raise Forbidden(f"this needs a key with the role {role}")
     return grant_for(key, request)
 
 
-class _Needs:
+class _RequireRole:
     def __init__(self, role: Role) -> None:
         self._role = role
 
@@ -99,9 +101,9 @@ async def _named_recipient(
     raise NotFound("there is no such recipient")
 
 
-AnyKey = Annotated[Grant, Depends(_Needs(Role.PUBLISH))]
-AppKey = Annotated[Grant, Depends(_Needs(Role.APP))]
-AdminKey = Annotated[Grant, Depends(_Needs(Role.ADMIN))]
+AnyKey = Annotated[Grant, Depends(_RequireRole(Role.PUBLISH))]
+AppKey = Annotated[Grant, Depends(_RequireRole(Role.APP))]
+AdminKey = Annotated[Grant, Depends(_RequireRole(Role.ADMIN))]
 SignedIn = Annotated[Person, Depends(signed_in)]
 NamedRecipient = Annotated[Recipient, Depends(_named_recipient)]
 """The recipient in the path, for themselves or for an app key of their tenant."""

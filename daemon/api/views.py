@@ -28,7 +28,7 @@ class Page(BaseModel, Generic[ItemT]):
 def split_page(
     found: Sequence[T], limit: int, cursor_of: Callable[[T], object]
 ) -> tuple[Sequence[T], str | None]:
-    """From one more than `limit`, if there are that many: the page and the next cursor."""
+    """Return the page and the next cursor, from up to `limit + 1` rows."""
     return found[:limit], str(cursor_of(found[limit - 1])) if len(found) > limit else None
 
 

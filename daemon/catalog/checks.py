@@ -1,4 +1,4 @@
-"""Finds out at load what would otherwise show only when an event is sent."""
+"""Checks types and layouts at load, for mistakes that would otherwise show only in sending."""
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -8,11 +8,12 @@ from daemon.catalog.email_layout import layout_variables
 from daemon.catalog.event_text import RenderContext, declared_text
 from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words
-from daemon.catalog.links import Site
+from daemon.catalog.links import Site, external_url
 from daemon.catalog.templates import Template, TemplateFailure
 from daemon.catalog.types import NotificationType, TypeVersion
 from daemon.config.problems import unknown
 from daemon.config.redaction import describe_error
+from daemon.config.settings import ServerSettings
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Subject
 from daemon.model.message import Body, Message
@@ -22,7 +23,7 @@ Problem = tuple[str, str]
 Shape = Mapping[str, "Shape"] | None
 """The fields that something has; `None` if it may have any."""
 
-_READER = UserLocale("en", "UTC")
+_EXAMPLE_LOCALE = UserLocale("en", "UTC")
 
 
 def example_event(declared: NotificationType, version: int) -> Event:
@@ -36,6 +37,18 @@ def example_event(declared: NotificationType, version: int) -> Event:
         declared=True,
         actor="ana",
         subject=Subject("example", "1"),
+    )
+
+
+def public_url_warning(server: ServerSettings, escalates: bool) -> str | None:
+    """Return what messages will lack for want of `server.public_url`, or `None` if nothing."""
+    if external_url(server, f"http://{server.listen}"):
+        return None
+    acknowledging = " and no link to acknowledge an escalation" if escalates else ""
+    return (
+        f"server.public_url is not set, so messages have no unsubscribe link{acknowledging}, and "
+        "a link that is only a path is shown as text unless its tenant has a base_url; "
+        "set it to the address at which people reach this daemon"
     )
 
 
@@ -63,7 +76,7 @@ def check_layout(layout: Template) -> Iterator[Problem]:
     message = Message(
         id="", title="Title", body=Body(), events=(event,), created_at=datetime.now(UTC)
     )
-    variables = layout_variables(message, "Tidings", Words("en"), _READER)
+    variables = layout_variables(message, "Tidings", Words("en"), _EXAMPLE_LOCALE)
     yield from _check_template("mail_template", layout, dict.fromkeys(variables))
 
 
@@ -106,12 +119,12 @@ def _check_schema(version: TypeVersion) -> Iterator[Problem]:
                 f"not a JSON Schema: {error.message}",
             )
         else:
-            for reference in _loose_references(schema):
+            for reference in _unresolved_references(schema):
                 yield "schema", f"the $ref {reference} points to nothing within this schema"
 
 
-def _loose_references(schema: Mapping[str, Any]) -> Iterator[str]:
-    """The validator would find each only when a payload has that field."""
+def _unresolved_references(schema: Mapping[str, Any]) -> Iterator[str]:
+    """Yield each `$ref` that does not resolve. The validator finds one only when it is used."""
     from referencing import Registry, Resource
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
@@ -165,7 +178,7 @@ def _variables(version: TypeVersion) -> Shape:
 
 
 def _shape(schema: Any, example: Any) -> Shape:
-    """A field is known if the schema or the example has it."""
+    """Return the fields that the schema or the example has, or `None` if any is allowed."""
     schema = schema if isinstance(schema, dict) else {}
     example = example if isinstance(example, dict) else {}
     properties = schema.get("properties", {})

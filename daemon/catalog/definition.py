@@ -34,7 +34,7 @@ class Text(Table):
 
 
 class VersionDefinition(Table):
-    """All that depends on the shape of the payload."""
+    """The settings of a type that depend on the shape of its payload."""
 
     payload_schema: dict[str, JsonValue] | None = Field(None, alias="schema")
     example: dict[str, JsonValue] | None = None
@@ -62,6 +62,6 @@ class TypeDefinition(VersionDefinition):
 
 
 class RememberedVersion(VersionDefinition):
-    """What the store keeps of a version, to render its events after the file has let it go."""
+    """A version as stored, so that its events still render once it is removed from the file."""
 
     label: Label

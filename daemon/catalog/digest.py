@@ -6,6 +6,8 @@ from html import escape
 
 from daemon.catalog.event_text import EventText
 from daemon.catalog.languages import Words
+from daemon.catalog.links import Link
+from daemon.catalog.markup import join_bodies, text_body
 from daemon.model.event import Event, Priority
 from daemon.model.message import Body, Span
 
@@ -18,19 +20,21 @@ def in_reading_order(events: Iterable[Event]) -> list[Event]:
     return sorted(events, key=lambda event: (_MOST_URGENT_FIRST[event.priority], event.id))
 
 
-def digest_item(event_text: EventText, url: str | None) -> Body:
+def digest_item(event_text: EventText, link: Link) -> Body:
     """Return one entry of the list, with the line breaks that follow it, so that sizes add up."""
     title, body = " ".join(event_text.title.split()), event_text.body
+    url, path = link
     if body.text == title and not body.spans:
         parts = [_line(title, url)]
     elif event_text.title_is_derived or body.text == title:
         parts = [body, _line(url or "", url)]
     else:
         parts = [_line(title, url), body]
+    parts.append(text_body(path or ""))
     first, *rest = [part for part in parts if part.text] or [Body()]
     ending = "\n\n" if rest or "\n" in first.text else "\n"
     below = [piece for part in rest for piece in (Body("\n"), part)]
-    return _joined(
+    return join_bodies(
         [Body(_BULLET, html='<li dir="auto">'), first, *below, Body(ending, (), "</li>")]
     )
 
@@ -38,7 +42,7 @@ def digest_item(event_text: EventText, url: str | None) -> Body:
 def digest_text(items: Sequence[Body], category: str, words: Words) -> EventText:
     """Return the digest of these `digest_item`s. Its title gives their number."""
     title = words.say("digest_of" if category else "digest", count=len(items), category=category)
-    body = _joined([Body(html="<ul>"), *items, Body(html="</ul>")])
+    body = join_bodies([Body(html="<ul>"), *items, Body(html="</ul>")])
     end = max(len(body.text.rstrip("\n")), max((span.end for span in body.spans), default=0))
     return EventText(title, replace(body, text=body.text[:end]), words.language)
 
@@ -48,13 +52,3 @@ def _line(text: str, url: str | None) -> Body:
         return Body(text, (), escape(text))
     link = Span("link", 0, len(text), url)
     return Body(text, (link,), f'<a href="{escape(url)}">{escape(text)}</a>')
-
-
-def _joined(parts: Sequence[Body]) -> Body:
-    spans: list[Span] = []
-    shift = 0
-    for part in parts:
-        spans += [replace(s, start=s.start + shift, end=s.end + shift) for s in part.spans]
-        shift += len(part.text)
-    text, html = "".join(part.text for part in parts), "".join(part.html for part in parts)
-    return Body(text, tuple(spans), html)

@@ -1,4 +1,4 @@
-"""A message laid out as a whole mail, for one recipient."""
+"""Renders a message as a whole email, for one recipient."""
 
 from importlib.resources import files
 from typing import Any
@@ -44,7 +44,7 @@ def render_email(
     paragraphs = [message.body.plain or message.title, message.link]
     if message.acknowledgement:
         paragraphs.append(message.acknowledgement.line)
-    # Text that a publisher wrote goes as written. Only the catalog's is dressed as a letter.
+    # Text that a publisher wrote goes as written. Only the catalog's gets greeting and footer.
     if len(message.events) > 1 or (message.events[0].declared and not message.events[0].body):
         paragraphs.insert(0, variables["greeting"])
         if message.unsubscribe_url:

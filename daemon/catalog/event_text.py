@@ -8,6 +8,7 @@ from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words, best_language, same_language, translated
 from daemon.catalog.links import LinkForm, Site, build_link
 from daemon.catalog.markup import markdown_body, text_body
+from daemon.catalog.templates import OptionalPrefix
 from daemon.catalog.types import TypeVersion
 from daemon.model.event import Event
 from daemon.model.message import Body
@@ -21,13 +22,13 @@ class EventText(NamedTuple):
     body: Body
     language: str
     target: str | None = None
-    """What `build_link` makes the link from."""
+    """The URL or path of its link."""
     button: str = ""
     title_is_derived: bool = False
 
 
 class RenderContext(NamedTuple):
-    """Everything beside the event that its wording depends on."""
+    """Everything besides the event that its text depends on."""
 
     user_locale: UserLocale
     fallback_language: str
@@ -56,6 +57,9 @@ class RenderContext(NamedTuple):
     def link(self, target: str | None) -> str | None:
         return build_link(target, self.site, LinkForm.ABSOLUTE)
 
+    def path(self, target: str | None) -> str | None:
+        return build_link(target, self.site, LinkForm.RELATIVE)
+
 
 def template_variables(event: Event, render_context: RenderContext) -> dict[str, Any]:
     someone = Words(render_context.user_locale.language, render_context.fallback_language).say(
@@ -70,15 +74,17 @@ def template_variables(event: Event, render_context: RenderContext) -> dict[str,
         "tenant": {
             "id": event.tenant,
             "name": render_context.site.name,
-            "base_url": render_context.site.base_url,
+            "base_url": OptionalPrefix(render_context.site.base_url or ""),
         },
     }
 
 
 def own_text(event: Event, render_context: RenderContext, label: str = "") -> EventText:
-    """From the text that the event itself carries."""
-    is_markdown = event.format == "markdown"
-    body = markdown_body(event.body, render_context.link) if is_markdown else text_body(event.body)
+    """Return the text that the event itself carries. `label` stands in for a missing title."""
+    if event.format == "markdown":
+        body = markdown_body(event.body, render_context.link, path_of=render_context.path)
+    else:
+        body = text_body(event.body)
     title = event.title if event.title.strip() else label
     derived = not title and bool(body.text.strip())
     if derived:
@@ -98,7 +104,10 @@ def label_of(version: TypeVersion | None, render_context: RenderContext) -> str:
 
 
 def declared_text(event: Event, version: TypeVersion, render_context: RenderContext) -> EventText:
-    """From its type's templates, unless the event has its own text. May raise `TemplateFailure`."""
+    """Return the text from the type's templates, except where the event has its own.
+
+    Raises `TemplateFailure`.
+    """
     own = own_text(event, render_context, label_of(version, render_context))
     if version.texts:
         language = best_language(
@@ -121,7 +130,10 @@ def declared_text(event: Event, version: TypeVersion, render_context: RenderCont
     if not event.body:
         source = text["body"].skeleton(variables, user_locale)
         body = markdown_body(
-            source.text, lambda url: render_context.link(source.fill_url(url)), source.fill
+            source.text,
+            lambda url: render_context.link(source.fill_url(url)),
+            source.fill,
+            lambda url: render_context.path(source.fill_url(url)),
         )
     button = text["button"].render(variables, user_locale).strip()
     derived = not title and own.title_is_derived

@@ -1,4 +1,4 @@
-"""Template filters that write numbers, dates and plurals the reader's way."""
+"""Template filters that format numbers, dates and plurals for the reader's locale."""
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta
@@ -19,8 +19,8 @@ class UserLocale(NamedTuple):
         return locale_of(self.language)
 
 
-def _moment(user_locale: UserLocale, value: str | float) -> datetime:
-    """From ISO 8601 or seconds since 1970. A time without an offset is taken as UTC."""
+def _local_time(user_locale: UserLocale, value: str | float) -> datetime:
+    """Parse ISO 8601 or seconds since 1970. A time without an offset is taken as UTC."""
     if isinstance(value, str):
         moment = datetime.fromisoformat(value)
     else:
@@ -31,17 +31,17 @@ def _moment(user_locale: UserLocale, value: str | float) -> datetime:
 def _date(user_locale: UserLocale, value: str | float, format: str = "medium") -> str:
     # A bare date is the same day everywhere.
     is_bare = isinstance(value, str) and len(value) == len("2026-01-31")
-    day = date.fromisoformat(str(value)) if is_bare else _moment(user_locale, value).date()
+    day = date.fromisoformat(str(value)) if is_bare else _local_time(user_locale, value).date()
     return dates.format_date(day, format, user_locale.babel)
 
 
 def _time(user_locale: UserLocale, value: str | float, format: str = "short") -> str:
-    moment = _moment(user_locale, value)
+    moment = _local_time(user_locale, value)
     return dates.format_time(moment, format, moment.tzinfo, user_locale.babel)
 
 
 def _datetime(user_locale: UserLocale, value: str | float, format: str = "medium") -> str:
-    return dates.format_datetime(_moment(user_locale, value), format, locale=user_locale.babel)
+    return dates.format_datetime(_local_time(user_locale, value), format, locale=user_locale.babel)
 
 
 def _duration(user_locale: UserLocale, seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""Choosing a language, and the daemon's own words in it."""
+"""Language matching, and the daemon's own translated phrases."""
 
 import math
 import tomllib
@@ -37,7 +37,8 @@ def _closest(wanted: str, available: tuple[str, ...]) -> str | None:
 
 def _distance(wanted: str, available: str) -> float:
     # Imported late: its tables take megabytes, and most installations never have a choice to make.
-    from langcodes import LanguageTagError, tag_distance
+    from langcodes import tag_distance
+    from langcodes.tag_parser import LanguageTagError
 
     try:
         return tag_distance(wanted, available)
@@ -76,14 +77,14 @@ def direction_of(language: str) -> str:
 
 
 class Words:
-    """One language's file from a package's `words` folder."""
+    """The phrases of the best-matching language, from a package's `words` folder."""
 
     def __init__(self, *wanted: str, package: str = "daemon.catalog") -> None:
         self.language = best_language(OWN_LANGUAGES, *wanted)
         self.table = _read_words(package, self.language)
 
     def say(self, key: str, **values: object) -> str:
-        """A phrase with plural forms is chosen by `count`."""
+        """Return the phrase with its values filled in. `count` chooses among plural forms."""
         phrase = self.table[key]
         if isinstance(phrase, dict):
             form = locale_of(self.language).plural_form(int(str(values["count"])))

@@ -1,4 +1,4 @@
-"""Gathers the files of `server.types_dir` into one catalog."""
+"""Loads the files of `server.types_dir` into one catalog."""
 
 from collections.abc import Iterator
 from pathlib import Path

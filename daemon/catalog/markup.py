@@ -1,6 +1,7 @@
 """Turns text or Markdown into a `Body`: styled text and safe HTML."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from html import escape
 from typing import TYPE_CHECKING
@@ -18,8 +19,9 @@ _STYLES: dict[str, Style] = {
     "s": "strike",
     "blockquote": "quote",
 }
+LinkResolver = Callable[[str], str | None]
 # The tree is walked by recursion, and emphasis can be nested without bound.
-_DEEPEST = 60
+_MAX_DEPTH = 60
 
 
 def text_body(text: str) -> Body:
@@ -27,21 +29,38 @@ def text_body(text: str) -> Body:
     return Body(text, (), html)
 
 
+def join_bodies(parts: Sequence[Body]) -> Body:
+    spans: list[Span] = []
+    shift = 0
+    for part in parts:
+        spans += [replace(s, start=s.start + shift, end=s.end + shift) for s in part.spans]
+        shift += len(part.text)
+    text, html = "".join(part.text for part in parts), "".join(part.html for part in parts)
+    return Body(text, tuple(spans), html)
+
+
+def with_paragraph(body: Body, text: str) -> Body:
+    """Return the body with a paragraph of plain text after it."""
+    return join_bodies([body, Body("\n\n" if body.text else ""), text_body(text)])
+
+
 def markdown_body(
     source: str,
-    resolve_link: Callable[[str], str | None],
+    resolve_link: LinkResolver,
     fill: Callable[[str], str] = str,
+    path_of: LinkResolver = lambda _: None,
 ) -> Body:
-    """`resolve_link` gives a link's final URL, or `None` to keep only its words.
+    """Return the body that the Markdown stands for.
 
-    `fill` is applied to each run of text after parsing, so what it inserts is never markup.
+    `resolve_link` gives a link's final URL. Without one the link keeps its words, followed by what
+    `path_of` gives. `fill` is applied to text after parsing, so what it inserts is never markup.
     """
     from markdown_it.tree import SyntaxTreeNode
 
     tokens = _parser().parse(source)
-    if any(child.level > _DEEPEST for token in tokens for child in token.children or ()):
+    if any(child.level > _MAX_DEPTH for token in tokens for child in token.children or ()):
         return text_body(fill(source))
-    writer = _Writer(resolve_link, fill)
+    writer = _Writer(resolve_link, fill, path_of)
     writer.write_all(SyntaxTreeNode(tokens).children)
     return Body("".join(writer.text), tuple(writer.spans), "".join(writer.html))
 
@@ -54,13 +73,14 @@ def _parser() -> "MarkdownIt":
 
 
 class _Writer:
-    """Writes both forms in one walk, so that they cannot disagree."""
+    """Writes text and HTML in one walk of the tree, so that they cannot disagree."""
 
     def __init__(
-        self, resolve_link: Callable[[str], str | None], fill: Callable[[str], str]
+        self, resolve_link: LinkResolver, fill: Callable[[str], str], path_of: LinkResolver
     ) -> None:
         self._resolve_link = resolve_link
         self._fill = fill
+        self._path_of = path_of
         self.text: list[str] = []
         self.html: list[str] = []
         self.spans: list[Span] = []
@@ -114,9 +134,12 @@ class _Writer:
 
     def _link(self, node: "SyntaxTreeNode") -> None:
         # An image becomes a link: loading it would tell its host who read the message, and when.
-        url = self._resolve_link(str(node.attrs.get("href") or node.attrs.get("src") or ""))
+        target = str(node.attrs.get("href") or node.attrs.get("src") or "")
+        url = self._resolve_link(target)
         if url is None:
             self.write_all(node.children)
+            if path := self._path_of(target):
+                self._add(f" ({path})", escape(f" ({path})"))
             return
         start = self._length
         self._add("", f'<a href="{escape(url)}">')

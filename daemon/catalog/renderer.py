@@ -13,10 +13,12 @@ from daemon.catalog.email_layout import render_email
 from daemon.catalog.event_text import EventText, RenderContext, declared_text, label_of, own_text
 from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words, translated
-from daemon.catalog.links import LinkForm, Site, build_link
+from daemon.catalog.links import Site, external_url, link_or_path
+from daemon.catalog.markup import with_paragraph
 from daemon.catalog.signing import Purpose, Signer
 from daemon.catalog.templates import TemplateFailure
 from daemon.catalog.types import Catalog
+from daemon.catalog.unsubscribe_token import unsubscribe_token
 from daemon.config.settings import ServerSettings
 from daemon.model.delivery import Delivery
 from daemon.model.errors import Invalid
@@ -24,13 +26,13 @@ from daemon.model.event import Event, Priority
 from daemon.model.message import Acknowledgement, Body, Message
 from daemon.model.recipient import Recipient, RenderData, Tenant
 
-_CACHED_WORDINGS = 64
-# Or a template that runs out of time would do so once for each person of a broadcast.
+_CACHED_TEXTS = 64
+# How long a failure is cached, or a slow template would time out for each person of a broadcast.
 _FAILURE_SECONDS = 2.0
 
 
 class Identity(NamedTuple):
-    """What makes this installation's ids and links its own."""
+    """The installation's id, link signer and listening address."""
 
     id: str
     signer: Signer
@@ -38,16 +40,17 @@ class Identity(NamedTuple):
 
 
 class ChannelFormat(NamedTuple):
-    """What rendering needs to know of a channel."""
+    """The properties of a channel that rendering depends on."""
 
     language: str | None = None
     digest_bytes: int = 20_000
     wants_letter: bool = False
     shows_links: bool = True
+    """False for push subscriptions: there the whole message is one link, which may be a path."""
 
 
 class Content(NamedTuple):
-    """What a message is made from, as read for one attempt."""
+    """The events, recipient and related data of a message, as read for one attempt."""
 
     events: Sequence[Event]
     recipient: Recipient | None
@@ -57,7 +60,7 @@ class Content(NamedTuple):
 class _Cached(NamedTuple):
     render_context: RenderContext
     result: EventText | str
-    """Or why its template failed."""
+    """The text, or why its template failed."""
     until: float = math.inf
 
 
@@ -68,14 +71,17 @@ class Renderer:
         self._identity = identity
         self._event_texts: OrderedDict[tuple[int, UserLocale], _Cached] = OrderedDict()
         self.public_url = server.public_url or identity.local_url
+        """For pages and sign-in links. It may be a loopback address, so messages do not use it."""
+        self._external_url = external_url(server, identity.local_url)
 
     def site(self, tenant: Tenant) -> Site:
-        base_url = tenant.base_url or self.public_url
+        base_url = tenant.base_url or self._external_url
         return Site(tenant.name or self._server.name, base_url, tenant.app_scheme)
 
     def user_locale(
         self, recipient: Recipient | None, tenant: Tenant, channel_language: str | None = None
     ) -> UserLocale:
+        """Return the recipient's language and time zone, or the defaults that apply."""
         language, timezone = (recipient.language, recipient.timezone) if recipient else (None, None)
         return UserLocale(
             language or channel_language or tenant.language or self._server.language,
@@ -95,11 +101,12 @@ class Renderer:
     def event_text(
         self, event: Event, render_data: RenderData, user_locale: UserLocale
     ) -> EventText:
-        """Raises `Invalid` if the payload no longer fits its type, and `TemplateFailure`."""
-        render_context, key = (
-            self.render_context(event, render_data, user_locale),
-            (event.id, user_locale),
-        )
+        """Return the event's text, cached.
+
+        Raises `Invalid` if the payload no longer fits its type, and `TemplateFailure`.
+        """
+        render_context = self.render_context(event, render_data, user_locale)
+        key = (event.id, user_locale)
         cached = self._event_texts.get(key)
         if (
             cached is None
@@ -111,7 +118,7 @@ class Renderer:
             except TemplateFailure as failure:
                 cached = _Cached(render_context, str(failure), time.monotonic() + _FAILURE_SECONDS)
             self._event_texts[key] = cached
-            if len(self._event_texts) > _CACHED_WORDINGS:
+            if len(self._event_texts) > _CACHED_TEXTS:
                 self._event_texts.popitem(last=False)
         if isinstance(cached.result, str):
             raise TemplateFailure(cached.result)
@@ -120,6 +127,7 @@ class Renderer:
     def fresh_text(
         self, event: Event, render_context: RenderContext, *, check: bool = True
     ) -> EventText:
+        """Return the event's text, uncached. With `check`, validate its payload first."""
         if not event.declared:
             return own_text(event, render_context)
         if version := self._catalog.version_of(event):
@@ -147,37 +155,40 @@ class Renderer:
         return len(item.plain.encode(errors="surrogatepass"))
 
     def text_or_label(
-        self, event: Event, render_data: RenderData, user_locale: UserLocale
+        self, event: Event, render_context: RenderContext, failure_note: str = ""
     ) -> EventText:
-        """For a list, where one event that cannot be rendered must not take the others along."""
-        render_context = self.render_context(event, render_data, user_locale)
+        """Return the event's text or, if that fails, its type's label and `failure_note`.
+
+        For lists, where one event that cannot be rendered must not fail the others.
+        """
         try:
             return self.fresh_text(event, render_context, check=False)
         except (Invalid, TemplateFailure):
-            return own_text(
-                event, render_context, label_of(self._catalog.version_of(event), render_context)
-            )
+            label = label_of(self._catalog.version_of(event), render_context)
+            text = own_text(event, render_context, label)
+        return text._replace(body=with_paragraph(text.body, failure_note)) if failure_note else text
 
     def message(
         self, delivery: Delivery, content: Content, channel_format: ChannelFormat
     ) -> Message:
-        """Raises what `event_text` raises."""
+        """Return the message for one event or a digest. Raises what `event_text` raises."""
         events, recipient, render_data = content
-        site, user_locale = (
-            self.site(render_data.tenant),
-            self.user_locale(recipient, render_data.tenant, channel_format.language),
-        )
+        site = self.site(render_data.tenant)
+        user_locale = self.user_locale(recipient, render_data.tenant, channel_format.language)
         if len(events) == 1:
             event_text = self.event_text(events[0], render_data, user_locale)
         else:
             event_text = self._digest(content, user_locale, channel_format)
         words = self.words(event_text.language)
+        link, path = link_or_path(
+            event_text.target, site if channel_format.shows_links else site.with_relative_links()
+        )
         message = Message(
             id=f"{delivery.id}-{self._identity.id}",
             title=event_text.title,
             title_is_derived=event_text.title_is_derived,
-            body=event_text.body,
-            link=build_link(event_text.target, site, LinkForm.ABSOLUTE),
+            body=with_paragraph(event_text.body, path) if path else event_text.body,
+            link=link,
             link_label=event_text.button or words.say("open"),
             priority=max((event.priority for event in events), key=list(Priority).index),
             events=tuple(events),
@@ -204,16 +215,18 @@ class Renderer:
         category = ""
         if first and all(other and other.category.key == first.category.key for other in others):
             category = translated(first.category.label, user_locale.language, self._server.language)
-        texts = (self.text_or_label(e, render_data, user_locale) for e in in_reading_order(events))
-        items = [self._digest_item(text, render_data, channel_format) for text in texts]
-        return digest_text(items, category, self.words(user_locale.language))
+        words, items = self.words(user_locale.language), []
+        for event in in_reading_order(events):
+            render_context = self.render_context(event, render_data, user_locale)
+            text = self.text_or_label(event, render_context, words.say("text_missing"))
+            items.append(self._digest_item(text, render_data, channel_format))
+        return digest_text(items, category, words)
 
     def _digest_item(
         self, event_text: EventText, render_data: RenderData, channel_format: ChannelFormat
     ) -> Body:
         target = event_text.target if channel_format.shows_links else None
-        url = build_link(target, self.site(render_data.tenant), LinkForm.ABSOLUTE)
-        return digest_item(event_text, url)
+        return digest_item(event_text, link_or_path(target, self.site(render_data.tenant)))
 
     def _acknowledgement(
         self, delivery: Delivery, events: Sequence[Event], words: Words
@@ -221,20 +234,11 @@ class Renderer:
         if not any(event.wants_acknowledgement and not event.acknowledged_at for event in events):
             return None
         code = self._identity.signer.sign(Purpose.ACKNOWLEDGE, str(delivery.id))
-        return Acknowledgement(words.say("acknowledge"), f"{self.public_url}/app/ack/{code}", code)
+        url = self._external_url and f"{self._external_url}/app/ack/{code}"
+        return Acknowledgement(words.say("acknowledge"), url, code)
 
     def _unsubscribe_url(self, delivery: Delivery, events: Sequence[Event]) -> str | None:
-        """It switches off the types in this message, on this channel."""
-        types = {
-            event.type or "*"
-            for event in events
-            if not ((declared := self._catalog.type_of(event)) and declared.definition.mandatory)
-        }
-        if not types:
+        if self._external_url is None:
             return None
-        # A header line has room for only so many. The page at the link says which they are.
-        named = sorted(types - {"*"} or types)[:5]
-        token = self._identity.signer.sign(
-            Purpose.UNSUBSCRIBE, delivery.tenant, delivery.recipient, delivery.channel, *named
-        )
-        return f"{self.public_url}/app/unsubscribe/{token}"
+        token = unsubscribe_token(self._identity.signer, self._catalog, delivery, events)
+        return token and f"{self._external_url}/app/unsubscribe/{token}"

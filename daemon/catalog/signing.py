@@ -19,6 +19,7 @@ class Signer:
         return self._signed(purpose, _encode(json.dumps(fields, separators=(",", ":")).encode()))
 
     def verify(self, purpose: Purpose, token: str) -> list[str] | None:
+        """Return the token's fields, or `None` if its signature is wrong."""
         body = token.partition(".")[0]
         if not token.isascii() or not hmac.compare_digest(self._signed(purpose, body), token):
             return None

@@ -22,46 +22,53 @@ CPU_SECONDS = 0.25
 
 # Letters and digits only, so that Markdown and URL syntax pass over it; random, so that no payload
 # can contain it.
-_SLOT_MARK = "t" + secrets.token_hex(6)
-_SLOT = re.compile(rf"{_SLOT_MARK}(\d+)x", re.IGNORECASE)
+_PREFIX = "t" + secrets.token_hex(6)
+_PLACEHOLDER = re.compile(rf"{_PREFIX}(\d+)x", re.IGNORECASE)
 
 
 class TemplateFailure(Exception):
     pass
 
 
+class OptionalPrefix(str):
+    """A value that may be empty at the start of a URL, which is then a path."""
+
+
 class Skeleton:
-    """A template's output with a slot in place of each value, to be parsed and only then filled."""
+    """A template's output with placeholders for its values, to be parsed and only then filled."""
 
     def __init__(self) -> None:
         self.text = ""
         self._values: list[str] = []
+        self._missing: set[int] = set()
         self._size = 0
 
-    def slot(self, value: str) -> str:
-        value = self.fill(value)  # A macro's output comes by a second time.
+    def placeholder(self, given: object) -> str:
+        value = self.fill(str(given))  # A macro's output passes through here twice.
+        if not value and not isinstance(given, OptionalPrefix):
+            self._missing.add(len(self._values))
         self._size += len(value)
         if self._size > LONGEST_OUTPUT:
             raise OverflowError(f"the output is longer than {LONGEST_OUTPUT:,} characters")
         self._values.append(value)
-        return f"{_SLOT_MARK}{len(self._values) - 1}x"
+        return f"{_PREFIX}{len(self._values) - 1}x"
 
     def fill(self, text: str) -> str:
-        return _SLOT.sub(lambda slot: self._values[int(slot[1])], text)
+        return _PLACEHOLDER.sub(lambda found: self._values[int(found[1])], text)
 
     def fill_url(self, text: str) -> str | None:
-        """A value at the very start is a URL itself. Any other is one component, and is escaped.
+        """Return the URL with its values filled in, or `None` if one is missing.
 
-        With a value missing the URL would lead nowhere, so there is none.
+        A value at the very start is a URL itself. Any other is one component, and is escaped.
         """
-        if not all(self._values[int(number)] for number in _SLOT.findall(text)):
+        if self._missing.intersection(map(int, _PLACEHOLDER.findall(text))):
             return None
 
-        def insert(slot: re.Match[str]) -> str:
-            value = self._values[int(slot[1])]
-            return quote(value, safe="") if slot.start() else value
+        def insert(found: re.Match[str]) -> str:
+            value = self._values[int(found[1])]
+            return quote(value, safe="") if found.start() else value
 
-        return _SLOT.sub(insert, text.strip())
+        return _PLACEHOLDER.sub(insert, text.strip())
 
 
 @dataclass
@@ -86,7 +93,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self.filters |= {name: _with_reader(function) for name, function in FILTERS.items()}
+        self.filters |= {name: _with_locale(function) for name, function in FILTERS.items()}
         self.filters |= {"_timed": _timed, "_method": super().getattr}
         del self.globals["lipsum"]
 
@@ -120,7 +127,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 def _finalize(context: Context, value: object) -> object:
     value = "" if value is None else value
     skeleton = context["_run"].skeleton
-    return skeleton.slot(str(value)) if skeleton else value
+    return skeleton.placeholder(value) if skeleton else value
 
 
 @jinja2.pass_context
@@ -130,7 +137,7 @@ def _timed(context: Context, items: Iterable[object] | None) -> Iterator[object]
         yield item
 
 
-def _with_reader(function: Callable[..., str]) -> Callable[..., str]:
+def _with_locale(function: Callable[..., str]) -> Callable[..., str]:
     @jinja2.pass_context
     def apply(context: Context, value: object, *args: object, **kwargs: object) -> str:
         if value is None or isinstance(value, jinja2.Undefined):
@@ -160,7 +167,7 @@ class Template:
         return skeleton
 
     def paths(self) -> set[tuple[str, ...]]:
-        """What it reads from outside: `payload.user.name` as three names, and each beginning."""
+        """Return the variables that it reads: `payload.user.name` as a tuple, and its prefixes."""
         tree = self._parse()
         roots = meta.find_undeclared_variables(tree)
         methods = {id(call.node) for call in tree.find_all(nodes.Call)}

@@ -16,7 +16,7 @@ from daemon.model.event import Event
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
-_DEBOUNCES_AT_MOST = 4
+_DEFAULT_DEBOUNCE_FACTOR = 4
 _ONE_EXPRESSION = re.compile(r"\{\{([^{}]*)\}\}")
 
 
@@ -31,7 +31,7 @@ class TypeVersion:
         }
 
     def check_payload(self, payload: Mapping[str, Any]) -> None:
-        """Raises `Invalid`, naming the field."""
+        """Validate the payload against the schema. Raises `Invalid`, naming the field."""
         if self.definition.payload_schema is None:
             return
         from jsonschema.exceptions import best_match
@@ -70,9 +70,10 @@ class NotificationType:
     @property
     def longest_debounce(self) -> float:
         debounce = self.definition.debounce or 0.0
-        return self.definition.debounce_max or debounce * _DEBOUNCES_AT_MOST
+        return self.definition.debounce_max or debounce * _DEFAULT_DEBOUNCE_FACTOR
 
     def lets_through(self, payload: Mapping[str, Any]) -> bool:
+        """Return whether the payload passes the type's `only_if`."""
         for path, allowed in self.definition.only_if.items():
             value: object = payload
             for key in path.split("."):
@@ -86,7 +87,7 @@ class NotificationType:
 
 
 def _audience(source: str) -> Template:
-    """One name a line. An entry that is a single expression may give a list."""
+    """Return a template that writes one name a line. A single expression may give a list."""
     if expression := _ONE_EXPRESSION.fullmatch(source.strip()):
         source = (
             f"{{% set found = {expression[1]} %}}"
@@ -105,6 +106,10 @@ class Catalog:
     def type_of(self, event: Event) -> NotificationType | None:
         return self.types.get(event.type or "") if event.declared else None
 
+    def is_mandatory(self, event: Event) -> bool:
+        declared = self.type_of(event)
+        return declared is not None and declared.definition.mandatory
+
     def version_of(self, event: Event) -> TypeVersion | None:
         declared, number = self.type_of(event), event.payload_version or 1
         if declared and number in declared.versions:
@@ -112,6 +117,7 @@ class Catalog:
         return self._remembered.get((event.type or "", number))
 
     def to_remember(self) -> dict[tuple[str, int], str]:
+        """Return every version as JSON for the store, by type and number."""
         fields = VersionDefinition.model_fields.keys() - {"example"}
         return {
             (name, number): to_json(
@@ -123,7 +129,7 @@ class Catalog:
         }
 
     def recall(self, remembered: Mapping[tuple[str, int], str]) -> None:
-        """Take back what `to_remember` gave for earlier catalogs."""
+        """Load stored versions, as `to_remember` gave them, that are no longer declared."""
         for (name, number), text in remembered.items():
             is_declared = name in self.types and number in self.types[name].versions
             if not is_declared and (name, number) not in self._remembered:

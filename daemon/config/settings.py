@@ -54,6 +54,10 @@ class HostPort(NamedTuple):
             return ip_address(self.host).is_loopback
         return self.host == "localhost"
 
+    @property
+    def is_wildcard(self) -> bool:
+        return self.host in ("0.0.0.0", "::")
+
 
 def _parse_listen(value: object) -> HostPort:
     match = re.fullmatch(r"(?:\[(.+)\]|([^:/]*)):(\d+)", str(value).strip())
@@ -122,7 +126,7 @@ class WebSettings(Table):
 
 
 class SmtpSettings(Table):
-    """The listener that takes mail in. docs/senders.md explains it."""
+    """The settings of the SMTP listener. docs/senders.md explains them."""
 
     listen: Listen
     cert_file: ExistingFile | None = None

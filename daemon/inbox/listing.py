@@ -51,23 +51,22 @@ def read_page(tx: Transaction, person: Recipient, cursor: str | None, limit: int
 
 def render_page(page: StoredPage, person: Recipient, renderer: Renderer) -> list[Item]:
     render_data = page.render_data
-    user_locale, site = (
-        renderer.user_locale(person, render_data.tenant),
-        renderer.site(render_data.tenant),
-    )
+    user_locale = renderer.user_locale(person, render_data.tenant)
+    site = renderer.site(render_data.tenant)
 
     def event_text(event: Event) -> EventText:
+        render_context = renderer.render_context(event, render_data, user_locale)
+        render_context = render_context._replace(site=site.with_relative_links())
         if event.subject and (live_data := render_data.subject_data.get(event.subject)):
             current = replace(event, payload={**event.payload, **live_data})
             with suppress(Invalid, TemplateFailure):
-                render_context = renderer.render_context(current, render_data, user_locale)
                 return renderer.fresh_text(current, render_context, check=False)
-        return renderer.text_or_label(event, render_data, user_locale)
+        return renderer.text_or_label(event, render_context)
 
-    worded = ((row, event, event_text(event)) for row, event in page.rows)
+    rendered = ((row, event, event_text(event)) for row, event in page.rows)
     return [
-        Item(row, event, words, {form: build_link(words.target, site, form) for form in LinkForm})
-        for row, event, words in worded
+        Item(row, event, text, {form: build_link(text.target, site, form) for form in LinkForm})
+        for row, event, text in rendered
     ]
 
 
@@ -76,7 +75,7 @@ def _cursor(row: InboxRow) -> str:
 
 
 def _position(cursor: str | None) -> tuple[float, int] | None:
-    """A malformed cursor is the top."""
+    """Decode a cursor. Returns `None`, the top of the list, for a malformed one."""
     try:
         created_at, row_id = _CURSOR.unpack(base64.urlsafe_b64decode(f"{cursor}=="))
     except (ValueError, struct.error):

@@ -15,36 +15,38 @@ class LiveCounts:
         self._bus = store.bus
         self._reads = BatchedReads(store)
         self._clock = clock
-        self._followers: set[Signal] = set()
+        self._subscribers: set[Signal] = set()
         self._is_closed = False
 
     def __len__(self) -> int:
-        return len(self._followers)
+        return len(self._subscribers)
 
     def close(self) -> None:
         """End every stream, so that none holds up the shutdown."""
         self._is_closed = True
-        for signal in self._followers:
+        for signal in self._subscribers:
             signal.wake()
 
     async def follow(
         self, tenant: str, recipient: str, is_allowed: Callable[[Transaction], bool]
     ) -> AsyncGenerator[int | None]:
-        """The count now and after each change, and `None` when it is time for a ping.
+        """Yield the unread count now and after each change, and `None` when a ping is due.
 
-        Nothing is buffered: a slow reader skips to the latest. It ends when `is_allowed` does.
+        Nothing is buffered: a slow reader skips to the latest. It ends once `is_allowed` is false.
         """
 
-        def look(tx: Transaction) -> int | None:
+        def read_count(tx: Transaction) -> int | None:
             return tx.inbox.counts(tenant, recipient).unread if is_allowed(tx) else None
 
         signal, shown = Signal(), None
         ping_at = self._clock.steady() + PING_SECONDS
-        self._followers.add(signal)
+        self._subscribers.add(signal)
         try:
-            # Subscribed before the first look, so that no change falls in between.
+            # Subscribed before the first read, so that no change falls in between.
             with self._bus.subscribe(inbox_topic(tenant, recipient), signal):
-                while not self._is_closed and (count := await self._reads.read(look)) is not None:
+                while not self._is_closed:
+                    if (count := await self._reads.read(read_count)) is None:
+                        break
                     if count != shown:
                         yield (shown := count)
                     if self._clock.steady() >= ping_at:
@@ -52,4 +54,4 @@ class LiveCounts:
                         yield None
                     await self._clock.rest(signal, ping_at - self._clock.steady())
         finally:
-            self._followers.remove(signal)
+            self._subscribers.remove(signal)

@@ -1,4 +1,4 @@
-"""Applies what an application says of a subject to the inbox rows about it."""
+"""Applies changes of a subject's state to the inbox rows about it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from daemon.store.subjects import SubjectState
 def update_subject(
     tx: Transaction, tenant: str, subject: Subject, given: Mapping[str, Any]
 ) -> SubjectState:
-    """What is not in `given` is kept. `hidden` and `visible_to` are set as a pair."""
+    """Apply the fields in `given` and return the state. `hidden` and `visible_to` are a pair."""
     state = tx.subjects.get(tenant, subject) or SubjectState()
     if "data" in given:
         state = state._replace(data=given["data"])
@@ -28,7 +28,7 @@ def update_subject(
 
 
 def delete_subject(tx: Transaction, tenant: str, subject: Subject) -> None:
-    """Its rows fall back on their snapshots. What was hidden is not revealed by being deleted."""
+    """Drop the subject's data and resolve its requests. A hidden subject stays hidden."""
     state = update_subject(tx, tenant, subject, {"data": None, "resolved": True})
     still_coming = tx.deliveries.events_pending_about(tenant, subject.key)
     still_coming += tx.expansions.events_about(tenant, subject.key)

@@ -31,7 +31,7 @@ class Body:
 
     @property
     def plain(self) -> str:
-        """For where nothing can be styled: `text`, with each link's target after its words."""
+        """The body as plain text: `text`, with each link's target after its words."""
         pieces, done = [], 0
         for span in sorted(self.spans, key=lambda span: span.end):
             if span.url and span.url.removeprefix("mailto:") != self.text[span.start : span.end]:
@@ -50,18 +50,18 @@ class Letter:
 
 @dataclass(frozen=True, slots=True)
 class Acknowledgement:
-    """How the reader can stop an escalation."""
+    """The link and code with which the reader can stop an escalation."""
 
     label: str
-    url: str
-    """A page with a button; opening it changes nothing."""
+    url: str | None
+    """A page with a button; opening it changes nothing. `None` without a public address."""
     code: str
     """For `ChannelContext.acknowledge`. ASCII, 64 characters at most."""
 
     @property
     def line(self) -> str:
-        """For where there are no buttons."""
-        return f"{self.label}: {self.url}"
+        """The label and the URL, for where there are no buttons. Empty without a URL."""
+        return f"{self.label}: {self.url}" if self.url else ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,11 +74,11 @@ class Message:
     """The event had no title, so this is the start of the body; a chat need not repeat it."""
     body: Body
     link: str | None = None
-    """An absolute URL."""
+    """An absolute URL. For a browser's push subscription it may be a path on the daemon."""
     link_label: str = "Open"
     priority: Priority = Priority.NORMAL
     events: tuple[Event, ...]
-    """What was published: one event, or several for a digest."""
+    """The events, oldest first: one, or several for a digest."""
     created_at: datetime
     """When the (newest) event was accepted."""
     language: str = "en"

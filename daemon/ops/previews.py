@@ -1,4 +1,4 @@
-"""The catalog as people see it: listed in a language, and previewed on every channel."""
+"""Lists the catalog's types in a language, and previews one on every channel."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -78,7 +78,7 @@ def list_types(setup: Setup, language: str | None) -> list[TypeView]:
 def preview_type(
     setup: Setup, name: str, language: str | None, payload: Mapping[str, Any] | None = None
 ) -> list[Preview]:
-    """With the type's example, unless there is a `payload`. It needs no running daemon."""
+    """Render the type for each channel, with `payload` or its example. It needs no daemon."""
     declared = setup.catalog.types.get(name)
     if declared is None:
         raise NotFound(unknown(f"type {name}", name, setup.catalog.types))
@@ -90,12 +90,12 @@ def preview_type(
     renderer = Renderer(
         setup.catalog, server, Identity("preview", Signer(""), f"http://{server.listen}")
     )
-    user_locale = Recipient(event.tenant, "ben", "Ben", language)
-    content = Content([event], user_locale, RenderData(Tenant(event.tenant), {"ana": "Ana"}, {}))
+    recipient = Recipient(event.tenant, "ben", "Ben", language)
+    content = Content([event], recipient, RenderData(Tenant(event.tenant), {"ana": "Ana"}, {}))
     previews = []
     for channel in (INBOX, *setup.channels):
         instance = setup.channels.get(channel)
-        delivery = Delivery(0, event.tenant, event.id, channel, user_locale.id)
+        delivery = Delivery(0, event.tenant, event.id, channel, recipient.id)
         try:
             message = renderer.message(
                 delivery, content, format_of(instance) if instance else ChannelFormat()

@@ -1,6 +1,6 @@
 """The pages: a recipient's under `/app/`, the operator's console under `/admin/`.
 
-They are frames. Their scripts, in `static/`, fill them from the same API that applications use.
+Their scripts, in `static/`, fill them from the same API that applications use.
 """
 
 from fastapi import APIRouter

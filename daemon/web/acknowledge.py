@@ -7,7 +7,13 @@ from fastapi import APIRouter, Response
 from daemon.catalog.digest import in_reading_order
 from daemon.routing.escalation import acknowledge_from, resolve_ack_code
 from daemon.store import Transaction
-from daemon.web.page_context import GET_OR_HEAD, PageContext, PageLocale, WithVisit, page_words
+from daemon.web.page_context import (
+    GET_OR_HEAD,
+    PageContext,
+    PageLocale,
+    WithPageContext,
+    page_words,
+)
 
 router = APIRouter()
 
@@ -21,14 +27,14 @@ class AckPage(NamedTuple):
 
 
 @router.api_route(_PATH, methods=GET_OR_HEAD)
-async def ask(code: str, context: WithVisit) -> Response:
-    """Mail scanners fetch every link, so this changes nothing."""
-    ack_page = await context.services.store.read(lambda tx: _matter(tx, context, code))
+async def ask(code: str, context: WithPageContext) -> Response:
+    """Show what would be acknowledged. It changes nothing: mail scanners fetch every link."""
+    ack_page = await context.services.store.read(lambda tx: _read_page(tx, context, code))
     return _page(context, code, ack_page)
 
 
 @router.post(_PATH)
-async def acknowledge(code: str, context: WithVisit) -> Response:
+async def acknowledge(code: str, context: WithPageContext) -> Response:
     services = context.services
 
     def work(tx: Transaction) -> None:
@@ -39,7 +45,7 @@ async def acknowledge(code: str, context: WithVisit) -> Response:
     return await ask(code, context)
 
 
-def _matter(tx: Transaction, context: PageContext, code: str) -> AckPage | None:
+def _read_page(tx: Transaction, context: PageContext, code: str) -> AckPage | None:
     current = context.services.current
     delivery, events = resolve_ack_code(tx, current.identity.signer, code) or (None, [])
     if delivery is None or not events:
@@ -51,19 +57,19 @@ def _matter(tx: Transaction, context: PageContext, code: str) -> AckPage | None:
     person = tx.recipients.get(delivery.tenant, delivery.recipient)
     language = channel.settings.language if channel else None
     user_locale = current.renderer.user_locale(person, render_data.tenant, language)
+    renderer = current.renderer
+    contexts = ((e, renderer.render_context(e, render_data, user_locale)) for e in shown)
     words = page_words(user_locale.language, current.setup.config.server.language)
     return AckPage(
-        PageLocale(current.renderer.site(render_data.tenant).name, words),
-        titles=[
-            current.renderer.text_or_label(event, render_data, user_locale).title for event in shown
-        ],
+        PageLocale(renderer.site(render_data.tenant).name, words),
+        titles=[renderer.text_or_label(*each).title for each in contexts],
         is_open=any(event.acknowledged_at is None for event in events),
     )
 
 
 def _page(context: PageContext, code: str, ack_page: AckPage | None) -> Response:
     if ack_page is None:
-        return context.page("no_such_link.html", context.locale_for_stranger(), 404)
+        return context.page("no_such_link.html", context.locale_for_anonymous(), 404)
     step = "ask" if ack_page.is_open else "done"
     return context.page(
         "acknowledge.html", ack_page.locale, step=step, code=code, ack_page=ack_page

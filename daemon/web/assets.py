@@ -27,7 +27,7 @@ async def send_file(path: str, request: Request) -> Response:
 
 @router.get("/app/service-worker.js")
 async def send_service_worker(request: Request) -> Response:
-    """From here, since a worker's scope is the folder it is served from."""
+    """Serve the worker from `/app/`, since its scope is the folder that it is served from."""
     return await send_file("app/service-worker.js", request)
 
 
@@ -38,6 +38,6 @@ async def send_widget(request: Request) -> Response:
 
 @router.get("/app/words/{language}")
 async def send_words(language: str) -> Response:
-    """For the widget. Our own pages carry their words with them."""
+    """Return the widget's phrases. Our own pages have theirs inline."""
     words = page_words(*own_languages_among([language[:35].lower()]))
     return JSONResponse({"language": words.language, "table": words.table}, headers=_HEADERS)

@@ -3,22 +3,22 @@
 from fastapi import APIRouter, Response
 
 from daemon.model.delivery import Status
-from daemon.web.page_context import GET_OR_HEAD, WithVisit
+from daemon.web.page_context import GET_OR_HEAD, WithPageContext
 
 router = APIRouter()
 
 
 @router.get("/admin")
-async def go_to_console(context: WithVisit) -> Response:
+async def go_to_console(context: WithPageContext) -> Response:
     return context.redirect("/admin/")
 
 
 @router.api_route("/admin/", methods=GET_OR_HEAD)
-async def show_console(context: WithVisit) -> Response:
+async def show_console(context: WithPageContext) -> Response:
     # A cookie gives a key only if that key is an admin's.
     if (await context.callers()).key is None:
         return context.page(
-            "console_login.html", context.locale_for_operator(), 401, link_is_spent=False
+            "console_login.html", context.locale_for_operator(), 401, link_is_used=False
         )
     statuses = [status for status in Status if status is not Status.MERGED]
     return context.page("console.html", context.locale_for_operator(), statuses=statuses)

@@ -38,7 +38,7 @@ _templates = Environment(
 
 
 class PageLocale(NamedTuple):
-    """In whose name a page speaks, and in which words."""
+    """The site's name and the phrases for one page."""
 
     site: str
     words: Words
@@ -66,7 +66,7 @@ class PageContext:
         language = renderer.user_locale(person, tenant).language
         return PageLocale(renderer.site(tenant).name, page_words(language, self._server_language))
 
-    def locale_for_stranger(self) -> PageLocale:
+    def locale_for_anonymous(self) -> PageLocale:
         # Browsers list languages by falling weight, so the order is all we need.
         listed = self.request.headers.get("accept-language", "").split(",")
         wanted = [entry.partition(";")[0].strip().lower() for entry in listed]
@@ -96,8 +96,8 @@ class PageContext:
         return self.services.current.setup.config.server.language
 
 
-async def _visit(request: Request, services: WithServices) -> PageContext:
+async def _page_context(request: Request, services: WithServices) -> PageContext:
     return PageContext(request, services)
 
 
-WithVisit = Annotated[PageContext, Depends(_visit)]
+WithPageContext = Annotated[PageContext, Depends(_page_context)]

@@ -4,32 +4,34 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
 from daemon.catalog.languages import OWN_LANGUAGES
-from daemon.web.page_context import GET_OR_HEAD, PAGE_HEADERS, PageContext, WithVisit
+from daemon.web.page_context import GET_OR_HEAD, PAGE_HEADERS, PageContext, WithPageContext
 
 router = APIRouter()
 
 
 @router.get("/")
 @router.get("/app")
-async def go_to_inbox(context: WithVisit) -> Response:
+async def go_to_inbox(context: WithPageContext) -> Response:
     return context.redirect("/app/")
 
 
 @router.api_route("/app/", methods=GET_OR_HEAD)
-async def show_inbox(context: WithVisit) -> Response:
+async def show_inbox(context: WithPageContext) -> Response:
     return await _own_page(context, "inbox.html")
 
 
 @router.api_route("/app/settings", methods=GET_OR_HEAD)
-async def show_settings(context: WithVisit) -> Response:
+async def show_settings(context: WithPageContext) -> Response:
     return await _own_page(context, "settings.html")
 
 
 @router.get("/app/manifest.webmanifest")
-async def show_manifest(context: WithVisit) -> Response:
-    """It is fetched with cookies, so that the app is named after the person's tenant."""
+async def show_manifest(context: WithPageContext) -> Response:
+    """Return the manifest. It is fetched with cookies, so it can name the person's tenant."""
     caller = (await context.callers()).person
-    locale = await context.locale_for(caller.recipient) if caller else context.locale_for_stranger()
+    locale = (
+        await context.locale_for(caller.recipient) if caller else context.locale_for_anonymous()
+    )
     home = f"{context.prefix}/app/"
     manifest = {
         "id": home,
@@ -53,7 +55,7 @@ async def _own_page(context: PageContext, template: str) -> Response:
     caller = (await context.callers()).person
     if caller is None:
         return context.page(
-            "signed_out.html", context.locale_for_stranger(), 401, link_is_spent=False
+            "signed_out.html", context.locale_for_anonymous(), 401, link_is_used=False
         )
     person = caller.recipient
     counts = await context.services.store.read(lambda tx: tx.inbox.counts(person.tenant, person.id))

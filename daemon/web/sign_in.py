@@ -1,4 +1,4 @@
-"""Turns one-time links and admin tokens into cookies, and takes the cookies back."""
+"""Signing in with one-time links and admin tokens, and signing out."""
 
 from typing import Literal
 
@@ -12,11 +12,11 @@ from daemon.model.access import Role, TokenKind
 from daemon.model.errors import Forbidden
 from daemon.routing import submission
 from daemon.store import Transaction
-from daemon.web.page_context import PAGE_HEADERS, PageContext, WithVisit
+from daemon.web.page_context import PAGE_HEADERS, PageContext, WithPageContext
 
 router = APIRouter(route_class=JsonRoute)
 
-HANDOVER_SECONDS = 600
+DEVICE_LINK_SECONDS = 600
 Area = Literal["app", "admin"]
 _COOKIES: dict[Area, str] = {"app": SESSION_COOKIE, "admin": CONSOLE_COOKIE}
 
@@ -25,44 +25,42 @@ class AdminToken(submission.Request):
     token: str
 
 
-async def _from_our_page(request: Request) -> None:
-    """Another site cannot make a browser send this header along with its cookies."""
+async def _require_csrf_header(request: Request) -> None:
+    """Require the CSRF header, which another site cannot make a browser send with cookies."""
     if CSRF_HEADER not in request.headers:
         raise Forbidden(f"this needs the header {CSRF_HEADER}")
 
 
-_FROM_OUR_PAGE = [Depends(_from_our_page)]
+_CSRF_CHECK = [Depends(_require_csrf_header)]
 
 
 @router.head("/app/login/{token}")
 @router.head("/admin/login/{token}")
-async def look_at_link() -> Response:
-    """Link checkers ask this way, and must not use the link up."""
+async def check_link() -> Response:
+    """Answer HEAD without using the link up, since link checkers ask this way."""
     return Response(headers=PAGE_HEADERS, media_type="text/html")
 
 
 @router.get("/app/login/{token}")
-async def follow_link(token: str, context: WithVisit) -> Response:
+async def follow_link(token: str, context: WithPageContext) -> Response:
     if signed_in := await _redeem(context, "app", token):
         return signed_in
     if (await context.callers()).person:
         return context.redirect("/app/")
-    return context.page("signed_out.html", context.locale_for_stranger(), 401, link_is_spent=True)
+    return context.page("signed_out.html", context.locale_for_anonymous(), 401, link_is_used=True)
 
 
 @router.get("/admin/login/{token}")
-async def follow_console_link(token: str, context: WithVisit) -> Response:
+async def follow_console_link(token: str, context: WithPageContext) -> Response:
     if signed_in := await _redeem(context, "admin", token):
         return signed_in
     if (await context.callers()).key:
         return context.redirect("/admin/")
-    return context.page(
-        "console_login.html", context.locale_for_operator(), 401, link_is_spent=True
-    )
+    return context.page("console_login.html", context.locale_for_operator(), 401, link_is_used=True)
 
 
-@router.post("/admin/login", dependencies=_FROM_OUR_PAGE)
-async def show_admin_token(given: AdminToken, context: WithVisit) -> Response:
+@router.post("/admin/login", dependencies=_CSRF_CHECK)
+async def sign_in_with_token(given: AdminToken, context: WithPageContext) -> Response:
     key = context.authenticator.key_for(given.token.strip())
     if key is None or key.role is not Role.ADMIN:
         raise Unauthorized("this is not the token of an admin key")
@@ -73,9 +71,9 @@ async def show_admin_token(given: AdminToken, context: WithVisit) -> Response:
     return _with_cookie(Response(None, 204, PAGE_HEADERS), context, "admin", session, lifetime)
 
 
-@router.post("/app/handover", status_code=201, dependencies=_FROM_OUR_PAGE)
-async def hand_over(context: WithVisit) -> SignInLink:
-    """A link for another device, or for a home-screen app, which has cookies of its own.
+@router.post("/app/handover", status_code=201, dependencies=_CSRF_CHECK)
+async def create_device_link(context: WithPageContext) -> SignInLink:
+    """Create a sign-in link for another device, or a home-screen app with its own cookies.
 
     Its scope is when this session ends, so that no session can renew itself for ever.
     """
@@ -86,26 +84,31 @@ async def hand_over(context: WithVisit) -> SignInLink:
         if own is None or not own.recipient:
             raise Unauthorized("this needs a recipient's session")
         return tx.access_tokens.issue(
-            TokenKind.SIGN_IN, own.tenant, own.recipient, now, HANDOVER_SECONDS, str(own.expires_at)
+            TokenKind.SIGN_IN,
+            own.tenant,
+            own.recipient,
+            now,
+            DEVICE_LINK_SECONDS,
+            str(own.expires_at),
         )
 
     token = await context.services.store.write(work)
     return SignInLink(url=f"{context.services.current.renderer.public_url}/app/login/{token}")
 
 
-@router.post("/app/logout", dependencies=_FROM_OUR_PAGE)
-async def sign_out(context: WithVisit) -> Response:
+@router.post("/app/logout", dependencies=_CSRF_CHECK)
+async def sign_out(context: WithPageContext) -> Response:
     return await _end_session(context, "app")
 
 
-@router.post("/admin/logout", dependencies=_FROM_OUR_PAGE)
-async def sign_out_of_console(context: WithVisit) -> Response:
+@router.post("/admin/logout", dependencies=_CSRF_CHECK)
+async def sign_out_of_console(context: WithPageContext) -> Response:
     return await _end_session(context, "admin")
 
 
 async def _redeem(context: PageContext, area: Area, token: str) -> Response | None:
     store, now = context.services.store, context.services.clock.now()
-    # Read first, so that a stranger's guesses cost no writes.
+    # Read first, so that anonymous guesses cost no writes.
     link = await store.read(lambda tx: tx.access_tokens.find(TokenKind.SIGN_IN, token, now))
     if link is None or bool(link.recipient) != (area == "app"):
         return None

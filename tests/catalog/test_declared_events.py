@@ -1,4 +1,4 @@
-"""Declared types in a running daemon: schemas, gates, versions, and failures to render."""
+"""Declared types in a running daemon: schemas, `only_if`, versions, and failures to render."""
 
 import pytest
 
@@ -133,7 +133,8 @@ async def test_each_attempt_reads_the_language_and_time_zone_anew(run, mail):
         assert mail.tried_titles == ["es 00", "de 09"]
 
 
-async def test_the_unsubscribe_link_is_signed_and_absent_from_mandatory_types(run, mail):
+async def test_the_unsubscribe_link_is_signed_and_absent_from_mandatory_types(site, run, mail):
+    site.configure(server={"public_url": "https://n.test"})
     async with run({"t": saying("Hi"), "must": saying("Hi", mandatory=True)}) as daemon:
         for name in ("t", "must"):
             await daemon.send(type=name, to="ana")

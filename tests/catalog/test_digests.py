@@ -65,6 +65,12 @@ def test_an_event_that_cannot_be_rendered_has_no_size(renderer):
     assert renderer.digest_size(event, RENDER_DATA, ENGLISH, MAIL_FORMAT) is None
 
 
+def test_an_event_whose_template_broke_after_merging_is_marked(renderer):
+    events = events_of({"type": "broken", "declared": True}, {"title": "Fine"})
+    body = message_of(renderer, events).body
+    assert body.text == "• broken\n(Its text could not be shown.)\n\n• Fine"
+
+
 def test_a_stored_digest_of_ten_thousand_events_still_becomes_a_mail(renderer):
     events = events_of(*({"title": f"n{n}", "body": "x" * 300, "url": "/x"} for n in range(10_000)))
     message = message_of(renderer, events)

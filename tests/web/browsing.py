@@ -3,11 +3,17 @@
 from playwright.async_api import expect
 
 PEOPLE = {"ana": {"name": "Ana"}}
+PUBLIC_URL = "http://notify.test"
 HOSTILE = '<img src=x onerror="window.ran=1"></script><script>window.ran=1</script>'
 
 
+def at(daemon, url):
+    """A link under `PUBLIC_URL`, as a proxy would pass it on."""
+    return url.replace(PUBLIC_URL, daemon.url)
+
+
 async def sign_in(page, daemon, name="ana"):
-    await page.goto((await daemon.post(f"/v1/recipients/{name}/sessions"))["url"])
+    await page.goto(at(daemon, (await daemon.post(f"/v1/recipients/{name}/sessions"))["url"]))
 
 
 async def open_settings(page, daemon, name="ana"):

@@ -10,7 +10,7 @@ from daemon.model.recipient import Recipient
 from daemon.testing.telegram import TelegramStandIn
 from tests.support.scripted import scripted
 from tests.support.site import eventually
-from tests.web.browsing import PEOPLE, button, open_settings
+from tests.web.browsing import PEOPLE, PUBLIC_URL, at, button, open_settings
 
 PREFERENCES = "/v1/recipients/ana/preferences"
 TYPES = """
@@ -35,7 +35,7 @@ async def daemon(site):
     (site.folder / "types").mkdir()
     (site.folder / "types/shop.toml").write_text(TYPES)
     async with site.run(
-        server={"types_dir": "types"},
+        server={"types_dir": "types", "public_url": PUBLIC_URL},
         channels={"mail": scripted(name="Mail")},
         recipients={"ana": {"addresses": {"mail": "ana@example.org"}}},
     ) as daemon:
@@ -63,11 +63,31 @@ async def test_switching_one_type_on_splits_a_wider_entry(daemon, page):
 
 async def test_unsubscribing_from_an_undeclared_type_can_be_undone(daemon, page, providers):
     await daemon.send("Done", type="backup.done", to=["ana"])
-    await page.goto(providers["mail"].sent[0].message.unsubscribe_url)
+    await page.goto(at(daemon, providers["mail"].sent[0].message.unsubscribe_url))
     await button(page, "Unsubscribe").click()
     await expect(page.get_by_role("heading")).to_have_text("You are unsubscribed")
     await open_settings(page, daemon)
     assert await saved(page, PREFERENCES, page.get_by_label("backup.done: Mail").check()) == {}
+
+
+async def test_a_standby_shares_its_primarys_column(site, page, providers):
+    async with site.run(
+        server={"public_url": PUBLIC_URL},
+        channels={"mail": scripted(name="Mail", fallback="spare"), "spare": scripted()},
+        recipients={"ana": {"addresses": {"mail": "ana@example.org", "spare": "ana@example.org"}}},
+    ) as daemon:
+        await daemon.send("Done", to=["ana"], channels=["mail"])
+        await page.goto(at(daemon, providers["mail"].sent[0].message.unsubscribe_url))
+        await button(page, "Unsubscribe").click()
+        await expect(page.get_by_role("heading")).to_have_text("You are unsubscribed")
+        await open_settings(page, daemon)
+        await expect(page.locator("#preferences thead th")).to_have_text(["Inbox", "Mail"])
+        box = page.get_by_label("All notifications: Mail")
+        await expect(box).not_to_be_checked()
+        assert await saved(page, PREFERENCES, box.check()) == {}
+        assert await saved(page, PREFERENCES, box.uncheck()) == {
+            "*": {"mail": False, "spare": False}
+        }
 
 
 async def test_switching_on_changes_nothing_else_as_the_daemon_reads_it(daemon, page):

@@ -4,9 +4,11 @@ import httpx
 import pytest
 
 from tests.support.scripted import scripted
+from tests.web.browsing import PUBLIC_URL, at
 
 PREFERENCES = "/v1/recipients/ana/preferences"
 ONE_CLICK = {"List-Unsubscribe": "One-Click"}
+TYPE = scripted()["type"].lower()
 TYPES = """
 [category]
 key = "shop"
@@ -21,7 +23,7 @@ async def daemon(site):
     (site.folder / "types").mkdir()
     (site.folder / "types/shop.toml").write_text(TYPES)
     async with site.run(
-        server={"types_dir": "types"},
+        server={"types_dir": "types", "public_url": PUBLIC_URL},
         channels={"mail": scripted()},
         recipients={"ana": {"language": "fr", "addresses": {"mail": "ana@example.org"}}},
     ) as daemon:
@@ -31,7 +33,7 @@ async def daemon(site):
 @pytest.fixture
 async def url(daemon, providers):
     await daemon.send(type="shop.paid", to=["ana"])
-    return providers["mail"].sent[0].message.unsubscribe_url
+    return at(daemon, providers["mail"].sent[0].message.unsubscribe_url)
 
 
 @pytest.fixture
@@ -51,7 +53,7 @@ async def test_get_says_what_would_stop_in_the_persons_language(daemon, url, cli
 @pytest.mark.parametrize(
     "body", [{"data": ONE_CLICK}, {"files": {"List-Unsubscribe": (None, "One-Click")}}]
 )
-async def test_post_stops_that_type_on_that_channel_only(daemon, url, client, body):
+async def test_post_stops_that_type_on_that_kind_of_channel_only(daemon, url, client, body):
     response = await client.post(url, **body)
     assert (response.status_code, dict(response.cookies)) == (200, {})
     event = await daemon.send(type="shop.paid", to=["ana"])
@@ -61,7 +63,7 @@ async def test_post_stops_that_type_on_that_channel_only(daemon, url, client, bo
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [(True, {"mail": False}), (False, False), ({"tg": False}, {"tg": False, "mail": False})],
+    [(True, {TYPE: False}), (False, False), ({"tg": False}, {"tg": False, TYPE: False})],
 )
 async def test_other_choices_are_kept(daemon, url, client, before, after):
     await daemon.put(PREFERENCES, {"shop.paid": before, "other.*": False})

@@ -1,4 +1,4 @@
-"""Browsers' push subscriptions. An endpoint is a secret: it goes in and never comes out."""
+"""Routes for browsers' push subscriptions. An endpoint is a secret, and is never returned."""
 
 import json
 from datetime import datetime
@@ -53,7 +53,7 @@ def push_channels(services: Services) -> list[ChannelInstance]:
 
 @router.get("/push-key")
 async def show_push_key(services: WithServices) -> PushKey:
-    """The `applicationServerKey` to subscribe with."""
+    """Return the `applicationServerKey` to subscribe with."""
     for instance in push_channels(services):
         if instance.settings.enabled and (
             key := await instance.ask(instance.channel.subscription_key)
@@ -66,7 +66,7 @@ async def show_push_key(services: WithServices) -> PushKey:
 async def subscribe(
     given: Subscription, person: NamedRecipient, services: WithServices
 ) -> DeviceView:
-    """Sending the same endpoint again renews its keys."""
+    """Add a subscription. Sending the same endpoint again renews its keys."""
     subscription, now = _checked(services, given), services.clock.now()
 
     def work(tx: Transaction) -> int:

@@ -32,7 +32,7 @@ class TenantView(TenantSettings):
 
 @router.get("/groups/{group}")
 async def show_group(group: GroupName, grant: AppKey, services: WithServices) -> GroupView:
-    """An unknown group is empty."""
+    """Return the group's members. An unknown group has none."""
     members = await services.store.read(lambda tx: tx.groups.members(grant.tenant, group))
     return GroupView(id=group, members=members)
 
@@ -41,7 +41,7 @@ async def show_group(group: GroupName, grant: AppKey, services: WithServices) ->
 async def save_group(
     group: GroupName, given: Members, grant: AppKey, services: WithServices
 ) -> GroupView:
-    """Replaces its members, apart from those that the config puts there."""
+    """Replace its members, apart from those that the config puts there."""
     await services.store.write(
         lambda tx: tx.groups.set_members(grant.tenant, group, given.members), alone=True
     )
@@ -82,7 +82,7 @@ async def show_tenant(tenant_id: Name, grant: AdminKey, services: WithServices) 
 async def save_tenant(
     tenant_id: Name, given: TenantSettings, grant: AdminKey, services: WithServices
 ) -> TenantView:
-    """A field that is left out is kept; `null` clears it."""
+    """Update the tenant. A field that is left out is kept; `null` clears it."""
 
     def work(tx: Transaction) -> TenantView:
         if tenant_id in services.current.setup.config.tenants:

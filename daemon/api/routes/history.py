@@ -1,4 +1,4 @@
-"""What became of events, and what would."""
+"""Routes for the history of events, and for explaining where one would go."""
 
 from datetime import datetime
 from typing import Annotated
@@ -100,7 +100,7 @@ async def list_deliveries(
     after: str | None = None,
     limit: Limit = 1000,
 ) -> Page[DeliveryView]:
-    """Oldest first: for an event with more deliveries than it shows itself."""
+    """List an event's deliveries, oldest first, for one with more than it shows itself."""
     limit = min(limit, DELIVERIES_SHOWN)
     return await services.store.read(
         lambda tx: _deliveries(tx, grant, _find(tx, grant, event_id).event.id, after, limit)
@@ -155,7 +155,7 @@ class ExplanationView(BaseModel):
 async def explain_event(
     given: Submission, grant: AppKey, services: WithServices
 ) -> ExplanationView:
-    """Where the event would go and why. Nothing is stored or sent."""
+    """Say where the event would go and why. Nothing is stored or sent."""
     event = to_event(services.current.setup, grant.origin, given, 0, services.clock.now())
     found = await services.store.read(lambda tx: explain(tx, services.current, event))
     return ExplanationView(

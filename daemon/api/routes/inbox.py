@@ -115,7 +115,7 @@ async def _list(person: Recipient, services: Services, before: str | None, limit
 
 
 def _add_routes(prefix: str, owner: Any) -> None:
-    """The same four routes, for either way of naming the inbox's owner."""
+    """Add the four inbox routes under `prefix`; the dependency `owner` gives the recipient."""
     Owner = Annotated[Recipient, Depends(owner)]
 
     @router.get(prefix)
@@ -125,7 +125,7 @@ def _add_routes(prefix: str, owner: Any) -> None:
         before: str | None = None,
         limit: Limit = DEFAULT_PAGE,
     ) -> InboxPage:
-        """Newest first, 100 at most. A malformed cursor starts from the top."""
+        """List the inbox, newest first, 100 at most. A malformed cursor starts from the top."""
         return await _list(person, services, before, limit)
 
     @router.get(f"{prefix}/count")
@@ -168,7 +168,7 @@ _add_routes("/v1/recipients/{recipient_id}/inbox", _named)
 
 @router.post("/v1/inbox/ticket", status_code=201)
 async def issue_ticket(person: SignedIn, services: WithServices) -> Ticket:
-    """For `EventSource`, which cannot send a header: `/v1/inbox/stream?ticket=…`."""
+    """Create a ticket for `/v1/inbox/stream?ticket=…`: `EventSource` cannot send a header."""
     tenant, name, now = person.recipient.tenant, person.recipient.id, services.clock.now()
     session = str(person.session_id or "")
     ticket = await services.store.write(
@@ -181,7 +181,7 @@ async def issue_ticket(person: SignedIn, services: WithServices) -> Ticket:
 
 @router.get(STREAM_PATH, response_class=CountStream, status_code=200)
 async def stream(person: SignedIn, services: WithServices) -> CountStream:
-    """Server-sent events: `notifications.unread`, on connecting and after every change."""
+    """Stream `notifications.unread` as server-sent events, at once and after every change."""
     raise AssertionError("served by SHORTCUTS")
 
 
@@ -190,4 +190,4 @@ async def _stream(request: Request, services: Services) -> CountStream:
 
 
 SHORTCUTS: dict[tuple[str, str], Shortcut] = {("GET", STREAM_PATH): _stream}
-"""The gate calls it itself: FastAPI's layers would stay in memory under every open stream."""
+"""Routes that the middleware serves itself: FastAPI's layers would cost memory for each stream."""

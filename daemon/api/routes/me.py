@@ -1,4 +1,4 @@
-"""What a signed-in person can see and set of themselves."""
+"""Routes for a signed-in person's own settings."""
 
 from fastapi import APIRouter
 from pydantic import BaseModel
@@ -21,7 +21,7 @@ CONNECT_SECONDS = 900
 
 
 class Choices(Request):
-    """They win over what the config or the application says. `null` goes back to that."""
+    """A person's own settings. They override the config and the application; `null` clears one."""
 
     language: Language | None = None
     timezone: TimeZone | None = None
@@ -37,6 +37,7 @@ class MyChannel(BaseModel):
     reachable: bool
     can_connect: bool
     connected: bool
+    standby_for: str | None
 
 
 class Me(BaseModel):
@@ -59,6 +60,8 @@ class ConnectLink(BaseModel):
 def _channels(tx: Transaction, services: Services, person: Recipient) -> list[MyChannel]:
     connected = tx.recipients.chosen(person.tenant, person.id).get("addresses", {})
     has_devices = tx.devices.count(person.tenant, person.id) > 0
+    enabled = [each for each in services.current.setup.channels.values() if each.settings.enabled]
+    primaries = {(each.settings.fallback, each.type): each.id for each in enabled}
     return [
         MyChannel(
             id=each.id,
@@ -70,9 +73,9 @@ def _channels(tx: Transaction, services: Services, person: Recipient) -> list[My
             else bool(person.address_for(each.id, each.type)),
             can_connect=each.channel.can_connect,
             connected=each.id in connected,
+            standby_for=primaries.get((each.id, each.type)),
         )
-        for each in services.current.setup.channels.values()
-        if each.settings.enabled
+        for each in enabled
     ]
 
 
@@ -116,7 +119,7 @@ async def sign_out(caller: SignedIn, services: WithServices) -> None:
 
 @router.post("/connections/{channel_id}", status_code=201)
 async def connect(channel_id: str, caller: SignedIn, services: WithServices) -> ConnectLink:
-    """A one-time link, such as Telegram's deep link, through which the address comes back."""
+    """Create a one-time link, such as Telegram's deep link, that connects an address."""
     instance, person = services.current.setup.enabled(channel_id), caller.recipient
     if instance is None or not instance.channel.can_connect:
         raise NotFound("there is no such channel to connect")

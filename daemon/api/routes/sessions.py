@@ -1,4 +1,4 @@
-"""Letting people in, and shutting them out again."""
+"""Routes that create and revoke sessions."""
 
 from datetime import datetime
 
@@ -28,7 +28,10 @@ class SignInLink(BaseModel):
 def sign_in_link(
     tx: Transaction, services: Services, tenant: str, recipient: str, scope: str = ""
 ) -> str:
-    """To a recipient's pages; without a recipient, to the console as the admin key in `scope`."""
+    """Return a one-time link to a recipient's pages or, without a recipient, to the console.
+
+    For the console, `scope` is the hash of the admin key's token.
+    """
     lifetime = services.current.setup.config.web.link_lifetime
     token = tx.access_tokens.issue(
         TokenKind.SIGN_IN, tenant, recipient, services.clock.now(), lifetime, scope
@@ -38,7 +41,7 @@ def sign_in_link(
 
 @router.post("/recipients/{recipient_id}/sessions", status_code=201)
 async def open_session(grant: AppKey, person: NamedRecipient, services: WithServices) -> NewSession:
-    """A bearer token for the person's own routes, and a one-time link to their pages."""
+    """Create a bearer token for the person's own routes, and a one-time link to their pages."""
     if not person.active:
         raise Invalid("this recipient is not active")
     now, lifetime = services.clock.now(), services.current.setup.config.web.session_lifetime
@@ -55,13 +58,13 @@ async def open_session(grant: AppKey, person: NamedRecipient, services: WithServ
 
 @router.delete("/recipients/{recipient_id}/sessions", status_code=204)
 async def revoke_sessions(person: NamedRecipient, services: WithServices) -> None:
-    """Ends all their sessions, unused links and open streams."""
+    """End all their sessions, unused links and open streams."""
     await services.store.write(lambda tx: tx.access_tokens.revoke(person.tenant, person.id))
 
 
 @router.post("/console/sessions", status_code=201)
 async def open_console(grant: AdminKey, services: WithServices) -> SignInLink:
-    """A one-time link to the console."""
+    """Create a one-time link to the console."""
     url = await services.store.write(
         lambda tx: sign_in_link(tx, services, "", "", grant.key.digest)
     )

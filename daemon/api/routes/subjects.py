@@ -1,4 +1,4 @@
-"""What is true of a subject now."""
+"""Routes for the current state of subjects."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ _ONE = "/{subject_type}/{subject_id:path}"
 
 
 class SubjectChange(Request):
-    """What is left out is kept, except that `hidden` and `visible_to` are set as a pair."""
+    """A partial update. `hidden` and `visible_to` are set as a pair."""
 
     data: Data | None = None
     hidden: bool | None = None
@@ -65,7 +65,7 @@ async def show_subject(
     subject = Subject(subject_type, subject_id)
     if state := await services.store.read(lambda tx: tx.subjects.get(grant.tenant, subject)):
         return SubjectStateView.of(state)
-    raise NotFound("nothing has been said of this subject")
+    raise NotFound("this subject has no stored state")
 
 
 @router.delete(_ONE, status_code=204)

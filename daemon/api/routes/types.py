@@ -22,7 +22,7 @@ class PreviewRequest(submission.Request):
 async def show_types(
     request: Request, services: WithServices, language: Language | None = None
 ) -> Page[TypeView]:
-    """For any key or session. Labels are in `language`, else the person's or the server's."""
+    """List the types, for any key or session. Labels are in `language`, else the caller's."""
     person = callers_of(request).person
     if person and not language:
         tenant = await services.store.read(lambda tx: tx.tenants.get(person.recipient.tenant))
@@ -34,5 +34,5 @@ async def show_types(
 async def preview(
     name: str, wanted: PreviewRequest, grant: AppKey, services: WithServices
 ) -> Page[Preview]:
-    """As each channel would send it, with the type's example unless there is a payload."""
+    """Render the type as each channel would send it, with a payload or its example."""
     return Page(items=preview_type(services.current.setup, name, wanted.language, wanted.payload))

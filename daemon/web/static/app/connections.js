@@ -2,7 +2,7 @@
 
 import { byId, h, safeUrl, show } from "../lib/dom.js";
 import { settingsRow } from "./settings-row.js";
-import { api, channelName, complain, me, say } from "./page.js";
+import { api, channelName, showError, me, say } from "./page.js";
 
 const CHECK_MS = 1500;
 const LINK_MS = 15 * 60_000;
@@ -20,7 +20,7 @@ function connection(channel) {
   const name = channelName(channel);
   const key = `connect-${channel.id}`;
   const button = (label, action) =>
-    h("button", { "data-key": key, onclick: () => action(channel).catch(complain) }, label);
+    h("button", { "data-key": key, onclick: () => action(channel).catch(showError) }, label);
 
   if (channel.connected) return settingsRow(name, say("connected"), button(say("disconnect"), disconnect));
   if (links.has(channel.id)) {

@@ -2,7 +2,7 @@
 
 import { byId, h, show } from "../lib/dom.js";
 import { settingsRow } from "./settings-row.js";
-import { api, complain, me, myPath, say, words } from "./page.js";
+import { api, showError, me, myPath, say, words } from "./page.js";
 import { openSubscriptions, pushObstacle } from "./push.js";
 
 const path = `${myPath}/push-subscriptions`;
@@ -11,7 +11,7 @@ export async function setUpDevices() {
   const subscriptions = await openSubscriptions();
   // Fetched ahead: Safari asks for permission only as the direct result of a tap.
   const { public_key: publicKey } = await api.get("v1/push-key");
-  let ownId = await subscriptions?.renew().catch(complain);
+  let ownId = await subscriptions?.renew().catch(showError);
 
   async function start() {
     if (await Notification.requestPermission() !== "granted") return;
@@ -28,7 +28,7 @@ export async function setUpDevices() {
   const button = (label, key, action, kind) => h("button", {
     class: kind,
     "data-key": key,
-    onclick: () => action().then(draw).catch(complain),
+    onclick: () => action().then(draw).catch(showError),
   }, say(label));
 
   function thisDevice() {

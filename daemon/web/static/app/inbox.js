@@ -4,11 +4,11 @@ import { byId, h } from "../lib/dom.js";
 import { Feed } from "../lib/feed.js";
 import { watchInbox } from "../lib/live.js";
 import { FeedView, plainBody } from "../lib/rows.js";
-import { api, complain, say, showUnread, words } from "./page.js";
+import { api, showError, say, showUnread, words } from "./page.js";
 import { keepPushFresh } from "./push.js";
 
 const feed = new Feed(api, draw);
-const view = new FeedView(byId("feed"), feed, words, { body: richBody, onError: complain });
+const view = new FeedView(byId("feed"), feed, words, { body: richBody, onError: showError });
 
 function draw() {
   view.draw();
@@ -31,7 +31,7 @@ function richBody(row) {
   return body;
 }
 
-byId("read-all").addEventListener("click", () => feed.markAllRead().catch(complain));
+byId("read-all").addEventListener("click", () => feed.markAllRead().catch(showError));
 feed.refresh();
 watchInbox(api, feed.refresh);
 // The settings page shows whether this device is subscribed; here a failure is only logged.

@@ -16,7 +16,7 @@ export const words = new Words(document.documentElement.lang, table, me.timezone
 export const { say } = words;
 export const myPath = `v1/recipients/${encodeURIComponent(me.id)}`;
 
-export const complain = (error) => toast(words.failure(error));
+export const showError = (error) => toast(words.failure(error));
 
 export function showUnread(count) {
   byId("badge").textContent = count.toLocaleString(words.language);
@@ -26,7 +26,7 @@ export function showUnread(count) {
 }
 
 export function channelName({ id, type, name }) {
-  const isOnlyOne = me.channels.filter((other) => other.type === type).length <= 1;
+  const isOnlyOne = me.channels.filter((other) => other.type === type && !other.standby_for).length <= 1;
   return name || (isOnlyOne && words.has(`channel_${type}`) ? say(`channel_${type}`) : id);
 }
 

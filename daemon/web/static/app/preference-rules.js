@@ -1,4 +1,4 @@
-// The arithmetic of preferences, where everything is on unless a matching entry says off.
+// Reads and edits preferences, where everything is on unless a matching entry says off.
 //
 // A topic is a line of the table: `{ pattern, category, mandatory }`. A channel is `{ id, type }`.
 
@@ -50,7 +50,7 @@ function saysOff(choice, channel) {
   return choice === false || namesOf(channel).some((name) => choice[name] === false);
 }
 
-/** The same choice for every channel but this one. */
+/** Returns the choice with this channel on, and every other as it was. */
 function lifted(choice, channel, channels) {
   const rest = choice === false ? {} : { ...choice };
   for (const name of namesOf(channel)) delete rest[name];

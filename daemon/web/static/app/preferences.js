@@ -2,12 +2,16 @@
 
 import { byId, h, show } from "../lib/dom.js";
 import { toast } from "../lib/toast.js";
-import { api, channelName, complain, me, myPath, say } from "./page.js";
+import { api, channelName, showError, me, myPath, say } from "./page.js";
 import { covers, isOff, switchedOff, switchedOn } from "./preference-rules.js";
 
 const path = `${myPath}/preferences`;
 const channels = [{ id: "inbox", type: "inbox", reachable: true }, ...me.channels];
-const columns = channels.filter((each) => each.reachable || each.to_devices || each.can_connect);
+const usable = channels.filter((each) => each.reachable || each.to_devices || each.can_connect);
+// A standby has no column: switching its primary off covers it too.
+const columns = usable.filter((each) => !usable.some(({ id }) => id === each.standby_for));
+const withStandbys = (channel) =>
+  [channel, ...usable.filter((each) => each.standby_for === channel.id).flatMap(withStandbys)];
 
 const topics = [{ pattern: "*", label: say("everything"), kind: "group" }];
 const boxes = [];
@@ -27,10 +31,10 @@ export async function setUpPreferences(types) {
   const head = h("tr", {}, h("td"), columns.map((each) => h("th", { scope: "col" }, channelName(each))));
   show(byId("preferences"), h("thead", {}, head), h("tbody", {}, topics.map(row)));
   await load();
-  tick();
+  drawBoxes();
 }
 
-/** An entry that the catalog does not know gets a line too, so that any unsubscribe can be undone. */
+/** Loads the preferences. An undeclared type gets a line too, so that any unsubscribe can be undone. */
 async function load() {
   preferences = await api.get(path);
   const body = byId("preferences").tBodies[0];
@@ -60,7 +64,7 @@ function row(topic) {
   return h("tr", { class: topic.kind }, h("th", { scope: "row" }, topic.label, note), cells);
 }
 
-function tick() {
+function drawBoxes() {
   for (const { box, topic, channel } of boxes) {
     const off = (each) => !each.mandatory && isOff(preferences, each, channel);
     const someOff = topics.some((each) => covers(topic.pattern, each) && off(each));
@@ -74,12 +78,12 @@ function save(topic, channel, on) {
   unsaved += 1;
   saving = saving.then(async () => {
     await load();
-    preferences = await api.put(path, on
-      ? switchedOn(preferences, topic, channel, topics, channels)
-      : switchedOff(preferences, topic, channel));
+    const change = (before, each) =>
+      on ? switchedOn(before, topic, each, topics, channels) : switchedOff(before, topic, each);
+    preferences = await api.put(path, withStandbys(channel).reduce(change, preferences));
     toast(say("saved"));
-  }).catch(complain).finally(() => {
+  }).catch(showError).finally(() => {
     unsaved -= 1;
-    if (!unsaved) tick();
+    if (!unsaved) drawBoxes();
   });
 }

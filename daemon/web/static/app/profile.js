@@ -2,15 +2,15 @@
 
 import { byId, h } from "../lib/dom.js";
 import { toast } from "../lib/toast.js";
-import { api, complain, me, say } from "./page.js";
+import { api, showError, me, say } from "./page.js";
 
 let saving = Promise.resolve();
 
-/** In the order of the clicks. Gives whether it worked. */
+/** Saves in the order of the clicks, and returns whether it worked. */
 function save(choices) {
   saving = saving.then(() => api.put("v1/me", choices)).then(
     () => (toast(say("saved")), true),
-    (error) => (complain(error), false));
+    (error) => (showError(error), false));
   return saving;
 }
 
@@ -26,7 +26,7 @@ function setUpChoice(field, values, labelOf, onSaved) {
   });
 }
 
-/** In that language itself, so that it can be found from a page one cannot read. */
+/** Returns a language's name in that language, so that it can be found from a page one cannot read. */
 function languageName(tag) {
   try {
     const name = new Intl.DisplayNames(tag, { type: "language" }).of(tag);

@@ -13,14 +13,14 @@ export function pushObstacle() {
   return Notification.permission === "denied" ? "push_blocked" : null;
 }
 
-/** Null where there is no push. */
+/** Returns this browser's subscriptions, or null where there is no push. */
 export async function openSubscriptions() {
   if (!siteHasPush || !("serviceWorker" in navigator && "PushManager" in self)) return null;
   await navigator.serviceWorker.register(new URL("app/service-worker.js", root));
   return new Subscriptions(await navigator.serviceWorker.ready);
 }
 
-/** Not every browser tells the worker of a changed subscription, so each visit checks too. */
+/** Renews a changed subscription on each visit, since not every browser tells the worker. */
 export async function keepPushFresh() {
   await (await openSubscriptions())?.renew();
 }

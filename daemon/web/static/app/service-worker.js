@@ -6,13 +6,13 @@ const inbox = registration.scope;
 const subscriptions = new Subscriptions(registration);
 
 addEventListener("install", () => skipWaiting());
-addEventListener("push", (event) => event.waitUntil(announce(event.data)));
-addEventListener("notificationclick", (event) => event.waitUntil(follow(event.notification)));
+addEventListener("push", (event) => event.waitUntil(showPush(event.data)));
+addEventListener("notificationclick", (event) => event.waitUntil(onClick(event.notification)));
 addEventListener("pushsubscriptionchange", (event) =>
   event.waitUntil(subscriptions.renew(event.newSubscription)));
 
 // Something is shown for every push, even one we cannot read: Safari withdraws permission otherwise.
-function announce(data) {
+function showPush(data) {
   let message = {};
   try {
     message = data.json() ?? {};
@@ -32,13 +32,15 @@ function announce(data) {
   });
 }
 
-async function follow(notification) {
+async function onClick(notification) {
   notification.close();
   const { url, eventId } = notification.data;
-  await Promise.allSettled([visit(/^https?:\/\//i.test(url) ? url : inbox), markRead(eventId)]);
+  // A path is on this origin: the daemon may not know its own public address.
+  const target = /^(https?:\/)?\//i.test(url) ? new URL(url, inbox).href : inbox;
+  await Promise.allSettled([openWindow(target), markRead(eventId)]);
 }
 
-async function visit(url) {
+async function openWindow(url) {
   const windows = await clients.matchAll({ type: "window", includeUncontrolled: true });
   const open = windows.find((each) => each.url === url);
   return open ? open.focus() : clients.openWindow(url);

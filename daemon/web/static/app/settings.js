@@ -4,12 +4,12 @@ import { byId } from "../lib/dom.js";
 import { watchInbox } from "../lib/live.js";
 import { drawConnections } from "./connections.js";
 import { setUpDevices } from "./devices.js";
-import { api, complain, me, say, showUnread } from "./page.js";
+import { api, showError, me, say, showUnread } from "./page.js";
 import { setUpPreferences } from "./preferences.js";
 import { setUpLanguageAndTime, setUpQuietHours } from "./profile.js";
 import { openSubscriptions, siteHasPush } from "./push.js";
 
-async function handOver() {
+async function createDeviceLink() {
   const field = byId("handover-link");
   field.value = (await api.post("app/handover")).url;
   field.hidden = false;
@@ -37,7 +37,7 @@ async function setUp() {
   if (siteHasPush) await setUpDevices();
 }
 
-byId("handover").addEventListener("click", () => handOver().catch(complain));
-byId("sign-out").addEventListener("click", () => signOut().catch(complain));
+byId("handover").addEventListener("click", () => createDeviceLink().catch(showError));
+byId("sign-out").addEventListener("click", () => signOut().catch(showError));
 watchInbox(api, () => api.get("v1/inbox/count").then(({ unread }) => showUnread(unread), () => {}));
-setUp().catch(complain);
+setUp().catch(showError);

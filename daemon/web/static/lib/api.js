@@ -26,7 +26,7 @@ export class Api {
   put = (path, body) => this.#call("PUT", path, body);
   delete = (path) => this.#call("DELETE", path);
 
-  /** EventSource sends cookies but no header, so a token is traded for a short-lived ticket. */
+  /** Returns the stream's URL. EventSource sends no header, so a token is exchanged for a ticket. */
   async streamUrl() {
     const url = new URL("v1/inbox/stream", root);
     if (this.#token) url.searchParams.set("ticket", (await this.post("v1/inbox/ticket")).ticket);

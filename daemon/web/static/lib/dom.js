@@ -4,11 +4,11 @@ export const byId = (id) => document.getElementById(id);
 
 /** `h("a", { href, onclick }, "text")`. Attributes and children that are false or null are left out. */
 export function h(tag, attributes, ...children) {
-  return dress(document.createElement(tag), attributes, children);
+  return populate(document.createElement(tag), attributes, children);
 }
 
 export function svg(tag, attributes, ...children) {
-  return dress(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  return populate(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
 export function bellIcon() {
@@ -36,7 +36,7 @@ export function show(parent, ...children) {
   if (key) parent.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
 
-/** The daemon drops links that would run code. This is the second lock, for pages without our CSP. */
+/** Returns the URL, or null if it would run code. The daemon checks too, but a host page may have no CSP. */
 export function safeUrl(url) {
   if (!url || !URL.canParse(url)) return null;
   return /^(javascript|vbscript|data|blob|file):$/.test(new URL(url).protocol) ? null : url;
@@ -44,7 +44,7 @@ export function safeUrl(url) {
 
 const isPresent = (value) => value !== null && value !== undefined && value !== false;
 
-function dress(element, attributes, children) {
+function populate(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (isPresent(value)) element.setAttribute(name, value === true ? "" : value);

@@ -23,7 +23,7 @@ export class Feed {
     this.#onChange = onChange;
   }
 
-  /** However often it is asked for during a burst, one runs and one waits. */
+  /** Reloads the rows. During a burst of calls, one runs and one waits. */
   refresh = () => {
     if (this.#refreshIsWaiting) return;
     this.#refreshIsWaiting = true;

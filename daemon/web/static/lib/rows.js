@@ -39,7 +39,8 @@ export class FeedView {
     const { say, ago, date } = this.#words;
     const markRead = () => row.read_at || this.#feed.markRead(row).catch(this.#options.onError);
     const acknowledge = () => this.#feed.acknowledge(row).catch(this.#options.onError);
-    const href = safeUrl(row.links.email);
+    // Without a base URL there is only the path, which is then on the page's own site.
+    const href = safeUrl(row.links.email ?? (row.links.web && new URL(row.links.web, location).href));
     const key = `row-${row.id}`;
 
     // A derived title is only the body's first words, so a short body can stand in its place.

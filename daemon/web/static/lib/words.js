@@ -19,7 +19,7 @@ export class Words {
 
   has = (key) => Object.hasOwn(this.#table, key);
 
-  /** A phrase with plural forms is chosen by `count`. */
+  /** Returns the phrase with its values filled in. `count` chooses among plural forms. */
   say = (key, values = {}) => {
     let phrase = this.#table[key];
     if (typeof phrase === "object") {

@@ -140,7 +140,7 @@ function showCount({ bell, badge, readAll }, { say }, count) {
   bell.setAttribute("aria-label", say("notifications") + unread);
 }
 
-/** The style sheet keeps it on the screen. Above the bell, if that is near the bottom. */
+/** Places the panel below the bell, or above it near the bottom. The style sheet keeps it on screen. */
 function placeBeside(bell, panel) {
   const { top, bottom, right } = bell.getBoundingClientRect();
   const isAbove = top > innerHeight * 0.6;
