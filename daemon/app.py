@@ -31,7 +31,7 @@ from daemon.ops.logs import ReportLog, configure_logging
 from daemon.ops.metrics import Metrics
 from daemon.ops.reloader import Reloader
 from daemon.ops.retention import RetentionWorker
-from daemon.ops.state_dir import admin_token, control_socket, own_state_dir
+from daemon.ops.state_dir import admin_token, check_config_is_named, control_socket, own_state_dir
 from daemon.ops.status import StatusReporter
 from daemon.ops.storage import open_store
 from daemon.ops.system_events import SystemEvents
@@ -39,6 +39,8 @@ from daemon.queue.admission import Admission
 from daemon.queue.cluster import Cluster
 from daemon.queue.dead_letters import DeadLetterQueue
 from daemon.queue.dispatchers import Dispatchers
+from daemon.queue.recovery import discount_downtime
+from daemon.routing.config_gaps import ConfigGapWorker
 from daemon.queue.worker import Worker
 from daemon.routing.escalation import Escalator
 from daemon.routing.expander import Expander
@@ -74,11 +76,13 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
 
     async with AsyncExitStack() as stack:
         stack.enter_context(own_state_dir(server.state_dir))
+        check_config_is_named(server.state_dir, setup.path)
         store = await stack.enter_async_context(open_store(server, clock))
         listener = stack.enter_context(listening(server.listen))
         control = stack.enter_context(control_listener(control_socket(server.state_dir)))
         try:
             current = CurrentSetup(setup, await _identity(store, _local_url(listener)))
+            await store.write(lambda tx: discount_downtime(tx, clock.steady()))
             contexts.store, contexts.current = store, current
             cluster = Cluster(store, current, clock)
             services, workers = _assemble(store, current, contexts, cluster, clock)
@@ -106,7 +110,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
             tasks.cancel_scope.cancel()
 
         log.info("shutting down")
-        # What was being accepted is committed first: a draining push channel would drop it.
+        # What was being accepted is committed first, so that it can still be sent.
         await store.settled()
         await services.dispatchers.drain(current.setup.config.server.shutdown_timeout)
     log.info("stopped")
@@ -117,20 +121,21 @@ def _assemble(
 ) -> tuple[Services, Sequence[Worker]]:
     state_dir = current.setup.config.server.state_dir
     dispatchers = Dispatchers(store, current, cluster, clock)
-    admission = Admission(current, clock, dispatchers.has_worker)
+    admission = Admission(current, clock)
     router = Router(current, clock, admission)
     reloader = Reloader(store, current, dispatchers, contexts.context, clock)
     metrics = Metrics(clock)
-    system_events = SystemEvents(store, router, clock)
+    system_events = SystemEvents(store, current, router, clock)
     retention = RetentionWorker(store, current, cluster, clock)
     fallbacks = FallbackWorker(store, current, clock)
     for listener in (ReportLog(clock), metrics, system_events, retention, fallbacks):
         store.bus.listen(listener)
     workers = (
         Expander(store, router, clock),
-        Releaser(store, current, router, clock),
+        Releaser(store, current, admission, clock),
         Escalator(store, clock),
         fallbacks,
+        ConfigGapWorker(store, current, admission, clock),
         system_events,
         retention,
     )
@@ -140,7 +145,7 @@ def _assemble(
         current=current,
         publisher=Publisher(store, current, router, clock),
         dispatchers=dispatchers,
-        dead_letters=DeadLetterQueue(store, current, admission),
+        dead_letters=DeadLetterQueue(store, current, clock),
         live_counts=LiveCounts(store, clock),
         reloader=reloader,
         status=StatusReporter(store, current, dispatchers, (cluster, *workers), reloader, clock),

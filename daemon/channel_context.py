@@ -1,4 +1,4 @@
-"""What the daemon lends a channel, which itself knows nothing of the store."""
+"""Builds each channel's context: its way to the store, of which it knows nothing itself."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +15,7 @@ _ALL_DEVICES = ""  # No channel has this id.
 
 
 class ContextFactory:
-    """The config is loaded before the store is opened, so it is given both afterwards."""
+    """Makes contexts. It is given the store and setup later, since the config is loaded first."""
 
     store: Store
     current: CurrentSetup

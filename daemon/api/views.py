@@ -151,6 +151,8 @@ class EventView(BaseModel):
     actor: str | None
     subject: SubjectView | None
     send_at: datetime | None
+    expire_after_seconds: float | None
+    unknown: list[str]
     wants_acknowledgement: bool
     acknowledged_at: datetime | None
     acknowledged_by: str | None
@@ -171,4 +173,4 @@ class EventView(BaseModel):
         times = {
             name: moment_if(shared[name]) for name in ("created_at", "send_at", "acknowledged_at")
         }
-        return shared | times | {"subject": SubjectView.of(event.subject), "note": note}
+        return shared | times | {"expire_after_seconds": event.expire_after, "subject": SubjectView.of(event.subject), "note": note}

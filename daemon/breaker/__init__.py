@@ -26,7 +26,7 @@ class Policy(Protocol):
 
 
 class Permit(NamedTuple):
-    """Leave for one send. Every permit must come back through `Breaker.record`."""
+    """Permission for one send. Every permit must come back through `Breaker.record`."""
 
     generation: int
     is_probe: bool
@@ -57,7 +57,7 @@ class Breaker:
         return Permit(self._generation, self._probing)
 
     def record(self, permit: Permit, verdict: Verdict, now: float) -> BreakerState | None:
-        """Returns the new state if this opened a closed breaker, or closed an open one."""
+        """Count a send's verdict. Returns the new state if that opened or closed the breaker."""
         if permit.generation != self._generation:
             return None
         self._probing = False
@@ -74,6 +74,12 @@ class Breaker:
                 self._open(self.policy.cooldown, now)
                 return BreakerState.OPEN
         return None
+
+    def probe_now(self, now: float) -> None:
+        """Let a probe go at once if the breaker is open, and start its cooldown afresh."""
+        if self.retry_at is not None:
+            self.retry_at, self._cooldown, self._probing = now, 0.0, False
+            self._generation += 1
 
     def reset(self) -> None:
         self.failures, self.retry_at, self._probing = 0, None, False

@@ -1,4 +1,4 @@
-"""One loaded version of a channel. Nothing a plugin does gets past the calls in here."""
+"""One loaded version of a channel. It contains whatever a plugin raises or returns."""
 
 import asyncio
 import inspect
@@ -22,10 +22,12 @@ _RESTART_SECONDS = 10.0
 
 
 class ChannelInstance:
-    def __init__(self, channel: Channel[Any], fingerprint: object) -> None:
+    def __init__(self, channel: Channel[Any], fingerprint: object, connection: bytes = b"") -> None:
         self.channel = channel
         self.fingerprint = fingerprint
         """Equal for two loads with the same settings, secrets and files."""
+        self.connection = connection
+        """Equal for two loads that reach the provider in the same way. It is a hash of secrets."""
         self.id = channel.context.id
         self.settings: ChannelSettings = channel.settings
         self.type = self.settings.type.lower()
@@ -35,7 +37,7 @@ class ChannelInstance:
         self._starting = asyncio.Lock()
 
     def check_address(self, address: str) -> str:
-        """Raises `ValueError`, whatever the plugin raised."""
+        """Return the address in its usual spelling. Whatever is raised becomes a `ValueError`."""
         try:
             return str(self.channel.check_address(address))
         except ValueError as error:
@@ -121,7 +123,7 @@ class ChannelInstance:
 
 
 def _pass_on_cancellation(error: BaseException) -> None:
-    """Ours is passed on. One that a plugin's own tasks let out is an error like any other."""
+    """Raise our own cancellation again. One from a plugin's tasks is an error like any other."""
     cancelled = anyio.current_effective_deadline() == -math.inf
     task = asyncio.current_task()
     if isinstance(error, asyncio.CancelledError) and (cancelled or (task and task.cancelling())):

@@ -16,8 +16,8 @@ from daemon.model.event import Priority
 class RetrySettings(Table):
     first: PositiveDuration = 5.0
     max: PositiveDuration = 600.0
-    attempts: int = Field(20, ge=1)
-    expire_after: PositiveDuration = 86400.0
+    attempts: int | None = Field(None, ge=1)
+    expire_after: PositiveDuration = 5 * 86400.0
 
 
 class BreakerSettings(Table):
@@ -49,6 +49,5 @@ class ChannelSettings(Table):
 class DeviceChannelSettings(ChannelSettings):
     """For a channel to browsers' push subscriptions, whose queue has two stages."""
 
-    queue_limit: int = Field(2048, ge=0)
     service_queue_limit: int = Field(100_000, ge=1)
     concurrency: int = Field(32, ge=1, le=1000)

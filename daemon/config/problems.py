@@ -35,6 +35,8 @@ class Diagnostics:
     def __init__(self) -> None:
         self.problems: list[str] = []
         self.warnings: list[str] = []
+        self.undeclared_names: dict[str, tuple[Iterable[str], str]] = {}
+        """By warning: tenants and a name, which a daemon can still look for in its store."""
         self.files: set[Path] = set()
         """What was read or looked for, and so has to be watched."""
 

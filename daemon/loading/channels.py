@@ -1,18 +1,23 @@
 """From a channel's table to its instance."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from hashlib import sha256
 from typing import Any
+
+from pydantic import BaseModel, SecretStr
 
 from daemon.channels import Channel, ChannelContext, ChannelSettings
 from daemon.channels.instance import ChannelInstance
 from daemon.channels.registry import BrokenChannel, BrokenPlugin, UnknownType, find_channel_class
+from daemon.config.channel import DeviceChannelSettings
 from daemon.config.problems import Source
 from daemon.config.redaction import describe_error
 from daemon.model.delivery import INBOX
 
 ContextMaker = Callable[[str, ChannelSettings], ChannelContext]
 
-_RETIRED_KEYS = {"email": {"batch_window_secs": "mail leaves at once"}}
+# The settings that every channel has say how it queues, apart from these.
+_QUEUE_SETTINGS = DeviceChannelSettings.model_fields.keys() - {"type", "to", "timeout"}
 
 
 class ChannelLoader:
@@ -32,22 +37,18 @@ class ChannelLoader:
         elif not isinstance(channel_type, str):
             self._source.problem(f"{key}.type", 'is required, such as type = "email"')
         else:
-            retired = _RETIRED_KEYS.get(channel_type.lower(), {})
-            for name in retired.keys() & table.keys():
-                self._source.warn(f"{key}.{name}", f"is retired and ignored: {retired[name]}")
-            table = {name: value for name, value in table.items() if name not in retired}
             try:
                 return self._build(channel_id, find_channel_class(channel_type), table)
             except UnknownType as error:
                 self._source.problem(f"{key}.type", str(error))
             except BrokenPlugin as error:
-                return self._stand_in_for(channel_id, table, str(error))
+                return self._placeholder_for(channel_id, table, str(error))
             except Exception as error:
                 cause = f"{channel_type} cannot be built: {describe_error(error)}"
-                return self._stand_in_for(channel_id, table, cause)
+                return self._placeholder_for(channel_id, table, cause)
         return None
 
-    def _stand_in_for(
+    def _placeholder_for(
         self, channel_id: str, table: Mapping[str, Any], cause: str
     ) -> ChannelInstance | None:
         instance = self._build(channel_id, BrokenChannel, table)
@@ -63,12 +64,12 @@ class ChannelLoader:
         settings = self._source.validate(channel_class.settings_model, table, key)
         if settings is None:
             return None
-        contents = {path: hash(path.read_bytes()) for path in self._source.last_files}
+        contents = {path: sha256(path.read_bytes()).hexdigest() for path in self._source.last_files}
         fingerprint = (channel_class, settings, contents)
         if (running := self._running.get(channel_id)) and running.fingerprint == fingerprint:
             return running
         channel = channel_class(settings, self._make_context(channel_id, settings))
-        instance = ChannelInstance(channel, fingerprint)
+        instance = ChannelInstance(channel, fingerprint, _connection_of(settings, contents.values()))
         if instance.to_devices and settings.to:
             self._source.problem(f"{key}.to", "browsers subscribe for themselves; remove this")
             return None
@@ -80,3 +81,25 @@ class ChannelLoader:
                 self._source.problem(f"{key}.to", str(error))
         instance.own_addresses = tuple(dict.fromkeys(checked))
         return instance
+
+
+def _connection_of(settings: ChannelSettings, files: Iterable[str]) -> bytes:
+    """Return a hash of what a channel connects with: its own settings, secrets and files."""
+    own = {name: value for name, value in settings if name not in _QUEUE_SETTINGS}
+    return sha256(_spelt_out([own, set(files)]).encode(errors="replace")).digest()
+
+
+def _spelt_out(value: object) -> str:
+    """Return a text for a value that shows its secrets and is the same in every process."""
+    match value:
+        case SecretStr():
+            return repr(value.get_secret_value())
+        case BaseModel():
+            return _spelt_out(dict(value))
+        case Mapping():
+            return repr(sorted((str(key), _spelt_out(inner)) for key, inner in value.items()))
+        case set() | frozenset():
+            return repr(sorted(map(_spelt_out, value)))
+        case list() | tuple():
+            return repr(list(map(_spelt_out, value)))
+    return repr(value)

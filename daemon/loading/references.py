@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from daemon.catalog.checks import public_url_warning
+from daemon.loading.audiences import check_audiences
 from daemon.catalog.definition import TypeDefinition
 from daemon.catalog.types import Catalog
 from daemon.channels.instance import ChannelInstance
@@ -24,6 +26,8 @@ def check_references(
     for index, route in enumerate(config.routes):
         if route.types and route.to is None and not _has_own_addresses(route.channels, channels):
             source.warn(f"routes[{index}]", "reaches nobody: give it `to`, or its channels theirs")
+    check_audiences(source, config, catalog)
+    _check_public_url(source, config, catalog, channels)
     _check_fallback_cycles(source, channels)
     _check_keys(source, config)
     _check_addresses(source, config, channels)
@@ -50,6 +54,17 @@ def _has_own_addresses(
     names: Iterable[str] | None, channels: Mapping[str, ChannelInstance]
 ) -> bool:
     return any(channels[name].own_addresses for name in names or channels if name in channels)
+
+
+def _check_public_url(
+    source: Source, config: Config, catalog: Catalog, channels: Mapping[str, ChannelInstance]
+) -> None:
+    enabled = [instance for instance in channels.values() if instance.settings.enabled]
+    senders = (*config.routes, *(declared.definition for declared in catalog.types.values()))
+    escalates = any(not step.if_unread for sender in senders for step in sender.escalate)
+    has_links = any(escalates or instance.channel.wants_letter for instance in enabled)
+    if has_links and (warning := public_url_warning(config.server, escalates)):
+        source.warn("", warning)
 
 
 def _check_fallback_cycles(source: Source, channels: Mapping[str, ChannelInstance]) -> None:

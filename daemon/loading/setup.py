@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from daemon.catalog.loader import load_catalog
@@ -33,6 +34,20 @@ class Setup:
         instance = self.channels.get(channel_id)
         return instance if instance and instance.settings.enabled else None
 
+    def primaries_of(self, channel_id: str) -> tuple[str, ...]:
+        """Return the enabled channels of its own type that a channel is the standby of."""
+        return self._primaries.get(channel_id, ())
+
+    @cached_property
+    def _primaries(self) -> dict[str, tuple[str, ...]]:
+        primaries: dict[str, tuple[str, ...]] = {}
+        for primary in map(self.channels.__getitem__, self.enabled_ids):
+            standby = self.channels.get(primary.settings.fallback or "")
+            while standby and standby.type == primary.type:
+                primaries[standby.id] = (*primaries.get(standby.id, ()), primary.id)
+                standby = self.channels.get(standby.settings.fallback or "")
+        return primaries
+
 
 def _detached_context(channel_id: str, settings: ChannelSettings) -> ChannelContext:
     return ChannelContext(channel_id, threads=settings.concurrency)
@@ -44,7 +59,10 @@ def load_setup(
     make_context: ContextMaker = _detached_context,
     running: Setup | None = None,
 ) -> Setup:
-    """Raises `ConfigError` with every problem. Channels that are as in `running` are kept."""
+    """Load and check a setup, keeping the channels that are as in `running`.
+
+    Raises `ConfigError` with every problem.
+    """
     path = path and path.absolute()
     source = Source(path, diagnostics)
     config = read_config(source)

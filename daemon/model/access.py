@@ -38,4 +38,4 @@ class AccessToken(NamedTuple):
     created_at: float
     expires_at: float
     scope: str = ""
-    """What it hangs on: a ticket's session, a connect code's channel, a console's admin key."""
+    """What it is tied to: a ticket's session, a connect code's channel, a console's admin key."""

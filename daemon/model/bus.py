@@ -15,6 +15,8 @@ EXPANSIONS: Topic = ("expansions",)
 ESCALATIONS: Topic = ("escalations",)
 TYPES: Topic = ("types",)
 FALLBACKS: Topic = ("fallbacks",)
+NOTICES: Topic = ("notices",)
+CONFIG_GAPS: Topic = ("config gaps",)
 
 
 def queue_topic(channel: str) -> Topic:
@@ -64,7 +66,7 @@ Report = AttemptEnded | BreakerMoved | DeadLettered | AddressSwitchedOff | PushD
 
 
 class Bus:
-    """Nodes that share a database pass each other what goes through `publish`, and no more."""
+    """Delivers wake-ups and reports. Only wake-ups reach the other nodes of a shared database."""
 
     def __init__(self) -> None:
         self._signals: dict[Topic, set[Signal]] = {}

@@ -32,18 +32,18 @@ class Clock:
         self._steady_offset = time.time() - time.monotonic()
 
     def now(self) -> float:
-        """The wall clock: for what people see and schedule."""
+        """Return the wall clock's time: for what people see and schedule."""
         return time.time()
 
     def steady(self) -> float:
-        """The wall clock as it stood at start, plus the time since.
+        """Return the wall clock's time at start, plus the time since.
 
         Retries, cooldowns and expiry run on it, so setting the clock cannot expire a backlog.
         """
         return time.monotonic() + self._steady_offset
 
     def align(self, shared_time: float) -> None:
-        """Follow a clock that other nodes follow too, but not its every tremor."""
+        """Set the steady clock to one that nodes share, unless it is off only slightly."""
         if abs(shared_time - self.steady()) > _LARGEST_DRIFT:
             self._steady_offset = shared_time - time.monotonic()
 

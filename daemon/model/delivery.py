@@ -13,6 +13,10 @@ SMALL_AUDIENCE = 100
 
 
 class Status(StrEnum):
+    """Where a delivery is in its life. Only `daemon.queue.lifecycle` changes it."""
+
+    NEW = "new"
+    """Never stored: a draft that has been planned and not yet admitted."""
     HELD = "held"
     QUEUED = "queued"
     SENDING = "sending"
@@ -28,6 +32,11 @@ class Status(StrEnum):
     def is_pending(self) -> bool:
         return self in (Status.HELD, Status.QUEUED, Status.SENDING)
 
+    @property
+    def is_dead_letter(self) -> bool:
+        """Whether it can be replayed, until it is purged."""
+        return self in (Status.DEAD, Status.DROPPED)
+
 
 class Reason(StrEnum):
     """Why a delivery has its status: a code for programs, and `words` for people."""
@@ -41,6 +50,7 @@ class Reason(StrEnum):
 
     ACCEPTED = "accepted", "the provider accepted it"
     STORED = "stored", "it is in the inbox"
+    DIGEST_PRUNED = "digest_pruned", "it left in a digest whose record is gone"
 
     SCHEDULE = "schedule", "it waits for its send_at"
     DEBOUNCE = "debounce", "it waits to see whether more happens"
@@ -49,10 +59,11 @@ class Reason(StrEnum):
 
     REJECTED = "rejected", "the provider refused this message"
     ADDRESS_GONE = "address_gone", "the address no longer exists"
-    EXHAUSTED = "exhausted", "every attempt failed (retry.attempts)"
-    EXPIRED = "expired", "it could not be sent in time (retry.expire_after)"
+    EXHAUSTED = "exhausted", "every attempt failed (retry.attempts), or kept crashing the daemon"
+    EXPIRED = "expired", "it could not be sent in time (expire_after)"
     EVICTED = "evicted", "the channel's queue was full (queue_limit)"
     CHANNEL_REMOVED = "channel_removed", "the channel was removed or disabled"
+    CONFIG_GAP = "config_gap", "the config lacked its channel, route or recipient for a while"
     UNRENDERABLE = "unrenderable", "its payload does not fit its type"
     TEMPLATE_ERROR = "template_error", "its template failed three times"
 
@@ -68,7 +79,8 @@ class Reason(StrEnum):
     NO_ADDRESS = "no_address", "there is no address for this channel"
     INVALID_ADDRESS = "invalid_address", "the channel cannot use the address"
     ADDRESS_OFF = "address_off", "the address is switched off"
-    UNKNOWN_RECIPIENT = "unknown_recipient", "there is no such recipient"
+    SHARED_ADDRESS = "shared_address", "the same address gets it for someone else"
+    UNKNOWN_RECIPIENT = "unknown_recipient", "there is no such recipient or group"
     INACTIVE = "inactive", "the recipient is not active"
     ACTOR = "actor", "the recipient did it themselves"
     LEFT_AUDIENCE = "left_audience", "the recipient left the group while it waited"
@@ -78,9 +90,12 @@ class Reason(StrEnum):
 
     QUEUE_FULL = "queue_full", "the push queue was full (queue_limit)"
     WORKER_GONE = "worker_gone", "the push worker was not running"
+    """Only in history that storage format 1 wrote."""
 
 
 class Attempt(NamedTuple):
+    """One line of a delivery's attempt log."""
+
     at: float
     seconds: float
     outcome: str
@@ -107,7 +122,7 @@ class Delivery:
     recipient: str = ""
     """Empty for one of the channel's own addresses."""
     address: str | None = None
-    status: Status = Status.QUEUED
+    status: Status = Status.NEW
     reason: Reason | None = None
     detail: str = ""
     step: int = 0
@@ -125,14 +140,10 @@ class Delivery:
     finished_at: float | None = None
     fallback_from: str | None = None
     """The channel in whose place it goes."""
+    time_left: float | None = None
+    """What remained of its lifetime when it last left the queue without ending."""
     held_until: float | None = None
     """Not stored with it: whoever shows a held delivery takes this from its hold."""
-
-    def hold(self, reason: Reason, hold: "Hold") -> None:
-        self.status, self.reason, self.held_until = Status.HELD, reason, hold.release_at
-
-    def end(self, status: Status, reason: Reason, now: float, detail: str = "") -> None:
-        self.status, self.reason, self.finished_at, self.detail = status, reason, now, detail
 
 
 class Hold(NamedTuple):
@@ -147,3 +158,11 @@ class Hold(NamedTuple):
     """How long past `release_at` it may wait for the rest of its digest."""
     bulk: bool = False
     """It is part of a large audience."""
+    urgency: int = 0
+    """The rank of its event's priority. The most urgent leave first."""
+
+
+def device_id(address: str | None) -> int | None:
+    """Return the id of the device that an address names, or `None` if it names none."""
+    number = (address or "").removeprefix(DEVICE_PREFIX)
+    return int(number) if number != address and number.isdecimal() and len(number) < 18 else None

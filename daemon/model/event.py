@@ -17,6 +17,11 @@ class Priority(StrEnum):
     HIGH = "high"
     CRITICAL = "critical"
 
+    @property
+    def rank(self) -> int:
+        """From 0 for the lowest."""
+        return _RANKS[self]
+
     def is_below(self, other: "Priority") -> bool:
         return _RANKS[self] < _RANKS[other]
 
@@ -58,6 +63,10 @@ class Event:
     actor: str | None = None
     subject: Subject | None = None
     send_at: float | None = None
+    expire_after: float | None = None
+    """How long its deliveries may stay queued, if that is less than their channel allows."""
+    unknown: tuple[str, ...] = ()
+    """The names in its own audience that were neither a person nor a group."""
     wants_acknowledgement: bool = False
     """It escalates unless somebody acknowledges it."""
     acknowledged_at: float | None = None
@@ -70,7 +79,7 @@ class Event:
 
 
 def type_matches(pattern: str, event_type: str | None) -> bool:
-    """`*` matches every event, typed or not; `backup.*` matches `backup` and all below it."""
+    """Match a type: `*` takes every event, and `backup.*` takes `backup` and all below it."""
     if pattern == "*":
         return True
     if event_type is not None and pattern.endswith(".*"):

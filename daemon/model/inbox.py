@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class InboxRow(NamedTuple):
-    """The event is the snapshot; it is kept for as long as a row points to it."""
+    """One item of an inbox. Its event is kept for as long as a row points to it."""
 
     id: int
     event_id: int

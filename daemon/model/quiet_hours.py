@@ -1,4 +1,4 @@
-"""Quiet hours, by the clock on the person's wall."""
+"""Quiet hours, in the person's local time."""
 
 import re
 from datetime import datetime, time
@@ -29,18 +29,18 @@ def normalize_quiet_hours(text: str) -> str:
 def quiet_hold(
     person: Recipient | None, priority: Priority, default_zone: str, now: float
 ) -> Hold | None:
-    """How a message to this person must wait, if it is now their quiet hours."""
+    """Return the hold for a message to this person, or `None` outside their quiet hours."""
     if person is None or person.quiet_hours is None or person.quiet_hours == OFF:
         return None
     if priority is Priority.CRITICAL and person.critical_breaks_quiet:
         return None
     minute = int(now // 60 * 60)
-    end = _first_loud_minute(person.quiet_hours, person.timezone or default_zone, minute)
+    end = _end_of_quiet_hours(person.quiet_hours, person.timezone or default_zone, minute)
     return Hold(end, end, QUIET_DIGEST) if end > now else None
 
 
 @lru_cache(1024)
-def _first_loud_minute(quiet_hours: str, zone_name: str, minute: int) -> int:
+def _end_of_quiet_hours(quiet_hours: str, zone_name: str, minute: int) -> int:
     start, end = map(time.fromisoformat, quiet_hours.split("-"))
     zone = ZoneInfo(zone_name)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from daemon.model.event import Subject, type_matches
@@ -32,7 +33,7 @@ class Recipient:
         return self.addresses.get(channel_id, self.addresses.get(channel_type)) or None
 
     def wants(self, event_type: str | None, category: str | None, channel: Collection[str]) -> bool:
-        """On, unless a matching entry says off. `channel` is its id and its type."""
+        """Return whether no preference switches this type off under any of a channel's names."""
         for pattern, choice in self.preferences.items():
             if type_matches(pattern, event_type) or (category and pattern == f"{category}.*"):
                 if isinstance(choice, bool):
@@ -70,11 +71,23 @@ class Target(NamedTuple):
     storm: str | None = None
     """Names the route, if the event is over its throttle."""
     storm_ends_at: float = 0.0
+    channels_implied: bool = False
+    """Nobody named `channels`: they are only all that the publisher's key may use."""
 
 
 class RenderData(NamedTuple):
-    """What is true now of the things that some events name."""
+    """The current state of the tenant, actors and subjects that some events name."""
 
     tenant: Tenant
     actor_names: Mapping[str, str]
     subject_data: Mapping[Subject, Mapping[str, Any]]
+    viewers: Mapping[Subject, Collection[str]] = MappingProxyType({})
+    """For each hidden subject, the people who may still see it."""
+
+    def seen_by(self, recipient: str) -> "RenderData":
+        """Return it without the current data of the subjects that are hidden from this person."""
+        hidden = {subject for subject, people in self.viewers.items() if recipient not in people}
+        if not hidden:
+            return self
+        shown = {key: data for key, data in self.subject_data.items() if key not in hidden}
+        return self._replace(subject_data=shown)

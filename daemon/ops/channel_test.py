@@ -16,10 +16,10 @@ from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority
 from daemon.model.outcome import OutcomeKind
 from daemon.model.recipient import Target
-from daemon.queue.admission import push_subscriptions
+from daemon.queue import eligibility
+from daemon.queue.eligibility import Candidate, Decision, Refuse, Send
 from daemon.routing.audience import audience_page
-from daemon.routing.eligibility import Eligibility
-from daemon.routing.planning import Planner
+from daemon.routing.planning import draft_deliveries, without_repeats
 from daemon.routing.submission import Request
 from daemon.store import Store, Transaction
 
@@ -32,7 +32,7 @@ _HINTS = {
 
 
 class ChannelTestRequest(Request):
-    """Without `to` or `address`, the test goes to the channel's own addresses."""
+    """Whom to test with. Without `to` or `address` it goes to the channel's own addresses."""
 
     to: Name | None = None
     address: Name | None = None
@@ -63,64 +63,48 @@ class ChannelTester:
 
     def _plan(
         self, instance: ChannelInstance, tenant: str, request: ChannelTestRequest, tx: Transaction
-    ) -> list[tuple[Delivery, str, Content]]:
-        event = Event(
-            id=tx.new_id(), created_at=self._clock.now(), tenant=tenant, priority=request.priority
-        )
-        targets = [Target("the test", (request.to,) if request.to else None, (instance.id,))]
-        planner = Planner(tx, self._current.setup, event, event.created_at)
-        if request.address and not Eligibility(self._current.setup, event).of_channel(instance.id):
-            drafts = [
-                Delivery(
-                    0, tenant, event.id, instance.id, address=_checked(instance, request.address)
-                )
-            ]
+    ) -> list[tuple[Decision, Content]]:
+        setup, now = self._current.setup, self._clock.now()
+        event = Event(id=tx.new_id(), created_at=now, tenant=tenant, priority=request.priority)
+        target = Target("the test", (request.to,) if request.to else None, (instance.id,))
+        audience = audience_page(tx, setup.config, tenant, [target], "", _MOST_PEOPLE)
+        if request.address:
+            address = _checked(instance, request.address)
+            draft = Delivery(0, tenant, event.id, instance.id, address=address)
+            drafts = [Candidate(draft, event, None, instance)]
         else:
-            drafts = planner.draft(
-                targets, audience_page(tx, tenant, targets, "", _MOST_PEOPLE).people
-            )
-        for draft in drafts:
-            draft.id = tx.new_id()
+            drafts = draft_deliveries(tx, setup, event, audience)
+        decisions = eligibility.check(tx, setup, drafts, now, is_first=True, is_operator=True)
         renderer, render_data = self._current.renderer, tx.render_data(tenant, [])
-        subscriptions = push_subscriptions(tx, drafts)
-        states = tx.addresses.states([draft.address or "" for draft in drafts])
         planned = []
-        for draft in drafts:
-            person = planner.people.get(draft.recipient)
-            words = renderer.words(
-                renderer.user_locale(
-                    person, render_data.tenant, instance.settings.language
-                ).language
-            )
+        for decision in without_repeats(audience, decisions):
+            if isinstance(decision, Refuse) and decision.reason is Reason.SHARED_ADDRESS:
+                continue
+            decision.candidate.delivery.id, person = tx.new_id(), decision.candidate.person
+            locale = renderer.user_locale(person, render_data.tenant, instance.settings.language)
+            words = renderer.words(locale.language)
             title = words.say("test_title", sender=renderer.site(render_data.tenant).name)
             worded = replace(event, title=title, body=words.say("test_body"))
-            state = states.get((instance.id, draft.address or ""))
-            address = subscriptions.get(draft.id) or (state and state.moved_to) or draft.address
-            planned.append((draft, address or "", Content([worded], person, render_data)))
+            planned.append((decision, Content([worded], person, render_data)))
         return planned
 
     async def _send(
-        self, instance: ChannelInstance, draft: Delivery, address: str, content: Content
+        self, instance: ChannelInstance, decision: Decision, content: Content
     ) -> ChannelTestResult:
-        result = partial(
-            ChannelTestResult, recipient=draft.recipient or None, address=draft.address
-        )
-        # A switched-off address is tried: that is one way to switch it on again.
-        if draft.reason and draft.reason is not Reason.ADDRESS_OFF:
-            hint = _hint(instance, draft.reason, draft.recipient)
-            return result(
-                outcome=Status.SKIPPED, detail=draft.detail or draft.reason.words, hint=hint
-            )
+        draft, address = decision.candidate.delivery, decision.address
+        result = partial(ChannelTestResult, recipient=draft.recipient or None, address=address)
+        if not isinstance(decision, Send):
+            detail = decision.detail if isinstance(decision, Refuse) else ""
+            hint = _hint(instance, decision.reason, draft.recipient)
+            return result(outcome=Status.SKIPPED, detail=detail or decision.reason.words, hint=hint)
         for _ in range(_MOST_PARTS):
             message = self._current.renderer.message(draft, content, format_of(instance))
-            outcome = await instance.test(message, address)
+            outcome = await instance.test(message, decision.endpoint)
             if outcome.kind is not OutcomeKind.PARTLY_SENT:
                 break
             draft.progress = outcome.progress
         if outcome.kind is OutcomeKind.SENT:
-            await self._store.write(
-                lambda tx: tx.addresses.switch_on([(instance.id, draft.address or "")])
-            )
+            await self._store.write(lambda tx: tx.addresses.switch_on([(instance.id, address or "")]))
         return result(outcome=outcome.kind, detail=outcome.detail, hint=outcome.hint)
 
 

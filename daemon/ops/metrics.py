@@ -1,6 +1,6 @@
 """Prometheus metrics, and the last hour's outcomes for the console's plots."""
 
-from collections import Counter as Tally
+import collections
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -53,7 +53,7 @@ class Metrics:
                 ("tidings_delivery_latency_seconds", "From being queued to being sent"),
             )
         )
-        self._minutes: dict[int, defaultdict[str, Tally[str]]] = {}
+        self._minutes: dict[int, defaultdict[str, collections.Counter[str]]] = {}
 
     def __call__(self, report: Report) -> None:
         match report:
@@ -69,7 +69,7 @@ class Metrics:
                 self._deaths.labels(channel, reason.value).inc(letters)
 
     def recent(self, channel: str, what: str) -> list[int]:
-        """How many were `sent` or `failed` in each of the last minutes, oldest first."""
+        """Return how many were `sent` or `failed` in each of the last minutes, oldest first."""
         now = int(self._clock.steady() // 60)
         minutes = range(now - RECENT_MINUTES + 1, now + 1)
         return [self._minutes[m][channel][what] if m in self._minutes else 0 for m in minutes]
@@ -80,11 +80,11 @@ class Metrics:
                 self._attempts.labels(channel, kind.value)  # So that a rate is 0, not absent.
         return generate_latest(self._registry) + generate_latest(_Snapshot(status, open_streams))
 
-    def _this_minute(self) -> defaultdict[str, Tally[str]]:
+    def _this_minute(self) -> defaultdict[str, collections.Counter[str]]:
         now = int(self._clock.steady() // 60)
         if now not in self._minutes:
             self._minutes = {m: c for m, c in self._minutes.items() if m > now - RECENT_MINUTES}
-            self._minutes[now] = defaultdict(Tally)
+            self._minutes[now] = defaultdict(collections.Counter)
         return self._minutes[now]
 
 

@@ -1,6 +1,7 @@
 """Reload: build and check everything, then swap it in with one commit, or change nothing."""
 
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +17,10 @@ from daemon.model.delivery import INBOX, Status
 from daemon.model.errors import Unavailable
 from daemon.ops import systemd
 from daemon.ops.logs import configure_logging
-from daemon.ops.watching import contents_of, cut_short, marks_of
-from daemon.people.profiles import sync_config
+from daemon.ops.watching import contents_of, cut_short, has_lost_its_end, versions_of
+from daemon.people.profiles import is_known, sync_config
+from daemon.queue.recovery import retry_at_once
+from daemon.routing.config_items import note_config
 from daemon.queue.dispatchers import Dispatchers
 from daemon.store import Store, Transaction
 
@@ -31,6 +34,8 @@ NEED_A_RESTART = (
     ("smtp", "listen"),
 )
 _LOOK_SECONDS = 0.5
+# A file that has lost something may still be being written, so it must stand still for longer.
+SHRUNK_SECONDS = 5.0
 
 
 class ReloadResult(NamedTuple):
@@ -40,6 +45,10 @@ class ReloadResult(NamedTuple):
     restart_required: tuple[str, ...] = ()
     waits_for_store: bool = False
     """It failed only for want of the database."""
+
+
+class _MayBeIncomplete(Exception):
+    """An automatic reload would remove something, and the files have only just changed."""
 
 
 class Reloader:
@@ -59,55 +68,65 @@ class Reloader:
         self._clock = clock
         self._started_with = current.setup.config
         self._lock = anyio.Lock()
-        self._marks: dict[Path, object] = {}
+        self._versions: dict[Path, object] = {}
         self._contents: dict[Path, bytes] = {}
 
     async def start(self, diagnostics: Diagnostics) -> None:
         """Put the first setup into force."""
-        self._marks = marks_of(diagnostics.files)
+        self._versions = versions_of(diagnostics.files)
         diagnostics.warnings += self._current.setup.broken.values()
         await self._install(self._current.setup, diagnostics)
 
-    async def reload(self, *, automatic: bool = False) -> ReloadResult:
+    async def reload(self, *, still_for: float | None = None) -> ReloadResult:
+        """Load the files again. An automatic reload says for how long they have not changed."""
         async with self._lock:
             systemd.notify_reloading()
             diagnostics = Diagnostics()
             # Taken before the reading, so that a save in the middle of it is still news.
-            before = marks_of(self._marks)
+            before = versions_of(self._versions)
             try:
-                await self._install(await self._load(diagnostics, automatic), diagnostics)
+                await self._install(await self._load(diagnostics, still_for), diagnostics)
                 log.info("reloaded")
             except ConfigError as error:
                 self._fail(error.problems)
             except Unavailable as error:
                 self._fail([str(error)], waits_for_store=True)
+            except _MayBeIncomplete:
+                raise
             except Exception as error:
                 log.exception("reload failed")
                 self._fail([describe_error(error)])
             finally:
                 systemd.notify("READY=1")
             watched = diagnostics.files | (before.keys() if self.last.problems else set())
-            self._marks = {path: before.get(path, mark) for path, mark in marks_of(watched).items()}
+            self._versions = {p: before.get(p, now) for p, now in versions_of(watched).items()}
             self._store.bus.report(ReloadEnded(self.last.problems))
             return self.last
 
     async def watch(self) -> None:
-        """Reloads once the files have changed and then stood still for a moment.
+        """Reload once the files have changed and then stood still for a moment.
 
         A reload that failed only for want of the database is made again when that is back.
         """
-        seen = self._marks
+        seen, still_for, needed = self._versions, 0.0, _LOOK_SECONDS
         while True:
             await anyio.sleep(_LOOK_SECONDS)
-            previous, seen = seen, marks_of(self._marks)
+            previous, seen = seen, versions_of(self._versions)
+            if seen != previous:
+                still_for, needed = 0.0, _LOOK_SECONDS
+                continue
+            still_for += _LOOK_SECONDS
             is_wanted = self._current.setup.config.server.auto_reload and not self._lock.locked()
-            is_due = seen != self._marks or (self.last.waits_for_store and not self._store.trouble)
-            if is_wanted and is_due and seen == previous:
-                await self.reload(automatic=True)
+            store_is_back = self.last.waits_for_store and not self._store.trouble
+            if is_wanted and (seen != self._versions or store_is_back) and still_for >= needed:
+                try:
+                    await self.reload(still_for=still_for)
+                except _MayBeIncomplete:
+                    needed = SHRUNK_SECONDS
 
-    async def _load(self, diagnostics: Diagnostics, automatic: bool) -> Setup:
+    async def _load(self, diagnostics: Diagnostics, still_for: float | None) -> Setup:
         running = self._current.setup
-        if automatic and (cut := cut_short(self._contents)):
+        if still_for is not None and (cut := cut_short(self._contents)):
             cause = "looks half-written; if it is meant so, run `tidings reload`"
             raise ConfigError(f"{path}: {cause}" for path in cut)
         setup = await anyio.to_thread.run_sync(
@@ -119,27 +138,16 @@ class Reloader:
             is_old_news = setup.channels[channel] is running.channels.get(channel)
             (diagnostics.warnings if is_old_news else diagnostics.problems).append(cause)
         diagnostics.raise_problems()
+        is_recent = still_for is not None and still_for < SHRUNK_SECONDS
+        if is_recent and (_has_less(setup, running) or has_lost_its_end(self._contents)):
+            raise _MayBeIncomplete
         return setup
 
     async def _install(self, setup: Setup, diagnostics: Diagnostics) -> None:
-        def commit(tx: Transaction) -> set[str]:
-            sync_config(tx, setup)
-            tx.nodes.check_in(setup.enabled_ids)
-            tx.installation.remember_types(setup.catalog.to_remember())
-            remembered = tx.installation.remembered_types()
-            setup.catalog.recall(remembered)
-            counts_by_status = tx.deliveries.counts_by_status()
-            backlogs = [
-                c for c in counts_by_status if c != INBOX and counts_by_status[c].get(Status.QUEUED)
-            ]
-            position = tx.new_id()
-            tx.after_commit(lambda: self._swap(setup, position, backlogs))
-            return {name for name, _ in remembered} - setup.catalog.types.keys()
-
         # Alone, so that nothing is admitted between the store's change and the swap.
-        removed_types = await self._store.write(commit, alone=True)
+        removed_types = await self._store.write(partial(self._commit, setup), alone=True)
         self._contents = contents_of(diagnostics.files)
-        warnings = diagnostics.warnings + await self._warn_of(removed_types)
+        warnings = await self._store.read(partial(_warnings, diagnostics, removed_types))
         restart_required = tuple(
             f"{table}.{name}"
             for table, name in NEED_A_RESTART
@@ -151,21 +159,56 @@ class Reloader:
             log.warning(warning)
         self.last = ReloadResult(self._clock.now(), (), tuple(warnings), restart_required)
 
+    def _commit(self, setup: Setup, tx: Transaction) -> set[str]:
+        """Bring the store in line with a setup, and return the types that it no longer has."""
+        sync_config(tx, setup)
+        tx.nodes.check_in(setup.enabled_ids)
+        tx.installation.remember_types(setup.catalog.to_remember())
+        remembered = tx.installation.remembered_types()
+        setup.catalog.recall(remembered)
+        position, salt = tx.new_id(), self._current.identity.id
+        for channel in note_config(tx, setup, salt, position, self._clock.now()):
+            retry_at_once(tx, channel, is_reconnected=True)
+        counts = tx.deliveries.counts_by_status()
+        for channel in setup.channels:
+            if counts.get(channel, {}).get(Status.HELD):
+                tx.holds.release_for_channel(channel)
+        backlogs = [c for c in counts if c != INBOX and counts[c].get(Status.QUEUED)]
+        tx.after_commit(lambda: self._swap(setup, position, backlogs))
+        return {name for name, _ in remembered} - setup.catalog.types.keys()
+
     def _swap(self, setup: Setup, position: int, backlogs: Collection[str]) -> None:
         self._current.swap(setup)
         self._dispatchers.follow_setup(position, backlogs)
         configure_logging(setup.config.server)
 
-    async def _warn_of(self, removed_types: Collection[str]) -> list[str]:
-        if not removed_types:
-            return []
-        in_use = await self._store.read(lambda tx: tx.events.types_in_use(removed_types))
-        return [
-            f"the type {name} is no longer declared; its {count} events keep its last texts"
-            for name, count in sorted(in_use.items())
-        ]
-
     def _fail(self, problems: Collection[str], *, waits_for_store: bool = False) -> None:
         self.last = self.last._replace(
             at=self._clock.now(), problems=tuple(problems), waits_for_store=waits_for_store
         )
+
+
+def _has_less(setup: Setup, running: Setup) -> bool:
+    """Return whether a setup lacks a channel, person, group or route that the running one has."""
+    new, old = setup.config, running.config
+    return len(new.routes) < len(old.routes) or not (
+        old.channel_tables.keys() <= new.channel_tables.keys()
+        and old.recipients.keys() <= new.recipients.keys()
+        and old.groups.keys() <= new.groups.keys()
+    )
+
+
+def _warnings(
+    diagnostics: Diagnostics, removed_types: Collection[str], tx: Transaction
+) -> list[str]:
+    """Return a load's warnings, less those of names that the store knows, and more of types."""
+    known = {
+        warning
+        for warning, (tenants, name) in diagnostics.undeclared_names.items()
+        if any(is_known(tx, tenant, name) for tenant in tenants)
+    }
+    in_use = tx.events.types_in_use(removed_types) if removed_types else {}
+    return [warning for warning in diagnostics.warnings if warning not in known] + [
+        f"the type {name} is no longer declared; its {count} events keep its last texts"
+        for name, count in sorted(in_use.items())
+    ]

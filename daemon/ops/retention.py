@@ -3,6 +3,8 @@
 import math
 from functools import partial
 
+from daemon.config.values import format_duration
+from daemon.store.notices import Notice, NoticeKind
 from daemon.loading import CurrentSetup
 from daemon.model.bus import ReloadEnded, Report
 from daemon.model.clock import Clock
@@ -13,13 +15,14 @@ from daemon.store import Store, Transaction
 
 _STEP = 250
 _LONGEST_PAUSE = 600.0
+_LONGEST_WARNING = 2 * 86400.0
 # A throttle's strikes are forgotten this long after its wait has ended.
 _STRIKE_SECONDS = 3600.0
 
 
 class RetentionWorker(Worker):
     def __init__(self, store: Store, current: CurrentSetup, cluster: Cluster, clock: Clock) -> None:
-        super().__init__("housekeeping", clock, store.bus)
+        super().__init__("retention", clock, store.bus)
         self._store = store
         self._current = current
         self._cluster = cluster
@@ -45,11 +48,21 @@ class RetentionWorker(Worker):
         return 0
 
     async def _prune_dead_letters(self) -> bool:
-        """Like the two below, it returns whether there may be more."""
+        """Purge old dead letters, once the operator has had time to act on a warning of that.
+
+        Like the two methods below, it returns whether there may be more.
+        """
         if self._last_event:
             return False
-        cutoff = self._clock.now() - self._current.setup.config.retention.dead_letters
-        ids = await self._store.read(lambda tx: tx.dead_letters.died_before(cutoff, _STEP))
+        now, kept = self._clock.now(), self._current.setup.config.retention.dead_letters
+        warning = min(kept / 4, _LONGEST_WARNING)
+        if await self._store.read(lambda tx: tx.dead_letters.has_unwarned(now - kept + warning)):
+            # Twice as far ahead, so that letters which died one by one are told of together.
+            work = partial(_warn_of_pruning, now - kept + 2 * warning, warning, now)
+            await self._store.write(work, alone=True)
+        ids = await self._store.read(
+            lambda tx: tx.dead_letters.prunable(now - kept, now - warning, _STEP)
+        )
         await self._store.write(lambda tx: tx.dead_letters.purge(ids))
         return len(ids) == _STEP
 
@@ -73,10 +86,16 @@ class RetentionWorker(Worker):
         if not ids:
             self._last_event = 0
             return False
-        if done := await self._store.write(partial(_forget, ids, cutoff)):
+        if done := await self._store.write(partial(_prune_events, ids, cutoff)):
             self._last_event = ids[done - 1]
         return True
 
 
-def _forget(ids: list[int], cutoff: float, tx: Transaction) -> int:
-    return tx.pruning.forget_events(ids, cutoff, 2 * _STEP)
+def _warn_of_pruning(died_before: float, seconds_left: float, now: float, tx: Transaction) -> None:
+    for channel, total in tx.dead_letters.mark_warned(died_before, now).items():
+        left = format_duration(seconds_left)
+        tx.notices.add(Notice(NoticeKind.DEAD_LETTERS_EXPIRING, channel, total=total, detail=left))
+
+
+def _prune_events(ids: list[int], cutoff: float, tx: Transaction) -> int:
+    return tx.pruning.events(ids, cutoff, 2 * _STEP)

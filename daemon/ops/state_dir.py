@@ -4,13 +4,14 @@ import fcntl
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from daemon.config.redaction import remember_secret
 from daemon.model.errors import CannotStart
 
 DATABASE = "tidings.db"
+LAST_CONFIG = "last-config"
 ADMIN_TOKEN = "admin-token"
 CONTROL_SOCKET = "control.sock"
 SYSTEMD_RUNTIME_DIR = Path("/run/tidings")
@@ -19,7 +20,7 @@ _LONGEST_SOCKET_PATH = 100
 
 @contextmanager
 def own_state_dir(folder: Path) -> Iterator[None]:
-    """The kernel lets the lock go when the process ends, however it ends."""
+    """Make the folder and lock it. The kernel frees the lock however the process ends."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (folder / "lock").open("a+")
@@ -36,8 +37,26 @@ def own_state_dir(folder: Path) -> Iterator[None]:
         yield
 
 
+def check_config_is_named(folder: Path, config_path: Path | None) -> None:
+    """Remember which config file a folder runs with, and refuse to run it without one.
+
+    The built-in settings have none of its channels or people, and would serve its events wrongly.
+    """
+    marker = folder / LAST_CONFIG
+    if config_path:
+        # It is only a safeguard, so a full disk must not keep the daemon from starting.
+        with suppress(OSError):
+            if not marker.exists() or marker.read_bytes() != bytes(config_path):
+                marker.write_bytes(bytes(config_path))
+    elif marker.exists():
+        raise CannotStart(
+            f"{folder} was last run with --config {os.fsdecode(marker.read_bytes())}. Name that "
+            f"file again, or delete {marker} to run this installation without a config"
+        )
+
+
 def admin_token(folder: Path) -> str:
-    """The token for an installation without keys, made the first time it is asked for."""
+    """Return the token of an installation without keys, making it the first time."""
     path = folder / ADMIN_TOKEN
     try:
         path.touch(0o600)
@@ -50,14 +69,14 @@ def admin_token(folder: Path) -> str:
 
 
 def control_socket(state_dir: Path) -> Path:
-    """Under systemd it is in the runtime folder, since the state folder is hidden from others."""
+    """Return the socket's path: under systemd in the runtime folder, which others can enter."""
     runtime_dir = os.environ.get("RUNTIME_DIRECTORY", "").split(":")[0]
     return (Path(runtime_dir) if runtime_dir else state_dir) / CONTROL_SOCKET
 
 
 @contextmanager
 def socket_address(path: Path) -> Iterator[str]:
-    """A name for `path` that fits a socket address, however deep its folder is."""
+    """Yield a name for `path` that fits a socket address, however deep its folder is."""
     if len(bytes(path)) <= _LONGEST_SOCKET_PATH:
         yield str(path)
         return

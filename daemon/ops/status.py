@@ -20,6 +20,10 @@ from daemon.store.installation import UNROUTED, WEB_PUSH_DROPPED
 
 _ADDRESSES_SHOWN = 100
 
+_Counts = dict[str, dict[str, int]]
+_Times = tuple[float | None, float | None]
+"""Since when a channel is paused, and when its oldest delivery was queued."""
+
 
 class ChannelStats(BaseModel):
     type: str
@@ -106,34 +110,23 @@ class StatusReporter:
     async def stats(self) -> Stats:
         dispatchers = dict(self._dispatchers.by_channel)
 
-        def read(
-            tx: Transaction,
-        ) -> tuple[
-            dict[str, dict[str, int]], dict[str, int], dict[str, tuple[float | None, float | None]]
-        ]:
+        def read(tx: Transaction) -> tuple[_Counts, dict[str, int], dict[str, _Times]]:
             times = {
                 c: (tx.channels.paused_since(c), tx.queue.oldest_queued_at(c)) for c in dispatchers
             }
             return tx.deliveries.counts_by_status(), tx.installation.counters(), times
 
-        counts_by_status, counters, times = await self._store.read(read)
+        counts, counters, times = await self._store.read(read)
         configured = self._current.setup.channels
         # A channel that was removed shows for as long as it has a backlog.
         shown = [c for c in {**configured, **dispatchers} if c in dispatchers]
-        shown = [
-            c for c in shown if c in configured or counts_by_status.get(c, {}).get(Status.QUEUED)
-        ]
+        shown = [c for c in shown if c in configured or counts.get(c, {}).get(Status.QUEUED)]
         return Stats(
-            channels={
-                c: self._channel(dispatchers[c], counts_by_status.get(c, {}), *times[c])
-                for c in shown
-            },
+            channels={c: self._channel(dispatchers[c], counts.get(c, {}), *times[c]) for c in shown},
             web_push_dropped=counters.get(WEB_PUSH_DROPPED, 0),
             unrouted=counters.get(UNROUTED, 0),
-            inbox_stored=counts_by_status.get(INBOX, {}).get(Status.SENT, 0),
-            dead_letters=sum(
-                by_status.get(Status.DEAD, 0) for by_status in counts_by_status.values()
-            ),
+            inbox_stored=counts.get(INBOX, {}).get(Status.SENT, 0),
+            dead_letters=sum(map(_dead_letters, counts.values())),
         )
 
     async def full(self) -> FullStatus:
@@ -195,7 +188,11 @@ class StatusReporter:
             sending=sender.running,
             held=by_status.get(Status.HELD, 0),
             sent=by_status.get(Status.SENT, 0),
-            dead=by_status.get(Status.DEAD, 0),
+            dead=_dead_letters(by_status),
             oldest_seconds=round(max(now - (oldest_queued_at or now), 0), 3),
             last_error=sender.last_fault.in_words if sender.last_fault else None,
         )
+
+
+def _dead_letters(by_status: Mapping[str, int]) -> int:
+    return sum(by_status.get(status, 0) for status in Status if status.is_dead_letter)

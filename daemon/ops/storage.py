@@ -29,7 +29,7 @@ def require_postgresql() -> None:
 
 
 def _node_id(state_dir: Path) -> str:
-    """It outlasts a restart, so that a node knows its own claims when it comes back."""
+    """Return this node's id. It outlasts a restart, so that the node knows its own claims."""
     path = state_dir / "node-id"
     try:
         path.touch()

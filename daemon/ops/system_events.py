@@ -1,116 +1,121 @@
-"""The daemon's own events, `tidings.*`.
+"""Publishes the daemon's own events, `tidings.*`.
 
-None goes over the channel it is about, none evicts another event, and one that dies causes no
-further notice, so they cannot feed on each other.
+None evicts another event, and one that dies causes no further event, so they cannot feed on each
+other.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import partial
 
-from daemon.model.bus import (
-    AddressSwitchedOff,
-    BreakerMoved,
-    DeadLettered,
-    PushDropped,
-    ReloadEnded,
-    Report,
-)
+from daemon.loading import CurrentSetup
+from daemon.model.bus import NOTICES, Report
 from daemon.model.clock import Clock
-from daemon.model.event import OWN_TYPE_PREFIX, Event, Priority
+from daemon.model.delivery import INBOX, Reason
+from daemon.model.event import DEFAULT_TENANT, Event
+from daemon.ops.notice_texts import event_of, notice_of, outdated_by
+from daemon.queue import lifecycle
+from daemon.queue.eligibility import Refuse
 from daemon.queue.worker import Worker
-from daemon.routing.router import Router
+from daemon.routing.audience import audience_page
+from daemon.routing.route_matching import match_routes
+from daemon.routing.router import CHUNK, RequestBudget, Router, decide
 from daemon.store import Store, Transaction
+from daemon.store.notices import Notice, NoticeKind
 
 REPEAT_SECONDS = 300.0
-_OPENED, _CLOSED, _RELOAD_FAILED = "breaker.opened", "breaker.closed", "reload.failed"
-
-
-@dataclass
-class _Notice:
-    kind: str
-    title: str
-    body: str
-    channel: str = ""
-    service: str = ""
-    count: int = 1
-    priority: Priority = Priority.HIGH
-    key: tuple[str, str, str] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.key = (self.kind, self.channel, self.service)
+_DEFAULT_OPERATOR = "admin"
+_ABOUT_DEAD_LETTERS = (NoticeKind.DEAD_LETTERS, NoticeKind.DEAD_LETTERS_EXPIRING)
+_ABOUT_LOSS = (*_ABOUT_DEAD_LETTERS, NoticeKind.PUSH_DROPPED, NoticeKind.UNROUTED)
+# Their own addresses are people's. Another type's may be a program that expects its own events.
+_READ_BY_PEOPLE = ("email", "telegram", "apprise")
 
 
 class SystemEvents(Worker):
-    """One of a kind for each channel in five minutes. What comes in between goes after, summed."""
+    """Publishes one notice of a kind for each channel in five minutes, summing those in between."""
 
-    def __init__(self, store: Store, router: Router, clock: Clock) -> None:
-        super().__init__("notices", clock, store.bus)
+    def __init__(self, store: Store, current: CurrentSetup, router: Router, clock: Clock) -> None:
+        super().__init__("system events", clock, store.bus, NOTICES)
         self._store = store
+        self._current = current
         self._router = router
-        self._waiting: dict[tuple[str, str, str], _Notice] = {}
-        self._quiet_until: dict[tuple[str, str, str], float] = {}
+        self._unstored: dict[tuple[str, ...], Notice] = {}
+        """By kind, channel and service. A total of 0 withdraws what is waiting."""
 
     def __call__(self, report: Report) -> None:
-        # What has been overtaken is no longer news.
-        if isinstance(report, BreakerMoved):
-            self._waiting.pop((_CLOSED if report.opened else _OPENED, *report[:2]), None)
-        elif isinstance(report, ReloadEnded) and not report.problems:
-            self._waiting.pop((_RELOAD_FAILED, "", ""), None)
-        if notice := _notice_of(report):
-            if earlier := self._waiting.get(notice.key):
-                notice.count += earlier.count
-            else:
-                self.signal.wake()
-            self._waiting[notice.key] = notice
+        if outdated := outdated_by(report):
+            self._unstored[outdated[:3]] = outdated._replace(total=0)
+            self.signal.wake()
+        if notice := notice_of(report):
+            earlier = self._unstored.get(notice[:3])
+            total = notice.total + (earlier.total if earlier else 0)
+            self._unstored[notice[:3]] = notice._replace(total=total)
+            self.signal.wake()
 
     async def step(self) -> float:
-        now = self._clock.steady()
-        for key in [key for key in self._waiting if self._quiet_until.get(key, 0) <= now]:
-            if notice := self._waiting.pop(key, None):
-                try:
-                    await self._store.write(partial(self._publish, notice))
-                except BaseException:
-                    self._waiting.setdefault(key, notice)
-                    raise
-                self._quiet_until[key] = now + REPEAT_SECONDS
-        return min((self._quiet_until.get(key, 0) for key in self._waiting), default=math.inf) - now
+        unstored, self._unstored = self._unstored, {}
+        try:
+            next_due = await self._store.write(partial(self._publish_due, list(unstored.values())))
+        except BaseException:
+            self._unstored = unstored | self._unstored
+            raise
+        return math.inf if next_due is None else next_due - self._clock.steady()
 
-    def _publish(self, notice: _Notice, tx: Transaction) -> None:
-        event = Event(
-            id=tx.new_id(),
-            created_at=self._clock.now(),
-            type=OWN_TYPE_PREFIX + notice.kind,
-            title=notice.title + (f" ({notice.count})" if notice.count > 1 else ""),
-            body=notice.body,
-            priority=notice.priority,
-            payload={"channel": notice.channel, "service": notice.service, "count": notice.count},
+    def _publish_due(self, unstored: list[Notice], tx: Transaction) -> float | None:
+        for notice in unstored:
+            (tx.notices.add if notice.total else tx.notices.discard)(notice)
+        steady = self._clock.steady()
+        for notice in tx.notices.take_due(steady, steady + REPEAT_SECONDS):
+            self._publish(tx, notice)
+        return tx.notices.next_due()
+
+    def _publish(self, tx: Transaction, notice: Notice) -> None:
+        now, is_shared = self._clock.now(), self._has_other_tenants(tx)
+        event = event_of(notice, tx.new_id(), now, self._current.setup, is_shared=is_shared)
+        event = self._addressed(tx, event, notice)
+        avoid = [notice.channel]
+        if notice.kind in _ABOUT_DEAD_LETTERS and not self._reaches_by_another(tx, event, notice):
+            # A channel that refused one message may well work, and one that is down comes back.
+            avoid = []
+            self._withdraw_earlier(tx, event, notice.channel)
+        self._router.accept(tx, event, RequestBudget(), avoid)
+
+    def _has_other_tenants(self, tx: Transaction) -> bool:
+        config = self._current.setup.config
+        named = {*config.tenants, *(t.tenant for t in (*config.keys.values(), *config.routes))}
+        return bool(named - {DEFAULT_TENANT}) or tx.tenants.has_others_than(DEFAULT_TENANT)
+
+    def _addressed(self, tx: Transaction, event: Event, notice: Notice) -> Event:
+        """Return the event with the operator as its audience, unless a route takes it."""
+        setup = self._current.setup
+        if match_routes(tx, self._current, event, for_real=False).targets:
+            return event
+        if setup.config.server.operator is not None:
+            return replace(event, to=setup.config.server.operator)
+        if (admin := tx.recipients.get(DEFAULT_TENANT, _DEFAULT_OPERATOR)) and admin.active:
+            return replace(event, to=(admin.id,))
+        channels = tuple(
+            name
+            for name, instance in setup.channels.items()
+            if instance.own_addresses and instance.type in _READ_BY_PEOPLE
         )
-        self._router.accept(tx, [event], avoid=[notice.channel])
+        return replace(event, channels=channels) if channels and notice.kind in _ABOUT_LOSS else event
 
+    def _reaches_by_another(self, tx: Transaction, event: Event, notice: Notice) -> bool:
+        """Return whether the event would leave over a working channel that it is not about."""
+        setup = self._current.setup
+        targets = match_routes(tx, self._current, event, for_real=False).targets
+        audience = audience_page(tx, setup.config, event.tenant, targets, "", CHUNK)
+        decisions = decide(tx, setup, event, audience, event.created_at, [notice.channel, INBOX])
+        channels = {d.candidate.delivery.channel for d in decisions if not isinstance(d, Refuse)}
+        channels -= {outage.channel for outage in tx.fallbacks.outages()}
+        return any(tx.channels.paused_since(channel) is None for channel in channels)
 
-def _notice_of(report: Report) -> _Notice | None:
-    match report:
-        case BreakerMoved(channel, service, opened, detail):
-            name = f"{channel} ({service})" if service else channel
-            if opened:
-                body = f"Its messages wait in the queue. The last error: {detail}"
-                return _Notice(_OPENED, f"Channel {name} is failing", body, channel, service)
-            title, body = f"Channel {name} works again", "Its backlog is being sent."
-            return _Notice(_CLOSED, title, body, channel, service, priority=Priority.NORMAL)
-        case DeadLettered(channel, reason, letters):
-            body = f"The latest died because {reason.words}. See: tidings dead list"
-            return _Notice(
-                "dead_letters", f"Dead letters on {channel}", body, channel, count=letters
-            )
-        case AddressSwitchedOff(channel, _, detail):
-            # The address may be another tenant's, so only the status names it.
-            title, body = f"Address switched off on {channel}", f"{detail}. See: tidings status"
-            return _Notice("address.off", title, body, channel, priority=Priority.NORMAL)
-        case PushDropped(channel, reason):
-            body = f"Messages were dropped because {reason.words}."
-            return _Notice("push.dropped", f"Push messages dropped on {channel}", body, channel)
-        case ReloadEnded(problems) if problems:
-            body = "\n".join(["The previous settings stay in force.", *problems[:20]])
-            return _Notice(_RELOAD_FAILED, "Reload failed", body)
-    return None
+    def _withdraw_earlier(self, tx: Transaction, event: Event, channel: str) -> None:
+        """Withdraw the like notices that still wait, so that an outage does not end in a flood."""
+        assert event.subject
+        for event_id in tx.deliveries.events_pending_about(event.tenant, event.subject.key):
+            if tx.events.get_many([event_id])[event_id].is_own:
+                unsent = tx.deliveries.get_many(tx.deliveries.unsent_of_event(event_id))
+                ids = [delivery.id for delivery in unsent if delivery.channel == channel]
+                lifecycle.withdraw(tx, ids, Reason.REPLACED, event.created_at, f"by event {event.id}")

@@ -8,14 +8,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-Marks = Mapping[Path, object]
+
+def versions_of(paths: Iterable[Path]) -> dict[Path, object]:
+    """Return, for each file or folder, a value that changes when it does."""
+    return {path: _version(path) for path in paths}
 
 
-def marks_of(paths: Iterable[Path]) -> dict[Path, object]:
-    return {path: _mark(path) for path in paths}
-
-
-def _mark(path: Path) -> object:
+def _version(path: Path) -> object:
     try:
         if path.is_dir():
             return sorted(
@@ -36,7 +35,7 @@ def contents_of(paths: Iterable[Path]) -> dict[Path, bytes]:
 
 
 def cut_short(before: Mapping[Path, bytes]) -> list[Path]:
-    """Files that are now the start of what they were, and stop in the middle of a line.
+    """Return the files that are now the start of what they were, and stop in the middle of a line.
 
     That may be valid TOML, but it is far more likely a copy that broke off than an edit.
     """
@@ -48,3 +47,11 @@ def cut_short(before: Mapping[Path, bytes]) -> list[Path]:
         and not now.endswith(b"\n")
         and before[path][len(now) : len(now) + 1] not in b"\r\n"
     ]
+
+
+def has_lost_its_end(before: Mapping[Path, bytes]) -> bool:
+    """Return whether any file is now only the start of what it was."""
+    return any(
+        before[path].startswith(now) and before[path][len(now) :].strip()
+        for path, now in contents_of(before).items()
+    )

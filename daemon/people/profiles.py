@@ -6,17 +6,18 @@ from typing import Any
 from daemon.config.snapshot import Config
 from daemon.loading import Setup
 from daemon.model.errors import Invalid
-from daemon.model.recipient import Tenant
+from daemon.model.recipient import GROUP_PREFIX, Tenant
 from daemon.store import Transaction
 from daemon.store.recipients import Profile
 
 
 def sync_config(tx: Transaction, setup: Setup) -> None:
+    """Make the store's tenants, groups and people agree with the config."""
     config = setup.config
     tx.tenants.replace_configured(
         [Tenant(name, **tenant.model_dump()) for name, tenant in config.tenants.items()]
     )
-    tx.groups.replace_configured(_memberships(config))
+    tx.groups.replace_configured(memberships_in(config))
     before = tx.recipients.configured()
     for name, recipient in config.recipients.items():
         profile = recipient.model_dump(mode="json", exclude={"tenant", "groups"}, exclude_none=True)
@@ -31,7 +32,8 @@ def sync_config(tx: Transaction, setup: Setup) -> None:
         tx.recipients.save_profiles(tenant, {name: Profile(retired)})
 
 
-def _memberships(config: Config) -> Iterator[tuple[str, str, str]]:
+def memberships_in(config: Config) -> Iterator[tuple[str, str, str]]:
+    """Yield each membership that the config declares: a tenant, a group and a member."""
     for name, recipient in config.recipients.items():
         yield from ((recipient.tenant, group, name) for group in recipient.groups)
     for name, group in config.groups.items():
@@ -53,7 +55,7 @@ class ProfileChanges:
         return self._profiles[name].from_config
 
     def add(self, name: str, given: Mapping[str, Any]) -> None:
-        """Fields that are not in `given` are kept; `None` clears one. Raises `Invalid`."""
+        """Change the fields in `given`, where `None` clears one. Raises `Invalid`."""
         fields, before = dict(given), self._profiles[name]
         if "groups" in fields:
             self._groups[name] = fields.pop("groups") or ()
@@ -69,7 +71,7 @@ class ProfileChanges:
 
 
 def checked_addresses(setup: Setup, addresses: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Each channel that would use one of them, with its spelling of it. Raises `Invalid`."""
+    """Return each channel that would use one of them, with its spelling. Raises `Invalid`."""
     checked = []
     for instance in setup.channels.values():
         kind = instance.id if instance.id in addresses else instance.type
@@ -79,3 +81,11 @@ def checked_addresses(setup: Setup, addresses: Mapping[str, str]) -> list[tuple[
             except ValueError as error:
                 raise Invalid(str(error), f"addresses.{kind}") from None
     return checked
+
+
+def is_known(tx: Transaction, tenant: str, name: str) -> bool:
+    """Return whether a name in an audience is an active person, or a group with members."""
+    if name.startswith(GROUP_PREFIX):
+        return tx.groups.has_members(tenant, name.removeprefix(GROUP_PREFIX))
+    person = tx.recipients.get(tenant, name)
+    return person is not None and person.active

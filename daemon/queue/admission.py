@@ -1,123 +1,125 @@
-"""Lets deliveries into their channel's queue, within its limit."""
+"""Turns decisions into transitions, and keeps each queue within its limit."""
 
-from collections.abc import Callable, Collection, Mapping
+import math
+from collections.abc import Iterable
 
 from daemon.channels.instance import ChannelInstance
 from daemon.loading import CurrentSetup
 from daemon.model.bus import PushDropped
 from daemon.model.clock import Clock
-from daemon.model.delivery import DEVICE_PREFIX, Delivery, Reason, Status
+from daemon.model.delivery import Reason, Status
 from daemon.model.event import Event
-from daemon.queue.lifecycle import report_deaths, withdraw
+from daemon.queue import lifecycle
+from daemon.queue.eligibility import Decision, Refuse, Send, Wait
+from daemon.queue.lifecycle import Cause, Change, InboxItem, Placement
 from daemon.store import Transaction
 from daemon.store.installation import WEB_PUSH_DROPPED
 from daemon.store.queue import INTAKE, EnqueueOptions
 from daemon.store.queued_events import QueuedEvent
 
+_CAUSE_OF_REFUSAL = {
+    Reason.REPLACED: Cause.CANCEL,
+    Reason.ACKNOWLEDGED: Cause.CANCEL,
+    Reason.ADDRESS_GONE: Cause.GIVE_UP,
+}
+
 
 class Admission:
-    """It runs inside the store's one writing transaction, which is what serializes it."""
+    """Queues deliveries within `queue_limit`. Call it inside a write, which serializes it."""
 
-    def __init__(
-        self, current: CurrentSetup, clock: Clock, has_worker: Callable[[str], bool]
-    ) -> None:
+    def __init__(self, current: CurrentSetup, clock: Clock) -> None:
         self._current = current
         self._clock = clock
-        self._has_worker = has_worker
 
     def admit(
-        self,
-        tx: Transaction,
-        event: Event,
-        deliveries: Collection[Delivery],
-        *,
-        bulk: bool = False,
-        refusals: Mapping[str, Reason] | None = None,
+        self, tx: Transaction, event: Event, decisions: Iterable[Decision], *, bulk: bool = False
     ) -> None:
-        """Save one event's deliveries, and queue those that are `QUEUED` or say why not.
+        """Carry out the decisions on one event's new or held deliveries."""
+        steady, changes = self._clock.steady(), []
+        # A channel that has turned part of a large audience away takes none of the rest.
+        no_room: dict[str, Reason | None] = dict(tx.expansions.refusals(event.id)) if bulk else {}
+        for decision in decisions:
+            delivery, _, _, instance = decision.candidate
+            if not isinstance(decision, Send):
+                changes.append(hold_or_end(decision, bulk=bulk))
+            elif instance is None:
+                item = InboxItem(event, self._is_actionable(event))
+                changes.append(Change(delivery, Cause.STORE, Reason.STORED, "", decision.address, item))
+            else:
+                if instance.id not in no_room:
+                    no_room[instance.id] = self._make_room(tx, instance, event)
+                if reason := no_room[instance.id]:
+                    cause = Cause.OVERFLOW if reason is Reason.EVICTED else Cause.DROP
+                    changes.append(Change(delivery, cause, reason, "", decision.address))
+                else:
+                    changes.append(enqueue(decision, Cause.QUEUE, steady, bulk=bulk))
+        lifecycle.apply(tx, changes, self._clock.now())
 
-        `refusals` are the channels that have already turned this event out.
-        """
-        by_channel: dict[str, list[Delivery]] = {}
-        for delivery in deliveries:
-            if delivery.status is Status.QUEUED:
-                by_channel.setdefault(delivery.channel, []).append(delivery)
-        admitted = []
-        for channel, queued in by_channel.items():
-            instance = self._current.setup.channels[channel]
-            reason = (refusals or {}).get(channel) or self._make_room(tx, instance, event)
-            if reason is None:
-                admitted.append((instance, queued))
-                continue
-            status = Status.DEAD if reason is Reason.EVICTED else Status.DROPPED
-            for delivery in queued:
-                delivery.end(status, reason, self._clock.now())
-            report_deaths(tx, queued)
-        tx.deliveries.save(deliveries)
-        for instance, queued in admitted:
-            self.enqueue(tx, instance, queued, bulk=bulk)
-
-    def has_room(
-        self, tx: Transaction, instance: ChannelInstance, queued_event: QueuedEvent
-    ) -> bool:
-        taken = tx.queued_events.count(queued_event.channel, queued_event.pool)
-        return taken < instance.settings.queue_limit or tx.queued_events.is_taken(queued_event)
-
-    def enqueue(
-        self,
-        tx: Transaction,
-        instance: ChannelInstance,
-        deliveries: Collection[Delivery],
-        *,
-        bulk: bool,
-    ) -> None:
-        settings, now = instance.settings, self._clock.steady()
-        lifetime = settings.retry.expire_after
-        options = EnqueueOptions(
-            instance.id, entry_pool(instance), settings.ordered, bulk, now, lifetime
-        )
-        addresses = push_subscriptions(tx, deliveries) if instance.to_devices else {}
-        services = (instance.service_of(addresses.get(d.id) or d.address or "") for d in deliveries)
-        tx.queue.add(options, list(zip(deliveries, services, strict=True)))
+    def _is_actionable(self, event: Event) -> bool:
+        declared = self._current.setup.catalog.type_of(event)
+        # Without a subject there would be no way to resolve it.
+        return bool(event.subject and declared and declared.definition.actionable)
 
     def _make_room(self, tx: Transaction, instance: ChannelInstance, event: Event) -> Reason | None:
-        """Returns why there is none."""
-        queued_event = QueuedEvent(instance.id, entry_pool(instance), event.tenant, event.id)
-        if instance.to_devices and not self._has_worker(instance.id):
-            reason = Reason.WORKER_GONE
-        elif self.has_room(tx, instance, queued_event):
+        """Evict an older event if that is needed and allowed, or return why there is no room."""
+        if has_room(tx, instance, event.tenant, event.id):
             return None
-        elif instance.to_devices:
+        if instance.to_devices:
             reason = Reason.QUEUE_FULL
+            tx.installation.count(WEB_PUSH_DROPPED)
+            tx.report(PushDropped(instance.id, reason))
         elif instance.settings.queue_limit == 0 or event.is_own:
             reason = Reason.EVICTED
         else:
-            evict_oldest(tx, queued_event.channel, queued_event.pool, self._clock.now())
+            evict_oldest(tx, instance.id, _entry_pool(instance), self._clock.now())
             return None
         tx.expansions.refuse(event.id, instance.id, reason)
-        if instance.to_devices:
-            tx.installation.count(WEB_PUSH_DROPPED)
-            tx.report(PushDropped(instance.id, reason))
         return reason
 
 
-def entry_pool(instance: ChannelInstance) -> str:
-    return INTAKE if instance.to_devices else ""
+def enqueue(decision: Send, cause: Cause, steady: float, *, bulk: bool) -> Change:
+    """Return the change that puts a delivery at the end of its channel's queue."""
+    delivery, event, _, instance = decision.candidate
+    assert instance
+    settings = instance.settings
+    own_limit = None if delivery.is_digest else event.expire_after
+    lifetime = min(settings.retry.expire_after, own_limit or math.inf)
+    pool = _entry_pool(instance)
+    options = EnqueueOptions(instance.id, pool, settings.ordered, bulk, steady, lifetime)
+    service = instance.service_of(decision.endpoint if instance.to_devices else decision.address)
+    detail = ""
+    if delivery.status is not Status.NEW and decision.address != delivery.address:
+        detail = "the address has changed since it was accepted"
+    return Change(delivery, cause, None, detail, decision.address, Placement(options, service))
+
+
+def hold_or_end(decision: Wait | Refuse, *, bulk: bool = False) -> Change:
+    """Return the change for a delivery that cannot go now."""
+    delivery, event, *_ = decision.candidate
+    if isinstance(decision, Wait):
+        hold = decision.hold._replace(bulk=bulk, urgency=event.priority.rank)
+        return Change(delivery, Cause.HOLD, decision.reason, "", decision.address, hold)
+    cause = _CAUSE_OF_REFUSAL.get(decision.reason, Cause.REFUSE)
+    if delivery.status is Status.NEW:
+        delivery.address = decision.address
+    elif decision.reason is Reason.CHANNEL_REMOVED:
+        cause = Cause.GIVE_UP  # As a dead letter it can be replayed, should the channel come back.
+    return Change(delivery, cause, decision.reason, decision.detail, decision.address)
+
+
+def has_room(tx: Transaction, instance: ChannelInstance, tenant: str, event_id: int) -> bool:
+    """Return whether the event is in the channel's queue already, or fits without an eviction."""
+    queued = QueuedEvent(instance.id, _entry_pool(instance), tenant, event_id)
+    count = tx.queued_events.count(queued.channel, queued.pool)
+    return count < instance.settings.queue_limit or tx.queued_events.contains(queued)
 
 
 def evict_oldest(tx: Transaction, channel: str, pool: str, now: float) -> None:
-    queued_event = tx.queued_events.oldest_of_largest_tenant(channel, pool)
-    withdraw(tx, tx.queued_events.deliveries(queued_event), Reason.EVICTED, now)
-    tx.expansions.refuse(queued_event.event_id, channel, Reason.EVICTED)
+    """Make dead letters of the oldest event of the tenant that has the most in this pool."""
+    oldest = tx.queued_events.oldest_of_largest_tenant(channel, pool)
+    lifecycle.withdraw(tx, tx.queued_events.delivery_ids(oldest), Reason.EVICTED, now)
+    tx.expansions.refuse(oldest.event_id, channel, Reason.EVICTED)
 
 
-def device_id(address: str | None) -> int | None:
-    number = (address or "").removeprefix(DEVICE_PREFIX)
-    return int(number) if number != address and number.isdecimal() and len(number) < 18 else None
-
-
-def push_subscriptions(tx: Transaction, deliveries: Collection[Delivery]) -> dict[int, str]:
-    """By delivery id: the subscription behind its `device:` address, if that still exists."""
-    devices = {d.id: device for d in deliveries if (device := device_id(d.address))}
-    found = tx.devices.subscriptions(set(devices.values())) if devices else {}
-    return {delivery: found[device] for delivery, device in devices.items() if device in found}
+def _entry_pool(instance: ChannelInstance) -> str:
+    return INTAKE if instance.to_devices else ""

@@ -41,6 +41,7 @@ CUT_SHORT = AttemptResult(
 
 
 async def try_once(job: SendJob, instance: ChannelInstance, renderer: Renderer) -> AttemptResult:
+    """Render a claimed delivery and hand it to the channel. It raises nothing."""
     try:
         message = renderer.message(job.claim.delivery, job.content, format_of(instance))
     except Invalid as invalid:
@@ -51,5 +52,5 @@ async def try_once(job: SendJob, instance: ChannelInstance, renderer: Renderer) 
     except Exception as error:
         log.exception("rendering failed", delivery=job.claim.delivery.id)
         return AttemptResult(Outcome.try_later(describe_error(error)[:1000]), TEMPLATE_ERROR)
-    outcome = await instance.send(message, job.address)
+    outcome = await instance.send(message, job.endpoint)
     return AttemptResult(outcome, outcome.kind.value)

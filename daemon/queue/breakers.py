@@ -30,7 +30,7 @@ class SendPermit(NamedTuple):
     """A permit with the breaker that gave it, which may be forgotten before the send ends."""
 
     service: _Service
-    permit: Permit
+    granted: Permit
 
 
 class Breakers:
@@ -44,12 +44,17 @@ class Breakers:
             service.breaker.policy = policy
 
     def forget(self) -> list[str]:
-        """Start afresh. Returns the services that had a breaker."""
+        """Drop every breaker, and return the services that had one."""
         services = list(self._services)
         for service in self._services.values():
             service.breaker.reset()
         self._services.clear()
         return services
+
+    def probe_now(self, now: float) -> None:
+        for service in self._services.values():
+            service.breaker.probe_now(now)
+            service.probed.clear()
 
     def states(self, now: float) -> dict[str, BreakerState]:
         return {name: service.breaker.state(now) for name, service in self._services.items()}
@@ -76,15 +81,15 @@ class Breakers:
         if name not in self._services:
             self._services[name] = _Service(Breaker(self._policy))
         service = self._services[name]
-        permit = service.breaker.permit(now)
-        return SendPermit(service, permit) if permit else None
+        granted = service.breaker.permit(now)
+        return SendPermit(service, granted) if granted else None
 
     def record(
-        self, send_permit: SendPermit, entry: Entry, verdict: Verdict, now: float
+        self, permit: SendPermit, entry: Entry, verdict: Verdict, now: float
     ) -> BreakerState | None:
-        moved = send_permit.service.breaker.record(send_permit.permit, verdict, now)
+        moved = permit.service.breaker.record(permit.granted, verdict, now)
         if moved:
-            send_permit.service.probed.clear()
-        elif send_permit.permit.is_probe:
-            send_permit.service.probed.append(entry)
+            permit.service.probed.clear()
+        elif permit.granted.is_probe:
+            permit.service.probed.append(entry)
         return moved

@@ -1,23 +1,31 @@
 """The half of a dispatcher's transaction that claims work and reads what it takes to do it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from daemon.catalog.renderer import Content
+from daemon.channels.instance import ChannelInstance
+from daemon.loading import Setup
 from daemon.model.clock import Clock
-from daemon.model.delivery import Delivery, Reason, Status
-from daemon.model.event import Event
+from daemon.model.delivery import Delivery, Hold, Reason
 from daemon.model.outcome import Scope
-from daemon.model.quiet_hours import quiet_hold
-from daemon.queue.admission import device_id, push_subscriptions
-from daemon.queue.lifecycle import end
+from daemon.queue import eligibility, lifecycle
+from daemon.queue.admission import enqueue, hold_or_end
+from daemon.queue.eligibility import Decision, Refuse, Send, Wait
+from daemon.queue.lifecycle import Cause, Change
 from daemon.queue.rate_limit import free_by_rate
 from daemon.queue.selection import Capacity, choose
 from daemon.store import Transaction
 from daemon.store.queue import Entry
 
 _EXPIRED_A_STEP = 500
+# A step stops taking further digests once it has this many events to read.
+_EVENTS_A_STEP = 2000
+
+InstanceAt = Callable[[int], ChannelInstance | None]
+"""Gives the instance that sends a queue position."""
 
 
 class Claim(NamedTuple):
@@ -29,8 +37,7 @@ class Claim(NamedTuple):
 
 class SendJob(NamedTuple):
     claim: Claim
-    address: str
-    """What the channel is given: a device's subscription, or where the address has moved to."""
+    endpoint: str
     content: Content
 
 
@@ -43,13 +50,23 @@ class Claimed(NamedTuple):
 
 
 def claim(
-    tx: Transaction, channel: str, capacity: Capacity, clock: Clock, default_zone: str
+    tx: Transaction,
+    setup: Setup,
+    channel: str,
+    capacity: Capacity,
+    instance_at: InstanceAt | None,
+    clock: Clock,
 ) -> Claimed:
+    """End what has expired, and claim what may go now.
+
+    Without `instance_at` the channel is not loaded, and its deliveries wait for it.
+    """
     if tx.channels.paused_since(channel) is not None:
         return Claimed()
     steady, now = clock.steady(), clock.now()
     expired = tx.queue.expired(channel, steady, _EXPIRED_A_STEP)
-    end(tx, expired, Status.DEAD, Reason.EXPIRED, now)
+    reason = Reason.EXPIRED if instance_at else Reason.CHANNEL_REMOVED
+    lifecycle.apply(tx, [Change(delivery, Cause.GIVE_UP, reason) for delivery in expired], now)
     if len(expired) == _EXPIRED_A_STEP:
         return Claimed(next_send_at=steady)
     tx.queue.end_waits(channel, steady)
@@ -58,9 +75,10 @@ def claim(
     times = list(waits.values())
     free, widens_at = free_by_rate(tx, channel, capacity.rate, steady)
     capacity = capacity._replace(slots=int(min(capacity.slots, free)))
-    if capacity.slots and (Scope.CHANNEL, "") not in waits:
+    if instance_at and capacity.slots and (Scope.CHANNEL, "") not in waits:
         entries, look_again = choose(tx, channel, capacity, {service for _, service in waits}, now)
-        jobs = _prepare(tx, _not_waiting(tx, channel, entries, steady), default_zone, now)
+        if ready := _not_waiting(tx, channel, entries, steady):
+            jobs = _claim_eligible(tx, setup, ready, instance_at, clock)
         if look_again or len(jobs) < len(entries):
             times.append(steady)
     if len(jobs) >= free:
@@ -71,6 +89,7 @@ def claim(
 
 
 def _not_waiting(tx: Transaction, channel: str, entries: list[Entry], now: float) -> list[Entry]:
+    """Postpone the entries whose address the provider has put off, and return the rest."""
     if not entries:
         return []
     waits = tx.channels.address_waits(channel, {entry.address for entry in entries}, now)
@@ -79,85 +98,83 @@ def _not_waiting(tx: Transaction, channel: str, entries: list[Entry], now: float
     return [entry for entry in entries if entry.address not in waits]
 
 
-def _prepare(tx: Transaction, entries: list[Entry], default_zone: str, now: float) -> list[SendJob]:
-    if not entries:
+def _claim_eligible(
+    tx: Transaction, setup: Setup, entries: list[Entry], instance_at: InstanceAt, clock: Clock
+) -> list[SendJob]:
+    """Claim the entries that may go just as they are, and make the changes that the others need."""
+    chosen = list(_with_parts(tx, entries))
+    instances = {p.id: instance_at(entry.position) for entry, _, parts in chosen for p in parts}
+    candidates = eligibility.load_candidates(
+        tx, [part for *_, parts in chosen for part in parts], lambda part: instances[part.id]
+    )
+    decisions = iter(eligibility.check(tx, setup, candidates, clock.now()))
+    going: dict[Entry, tuple[Delivery, list[Send]]] = {}
+    changes: list[Change] = []
+    for entry, delivery, parts in chosen:
+        own = list(islice(decisions, len(parts)))
+        sends = [d for d in own if isinstance(d, Send) and d.address == delivery.address]
+        if len(sends) == len(own):
+            going[entry] = delivery, sends
+            continue
+        # A wait must not give it a new lifetime, or it might never expire.
+        time_left = tx.queue.time_left(delivery.channel, entry.position, clock.steady())
+        for part in parts:
+            part.time_left = time_left
+        changes += _instead_of_sending(delivery, own, clock)
+    lifecycle.apply(tx, changes, clock.now())
+    if not going:
         return []
-    deliveries = {d.id: d for d in tx.deliveries.get_many([e.delivery_id for e in entries])}
-    addresses = dict(_usable_addresses(tx, list(deliveries.values()), now))
-    entries = [entry for entry in entries if entry.delivery_id in addresses]
-    contents = _contents(tx, [deliveries[entry.delivery_id] for entry in entries])
-    going = [
-        (entry, content)
-        for entry, content in zip(entries, contents, strict=True)
-        if not _held_for_quiet(tx, deliveries[entry.delivery_id], content, default_zone, now)
-    ]
-    token = tx.claims.make(entry for entry, _ in going)
-    return [
-        SendJob(Claim(token, e, deliveries[e.delivery_id]), addresses[e.delivery_id], content)
-        for e, content in going
-    ]
-
-
-def _held_for_quiet(
-    tx: Transaction, delivery: Delivery, content: Content, default_zone: str, now: float
-) -> bool:
-    """An outage that ends at three in the morning must not wake anyone with its backlog."""
-    events, person, _ = content
-    if person is None or person.quiet_hours is None or delivery.progress:
-        return False
-    holds = [quiet_hold(person, event.priority, default_zone, now) for event in events]
-    if not (all(holds) and (hold := holds[0])):
-        return False
-    parts = tx.deliveries.members_of(delivery.id) if delivery.is_digest else [delivery]
-    if delivery.is_digest:
-        end(tx, [delivery], Status.CANCELLED, Reason.QUIET_HOURS, now)
-    for part in parts:
-        part.digest_id = None
-        part.hold(Reason.QUIET_HOURS, hold)
-    tx.queue.remove([delivery.id])
-    tx.deliveries.save(parts)
-    tx.holds.add([(part, hold) for part in parts], bulk=False)
-    return True
-
-
-def _usable_addresses(
-    tx: Transaction, deliveries: list[Delivery], now: float
-) -> Iterator[tuple[int, str]]:
-    """By delivery id. One whose address has gone since it was queued ends here."""
-    subscriptions = push_subscriptions(tx, deliveries)
-    states = tx.addresses.states({d.address or "" for d in deliveries if d.id not in subscriptions})
-    for delivery in deliveries:
-        address = delivery.address or ""
-        state = states.get((delivery.channel, address))
-        if delivery.id in subscriptions:
-            yield delivery.id, subscriptions[delivery.id]
-        elif device_id(address):
-            end(tx, [delivery], Status.DEAD, Reason.ADDRESS_GONE, now, "the device was removed")
-        elif state and state.off_since is not None:
-            end(tx, [delivery], Status.DEAD, Reason.ADDRESS_GONE, now, state.off_detail)
-        else:
-            yield delivery.id, (state and state.moved_to) or address
-
-
-def _contents(tx: Transaction, deliveries: list[Delivery]) -> list[Content]:
-    event_ids = {
-        d.id: [m.event_id for m in tx.deliveries.members_of(d.id)] if d.is_digest else [d.event_id]
-        for d in deliveries
+    token, claimed = lifecycle.claim(tx, going)
+    sending = [send.candidate.event for entry in claimed for send in going[entry][1]]
+    render_data = {
+        tenant: tx.render_data(tenant, [event for event in sending if event.tenant == tenant])
+        for tenant in {event.tenant for event in sending}
     }
-    events: Mapping[int, Event] = tx.events.get_many({i for ids in event_ids.values() for i in ids})
-    people, render_data = {}, {}
-    for tenant in {delivery.tenant for delivery in deliveries}:
-        names = {d.recipient for d in deliveries if d.tenant == tenant and d.recipient}
-        people[tenant] = tx.recipients.get_many(tenant, names)
-        render_data[tenant] = tx.render_data(
-            tenant, [e for e in events.values() if e.tenant == tenant]
-        )
-    return [
-        Content(
-            # A digest may carry an event and a step of its escalation.
-            [events[i] for i in dict.fromkeys(event_ids[d.id])],
-            people[d.tenant].get(d.recipient),
-            render_data[d.tenant],
-        )
-        for d in deliveries
-    ]
+    jobs = []
+    for entry in claimed:
+        delivery, sends = going[entry]
+        # A digest may carry an event and a step of its escalation.
+        events = {send.candidate.event.id: send.candidate.event for send in sends}
+        person = sends[0].candidate.person
+        seen = render_data[delivery.tenant].seen_by(delivery.recipient)
+        content = Content(list(events.values()), person, seen)
+        jobs.append(SendJob(Claim(token, entry, delivery), sends[0].endpoint, content))
+    return jobs
+
+
+def _with_parts(
+    tx: Transaction, entries: list[Entry]
+) -> Iterator[tuple[Entry, Delivery, list[Delivery]]]:
+    deliveries = {d.id: d for d in tx.deliveries.get_many([e.delivery_id for e in entries])}
+    events = 0
+    for entry in entries:
+        delivery = deliveries[entry.delivery_id]
+        parts = tx.deliveries.parts_of(delivery)
+        for part in parts:
+            part.progress, part.may_have_arrived = delivery.progress, delivery.may_have_arrived
+        yield entry, delivery, parts
+        if (events := events + len(parts)) >= _EVENTS_A_STEP:
+            return
+
+
+def _instead_of_sending(
+    delivery: Delivery, decisions: list[Decision], clock: Clock
+) -> list[Change]:
+    """Return the changes for a delivery, or a digest's members, that cannot go as they are."""
+    changes, gone = [], None
+    for decision in decisions:
+        if isinstance(decision, Refuse) and decision.reason is Reason.ADDRESS_GONE:
+            gone = decision
+        elif not isinstance(decision, Send):
+            changes.append(hold_or_end(decision))
+        elif decision.address == delivery.address:
+            continue
+        elif delivery.is_digest:
+            # Held for no time at all: leaving a hold is what makes digests.
+            hold = Hold(clock.now(), clock.now(), f"readdressed:{delivery.id}")
+            changes.append(hold_or_end(Wait(*decision[:2], Reason.SCHEDULE, hold)))
+        else:
+            changes.append(enqueue(decision, Cause.READDRESS, clock.steady(), bulk=False))
+    if gone:
+        changes.append(Change(delivery, Cause.GIVE_UP, gone.reason, gone.detail, gone.address))
+    return changes

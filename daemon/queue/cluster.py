@@ -1,6 +1,5 @@
-"""This node among others: it says that it is alive, and holds the duties that only one may have."""
+"""This node's heartbeat, and its leases on the jobs that only one node may run."""
 
-import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -11,11 +10,13 @@ from daemon.loading import CurrentSetup
 from daemon.model.bus import TYPES
 from daemon.model.clock import Clock
 from daemon.model.errors import Unavailable
+from daemon.queue.recovery import note_running
 from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
 
 PRUNING = "pruning"
 HEARTBEATS_PER_LEASE = 3
+_SECONDS_BETWEEN_NOTES = 60.0
 
 
 def background_lease(channel_id: str) -> str:
@@ -23,7 +24,7 @@ def background_lease(channel_id: str) -> str:
 
 
 class Cluster(Worker):
-    """On SQLite there is no other node: this rests for good, and every duty is ours."""
+    """Sends the heartbeat. On SQLite there is no other node, and this one leads every job."""
 
     def __init__(self, store: Store, current: CurrentSetup, clock: Clock) -> None:
         super().__init__("cluster", clock, store.bus, TYPES)
@@ -48,7 +49,8 @@ class Cluster(Worker):
 
     async def step(self) -> float:
         if self._store.lease is None:
-            return math.inf
+            await self._store.write(self._note_running)
+            return _SECONDS_BETWEEN_NOTES
         began = time.monotonic()
         try:
             self._leases = await self._store.write(self._heartbeat)
@@ -60,14 +62,24 @@ class Cluster(Worker):
         return self._store.lease / HEARTBEATS_PER_LEASE
 
     async def _leave(self) -> None:
-        """Hand the duties over now. The node still counts as running, for it may be restarting."""
-        if self._leases:
-            self._leases = frozenset()
+        """Give up the leases now. The node still counts as running, for it may be restarting."""
+
+        def leave(tx: Transaction) -> None:
+            self._note_running(tx)
+            if self._store.lease is not None:
+                tx.nodes.hold_leases(())
+
+        self._leases = frozenset()
+        if not self._store.trouble:
             with suppress(Unavailable):
-                await self._store.write(lambda tx: tx.nodes.hold_leases(()))
+                await self._store.write(leave)
+
+    def _note_running(self, tx: Transaction) -> None:
+        note_running(tx, self._clock.steady())
 
     def _heartbeat(self, tx: Transaction) -> frozenset[str]:
         setup = self._current.setup
+        self._note_running(tx)
         tx.nodes.check_in(setup.enabled_ids)
         # Another node may have loaded types that this one has not.
         setup.catalog.recall(tx.installation.remembered_types())

@@ -1,46 +1,60 @@
 """Replaying and purging dead letters, a bounded step a transaction."""
 
-from contextlib import suppress
+from collections import Counter, defaultdict
 from functools import partial
-from itertools import groupby
 from typing import NamedTuple
 
-from daemon.channels.instance import ChannelInstance
 from daemon.loading import CurrentSetup
-from daemon.model.delivery import SMALL_AUDIENCE, Delivery, Status
-from daemon.queue.admission import Admission, entry_pool, push_subscriptions
+from daemon.model.clock import Clock
+from daemon.model.delivery import SMALL_AUDIENCE, Delivery, Reason, Status
+from daemon.queue import eligibility, lifecycle
+from daemon.queue.admission import enqueue, has_room
+from daemon.queue.eligibility import Decision, Refuse, Send
+from daemon.queue.lifecycle import Cause, Change
 from daemon.store import Store, Transaction
 from daemon.store.dead_letters import DeadFilter
-from daemon.store.queued_events import QueuedEvent
 
 _STEP = 500
+# A letter that is refused for one of these stays a dead letter, since the operator can mend that.
+_MENDABLE = (
+    Reason.CHANNEL_REMOVED,
+    Reason.CHANNEL_DISABLED,
+    Reason.INVALID_ADDRESS,
+    Reason.ADDRESS_GONE,
+)
 
 
 class Replay(NamedTuple):
     replayed: int
     left: int
     """Those whose queue is full, or whose channel or device is gone. They stay dead letters."""
+    skipped: int
+    """Those that may no longer go to their person. History says why."""
 
 
 class DeadLetterQueue:
-    def __init__(self, store: Store, current: CurrentSetup, admission: Admission) -> None:
+    def __init__(self, store: Store, current: CurrentSetup, clock: Clock) -> None:
         self._store = store
         self._current = current
-        self._admission = admission
+        self._clock = clock
 
     async def replay(self, wanted: DeadFilter) -> Replay:
-        replayed, seen, after = 0, 0, 0
+        """Queue dead letters again, as far as they may still go and there is room."""
+        causes: Counter[Cause | None] = Counter()
         # Or the replay would never end while new letters keep dying.
         newest = await self._store.read(lambda tx: tx.dead_letters.newest(wanted, None, 1))
+        after = 0
         while newest and after < newest[0].id:
-            letters = await self._store.write(partial(self._replay_step, wanted, after))
-            if not letters:
+            done = await self._store.write(partial(self._replay_step, wanted, after))
+            if not done:
                 break
-            replayed += sum(letter.status is Status.QUEUED for letter in letters)
-            seen, after = seen + len(letters), letters[-1].id
-        return Replay(replayed, seen - replayed)
+            causes.update(done.values())
+            after = max(done)
+        return Replay(causes[Cause.REPLAY], causes[None], causes[Cause.REFUSE_REPLAY])
 
     async def purge(self, wanted: DeadFilter) -> int:
+        """Take dead letters off the list, and return how many. History still says they died."""
+
         def step(tx: Transaction) -> int:
             ids = [letter.id for letter in tx.dead_letters.oldest(wanted, 0, _STEP)]
             tx.dead_letters.purge(ids)
@@ -51,41 +65,63 @@ class DeadLetterQueue:
             purged += count
         return purged + count
 
-    def _replay_step(self, wanted: DeadFilter, after: int, tx: Transaction) -> list[Delivery]:
-        letters = tx.dead_letters.oldest(wanted, after, _STEP)
-        by_place = sorted(letters, key=_place_of)
-        for (event_id, channel, tenant), group in groupby(by_place, key=_place_of):
-            instance = self._current.setup.enabled(channel)
-            if instance is None:
-                continue
-            queued_event = QueuedEvent(channel, entry_pool(instance), tenant, event_id)
-            revived = _readdress(tx, instance, list(group))
-            if revived and self._admission.has_room(tx, instance, queued_event):
-                for letter in revived:
-                    letter.status, letter.reason, letter.finished_at = Status.QUEUED, None, None
-                tx.addresses.switch_on((channel, letter.address or "") for letter in revived)
-                tx.deliveries.save(revived)
-                self._admission.enqueue(tx, instance, revived, bulk=len(revived) > SMALL_AUDIENCE)
-        return letters
+    def _replay_step(
+        self, wanted: DeadFilter, after: int, tx: Transaction
+    ) -> dict[int, Cause | None]:
+        """Replay the next letters, and return what became of each by its id."""
+        by_event: defaultdict[tuple[int, str], dict[int, list[Delivery]]] = defaultdict(dict)
+        letters, rows = {}, 0
+        for letter in tx.dead_letters.oldest(wanted, after, _STEP):
+            letters[letter.id] = letter
+            parts = tx.deliveries.parts_of(letter)
+            by_event[letter.event_id, letter.channel][letter.id] = parts
+            if (rows := rows + len(parts)) >= _STEP:
+                break
+        done: dict[int, Cause | None] = dict.fromkeys(letters)
+        for _, group in sorted(by_event.items()):
+            done |= self._replay(tx, [(letters[number], group[number]) for number in group])
+        return done
+
+    def _replay(
+        self, tx: Transaction, letters: list[tuple[Delivery, list[Delivery]]]
+    ) -> dict[int, Cause]:
+        """Replay one event's letters on one channel, each given with its parts."""
+        setup, now, first = self._current.setup, self._clock.now(), letters[0][0]
+        instance = setup.enabled(first.channel)
+        if instance is None:
+            return {}
+        parts = [part for _, own in letters for part in own]
+        candidates = eligibility.load_candidates(tx, parts, lambda _: instance)
+        decisions = iter(eligibility.check(tx, setup, candidates, now, is_operator=True))
+        fits = has_room(tx, instance, first.tenant, first.event_id)
+        steady, bulk = self._clock.steady(), len(letters) > SMALL_AUDIENCE
+        done: dict[int, Cause] = {}
+        changes: list[Change] = []
+        for letter, own_parts in letters:
+            own = [next(decisions) for _ in own_parts]
+            changes += (refusals := _refusals(own))
+            send = next((decision for decision in own if isinstance(decision, Send)), None)
+            if len(refusals) == len(own):
+                done[letter.id] = Cause.REFUSE_REPLAY
+            elif send and fits:
+                done[letter.id] = Cause.REPLAY
+                whole = send._replace(candidate=send.candidate._replace(delivery=letter))
+                changes.append(enqueue(whole, Cause.REPLAY, steady, bulk=bulk))
+        made = lifecycle.apply(tx, changes, now)
+        if addresses := {c.address or "" for c in made if c.cause is Cause.REPLAY}:
+            tx.addresses.switch_on((instance.id, address) for address in addresses)
+            # The operator has asked for it now, whatever wait the provider asked for earlier.
+            tx.channels.clear_waits(instance.id, addresses)
+            tx.queue.end_all_waits(instance.id, addresses)
+        return done
 
 
-def _place_of(letter: Delivery) -> tuple[int, str, str]:
-    return letter.event_id, letter.channel, letter.tenant
-
-
-def _readdress(
-    tx: Transaction, instance: ChannelInstance, letters: list[Delivery]
-) -> list[Delivery]:
-    """A mistyped address is mended on the recipient, so a replay goes to the one they have now."""
-    if instance.to_devices:
-        existing = push_subscriptions(tx, letters)
-        return [letter for letter in letters if letter.id in existing]
-    people = tx.recipients.get_many(letters[0].tenant, {letter.recipient for letter in letters})
-    for letter in letters:
-        person = people.get(letter.recipient)
-        if address := person and person.address_for(instance.id, instance.type):
-            with suppress(ValueError):
-                checked = instance.check_address(address)
-                if checked != letter.address:
-                    letter.address, letter.progress = checked, None
-    return letters
+def _refusals(decisions: list[Decision]) -> list[Change]:
+    """Return the changes that end those parts of a letter which may no longer go."""
+    changes = []
+    for decision in decisions:
+        if isinstance(decision, Refuse) and decision.reason not in _MENDABLE:
+            part = decision.candidate.delivery
+            cause = Cause.REFUSE if part.status is Status.MERGED else Cause.REFUSE_REPLAY
+            changes.append(Change(part, cause, decision.reason, decision.detail, decision.address))
+    return changes

@@ -17,19 +17,16 @@ from daemon.config.channel import ChannelSettings, DeviceChannelSettings
 from daemon.loading import CurrentSetup
 from daemon.model.bus import queue_topic
 from daemon.model.clock import Clock
-from daemon.model.delivery import Reason, Status
-from daemon.queue.claiming import Claimed, claim
+from daemon.queue.claiming import Claimed, InstanceAt, claim
 from daemon.queue.cluster import HEARTBEATS_PER_LEASE, Cluster, background_lease
 from daemon.queue.generations import Generation
-from daemon.queue.lifecycle import end
 from daemon.queue.recording import Result, record
-from daemon.queue.recovery import abandoned_sends
+from daemon.queue.recovery import abandoned_sends, retry_at_once
 from daemon.queue.selection import Capacity
 from daemon.queue.sender import Sender
 from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
 
-_ORPHANS_A_STEP = 500
 _NO_LIMIT = 2**31
 # While shutting down, a wait this short is sat out: it is a rate being kept, not an outage.
 _DRAIN_PATIENCE = 1.5
@@ -43,7 +40,9 @@ class _Plan(NamedTuple):
     results: Sequence[Result]
     renewing: Sequence[tuple[int, int]]
     recovered: frozenset[str]
-    orphaned: Sequence[range]
+    resets: int
+    reconnections: int
+    instance_at: InstanceAt | None
     retired: Sequence[tuple[Generation, Sequence[range]]]
     capacity: Capacity
 
@@ -83,20 +82,22 @@ class Dispatcher(Worker):
 
     async def step(self) -> float:
         sender = self.sender
-        self._tend_background()
+        self._update_background()
         began = self._clock.steady()
         plan = self._plan(began)
         claimed, finished = await self._store.write(partial(self._transact, plan))
         self._is_first_step = False
         del sender.results[: len(plan.results)]
         sender.recovered -= plan.recovered
+        sender.resets -= plan.resets
+        sender.reconnections -= plan.reconnections
         if plan.renewing or not sender.running:
             self._renewed_at = began
         for job in claimed.jobs:
             sender.start(job, self._tasks)
         for generation in finished:
-            self._dismiss(generation)
-        return self._rest(claimed, plan.capacity, began)
+            self._close_retired(generation)
+        return self._seconds_to_rest(claimed, plan.capacity, began)
 
     def _plan(self, now: float) -> _Plan:
         sender, lease = self.sender, self._store.lease or math.inf
@@ -109,15 +110,14 @@ class Dispatcher(Worker):
             results=tuple(sender.results),
             renewing=sender.running_claims() if is_renewal_due else (),
             recovered=frozenset(sender.recovered),
-            orphaned=sender.generations.orphaned(),
-            retired=[
-                (generation, tuple(generation.positions))
-                for generation in sender.generations.retired
-            ],
+            resets=sender.resets,
+            reconnections=sender.reconnections,
+            instance_at=sender.generations.snapshot(),
+            retired=[(each, each.positions) for each in sender.generations.retired],
             capacity=Capacity(
                 slots=sender.free_slots if self._may_claim else 0,
                 started=sender.started,
-                shut=sender.breakers.not_closed(),
+                failing=sender.breakers.not_closed(),
                 probes=sender.breakers.due_probes(now),
                 service_limit=two_stages.service_queue_limit if two_stages else _NO_LIMIT,
                 rate=sender.settings.rate,
@@ -125,19 +125,14 @@ class Dispatcher(Worker):
         )
 
     def _transact(self, plan: _Plan, tx: Transaction) -> tuple[Claimed, list[Generation]]:
-        """Also returns the retired instances that have nothing left to send."""
+        """Record and claim. Also returns the retired generations with nothing left to send."""
         self._record(plan, tx)
         setup = self._current.setup
         if setup.enabled(self.id):
             self._successors.clear()
         elif self._is_left_to_others(tx):
             return Claimed(), [generation for generation, _ in plan.retired]
-        else:
-            for span in plan.orphaned:
-                if orphans := tx.queue.unclaimed_in(self.id, span, _ORPHANS_A_STEP):
-                    end(tx, orphans, Status.DEAD, Reason.CHANNEL_REMOVED, self._clock.now())
-                    return Claimed(next_send_at=0), []
-        claimed = claim(tx, self.id, plan.capacity, self._clock, setup.config.server.timezone)
+        claimed = claim(tx, setup, self.id, plan.capacity, plan.instance_at, self._clock)
         events = (event for job in claimed.jobs for event in job.content.events)
         if any(event.declared and not setup.catalog.version_of(event) for event in events):
             # Another node has loaded the type a moment ago.
@@ -149,7 +144,10 @@ class Dispatcher(Worker):
         ]
 
     def _is_left_to_others(self, tx: Transaction) -> bool:
-        """Also once they have removed it too: the last of them finishes what it admitted."""
+        """Return whether another node sends this removed channel's backlog.
+
+        That holds even once they have removed it too: the last of them finishes what it admitted.
+        """
         running = tx.nodes.running()
         self._successors.update(node for node, channels in running.items() if self.id in channels)
         return not self._successors.isdisjoint(running)
@@ -168,17 +166,19 @@ class Dispatcher(Worker):
         for service in plan.recovered:
             tx.queue.end_fault_waits(self.id, service)
             tx.fallbacks.end_outage(self.id, service)
+        if plan.resets:
+            retry_at_once(tx, self.id, is_reconnected=plan.reconnections > 0)
 
-    def _rest(self, claimed: Claimed, capacity: Capacity, began: float) -> float:
+    def _seconds_to_rest(self, claimed: Claimed, capacity: Capacity, began: float) -> float:
         sender, now = self.sender, self._clock.steady()
         if self.is_draining and not (sender.running or sender.results or sender.recovered):
-            patience = 0 if capacity.shut else _DRAIN_PATIENCE
+            patience = 0 if capacity.failing else _DRAIN_PATIENCE
             self.is_done = not self._may_claim or claimed.next_send_at > now + patience
         probe_at = sender.breakers.next_probe_at(began)
         return min(claimed.next_send_at, claimed.next_expiry, probe_at) - now
 
-    def _tend_background(self) -> None:
-        """Only the current instance on one node runs in the background: a bot has one poller."""
+    def _update_background(self) -> None:
+        """Run the current instance's background work, on one node only: a bot has one poller."""
         generations = self.sender.generations
         is_ours = self._cluster.is_leader(background_lease(self.id))
         for generation in (
@@ -192,7 +192,7 @@ class Dispatcher(Worker):
             current.background = anyio.CancelScope()
             self._tasks.start_soon(_run_within, current.background, current.instance)
 
-    def _dismiss(self, generation: Generation) -> None:
+    def _close_retired(self, generation: Generation) -> None:
         if not generation.running:
             self.sender.generations.retired.remove(generation)
             if generation.instance:

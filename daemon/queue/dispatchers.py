@@ -34,7 +34,7 @@ class Dispatchers:
             self._tasks.cancel_scope.cancel()
 
     def follow_setup(self, position: int, with_backlog: Iterable[str] = ()) -> None:
-        """Hand each channel its instance in the live setup, for queue positions from this on."""
+        """Hand each channel its instance in the current setup, from this queue position on."""
         setup = self._current.setup
         for channel_id in {*setup.channels, *self.by_channel, *with_backlog}:
             if channel_id not in self.by_channel:
@@ -46,11 +46,8 @@ class Dispatchers:
                 self._tasks.start_soon(_run, dispatcher, self._ended[-1])
             self.by_channel[channel_id].sender.adopt(setup.enabled(channel_id), position)
 
-    def has_worker(self, channel_id: str) -> bool:
-        dispatcher = self.by_channel.get(channel_id)
-        return dispatcher is not None and dispatcher.is_alive and not dispatcher.is_draining
-
     async def drain(self, seconds: float) -> None:
+        """Send what can be sent within this time, then cut the rest short and record that."""
         for may_claim, share in ((True, _CLAIMING_SHARE), (False, 1 - _CLAIMING_SHARE)):
             for dispatcher in self.by_channel.values():
                 dispatcher.drain(may_claim=may_claim)

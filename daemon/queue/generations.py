@@ -4,59 +4,79 @@ Queue positions only rise, so an instance admitted exactly the positions between
 next. Nothing needs storing: after a restart or a replay a delivery is the current instance's.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import anyio
 
-from daemon.breaker import Verdict
 from daemon.channels.instance import ChannelInstance
+from daemon.queue.claiming import InstanceAt
 
 _NO_END = 2**62
 
 
 @dataclass(eq=False)
 class Generation:
+    """A channel's settings between two reloads, and the queue positions that they send."""
+
     instance: ChannelInstance | None
     """`None` while the channel is removed or disabled."""
-    positions: list[range]
-    failures: int = 0
-    """Channel faults in a row, whatever the breaker made of them."""
+    positions: tuple[range, ...] = ()
+    """Only a retired generation has any. The current one sends all that no other does."""
+    is_failing: bool = False
+    """Its last attempt was a channel fault, or was put off for long."""
     running: int = 0
     background: anyio.CancelScope | None = field(default=None, repr=False)
 
 
 class Generations:
     def __init__(self) -> None:
-        self.current = Generation(None, [range(_NO_END)])
+        self.current = Generation(None)
         self.retired: list[Generation] = []
 
     def succeed(self, instance: ChannelInstance | None, position: int) -> None:
+        """Retire the current generation. From this queue position on, `instance` admits."""
         old = self.current
-        old.positions = [range(span.start, min(span.stop, position)) for span in old.positions]
-        self.retired.append(old)
-        self.current = Generation(instance, [range(position, _NO_END)])
-        self._hand_over(old)
+        if old.instance:
+            old.positions = self._unowned_before(position)
+            self.retired.append(old)
+        self.current = Generation(instance)
+        if old.is_failing:
+            self.hand_over(old)
 
-    def orphaned(self) -> Sequence[range]:
-        """The positions that no instance is left to send."""
-        if self.current.instance:
-            return ()
-        return tuple(self.current.positions) if self.retired else (range(_NO_END),)
+    def hand_over(self, generation: Generation | None = None) -> None:
+        """Move the backlog of one retired generation, or of all, to the current one.
+
+        If the channel is not loaded any more, all of its backlog then waits for it.
+        """
+        for retired in self.retired:
+            if generation in (None, retired) or self.current.instance is None:
+                retired.positions = ()
 
     def of(self, position: int) -> Generation:
-        holders = (t for t in self.retired if any(position in span for span in t.positions))
-        return next(holders, self.current)
+        """Return the generation that sends this position."""
+        return _owner(self._owners(), position) or self.current
 
-    def record(self, generation: Generation, verdict: Verdict) -> None:
-        if verdict is not Verdict.NEUTRAL:
-            generation.failures = generation.failures + 1 if verdict is Verdict.FAILURE else 0
-        if generation is not self.current:
-            self._hand_over(generation)
+    def snapshot(self) -> InstanceAt | None:
+        """Return `of` for use on another thread, or `None` if no instance can send anything."""
+        if not (owners := self._owners()):
+            return None
+        return lambda position: (owner := _owner(owners, position)) and owner.instance
 
-    def _hand_over(self, retired: Generation) -> None:
-        """An old instance that keeps failing gives its deliveries up: it may be what was mended."""
-        instance = retired.instance
-        if instance is None or retired.failures >= instance.settings.breaker.threshold:
-            self.current.positions += retired.positions
-            retired.positions = []
+    def _owners(self) -> list[tuple[Generation, tuple[range, ...]]]:
+        owners = [(each, each.positions) for each in self.retired if each.positions]
+        if self.current.instance:
+            return [*owners, (self.current, (range(_NO_END),))]
+        # A delivery that is queued anew while the channel drains goes with the latest settings.
+        return [*owners, (owners[-1][0], (range(_NO_END),))] if owners else []
+
+    def _unowned_before(self, position: int) -> tuple[range, ...]:
+        spans, start = [], 0
+        owned = (span for each in self.retired for span in each.positions)
+        for span in (*sorted(owned, key=lambda span: span.start), range(position, _NO_END)):
+            spans.append(range(start, span.start))
+            start = span.stop
+        return tuple(filter(None, spans))
+
+
+def _owner(owners: list[tuple[Generation, tuple[range, ...]]], position: int) -> Generation | None:
+    return next((each for each, spans in owners if any(position in s for s in spans)), None)

@@ -1,68 +1,346 @@
-"""Ending pending deliveries other than by an attempt."""
+"""A delivery's life: the transitions between its statuses, and all that goes with each.
 
-from collections import Counter
-from collections.abc import Collection, Iterable
+Nothing else writes a status, or adds or removes a queue row or a hold. Other modules decide what
+should happen and call `apply`, which does it only if the table allows it from the stored state.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from enum import StrEnum
+from typing import NamedTuple
 
 from daemon.model.bus import DeadLettered
-from daemon.model.delivery import Delivery, Reason, Status
+from daemon.model.delivery import Attempt, Delivery, Hold, Reason, Status
+from daemon.model.escalation import StepState
+from daemon.model.event import Event
 from daemon.store import Transaction
+from daemon.store.claims import Retry
+from daemon.store.deliveries import StoredState
+from daemon.store.notices import Notice, NoticeKind
+from daemon.store.queue import EnqueueOptions, Entry
+from daemon.store.subjects import SubjectState
+
+_STEP = 500
+_ATTEMPTS_KEPT = 50
+_DRAFT = StoredState(Status.NEW, is_member=False, claim=None, withdrawn=None)
 
 
-def end(
-    tx: Transaction,
-    deliveries: Collection[Delivery],
-    status: Status,
-    reason: Reason,
-    now: float,
-    detail: str | None = None,
-) -> None:
-    """For deliveries that are not being sent. Without `detail`, each keeps its last error."""
-    if not deliveries:
-        return
-    for delivery in deliveries:
-        delivery.end(status, reason, now, delivery.detail if detail is None else detail)
-    ids = [delivery.id for delivery in deliveries]
-    tx.queue.remove(ids)
-    tx.holds.remove(ids)
-    tx.deliveries.save(deliveries)
-    report_deaths(tx, deliveries)
+class Cause(StrEnum):
+    """Why a delivery changes its status. The values label the diagram in the manual."""
+
+    QUEUE = "due"
+    STORE = "due, for the inbox"
+    HOLD = "must wait"
+    MERGE = "due with others"
+    REFUSE = "refused"
+    OVERFLOW = "no room"
+    DROP = "no room for a push"
+    GIVE_UP = "given up"
+    READDRESS = "new address"
+    CANCEL = "withdrawn"
+    CLAIM = "claimed"
+    ACCEPT = "accepted"
+    RETRY = "to be retried"
+    FAIL = "failed for good"
+    ABORT = "failed after it was withdrawn"
+    REPLAY = "replayed"
+    REFUSE_REPLAY = "replay refused"
+    TAKE_OVER = "shared address freed"
+    RESTORE = "config put back"
+
+
+class Transition(NamedTuple):
+    sources: tuple[Status, ...]
+    target: Status
+
+
+_UNSENT = (Status.NEW, Status.HELD, Status.QUEUED, Status.MERGED)
+_NOT_YET_QUEUED = (Status.NEW, Status.HELD)
+_DEAD_LETTER = (Status.DEAD, Status.DROPPED)
+
+TRANSITIONS: dict[Cause, Transition] = {
+    Cause.QUEUE: Transition(_NOT_YET_QUEUED, Status.QUEUED),
+    Cause.STORE: Transition(_NOT_YET_QUEUED, Status.SENT),
+    Cause.HOLD: Transition(_UNSENT, Status.HELD),
+    Cause.MERGE: Transition((Status.HELD,), Status.MERGED),
+    Cause.REFUSE: Transition(_UNSENT, Status.SKIPPED),
+    Cause.OVERFLOW: Transition(_NOT_YET_QUEUED, Status.DEAD),
+    Cause.DROP: Transition(_NOT_YET_QUEUED, Status.DROPPED),
+    Cause.GIVE_UP: Transition((Status.HELD, Status.QUEUED), Status.DEAD),
+    Cause.READDRESS: Transition((Status.QUEUED,), Status.QUEUED),
+    Cause.CANCEL: Transition(_UNSENT, Status.CANCELLED),
+    Cause.CLAIM: Transition((Status.QUEUED,), Status.SENDING),
+    Cause.ACCEPT: Transition((Status.SENDING,), Status.SENT),
+    Cause.RETRY: Transition((Status.SENDING,), Status.QUEUED),
+    Cause.FAIL: Transition((Status.SENDING,), Status.DEAD),
+    Cause.ABORT: Transition((Status.SENDING,), Status.CANCELLED),
+    Cause.REPLAY: Transition(_DEAD_LETTER, Status.QUEUED),
+    Cause.REFUSE_REPLAY: Transition(_DEAD_LETTER, Status.SKIPPED),
+    Cause.TAKE_OVER: Transition((Status.SKIPPED,), Status.HELD),
+    Cause.RESTORE: Transition((Status.NEW, Status.SKIPPED), Status.DEAD),
+}
+_STARTS_FALLBACK = (Cause.OVERFLOW, Cause.DROP, Cause.GIVE_UP, Cause.FAIL)
+
+
+class Placement(NamedTuple):
+    """Where in the queues a delivery goes."""
+
+    options: EnqueueOptions
+    service: str
+
+
+class InboxItem(NamedTuple):
+    event: Event
+    actionable: bool
+
+
+class Attempted(NamedTuple):
+    """How a claim ended."""
+
+    token: int
+    attempt: Attempt | None
+    retry: Retry
+
+
+class Change(NamedTuple):
+    """A transition that is asked for."""
+
+    delivery: Delivery
+    cause: Cause
+    reason: Reason | None = None
+    detail: str | None = None
+    """`None` keeps what it has, which may be its last error."""
+    address: str | None = None
+    """`None` keeps what it has."""
+    terms: Hold | Placement | InboxItem | Attempted | Delivery | None = None
+    """What the new status needs. For `MERGE` that is the digest."""
+
+
+def apply(tx: Transaction, changes: Sequence[Change], now: float) -> list[Change]:
+    """Make the changes that the table allows, with their side effects, and return those.
+
+    It updates each `Delivery` in place. Of several changes to one, only the first is considered.
+    """
+    if not changes:
+        return []
+    stored = [c.delivery.id for c in changes if c.delivery.status is not Status.NEW]
+    states = tx.deliveries.states(stored)
+    batch, made = _Batch(tx, now), []
+    for change in changes:
+        delivery = change.delivery
+        state = _DRAFT if delivery.status is Status.NEW else states.pop(delivery.id, None)
+        if state and _is_allowed(change, state):
+            made.append(_if_withdrawn(change, state))
+            batch.add(made[-1], state)
+    batch.write()
+    batch.follow_up()
+    return made
+
+
+def claim(tx: Transaction, entries: Collection[Entry]) -> tuple[int, list[Entry]]:
+    """Make the `CLAIM` transition, and return the token with the entries that it holds.
+
+    Sending is stored as a claim on the queue row, so this touches nothing else.
+    """
+    token, positions = tx.claims.make([entry.position for entry in entries])
+    return token, [entry for entry in entries if entry.position in positions]
 
 
 def withdraw(
-    tx: Transaction, deliveries: Iterable[Delivery], reason: Reason, now: float, detail: str = ""
+    tx: Transaction, ids: Sequence[int], reason: Reason, now: float, detail: str = ""
 ) -> list[Delivery]:
-    """End pending deliveries, and return those that were stopped in time.
+    """Stop these deliveries from going out, and return those that were stopped in time.
 
     One that is being sent counts as sent if that succeeds, and otherwise ends with `reason`.
+    A dead letter stays dead, but can no longer be replayed.
     """
-    stopped, digests = [], set()
-    for delivery in deliveries:
-        if delivery.digest_id is None:
-            if not tx.claims.withdraw(delivery.id, reason):
-                stopped.append(delivery)
-        elif delivery.status is not Status.SENDING:
-            digests.add(delivery.digest_id)
-            delivery.digest_id, delivery.attempts = None, []
-            stopped.append(delivery)
-    end(tx, stopped, status_when_withdrawn(reason), reason, now, detail)
-    for digest_id in digests:
-        if not tx.deliveries.members_of(digest_id):
-            end(tx, tx.deliveries.get_many([digest_id]), Status.CANCELLED, reason, now, detail)
-    # What stood behind them may go now.
-    for channel in {delivery.channel for delivery in stopped}:
-        tx.queue.wake(channel)
+    cause = Cause.GIVE_UP if reason is Reason.EVICTED else Cause.CANCEL
+    stopped = []
+    for start in range(0, len(ids), _STEP):
+        states = tx.deliveries.states(ids[start : start + _STEP])
+        running = [number for number in states if states[number].status is Status.SENDING]
+        tx.claims.withdraw(running, reason)
+        tx.deliveries.mark_members(running, reason)
+        tx.dead_letters.purge([number for number in states if states[number].status.is_dead_letter])
+        changes = [Change(d, cause, reason, detail) for d in tx.deliveries.get_many(states)]
+        stopped += [change.delivery for change in apply(tx, changes, now)]
     return stopped
 
 
-def status_when_withdrawn(reason: Reason) -> Status:
-    return Status.DEAD if reason is Reason.EVICTED else Status.CANCELLED
+def pass_on_addresses(tx: Transaction, freed: Iterable[tuple[Delivery, str]], now: float) -> None:
+    """Give each address that a delivery will not use to the next person who shares it."""
+    for delivery, address in freed:
+        if successor := tx.deliveries.next_at_address(delivery, address):
+            event = tx.events.get_many([delivery.event_id])[delivery.event_id]
+            due = max(now, event.send_at or 0)
+            change = Change(successor, Cause.TAKE_OVER, Reason.SCHEDULE, "", terms=Hold(due, due))
+            apply(tx, [change], now)
 
 
-def report_deaths(tx: Transaction, deliveries: Iterable[Delivery]) -> None:
-    """The daemon's own events die quietly, or the news of each death could cause the next."""
-    dead = [delivery for delivery in deliveries if delivery.status is Status.DEAD]
-    if dead:
-        events = tx.events.get_many({delivery.event_id for delivery in dead})
-        deaths = Counter((d.channel, d.reason) for d in dead if not events[d.event_id].is_own)
-        for (channel, reason), letters in deaths.items():
-            tx.report(DeadLettered(channel, reason or Reason.REJECTED, letters))
+def preview(change: Change) -> Delivery:
+    """Return a copy of the delivery as the change would leave it, without storing anything."""
+    delivery = replace(change.delivery)
+    _set_fields(delivery, change, 0.0)
+    return delivery
+
+
+def _source(state: StoredState) -> Status | None:
+    """Return the status that a transition starts from. A member can leave only an unsent digest."""
+    if not state.is_member:
+        return state.status
+    return Status.MERGED if state.status is Status.QUEUED or state.status.is_dead_letter else None
+
+
+def _is_allowed(change: Change, state: StoredState) -> bool:
+    if _source(state) not in TRANSITIONS[change.cause].sources:
+        return False
+    # A node that comes late must not overwrite the one that has taken over its claim.
+    return state.claim == (change.terms.token if isinstance(change.terms, Attempted) else None)
+
+
+def _if_withdrawn(change: Change, state: StoredState) -> Change:
+    """Turn the failure of a send that was withdrawn meanwhile into that withdrawal."""
+    if state.withdrawn is None or change.cause is Cause.ACCEPT:
+        return change
+    cause = Cause.FAIL if state.withdrawn is Reason.EVICTED else Cause.ABORT
+    return change._replace(cause=cause, reason=state.withdrawn)
+
+
+def _set_fields(delivery: Delivery, change: Change, now: float) -> None:
+    delivery.status, delivery.reason = TRANSITIONS[change.cause].target, change.reason
+    has_ended = not delivery.status.is_pending and delivery.status is not Status.MERGED
+    delivery.finished_at = now if has_ended else None
+    delivery.digest_id = None
+    if change.detail is not None:
+        delivery.detail = change.detail
+    if change.address not in (None, delivery.address):
+        delivery.address, delivery.progress = change.address, None
+    if change.cause is Cause.REPLAY:
+        delivery.time_left = None
+    match change.terms:
+        case Attempted(attempt=Attempt() as attempt):
+            # The first says how the trouble began.
+            first, later = delivery.attempts[:1], delivery.attempts[1:]
+            delivery.attempts = [*first, *later[2 - _ATTEMPTS_KEPT :], attempt]
+        case Hold() as hold:
+            delivery.held_until = hold.release_at
+        case Delivery() as digest:
+            delivery.digest_id = digest.id
+
+
+class _Batch:
+    """Allowed changes, gathered so that each statement and side effect runs once for all."""
+
+    def __init__(self, tx: Transaction, now: float) -> None:
+        self._tx = tx
+        self._now = now
+        self._changes: list[Change] = []
+        self._from: defaultdict[Status | None, list[Change]] = defaultdict(list)
+        self._digests_left: dict[int, Change] = {}
+        self._freed_addresses: list[tuple[Delivery, str]] = []
+
+    def add(self, change: Change, state: StoredState) -> None:
+        delivery, source = change.delivery, _source(state)
+        if source is Status.MERGED and delivery.digest_id:
+            self._digests_left[delivery.digest_id] = change
+            delivery.progress = None
+        is_refused = change.cause in (Cause.REFUSE, Cause.REFUSE_REPLAY)
+        gives_up_address = is_refused or change.address not in (None, delivery.address)
+        if gives_up_address and delivery.address and source is not Status.NEW:
+            self._freed_addresses.append((delivery, delivery.address))
+        _set_fields(delivery, change, self._now)
+        self._changes.append(change)
+        self._from[source].append(change)
+
+    def write(self) -> None:
+        """Store the deliveries, and move their queue, hold and inbox rows."""
+        tx, drafts = self._tx, self._from.pop(Status.NEW, [])
+        if drafts:
+            tx.deliveries.insert([(c.delivery, _starts_fallback(c)) for c in drafts])
+        if stored := [change for changes in self._from.values() for change in changes]:
+            tx.deliveries.update((c.delivery, _starts_fallback(c)) for c in stored)
+        if held := self._from.get(Status.HELD):
+            tx.holds.remove(change.delivery.id for change in held)
+        if queued := (*self._from.get(Status.QUEUED, ()), *self._from.get(Status.SENDING, ())):
+            tx.queue.remove(c.delivery.id for c in queued if c.cause is not Cause.RETRY)
+        for channel in {change.delivery.channel for change in self._from.get(Status.QUEUED, ())}:
+            tx.queue.wake(channel)  # What stood behind them may go now.
+        self._add_rows()
+
+    def follow_up(self) -> None:
+        """Do what the changes mean for other deliveries, and for the operator."""
+        tx = self._tx
+        if any(map(_starts_fallback, self._changes)):
+            tx.fallbacks.wake()
+        if dead := [c.delivery for c in self._changes if c.delivery.status is Status.DEAD]:
+            _report_deaths(tx, dead)
+        for change in self._from.get(Status.SENDING, ()):
+            if change.delivery.is_digest and change.cause is not Cause.ACCEPT:
+                _withdraw_marked_members(tx, change.delivery, self._now)
+        for digest_id, change in self._digests_left.items():
+            _after_member_left(tx, digest_id, change, self._now)
+        pass_on_addresses(tx, self._freed_addresses, self._now)
+        silenced = {
+            change.delivery.event_id
+            for changes in self._from.values()
+            for change in changes
+            if change.delivery.status in (Status.CANCELLED, Status.SKIPPED)
+        }
+        # An event that was taken back for everybody has nothing left to escalate.
+        for event_id in tx.escalations.waiting_among(silenced):
+            if tx.deliveries.is_withdrawn(event_id) and not tx.expansions.is_running(event_id):
+                tx.escalations.end(event_id, StepState.CANCELLED)
+
+    def _add_rows(self) -> None:
+        tx = self._tx
+        holds, retries = [], []
+        placed: defaultdict[EnqueueOptions, list[tuple[Delivery, str]]] = defaultdict(list)
+        inbox: dict[int, tuple[InboxItem, list[str]]] = {}
+        for delivery, cause, _, _, _, terms in self._changes:
+            if isinstance(terms, Placement):
+                placed[terms.options].append((delivery, terms.service))
+            elif isinstance(terms, InboxItem):
+                inbox.setdefault(terms.event.id, (terms, []))[1].append(delivery.recipient)
+            elif isinstance(terms, Hold):
+                holds.append((delivery, terms))
+            elif isinstance(terms, Attempted) and cause is Cause.RETRY:
+                retries.append((delivery.id, terms.retry))
+        for options, deliveries in placed.items():
+            tx.queue.add(options, deliveries)
+        for (event, actionable), people in inbox.values():
+            subject = event.subject and tx.subjects.get(event.tenant, event.subject)
+            tx.inbox.add(event, people, subject or SubjectState(), self._now, actionable=actionable)
+        if holds:
+            tx.holds.add(holds)
+        if retries:
+            tx.claims.put_back(retries)
+
+
+def _starts_fallback(change: Change) -> bool:
+    return change.cause in _STARTS_FALLBACK or change.reason is Reason.ADDRESS_OFF
+
+
+def _report_deaths(tx: Transaction, dead: Collection[Delivery]) -> None:
+    """Report new dead letters. System events are left out, or each report could cause the next."""
+    events = tx.events.get_many({delivery.event_id for delivery in dead})
+    deaths = Counter(
+        (d.channel, d.reason) for d in dead if d.reason and not events[d.event_id].is_own
+    )
+    for (channel, reason), letters in deaths.items():
+        tx.report(DeadLettered(channel, reason, letters))
+        tx.notices.add(Notice(NoticeKind.DEAD_LETTERS, channel, total=letters, detail=reason.words))
+
+
+def _withdraw_marked_members(tx: Transaction, digest: Delivery, now: float) -> None:
+    """Take out of a digest that was not sent the members that were withdrawn during the attempt."""
+    members = tx.deliveries.members_of(digest.id)
+    apply(tx, [Change(m, Cause.CANCEL, m.reason, "") for m in members if m.reason], now)
+
+
+def _after_member_left(tx: Transaction, digest_id: int, change: Change, now: float) -> None:
+    """End a digest that is empty. Any other has a new text, and so starts from its first part."""
+    if tx.deliveries.has_members(digest_id):
+        tx.deliveries.forget_progress(digest_id)
+    else:
+        withdraw(tx, [digest_id], change.reason or Reason.REQUESTED, now, change.detail or "")

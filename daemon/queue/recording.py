@@ -1,30 +1,36 @@
 """The half of a dispatcher's transaction that writes down how attempts ended."""
 
-from collections.abc import Iterator, Sequence
+import random
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, takewhile
 
 from daemon.config.channel import RetrySettings
 from daemon.model.bus import AddressSwitchedOff
 from daemon.model.clock import Clock
-from daemon.model.delivery import TEMPLATE_ERROR, Attempt, Delivery, Reason, Status
+from daemon.model.delivery import TEMPLATE_ERROR, Attempt, Reason, device_id
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
-from daemon.queue.admission import device_id
+from daemon.queue import lifecycle
 from daemon.queue.backoff import backoff
 from daemon.queue.claiming import Claim
-from daemon.queue.lifecycle import report_deaths, status_when_withdrawn
+from daemon.queue.lifecycle import Attempted, Cause, Change
 from daemon.store import Transaction
+from daemon.store.claims import Retry
 from daemon.store.fallbacks import Outage
 from daemon.store.queue import Entry
 
+MOST_CRASHES = 10
+_CRASH_SPREAD_SECONDS = 2.0
 _TEMPLATE_TRIES = 3
-_ATTEMPTS_KEPT = 50
 _SHORTEST_THROTTLE = 0.05
 _SUCCESSES = (OutcomeKind.SENT, OutcomeKind.PARTLY_SENT)
+_FREE_OF_ATTEMPTS = (OutcomeKind.THROTTLED, OutcomeKind.PARTLY_SENT)
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """How a claim ended, with what the sender knew at that moment."""
+
     claim: Claim
     retry: RetrySettings
     outcome: Outcome | None = None
@@ -35,7 +41,8 @@ class Result:
     not_before: float = 0.0
     """The end of the breaker's cooldown."""
     at_once: bool = False
-    """There is nothing to back off from: it was the daemon that stopped."""
+    """There is nothing to back off from: the daemon stopped, or the settings have been mended."""
+    crashed: bool = False
     refusal: Reason = Reason.REJECTED
 
     @property
@@ -44,30 +51,21 @@ class Result:
 
 
 def record(tx: Transaction, channel: str, results: Sequence[Result], clock: Clock) -> None:
+    """Store the results whose claims still hold, and what they say of the provider."""
     if not results:
         return
-    changed = []
+    recordings = [_Recording(tx, channel, result, clock) for result in results]
+    made = lifecycle.apply(tx, [recording.change() for recording in recordings], clock.now())
+    still_ours = {change.delivery.id for change in made}
+    recordings = [each for each in recordings if each.entry.delivery_id in still_ours]
     # In runs, since a success clears only the throttles that were met before it.
-    for succeeded, group in groupby(_still_ours(tx, results), lambda ours: ours[0].succeeded):
+    for succeeded, group in groupby(recordings, lambda recording: recording.result.succeeded):
         run = list(group)
         if succeeded:
-            _clear_throttles(tx, channel, [result.claim.entry for result, _ in run])
-        changed += [_Recording(tx, channel, result, clock).apply(why) for result, why in run]
+            _clear_throttles(tx, channel, [recording.entry for recording in run])
+        for recording in run:
+            recording.remember()
     _note_outages(tx, channel, results, clock.steady())
-    tx.queue.remove(delivery.id for delivery in changed if delivery.status is not Status.QUEUED)
-    tx.deliveries.save(changed)
-    report_deaths(tx, changed)
-
-
-def _still_ours(
-    tx: Transaction, results: Sequence[Result]
-) -> Iterator[tuple[Result, Reason | None]]:
-    """Each with why it was withdrawn meanwhile, if it was."""
-    claims = tx.claims.holders([result.claim.entry.position for result in results])
-    for result in results:
-        token, withdrawn = claims.get(result.claim.entry.position, (None, None))
-        if token == result.claim.token:
-            yield result, withdrawn
 
 
 def _clear_throttles(tx: Transaction, channel: str, sent: Sequence[Entry]) -> None:
@@ -90,94 +88,102 @@ def _note_outages(tx: Transaction, channel: str, results: Sequence[Result], now:
 
 
 class _Recording:
+    """What one result means for its delivery, and for its address and provider."""
+
     def __init__(self, tx: Transaction, channel: str, result: Result, clock: Clock) -> None:
+        self.result = result
+        self.entry = result.claim.entry
         self._tx = tx
         self._channel = channel
-        self._result = result
-        self._entry = result.claim.entry
-        self._now, self._steady = clock.now(), clock.steady()
+        self._clock = clock
+        self._told_until = 0.0
+        self._strikes = 0
+
+    def change(self) -> Change:
+        result, entry, outcome = self.result, self.entry, self.result.outcome
         # A copy, because a commit that fails is tried again with the same result.
-        self._delivery = replace(result.claim.delivery)
-
-    def apply(self, withdrawn: Reason | None) -> Delivery:
-        delivery, outcome = self._delivery, self._result.outcome
-        attempts, wait_until = self._entry.attempts, None
-        if outcome:
-            self._note(outcome)
-            told_until = self._remember_wait(outcome)
-            attempts += self._costs_an_attempt(outcome)
-            ending = self._ending(outcome, attempts)
-            # What was taken back must not die, and so go over the fallback.
-            if ending and (ending[0] is Status.SENT or not withdrawn):
-                delivery.end(*ending, self._now, delivery.detail)
-                return delivery
-            wait_until = self._retry_at(outcome, attempts, told_until)
-        if withdrawn:
-            delivery.end(status_when_withdrawn(withdrawn), withdrawn, self._now, delivery.detail)
-        else:
-            faulted = outcome is not None and outcome.kind is OutcomeKind.CHANNEL_FAULT
-            self._tx.claims.put_back(self._entry.position, attempts, wait_until, faulted=faulted)
-        return delivery
-
-    def _note(self, outcome: Outcome) -> None:
-        delivery, tx = self._delivery, self._tx
-        if self._result.attempt:
-            # The first says how the trouble began.
-            first, later = delivery.attempts[:1], delivery.attempts[1:]
-            delivery.attempts = [*first, *later[2 - _ATTEMPTS_KEPT :], self._result.attempt]
-        delivery.detail = outcome.detail
+        delivery, token = replace(result.claim.delivery), result.claim.token
+        if outcome is None:
+            untried = Attempted(token, None, Retry(entry.attempts, entry.crashes))
+            return Change(delivery, Cause.RETRY, terms=untried)
         delivery.progress = outcome.progress or delivery.progress
-        delivery.may_have_arrived |= outcome.uncertain or outcome.kind in _SUCCESSES
+        delivery.may_have_arrived |= outcome.uncertain or result.succeeded
+        self._work_out_wait(outcome)
+        is_counted = not result.free and outcome.kind not in _FREE_OF_ATTEMPTS
+        retry = Retry(entry.attempts + is_counted, entry.crashes + 1 if result.crashed else 0)
+        cause, reason = self._ending(outcome, retry if is_counted else None)
+        if cause is Cause.RETRY:
+            faulted = outcome.kind is OutcomeKind.CHANNEL_FAULT
+            retry = retry._replace(wait_until=self._retry_at(outcome, retry), faulted=faulted)
+        detail = outcome.detail
+        if outcome.kind is OutcomeKind.ADDRESS_GONE and device_id(entry.address):
+            detail += "; the subscription was deleted"
+        terms = Attempted(token, result.attempt, retry)
+        return Change(delivery, cause, reason, detail, terms=terms)
+
+    def remember(self) -> None:
+        """Store what the provider has said of the address, and how long it asked to wait."""
+        tx, channel, address = self._tx, self._channel, self.entry.address
+        if (outcome := self.result.outcome) is None:
+            return
+        if self._told_until:
+            name = self._name_in(outcome.scope)
+            tx.channels.wait(channel, outcome.scope, name, self._told_until, self._strikes)
         if outcome.new_address:
-            tx.addresses.move(self._channel, self._entry.address, outcome.new_address)
+            tx.addresses.move(channel, address, outcome.new_address)
         if outcome.kind is not OutcomeKind.ADDRESS_GONE:
             return
-        if device := device_id(self._entry.address):
+        delivery = self.result.claim.delivery
+        if device := device_id(address):
             tx.devices.delete(delivery.tenant, delivery.recipient, device)
-            delivery.detail += "; the subscription was deleted"
-        elif tx.addresses.switch_off(self._channel, self._entry.address, outcome.detail, self._now):
-            tx.report(AddressSwitchedOff(self._channel, self._entry.address, outcome.detail))
+        elif tx.addresses.switch_off(channel, address, outcome.detail, self._clock.now()):
+            tx.report(AddressSwitchedOff(channel, address, outcome.detail))
 
-    def _remember_wait(self, outcome: Outcome) -> float:
-        """Returns when the wait that the outcome asks for ends; 0 without one."""
-        memory, channel = self._tx.channels, self._channel
-        names = {Scope.ADDRESS: self._entry.address, Scope.SERVICE: self._entry.service}
-        name, wait, strikes = names.get(outcome.scope, ""), outcome.wait, 0
+    def _name_in(self, scope: Scope) -> str:
+        return {Scope.ADDRESS: self.entry.address, Scope.SERVICE: self.entry.service}.get(scope, "")
+
+    def _work_out_wait(self, outcome: Outcome) -> None:
+        wait = outcome.wait
         if outcome.kind is OutcomeKind.THROTTLED:
-            strikes, until = memory.strikes(channel, outcome.scope, name)
+            name = self._name_in(outcome.scope)
+            strikes, until = self._tx.channels.strikes(self._channel, outcome.scope, name)
             # Sends that ran side by side and met the same throttle are one strike.
-            strikes += not strikes or until <= self._steady
-            wait = backoff(self._result.retry, strikes) if wait is None else wait
+            self._strikes = strikes + (not strikes or until <= self._clock.steady())
+            wait = backoff(self.result.retry, self._strikes) if wait is None else wait
             wait = max(wait, _SHORTEST_THROTTLE)
-        if not wait:
-            return 0.0
-        memory.wait(channel, outcome.scope, name, self._steady + wait, strikes)
-        return self._steady + wait
+        self._told_until = self._clock.steady() + wait if wait else 0.0
 
-    def _costs_an_attempt(self, outcome: Outcome) -> bool:
-        free_kinds = (OutcomeKind.THROTTLED, OutcomeKind.PARTLY_SENT)
-        return not self._result.free and outcome.kind not in free_kinds
-
-    def _ending(self, outcome: Outcome, attempts: int) -> tuple[Status, Reason] | None:
+    def _ending(self, outcome: Outcome, counted: Retry | None) -> tuple[Cause, Reason | None]:
+        """Return the transition for an outcome. `counted` is `None` if it costs no attempt."""
         match outcome.kind:
             case OutcomeKind.SENT:
-                return Status.SENT, Reason.ACCEPTED
+                return Cause.ACCEPT, Reason.ACCEPTED
             case OutcomeKind.REJECTED:
-                return Status.DEAD, self._result.refusal
+                return Cause.FAIL, self.result.refusal
             case OutcomeKind.ADDRESS_GONE:
-                return Status.DEAD, Reason.ADDRESS_GONE
-        if not self._costs_an_attempt(outcome):
-            return None
-        since_queued = reversed(self._delivery.attempts[-attempts:])
-        failed_renders = len(list(takewhile(lambda a: a.outcome == TEMPLATE_ERROR, since_queued)))
-        if failed_renders:
-            return (
-                (Status.DEAD, Reason.TEMPLATE_ERROR) if failed_renders >= _TEMPLATE_TRIES else None
-            )
-        return (Status.DEAD, Reason.EXHAUSTED) if attempts >= self._result.retry.attempts else None
+                return Cause.FAIL, Reason.ADDRESS_GONE
+        if counted is None:
+            return Cause.RETRY, None
+        if failed_renders := self._failed_renders(counted.attempts):
+            is_over = failed_renders >= _TEMPLATE_TRIES
+            return (Cause.FAIL, Reason.TEMPLATE_ERROR) if is_over else (Cause.RETRY, None)
+        limit = self.result.retry.attempts
+        if counted.crashes >= MOST_CRASHES or (limit and counted.attempts >= limit):
+            return Cause.FAIL, Reason.EXHAUSTED
+        return Cause.RETRY, None
 
-    def _retry_at(self, outcome: Outcome, attempts: int, told_until: float) -> float | None:
-        if self._result.at_once or outcome.kind in (OutcomeKind.PARTLY_SENT, OutcomeKind.THROTTLED):
-            return told_until or None
-        backed_off = self._steady + backoff(self._result.retry, attempts)
-        return max(backed_off, told_until, self._result.not_before)
+    def _failed_renders(self, attempts: int) -> int:
+        """Count the template errors in a row, this one too, since the delivery was queued."""
+        log = [*self.result.claim.delivery.attempts, *filter(None, [self.result.attempt])]
+        latest_first = reversed(log[-attempts:])
+        return len(list(takewhile(lambda each: each.outcome == TEMPLATE_ERROR, latest_first)))
+
+    def _retry_at(self, outcome: Outcome, retry: Retry) -> float | None:
+        steady = self._clock.steady()
+        if retry.crashes > 1:
+            # Apart, so that the one that crashes the daemon does not take the others along.
+            return steady + random.uniform(0, _CRASH_SPREAD_SECONDS)
+        if self.result.at_once or outcome.kind in _FREE_OF_ATTEMPTS:
+            return self._told_until or None
+        backed_off = steady + backoff(self.result.retry, retry.attempts)
+        return max(backed_off, self._told_until, self.result.not_before)

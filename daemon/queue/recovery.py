@@ -1,4 +1,4 @@
-"""Finds what was being sent by a daemon that has died or gone silent."""
+"""Recovery from a daemon that has died or been stopped, and from a channel that was broken."""
 
 from daemon.config.channel import RetrySettings
 from daemon.model.delivery import Attempt
@@ -6,19 +6,46 @@ from daemon.queue.attempt import CUT_SHORT
 from daemon.queue.claiming import Claim
 from daemon.queue.recording import Result
 from daemon.store import Transaction
+from daemon.store.ids import time_of
 
 
 def abandoned_sends(
     tx: Transaction, channel: str, retry: RetrySettings, now: float, *, own_too: bool
 ) -> list[Result]:
-    """Each counts as an attempt, so a message that crashes the daemon cannot do so for ever.
+    """Return a result for each expired claim. Each counts as a crash, to end crash loops.
 
     `own_too` is for a node that has just started: it need not wait for its own leases to end.
     """
     claimed = tx.claims.abandoned(channel, own_too=own_too)
-    if not claimed:
-        return []
     deliveries = {d.id: d for d in tx.deliveries.get_many([e.delivery_id for _, e in claimed])}
     attempt = Attempt(now, 0, CUT_SHORT.label, CUT_SHORT.outcome.detail)
     claims = (Claim(token, entry, deliveries[entry.delivery_id]) for token, entry in claimed)
-    return [Result(claim, retry, CUT_SHORT.outcome, attempt, at_once=True) for claim in claims]
+    return [
+        Result(claim, retry, CUT_SHORT.outcome, attempt, at_once=True, crashed=True)
+        for claim in claims
+    ]
+
+
+def note_running(tx: Transaction, steady: float) -> None:
+    """Record that a daemon is working off the queues, unless there is nothing in them."""
+    if tx.queue.newest_position():
+        tx.installation.note_running(steady)
+
+
+def discount_downtime(tx: Transaction, steady: float) -> None:
+    """At start, keep the time in which no daemon ran from counting towards any expiry."""
+    if (newest := tx.queue.newest_position()) and tx.nodes.is_alone():
+        stopped_at = max(tx.installation.last_running(), time_of(newest))
+        tx.channels.add_downtime(max(steady - stopped_at, 0))
+        tx.installation.note_running(steady)
+
+
+def retry_at_once(tx: Transaction, channel: str, *, is_reconnected: bool) -> None:
+    """End every wait on a channel, because the operator has reset or mended it.
+
+    With a new connection its addresses are switched on too: the old one may have been to blame.
+    """
+    tx.channels.clear_waits(channel)
+    tx.queue.end_all_waits(channel)
+    if is_reconnected:
+        tx.addresses.switch_all_on(channel)

@@ -23,8 +23,8 @@ class Capacity(NamedTuple):
     slots: int
     started: int
     """How many it has started so far, which says whose turn it is."""
-    shut: frozenset[str]
-    """Services that get nothing but a probe."""
+    failing: frozenset[str]
+    """Services whose breaker is not closed. They get nothing but a probe."""
     probes: Mapping[str, FailedProbes]
     service_limit: int
     rate: Pace | None
@@ -39,7 +39,8 @@ class Choice(NamedTuple):
 def choose(
     tx: Transaction, channel: str, capacity: Capacity, throttled: Collection[str], now: float
 ) -> Choice:
-    barred = capacity.shut.union(throttled)
+    """Return the entries to start: probes, then the oldest, with small audiences first."""
+    barred = capacity.failing.union(throttled)
 
     def open_services() -> list[str]:
         return [service for service in tx.queue.ready_services(channel) if service not in barred]
@@ -72,7 +73,7 @@ def _oldest(
 
 
 def _probe(tx: Transaction, channel: str, service: str, failed: FailedProbes) -> Entry | None:
-    """One as unlike the failed probes as there is, going round the queue."""
+    """Return the entry least like the failed probes, going round the queue."""
     # A failed probe is free, so it need not sit out a backoff.
     tx.queue.end_fault_waits(channel, service)
     avoiding: list[tuple[Collection[int], Collection[str]]] = [
@@ -89,12 +90,12 @@ def _probe(tx: Transaction, channel: str, service: str, failed: FailedProbes) ->
 
 
 def _take_from_intake(tx: Transaction, channel: str, service_limit: int, now: float) -> bool:
-    """Move a batch of events on to their push services' queues, freeing their places."""
+    """Move a batch of events from the intake to their push services' queues."""
     batch = tx.queued_events.in_intake(channel, _INTAKE_BATCH)
     for queued_event in batch:
         for service, positions in tx.queued_events.positions_by_service(queued_event).items():
             is_full = tx.queued_events.count(channel, service) >= service_limit
-            if is_full and not tx.queued_events.is_taken(queued_event._replace(pool=service)):
+            if is_full and not tx.queued_events.contains(queued_event._replace(pool=service)):
                 evict_oldest(tx, channel, service, now)
             tx.queued_events.move(positions, service)
     return bool(batch)

@@ -1,26 +1,32 @@
 """A channel's running sends, and all that their outcomes change in memory."""
 
+from dataclasses import replace
+
 import anyio
 from anyio.abc import TaskGroup
 
-from daemon.breaker import BreakerState
+from daemon.breaker import BreakerState, Verdict
 from daemon.channels.instance import ChannelInstance
 from daemon.config.channel import ChannelSettings
 from daemon.loading import CurrentSetup
 from daemon.model.bus import AttemptEnded, BreakerMoved, Bus
 from daemon.model.clock import Clock, Signal
 from daemon.model.delivery import Attempt
-from daemon.model.outcome import OutcomeKind
+from daemon.model.outcome import Outcome, OutcomeKind
 from daemon.queue.attempt import CUT_SHORT, AttemptResult, try_once
 from daemon.queue.breakers import Breakers, SendPermit
 from daemon.queue.claiming import Claim, SendJob
 from daemon.queue.generations import Generation, Generations
 from daemon.queue.recording import Result
 
+# A provider that asks for a longer wait than this is as good as failing.
+_LONG_WAIT = 10.0
+_ABOUT_THE_CONNECTION = (OutcomeKind.CHANNEL_FAULT, OutcomeKind.THROTTLED, OutcomeKind.ADDRESS_GONE)
+
 
 class Sender:
     def __init__(
-        self, channel_id: str, current: CurrentSetup, clock: Clock, bus: Bus, news: Signal
+        self, channel_id: str, current: CurrentSetup, clock: Clock, bus: Bus, wake_up: Signal
     ) -> None:
         self.settings = ChannelSettings()
         """The latest instance's: rate and concurrency belong to the id."""
@@ -30,13 +36,18 @@ class Sender:
         """Not yet recorded."""
         self.recovered: set[str] = set()
         """Services whose breaker has closed, and whose backlog has not been woken yet."""
+        self.resets = 0
+        """How often the operator has asked for an attempt now, by a reset or an edit."""
+        self.reconnections = 0
+        """How often what the channel connects with has changed."""
         self.started = 0
         self.last_fault: Attempt | None = None
         self._id = channel_id
+        self._connection: bytes | None = None
         self._current = current
         self._clock = clock
         self._bus = bus
-        self._news = news
+        self._wake_up = wake_up
         self._sends: dict[anyio.CancelScope, Claim] = {}
 
     @property
@@ -48,44 +59,59 @@ class Sender:
         return max(0, self.settings.concurrency - self.running)
 
     def running_claims(self) -> list[tuple[int, int]]:
-        """Each position with its token."""
+        """Return the position and the token of each running send."""
         return [(claim.entry.position, claim.token) for claim in self._sends.values()]
 
     def adopt(self, instance: ChannelInstance | None, position: int) -> None:
-        """From queue position `position` on, this instance admits; `None` if none does."""
+        """Make an instance the current one from this queue position on; `None` removes it."""
         previous = self.generations.current.instance
         if instance is previous:
             return
         if previous is None:
             self.recovered.update(self.breakers.forget())
             self.last_fault = None
+        self.generations.succeed(instance, position)
+        if self.breakers.not_closed():
+            self.generations.hand_over()
         if instance:
             self.settings = instance.settings
             self.breakers.configure(instance.settings.breaker)
-        self.generations.succeed(instance, position)
-        self._news.wake()
+            if self._connection not in (None, instance.connection):
+                self.breakers.probe_now(self._clock.steady())
+                self.resets += 1
+                self.reconnections += 1
+            self._connection = instance.connection
+        self._wake_up.wake()
 
-    def reset_breakers(self) -> None:
+    def reset(self) -> None:
+        """Close the breakers, and have all that waits tried at once with the current settings."""
         for service in self.breakers.not_closed():
             self._breaker_moved(service, BreakerState.CLOSED, "it was reset")
         self.recovered.update(self.breakers.forget())
-        self._news.wake()
+        self.resets += 1
+        self.use_current_settings()
+
+    def use_current_settings(self) -> None:
+        """Move the backlog of earlier instances to the current one, if there is one."""
+        if self.generations.current.instance:
+            self.generations.hand_over()
+        self._wake_up.wake()
 
     def start(self, job: SendJob, tasks: TaskGroup) -> None:
         entry = job.claim.entry
         generation = self.generations.of(entry.position)
         # The breaker may have opened, or the channel gone, while the claim was being committed.
-        send_permit = generation.instance and self.breakers.permit(
+        permit = generation.instance and self.breakers.permit(
             entry.service, self._clock.steady()
         )
-        if not send_permit:
+        if not permit:
             self._hand_in(Result(job.claim, self.settings.retry))
             return
         scope = anyio.CancelScope()
         self._sends[scope] = job.claim
         self.started += 1
         generation.running += 1
-        tasks.start_soon(self._send, job, generation, send_permit, scope)
+        tasks.start_soon(self._send, job, generation, permit, scope)
 
     def cut_sends(self) -> None:
         for scope in self._sends:
@@ -95,50 +121,70 @@ class Sender:
         self,
         job: SendJob,
         generation: Generation,
-        send_permit: SendPermit,
+        permit: SendPermit,
         scope: anyio.CancelScope,
     ) -> None:
         assert generation.instance
-        at, began, attempt_result = self._clock.now(), self._clock.steady(), CUT_SHORT
+        at, began, tried = self._clock.now(), self._clock.steady(), CUT_SHORT
         with scope:
-            attempt_result = await try_once(job, generation.instance, self._current.renderer)
+            tried = await try_once(job, generation.instance, self._current.renderer)
         del self._sends[scope]
         generation.running -= 1
-        now, claim, outcome = self._clock.steady(), job.claim, attempt_result.outcome
-        attempt = Attempt(
-            at, round(now - began, 4), attempt_result.label, outcome.detail, outcome.hint
-        )
-        self.generations.record(generation, attempt_result.verdict)
-        self._judge(claim, send_permit, attempt_result, attempt)
-        is_failed_probe = send_permit.permit.is_probe and outcome.kind is OutcomeKind.CHANNEL_FAULT
+        now, claim, outcome = self._clock.steady(), job.claim, tried.outcome
+        attempt = Attempt(at, round(now - began, 4), tried.label, outcome.detail, outcome.hint)
+        is_outdated = generation.instance.connection != self._connection
+        self._tell_generation(generation, tried, is_outdated=is_outdated)
+        self._tell_breaker(claim, permit, Verdict.NEUTRAL if is_outdated else tried.verdict, attempt)
+        is_failed_probe = permit.granted.is_probe and outcome.kind is OutcomeKind.CHANNEL_FAULT
         result = Result(
             claim,
             generation.instance.settings.retry,
             outcome,
             attempt,
-            free=is_failed_probe or attempt_result is CUT_SHORT,
-            not_before=send_permit.service.breaker.retry_at or 0.0,
-            at_once=attempt_result is CUT_SHORT,
-            refusal=attempt_result.refusal,
+            free=is_failed_probe or tried is CUT_SHORT,
+            not_before=permit.service.breaker.retry_at or 0.0,
+            at_once=tried is CUT_SHORT,
+            refusal=tried.refusal,
         )
-        self._hand_in(result)
+        self._hand_in(_for_new_connection(result, outcome) if is_outdated else result)
         self._bus.report(AttemptEnded(self._id, attempt, now - claim.entry.queued_at))
 
-    def _judge(
-        self, claim: Claim, send_permit: SendPermit, attempt_result: AttemptResult, attempt: Attempt
+    def _tell_generation(
+        self, generation: Generation, tried: AttemptResult, *, is_outdated: bool
     ) -> None:
-        if attempt_result.outcome.kind is OutcomeKind.CHANNEL_FAULT:
+        """Have a retired generation that fails give up its backlog: it may be what was mended."""
+        is_put_off = (tried.outcome.wait or 0) > _LONG_WAIT
+        is_suspect = is_outdated and tried.outcome.kind in _ABOUT_THE_CONNECTION
+        if tried.verdict is Verdict.FAILURE or is_put_off or is_suspect:
+            generation.is_failing = True
+        elif tried.verdict is Verdict.SUCCESS:
+            generation.is_failing = False
+        if generation.is_failing and generation is not self.generations.current:
+            self.generations.hand_over(generation)
+
+    def _tell_breaker(
+        self, claim: Claim, permit: SendPermit, verdict: Verdict, attempt: Attempt
+    ) -> None:
+        if verdict is Verdict.FAILURE:
             self.last_fault = attempt
-        if moved := self.breakers.record(
-            send_permit, claim.entry, attempt_result.verdict, self._clock.steady()
-        ):
+        if moved := self.breakers.record(permit, claim.entry, verdict, self._clock.steady()):
             self._breaker_moved(claim.entry.service, moved, attempt.in_words)
 
     def _breaker_moved(self, service: str, state: BreakerState, detail: str) -> None:
         if state is BreakerState.CLOSED:
             self.recovered.add(service)
+        else:
+            self.generations.hand_over()
         self._bus.report(BreakerMoved(self._id, service, state is BreakerState.OPEN, detail))
 
     def _hand_in(self, result: Result) -> None:
         self.results.append(result)
-        self._news.wake()
+        self._wake_up.wake()
+
+
+def _for_new_connection(result: Result, outcome: Outcome) -> Result:
+    """Keep what a replaced connection was told from holding up the one that has replaced it."""
+    if outcome.kind not in _ABOUT_THE_CONNECTION:
+        return replace(result, outcome=replace(outcome, wait=None))
+    outcome = replace(outcome, kind=OutcomeKind.TRY_LATER, wait=None)
+    return replace(result, outcome=outcome, free=True, at_once=True, not_before=0.0)

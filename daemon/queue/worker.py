@@ -1,4 +1,4 @@
-"""The loop that every background job is: one step, then a rest until there is more to do."""
+"""The loop of every background job: one step, then a rest until there is more to do."""
 
 from abc import ABC, abstractmethod
 from contextlib import nullcontext
@@ -33,7 +33,7 @@ class Worker(ABC):
 
     @property
     def is_alive(self) -> bool:
-        """A full disk is not a worker's death: a restart would not help."""
+        """Whether it is making progress. A full disk does not count: a restart would not help."""
         busy_for = 0 if self._busy_since is None else self._clock.steady() - self._busy_since
         return not (self.is_done or self._failing or busy_for > _STUCK_SECONDS)
 

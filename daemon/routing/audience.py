@@ -1,11 +1,11 @@
-"""Goes through the people that some targets reach, in the order of their ids, a page at a time."""
+"""Finds the people that some targets reach, in the order of their ids, a page at a time."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from daemon.config.snapshot import Config
 from daemon.model.delivery import Delivery
-from daemon.model.recipient import GROUP_PREFIX, Target
+from daemon.model.recipient import GROUP_PREFIX, Recipient, Target
 from daemon.store import Transaction
 
 
@@ -17,57 +17,70 @@ class AudienceMatch(NamedTuple):
     """The group that the target names; `None` if it names the person."""
 
 
-@dataclass
-class Page:
-    people: dict[str, list[AudienceMatch]] = field(default_factory=dict)
-    is_last: bool = True
+class Audience(NamedTuple):
+    """A page of an event's audience."""
 
+    matches: Mapping[str, Sequence[AudienceMatch]]
+    """By name. A mistyped person or group is here too, so that history records it."""
+    people: Mapping[str, Recipient]
+    """Those of them who exist."""
+    own_addresses: Sequence[AudienceMatch]
+    """The targets that name nobody. They are on the first page."""
+    is_last: bool
 
-class Addressees:
-    """Those whom an event speaks to, and so whose earlier deliveries it may replace or cancel."""
-
-    def __init__(self, drafts: Collection[Delivery], people: Iterable[str] = ()) -> None:
-        self.recipients = {*people, *(draft.recipient for draft in drafts)}
-        self._own_channels = {draft.channel for draft in drafts if not draft.recipient}
-
-    def __contains__(self, delivery: Delivery) -> bool:
-        # A person is the same on every channel. Each channel's own addresses are someone else.
-        if delivery.recipient:
-            return delivery.recipient in self.recipients
-        return delivery.channel in self._own_channels
-
-
-def matches_for(
-    draft: Delivery, targets: Sequence[Target], people: Mapping[str, list[AudienceMatch]]
-) -> list[AudienceMatch]:
-    """The ways that led to this draft."""
-    matches = people.get(draft.recipient) or [
-        AudienceMatch(t, None) for t in targets if t.to is None
-    ]
-    return [w for w in matches if w.target.channels is None or draft.channel in w.target.channels]
+    def matches_of(self, draft: Delivery) -> list[AudienceMatch]:
+        """Return the matches that led to a draft."""
+        matches = self.matches[draft.recipient] if draft.recipient else self.own_addresses
+        return [m for m in matches if m.target.channels is None or draft.channel in m.target.channels]
 
 
 def audience_page(
-    tx: Transaction, tenant: str, targets: Sequence[Target], after: str, limit: int
-) -> Page:
-    """Someone reached twice appears once, with both ways, since each page is a range of ids."""
-    people: dict[str, list[AudienceMatch]] = {}
+    tx: Transaction,
+    config: Config,
+    tenant: str,
+    targets: Sequence[Target],
+    after: str,
+    limit: int,
+) -> Audience:
+    """Return the next names after `after`. Someone reached twice appears once, with both matches."""
+    found: dict[str, list[AudienceMatch]] = {}
     for target in targets:
-        for names, group in _next_people(tx, tenant, target, after, limit + 1):
+        for names, group in _next_names(tx, config, tenant, target, after, limit + 1):
             match = AudienceMatch(target, group)
-            for person in names:
-                people.setdefault(person, []).append(match)
-    first = sorted(people)[:limit]
-    return Page({person: people[person] for person in first}, is_last=len(people) <= limit)
+            for name in names:
+                found.setdefault(name, []).append(match)
+    matches = {name: found[name] for name in sorted(found)[:limit]}
+    own = [AudienceMatch(target, None) for target in targets if target.to is None and not after]
+    return Audience(matches, tx.recipients.get_many(tenant, matches), own, len(found) <= limit)
 
 
-def _next_people(
-    tx: Transaction, tenant: str, target: Target, after: str, limit: int
+def unknown_names(
+    tx: Transaction, config: Config, tenant: str, names: Sequence[str], first_page: Audience
+) -> tuple[str, ...]:
+    """Return those of the names that are neither a person nor a group."""
+    if first_page.is_last:
+        unknown = first_page.matches.keys() - first_page.people.keys()
+    else:
+        groups = {name for name in names if _is_group(tx, config, tenant, name)}
+        unknown = set(names) - groups - tx.recipients.existing(tenant, names)
+    return tuple(dict.fromkeys(name for name in names if name in unknown))
+
+
+def _next_names(
+    tx: Transaction, config: Config, tenant: str, target: Target, after: str, limit: int
 ) -> Iterator[tuple[Sequence[str], str | None]]:
     for name in target.to or ():
-        if name.startswith(GROUP_PREFIX):
+        if _is_group(tx, config, tenant, name):
             named = name.removeprefix(GROUP_PREFIX)
             for group in tx.groups.with_nested(tenant, named):
                 yield tx.groups.people(tenant, group, after, limit), named
         elif name > after:
             yield [name], None
+
+
+def _is_group(tx: Transaction, config: Config, tenant: str, name: str) -> bool:
+    """Return whether a name is that of a group that the config declares, or that has members."""
+    if not name.startswith(GROUP_PREFIX):
+        return False
+    declared = config.groups.get(group := name.removeprefix(GROUP_PREFIX))
+    return bool(declared and declared.tenant == tenant) or tx.groups.has_members(tenant, group)

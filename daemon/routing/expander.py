@@ -1,4 +1,4 @@
-"""Goes through large audiences in the background."""
+"""Expands large audiences, and the steps of escalations, in the background."""
 
 import math
 import time

@@ -1,20 +1,21 @@
-"""Where an event would go and why. It reads, and so cannot send."""
+"""Where an event would go and why. It runs the router's stages that write nothing."""
 
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from daemon.config.values import format_duration
-from daemon.loading import CurrentSetup
-from daemon.model.delivery import INBOX, Delivery, Reason
+from daemon.loading import CurrentSetup, Setup
+from daemon.model.delivery import Delivery
 from daemon.model.escalation import Step
 from daemon.model.event import Event
-from daemon.model.quiet_hours import quiet_hold
 from daemon.model.recipient import GROUP_PREFIX
-from daemon.routing.audience import audience_page, matches_for
-from daemon.routing.planning import Planner
-from daemon.routing.route_matching import match_routes, mismatch
-from daemon.routing.router import REACHED_NOBODY, SILENT
-from daemon.routing.scheduling import hold_back
+from daemon.queue import eligibility, lifecycle
+from daemon.queue.admission import hold_or_end
+from daemon.queue.eligibility import Decision, Send, Wait
+from daemon.queue.lifecycle import Cause, Change
+from daemon.routing.audience import Audience, audience_page, unknown_names
+from daemon.routing.route_matching import match_routes, mismatch, route_name
+from daemon.routing.router import REACHED_NOBODY, SILENT, decide, is_silent
 from daemon.store import Transaction
 
 PEOPLE_SHOWN = 1000
@@ -34,45 +35,62 @@ class Explanation(NamedTuple):
 
 
 def explain(tx: Transaction, current: CurrentSetup, event: Event) -> Explanation:
-    setup, now = current.setup, event.created_at
-    routes = {
-        f"routes[{index}]": mismatch(route, event)
+    setup, config = current.setup, current.setup.config
+    if is_silent(setup, event):
+        return Explanation(_routes(setup, event, event.to), [], [], [SILENT])
+    targets, steps, own = match_routes(tx, current, event, for_real=False)
+    audience = audience_page(tx, config, event.tenant, targets, "", PEOPLE_SHOWN)
+    forecasts = [
+        Forecast(_as_stored(tx, setup, decision), _because(audience, decision))
+        for decision in decide(tx, setup, event, audience, event.created_at)
+    ]
+    notes = list(_notes(setup, event, audience, [forecast.delivery for forecast in forecasts]))
+    if unknown := unknown_names(tx, config, event.tenant, own or (), audience):
+        notes.append(f"There is no such person or group: {', '.join(unknown)}.")
+    return Explanation(_routes(setup, event, own), forecasts, steps, notes)
+
+
+def _routes(setup: Setup, event: Event, own: tuple[str, ...] | None) -> dict[str, str | None]:
+    return {
+        route_name(index): mismatch(route, event, own)
         for index, route in enumerate(setup.config.routes)
         if route.tenant == event.tenant
     }
-    declared = setup.catalog.type_of(event)
-    if declared and not declared.lets_through(event.payload):
-        return Explanation(routes, [], [], [SILENT])
-    targets, steps = match_routes(tx, current, event, for_real=False)
-    page = audience_page(tx, event.tenant, targets, "", PEOPLE_SHOWN)
-    planner = Planner(tx, setup, event, now)
-    drafts = planner.draft(targets, page.people)
-    matches = partial(matches_for, targets=targets, people=page.people)
-    for draft, hold in hold_back(setup, event, drafts, planner.people, matches, now):
-        # As the releaser would, when this hold ends in the night.
-        person, zone = planner.people.get(draft.recipient), setup.config.server.timezone
-        night = quiet_hold(person, event.priority, zone, hold.release_at)
-        if night and draft.channel != INBOX:
-            draft.hold(Reason.QUIET_HOURS, night)
 
-    def because(draft: Delivery) -> list[str]:
-        named = (
-            f"{t.origin} via {GROUP_PREFIX}{group}" if group else t.origin
-            for t, group in matches(draft)
-        )
-        return list(dict.fromkeys(named))
 
-    notes = [] if drafts else [REACHED_NOBODY]
-    if not page.is_last:
-        notes.append(f"Only the first {PEOPLE_SHOWN} people are shown.")
-    if declared and declared.definition.cancels:
-        notes.append(f"It would withdraw pending {', '.join(declared.definition.cancels)}.")
-    for channel in dict.fromkeys(draft.channel for draft in drafts if draft.status.is_pending):
+def _as_stored(tx: Transaction, setup: Setup, decision: Decision) -> Delivery:
+    """Return the delivery as history would show it, with the quiet hours that a hold ends in."""
+    if isinstance(decision, Wait):
+        release_at = decision.hold.release_at
+        [then] = eligibility.check(tx, setup, [decision.candidate], release_at, is_first=True)
+        decision = then if isinstance(then, Wait) else decision
+    if isinstance(decision, Send):
+        draft = decision.candidate.delivery
+        return lifecycle.preview(Change(draft, Cause.QUEUE, address=decision.address))
+    return lifecycle.preview(hold_or_end(decision))
+
+
+def _because(audience: Audience, decision: Decision) -> list[str]:
+    named = (
+        f"{target.origin} via {GROUP_PREFIX}{group}" if group else target.origin
+        for target, group in audience.matches_of(decision.candidate.delivery)
+    )
+    return list(dict.fromkeys(named))
+
+
+def _notes(
+    setup: Setup, event: Event, audience: Audience, deliveries: Sequence[Delivery]
+) -> Iterator[str]:
+    if not deliveries:
+        yield REACHED_NOBODY
+    if not audience.is_last:
+        yield f"Only the first {PEOPLE_SHOWN} people are shown."
+    if (declared := setup.catalog.type_of(event)) and declared.definition.cancels:
+        yield f"It would withdraw pending {', '.join(declared.definition.cancels)}."
+    for channel in dict.fromkeys(d.channel for d in deliveries if d.status.is_pending):
         settings = setup.channels[channel].settings if channel in setup.channels else None
         if settings and settings.fallback:
-            notes.append(
+            yield (
                 f"What dies on {channel}, or waits {format_duration(settings.fallback_after)} "
                 f"behind its open breaker, goes over {settings.fallback}."
             )
-    forecasts = [Forecast(draft, because(draft)) for draft in drafts]
-    return Explanation(routes, forecasts, steps, notes)

@@ -1,28 +1,28 @@
-"""Fallback: what died, or has waited long behind an open breaker, goes over another channel."""
+"""Fallback: what failed, or has waited long behind an open breaker, goes over another channel."""
 
 import math
-from collections.abc import Iterator
 
 from daemon.loading import CurrentSetup
 from daemon.model.bus import FALLBACKS, ReloadEnded, Report
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
 from daemon.model.recipient import Target
-from daemon.queue.lifecycle import withdraw
+from daemon.queue import eligibility, lifecycle
+from daemon.queue.admission import hold_or_end
+from daemon.queue.eligibility import Decision, Refuse, Wait
 from daemon.queue.worker import Worker
-from daemon.routing.audience import AudienceMatch
-from daemon.routing.planning import Planner
+from daemon.routing.audience import audience_page
+from daemon.routing.planning import draft_deliveries, without_repeats
 from daemon.store import Store, Transaction
 
 _STEP = 100
 # For one that is due but is being probed with.
 _SHORTEST_REST = 0.25
 _UNUSED = (Status.SKIPPED, Status.DROPPED)
-_UNDER_WAY = (Status.HELD, Status.QUEUED)
 
 
 class FallbackWorker(Worker):
-    """It works from the store, so a crash between a death and its fallback loses nothing."""
+    """Starts fallbacks. It works from the store, so a crash after a death loses none."""
 
     def __init__(self, store: Store, current: CurrentSetup, clock: Clock) -> None:
         super().__init__("fallback", clock, store.bus, FALLBACKS)
@@ -37,89 +37,86 @@ class FallbackWorker(Worker):
         return await self._store.write(self._work) - self._clock.steady()
 
     def _work(self, tx: Transaction) -> float:
-        """Returns when to look again."""
+        """Start the fallbacks that are due, and return when to look again."""
         steady, next_at = self._clock.steady(), math.inf
-        dead = tx.fallbacks.take_dead(_STEP, tx.nodes.newer_nodes().channels)
-        self._fall_back(tx, dead, waiting=False)
-        if len(dead) == _STEP:
+        failed = tx.fallbacks.due(_STEP, tx.nodes.newer_nodes().channels)
+        if self._fall_back(tx, failed, waiting=False):
             return steady
         for outage in tx.fallbacks.outages():
             instance = self._current.setup.channels.get(outage.channel)
             if instance is None or instance.settings.fallback is None:
                 continue
-            patience = instance.settings.fallback_after
-            if outage.since + patience <= steady:
-                waiting = tx.fallbacks.take_waiting(outage, steady - patience, _STEP)
-                self._fall_back(tx, waiting, waiting=True)
-                if len(waiting) == _STEP:
+            wait = instance.settings.fallback_after
+            if outage.since + wait <= steady:
+                waiting = tx.fallbacks.waiting(outage, steady - wait, _STEP)
+                if self._fall_back(tx, waiting, waiting=True):
                     return steady
             since = max(outage.since, tx.fallbacks.next_waiting_since(outage) or steady)
-            next_at = min(next_at, max(since + patience, steady + _SHORTEST_REST))
+            next_at = min(next_at, max(since + wait, steady + _SHORTEST_REST))
         return next_at
 
-    def _fall_back(self, tx: Transaction, originals: list[Delivery], *, waiting: bool) -> None:
-        now = self._clock.now()
-        for original, other in self._with_somewhere_to_go(tx, originals):
-            if self._send_instead(tx, original, other, now, waiting=waiting) and waiting:
-                withdraw(tx, [original], Reason.FELL_BACK, now, f"to {other}")
-
-    def _with_somewhere_to_go(
-        self, tx: Transaction, originals: list[Delivery]
-    ) -> Iterator[tuple[Delivery, str]]:
+    def _fall_back(self, tx: Transaction, originals: list[Delivery], *, waiting: bool) -> bool:
+        """Consider a step's worth of these, and return whether there may be more."""
+        now, done, rows = self._clock.now(), [], 0
         for original in originals:
             instance = self._current.setup.channels.get(original.channel)
-            if other := instance and instance.settings.fallback:
-                parts = tx.deliveries.members_of(original.id) if original.is_digest else [original]
-                yield from ((part, other) for part in parts)
+            other = instance.settings.fallback if instance else None
+            parts = tx.deliveries.parts_of(original) if other else [original]
+            for part in parts:
+                if other and self._send_instead(tx, part, other, waiting=waiting) and waiting:
+                    lifecycle.withdraw(tx, [part.id], Reason.FELL_BACK, now, f"to {other}")
+            done.append(original)
+            if (rows := rows + len(parts)) >= _STEP:
+                break
+        tx.fallbacks.mark_considered(done)
+        return rows >= _STEP
 
     def _send_instead(
-        self, tx: Transaction, original: Delivery, other: str, now: float, *, waiting: bool
+        self, tx: Transaction, original: Delivery, other: str, *, waiting: bool
     ) -> bool:
-        """Returns whether the other channel has taken it over, now or from a sibling before."""
-        siblings = _siblings(tx, original, other)
+        """Plan the fallback. Returns whether the other channel has the message, now or already."""
+        siblings = tx.deliveries.of_person(original.tenant, original.event_id, original.recipient)
         there = [each for each in siblings if each.channel == other]
         ours = [d for d in there if (d.fallback_from, d.step) == (original.channel, original.step)]
         if ours:
-            return any(each.status in (Status.SENT, *_UNDER_WAY) for each in ours)
+            return any(each.status is Status.SENT or each.status.is_pending for each in ours)
         if _is_covered(original, siblings, waiting=waiting):
             return False
+        was_used = any(each.status not in _UNUSED for each in there)
+        now = self._clock.now()
+        # Held for no time at all: leaving a hold is what makes digests.
+        key = f"fallback:{original.digest_id}" if original.digest_id and other != INBOX else None
+        decisions = [
+            _held(decision, Hold(now, now, key), was_used=was_used)
+            for decision in self._decide(tx, original, other)
+        ]
+        lifecycle.apply(tx, list(map(hold_or_end, decisions)), now)
+        return any(isinstance(decision, Wait) for decision in decisions)
 
+    def _decide(self, tx: Transaction, original: Delivery, other: str) -> list[Decision]:
+        setup = self._current.setup
         event = tx.events.get_many([original.event_id])[original.event_id]
         target = Target("fallback", (original.recipient,) if original.recipient else None, (other,))
-        people = {original.recipient: [AudienceMatch(target, None)]} if original.recipient else {}
-        drafts = Planner(tx, self._current.setup, event, now, original.step).draft([target], people)
-        going = [draft for draft in drafts if draft.status is Status.QUEUED]
-        was_used = any(each.status not in _UNUSED for each in there)
-        addresses = [draft.address or "" for draft in going]
-        used = tx.deliveries.addresses_used(event.id, original.step, other, addresses)
-        for draft in going:
-            if was_used or draft.address in used:
-                draft.end(Status.SKIPPED, Reason.ALREADY_USED, now)
-        # Held for no time at all: leaving a hold is what applies quiet hours and makes digests.
-        key = f"fallback:{original.digest_id}" if original.digest_id and other != INBOX else None
-        held = [(draft, Hold(now, now, key)) for draft in drafts if draft.status is Status.QUEUED]
-        for draft in drafts:
-            draft.fallback_from = original.channel
-        for draft, hold in held:
-            draft.hold(Reason.SCHEDULE, hold)
-        tx.deliveries.save(drafts)
-        tx.holds.add(held, bulk=False)
-        return bool(held)
+        audience = audience_page(tx, setup.config, event.tenant, [target], "", 1)
+        drafts = draft_deliveries(tx, setup, event, audience, original.step)
+        for draft, *_ in drafts:
+            draft.fallback_from, draft.via = original.channel, original.via
+        return without_repeats(audience, eligibility.check(tx, setup, drafts, self._clock.now()))
 
 
-def _siblings(tx: Transaction, original: Delivery, other: str) -> list[Delivery]:
-    """One that is part of a digest has the digest's status."""
-    siblings = tx.fallbacks.siblings(original, [original.channel, other])
-    for sibling in siblings:
-        if sibling.digest_id:
-            sibling.status = tx.deliveries.get_many([sibling.digest_id])[0].status
-    return siblings
+def _held(decision: Decision, hold: Hold, *, was_used: bool) -> Wait | Refuse:
+    """Return a hold for a fallback that may go, unless the event has used its channel already."""
+    if isinstance(decision, Refuse) and decision.reason is not Reason.SHARED_ADDRESS:
+        return decision
+    if was_used or isinstance(decision, Refuse):
+        return Refuse(decision.candidate, decision.address, Reason.ALREADY_USED)
+    return Wait(decision.candidate, decision.address, Reason.SCHEDULE, hold)
 
 
 def _is_covered(original: Delivery, siblings: list[Delivery], *, waiting: bool) -> bool:
-    """Another of the person's devices has got it; or, if this one is dead, still may."""
-    good = (Status.SENT,) if waiting else (Status.SENT, *_UNDER_WAY)
+    """Return whether another of the person's devices has it or, if this one failed, still may."""
     return bool(original.recipient) and any(
-        (each.channel, each.step) == (original.channel, original.step) and each.status in good
+        (each.channel, each.step) == (original.channel, original.step)
+        and (each.status is Status.SENT or (each.status.is_pending and not waiting))
         for each in siblings
     )

@@ -1,122 +1,140 @@
-"""Drafts an event's deliveries. It writes nothing, so `explain` runs the very same code."""
+"""Pairs an audience with channels and devices. It decides nothing else, and writes nothing."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from daemon.channels.instance import ChannelInstance
 from daemon.loading import Setup
-from daemon.model.delivery import DEVICE_PREFIX, INBOX, Delivery, Reason, Status
+from daemon.model.delivery import DEVICE_PREFIX, INBOX, Delivery
 from daemon.model.event import Event
-from daemon.model.recipient import Device, Recipient, Target
-from daemon.routing.audience import AudienceMatch
-from daemon.routing.eligibility import Eligibility, Skip
+from daemon.model.recipient import Device, Recipient
+from daemon.queue.eligibility import Candidate, Decision
+from daemon.routing.audience import Audience, AudienceMatch
 from daemon.store import Transaction
 
+_Pair = tuple[str, str | None, tuple[str, ...]]
+"""A channel, the device or own address on it if there is one, and the groups that led there."""
 
-class Planner:
-    def __init__(
-        self, tx: Transaction, setup: Setup, event: Event, now: float, step: int = 0
-    ) -> None:
-        self._step = step
-        self._tx = tx
-        self._setup = setup
-        self._event = event
-        self._now = now
-        self._eligibility = Eligibility(setup, event)
-        self.people: Mapping[str, Recipient] = {}
-        """Those of the audience who exist, once `draft` has run."""
 
-    def draft(
-        self, targets: Sequence[Target], audience: Mapping[str, list[AudienceMatch]]
-    ) -> list[Delivery]:
-        """For these people, and for the own addresses of those targets that have no `to`."""
-        tx, tenant = self._tx, self._event.tenant
-        self.people = tx.recipients.get_many(tenant, audience)
-        has_push = any(instance.to_devices for instance in self._setup.channels.values())
-        devices = tx.devices.of_recipients(tenant, self.people) if has_push and self.people else {}
-        drafts = [
-            draft
-            for name, matches in audience.items()
-            for draft in self._for_person(name, matches, devices.get(name, []))
-        ]
-        drafts += self._for_own_addresses([target for target in targets if target.to is None])
-        skip_switched_off(tx, drafts, self._now)
-        return _one_for_each_address(drafts)
-
-    def _for_person(
-        self, name: str, matches: list[AudienceMatch], devices: list[Device]
-    ) -> Iterator[Delivery]:
-        person = self.people.get(name)
-        vias: dict[str, tuple[str, ...]] = {}
-        for target, group in matches:
-            channels = target.channels
-            for channel in self._reachable(person, devices) if channels is None else channels:
-                if channel not in vias or group is None:
-                    vias[channel] = () if group is None else (group,)
-                elif vias[channel]:  # Else they were named, and no group matters.
-                    vias[channel] = tuple(sorted({*vias[channel], group}))
-        for channel, via in vias.items():
-            for address in self._addresses(person, channel, devices):
-                yield self._draft(channel, name, address, via)
-
-    def _reachable(self, person: Recipient | None, devices: list[Device]) -> Iterator[str]:
-        for instance in self._setup.channels.values() if person else ():
-            if (
-                devices
-                if instance.to_devices
-                else person and person.address_for(instance.id, instance.type)
-            ):
-                yield instance.id
-        yield INBOX
-
-    def _addresses(
-        self, person: Recipient | None, channel: str, devices: list[Device]
-    ) -> Sequence[str | Skip]:
-        if skip := self._eligibility.of_person(person, channel):
-            return [skip]
-        assert person
-        if channel != INBOX and self._setup.channels[channel].to_devices:
-            return [f"{DEVICE_PREFIX}{device.id}" for device in devices] or [
-                Skip(Reason.NO_ADDRESS)
-            ]
-        return [self._eligibility.address_of(person, channel)]
-
-    def _for_own_addresses(self, targets: Collection[Target]) -> Iterator[Delivery]:
-        instances = self._setup.channels
-        with_own = [channel for channel in instances if instances[channel].own_addresses]
-        named = (c for t in targets for c in (with_own if t.channels is None else t.channels))
-        for channel in dict.fromkeys(named):
-            addresses: Sequence[str | Skip] = [Skip(Reason.NO_ADDRESS)]
-            if skip := self._eligibility.of_channel(channel):
-                addresses = [skip]
-            elif channel in with_own:
-                addresses = instances[channel].own_addresses
-            yield from (self._draft(channel, "", address, ()) for address in addresses)
-
-    def _draft(
-        self, channel: str, name: str, address: str | Skip, via: tuple[str, ...]
-    ) -> Delivery:
-        event = self._event
-        subject = event.subject and event.subject.key
-        draft = Delivery(
-            0, event.tenant, event.id, channel, name, step=self._step, via=via, subject=subject
+def draft_deliveries(
+    tx: Transaction, setup: Setup, event: Event, audience: Audience, step: int = 0, avoid: Collection[str] = ()
+) -> list[Candidate]:
+    """Return a draft for each person and channel, each device, and each own address."""
+    has_push = any(instance.to_devices for instance in setup.channels.values())
+    devices = tx.devices.of_recipients(event.tenant, audience.people) if has_push else {}
+    pairs = {
+        name: _pairs_of_person(setup, audience.people.get(name), matches, devices.get(name, ()))
+        for name, matches in audience.matches.items()
+    }
+    pairs[""] = _pairs_of_own_addresses(setup, audience.own_addresses)
+    subject = event.subject and event.subject.key
+    drafts = [
+        Candidate(
+            Delivery(
+                0, event.tenant, event.id, channel, name, address, step=step, via=via, subject=subject
+            ),
+            event,
+            audience.people.get(name),
+            setup.channels.get(channel),
         )
-        if isinstance(address, Skip):
-            draft.end(Status.SKIPPED, address.reason, self._now, address.detail)
+        for name in pairs
+        for channel, address, via in pairs[name]
+        if channel not in avoid
+    ]
+    return [draft for draft in drafts if not _stands_by(setup, audience, draft, avoid)]
+
+
+def without_repeats(audience: Audience, decisions: Sequence[Decision]) -> list[Decision]:
+    """Leave out what two channels of one type would send to one address, unless both are named.
+
+    A refusal that is not about the address is kept once, however many devices it concerns.
+    """
+    if len(decisions) < 2:
+        return list(decisions)
+    by_destination: dict[object, list[Delivery]] = {}
+    for candidate, address, *_ in decisions:
+        if candidate.instance and address and not _has_label(candidate):
+            destination = candidate.instance.type, address
+            by_destination.setdefault(destination, []).append(candidate.delivery)
+    needless: set[int] = set()
+    for drafts in by_destination.values():
+        if len(drafts) > 1:
+            named = {draft.channel for draft in drafts if _is_named(audience, draft)}
+            chosen = named or {drafts[0].channel}
+            needless.update(id(draft) for draft in drafts if draft.channel not in chosen)
+    kept: dict[object, Decision] = {}
+    for decision in decisions:
+        if id(draft := decision.candidate.delivery) not in needless:
+            kept.setdefault((draft.recipient, draft.channel, decision.address), decision)
+    return list(kept.values())
+
+
+def _pairs_of_person(
+    setup: Setup,
+    person: Recipient | None,
+    matches: Sequence[AudienceMatch],
+    devices: Sequence[Device],
+) -> Iterator[_Pair]:
+    vias: dict[str, tuple[str, ...]] = {}
+    for target, group in matches:
+        channels = target.channels
+        for channel in _reachable(setup.channels, person, devices) if channels is None else channels:
+            if channel not in vias or group is None:
+                vias[channel] = () if group is None else (group,)
+            elif vias[channel]:  # Else they were named, and no group matters.
+                vias[channel] = tuple(sorted({*vias[channel], group}))
+    for channel, via in vias.items():
+        if devices and channel in setup.channels and setup.channels[channel].to_devices:
+            yield from ((channel, f"{DEVICE_PREFIX}{device.id}", via) for device in devices)
         else:
-            draft.address = address
-        return draft
+            yield channel, None, via
 
 
-def skip_switched_off(tx: Transaction, deliveries: Collection[Delivery], now: float) -> None:
-    going = [d for d in deliveries if d.status is Status.QUEUED and d.channel != INBOX]
-    states = tx.addresses.states({delivery.address or "" for delivery in going})
-    for delivery in going if states else ():
-        state = states.get((delivery.channel, delivery.address or ""))
-        if state and state.off_since is not None:
-            delivery.end(Status.SKIPPED, Reason.ADDRESS_OFF, now, state.off_detail or "")
+def _reachable(
+    instances: Mapping[str, ChannelInstance], person: Recipient | None, devices: Sequence[Device]
+) -> Iterator[str]:
+    """Yield the channels on which a person has an address or a device, and the inbox."""
+    if person:
+        for each in instances.values():
+            if devices if each.to_devices else person.address_for(each.id, each.type):
+                yield each.id
+    yield INBOX
 
 
-def _one_for_each_address(drafts: list[Delivery]) -> list[Delivery]:
-    unique: dict[object, Delivery] = {}
-    for draft in drafts:
-        unique.setdefault((draft.channel, draft.address) if draft.address else id(draft), draft)
-    return list(unique.values())
+def _pairs_of_own_addresses(setup: Setup, matches: Sequence[AudienceMatch]) -> Iterator[_Pair]:
+    own = {name: each.own_addresses for name, each in setup.channels.items() if each.own_addresses}
+    channels = (c for t, _ in matches for c in (own if t.channels is None else t.channels))
+    for channel in dict.fromkeys(channels):
+        addresses: Sequence[str | None] = own.get(channel) or [None]
+        yield from ((channel, address, ()) for address in addresses)
+
+
+def _stands_by(setup: Setup, audience: Audience, draft: Candidate, avoid: Collection[str]) -> bool:
+    """Return whether the draft is on a standby that nobody named, whose primary has its address."""
+    delivery, _, person, instance = draft
+    primaries = [name for name in setup.primaries_of(delivery.channel) if name not in avoid]
+    if not (primaries and instance) or _has_label(draft) or _is_named(audience, delivery):
+        return False
+    matches = audience.matches.get(delivery.recipient) or audience.own_addresses
+    for primary in map(setup.channels.__getitem__, primaries):
+        if any(target.channels is None or primary.id in target.channels for target, _ in matches):
+            if person is None:
+                is_same = delivery.address in primary.own_addresses
+            else:
+                theirs = person.address_for(primary.id, primary.type)
+                is_same = theirs == person.address_for(instance.id, instance.type)
+            if is_same:
+                return True
+    return False
+
+
+def _is_named(audience: Audience, draft: Delivery) -> bool:
+    targets = (match.target for match in audience.matches_of(draft))
+    return any(target.channels is not None and not target.channels_implied for target in targets)
+
+
+def _has_label(draft: Candidate) -> bool:
+    """Return whether its address means something only on its own channel."""
+    instance = draft.instance
+    if instance is None or instance.channel.addresses_are_labels:
+        return True
+    return not (draft.delivery.recipient or instance.settings.to)

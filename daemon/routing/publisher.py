@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX
 from daemon.model.errors import Conflict, Forbidden, Invalid, Refusal, Unavailable
 from daemon.model.event import OWN_TYPE_PREFIX, Event, Priority, type_matches
-from daemon.routing.router import Router
+from daemon.routing.router import RequestBudget, Router
 from daemon.routing.submission import Submission
 from daemon.store import Store, Transaction
 
@@ -25,6 +25,12 @@ class Origin(NamedTuple):
     tenant: str
     publisher: str
     """The key's name."""
+
+
+class Receipt(NamedTuple):
+    ids: list[int]
+    unknown: list[str]
+    """The names in the events' own audiences that are neither a person nor a group."""
 
 
 class Publisher:
@@ -43,28 +49,29 @@ class Publisher:
         idempotency_key: str | None = None,
         in_batch: bool = False,
         then: Callable[[Transaction, Sequence[Event]], None] | None = None,
-    ) -> list[int]:
-        """All or none. Returns their ids once they are on disk. `then` joins the commit."""
+    ) -> Receipt:
+        """Accept all of the events or none, and return once they are on disk.
+
+        `then` joins the commit.
+        """
         if not self.is_open:
             raise Unavailable("the daemon is shutting down")
 
-        def accept(tx: Transaction) -> list[int]:
+        def accept(tx: Transaction) -> Receipt:
             first_id, now = tx.new_id(len(submissions)), self._clock.now()
-            events = []
+            events, budget = [], RequestBudget()
             for index, submission in enumerate(submissions):
                 try:
-                    events.append(
-                        to_event(self._current.setup, origin, submission, first_id + index, now)
-                    )
+                    event = to_event(self._current.setup, origin, submission, first_id + index, now)
+                    events.append(self._router.accept(tx, event, budget))
                 except Refusal as refusal:
                     refusal.field = f"[{index}].{refusal.field}" if in_batch else refusal.field
                     raise
-            self._router.accept(tx, events)
             if then:
                 then(tx, events)
-            return [event.id for event in events]
+            return _receipt([event.id for event in events], events)
 
-        work: Callable[[Transaction], list[int]] = accept
+        work: Callable[[Transaction], Receipt] = accept
         if idempotency_key is not None:
             work = partial(self._once, origin, idempotency_key, _fingerprint(submissions), accept)
         return await self._store.write(work, alone=len(submissions) > _LARGE_BATCH)
@@ -74,31 +81,37 @@ class Publisher:
         origin: Origin,
         key: str,
         fingerprint: str,
-        accept: Callable[[Transaction], list[int]],
+        accept: Callable[[Transaction], Receipt],
         tx: Transaction,
-    ) -> list[int]:
+    ) -> Receipt:
+        """Accept the events, unless a request with this idempotency key has been accepted."""
         now = self._clock.now()
         if earlier := tx.idempotency_keys.find(origin.tenant, key, now - IDEMPOTENCY_SECONDS):
             if earlier[0] != fingerprint:
                 raise Conflict("this key was used with another body", "Idempotency-Key")
-            return earlier[1]
-        ids = accept(tx)
-        tx.idempotency_keys.save(origin.tenant, key, fingerprint, ids, now)
-        return ids
+            return _receipt(earlier[1], tx.events.get_many(earlier[1]).values())
+        receipt = accept(tx)
+        tx.idempotency_keys.save(origin.tenant, key, fingerprint, receipt.ids, now)
+        return receipt
+
+
+def _receipt(ids: list[int], events: Iterable[Event]) -> Receipt:
+    return Receipt(ids, list(dict.fromkeys(name for event in events for name in event.unknown)))
 
 
 def _fingerprint(submissions: Sequence[Submission]) -> str:
-    """Of what the body means, so that spacing and the order of fields do not matter."""
+    """Return a hash of what the body means, whatever its spacing and order of fields."""
     meaning = [submission.model_dump(mode="json", exclude_none=True) for submission in submissions]
     return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
 
 
 def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now: float) -> Event:
-    """Raises `Forbidden` or `Invalid`."""
+    """Check a submission and return its event. Raises `Forbidden` or `Invalid`."""
     if given.type and given.type.startswith(OWN_TYPE_PREFIX):
         raise Forbidden(f'types under "{OWN_TYPE_PREFIX}" are the daemon\'s own', "type")
     declared = setup.catalog.types.get(given.type or "")
     version = given.payload_version or (declared.definition.version if declared else None)
+    lifetimes = (given.expire_after, declared and declared.definition.expire_after)
     event = Event(
         id=event_id,
         created_at=now,
@@ -119,6 +132,7 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
         actor=given.actor,
         subject=given.subject.to_subject() if given.subject else None,
         send_at=given.send_at.timestamp() if given.send_at else None,
+        expire_after=min(filter(None, lifetimes), default=None),
     )
     if key := setup.config.keys.get(origin.publisher):
         _check_key_limits(key, event, given.priority)

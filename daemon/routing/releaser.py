@@ -1,151 +1,100 @@
 """Lets held deliveries go when their time has come, alone or as digests."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-from daemon.loading import CurrentSetup, format_of
+from daemon.loading import CurrentSetup
 from daemon.model.bus import HOLDS
 from daemon.model.clock import Clock
-from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
-from daemon.model.event import Event
-from daemon.model.quiet_hours import quiet_hold
-from daemon.model.recipient import Recipient
-from daemon.queue.admission import device_id
+from daemon.model.delivery import Hold, Reason
+from daemon.queue import eligibility
+from daemon.queue.admission import Admission
+from daemon.queue.eligibility import Decision, Send, Wait
 from daemon.queue.worker import Worker
-from daemon.routing.eligibility import Eligibility, Skip
-from daemon.routing.escalation import skip_if_read
-from daemon.routing.planning import skip_switched_off
-from daemon.routing.router import Router
+from daemon.routing import digests
 from daemon.store import Store, Transaction
 from daemon.store.holds import Held
 
 _STEP = 200
-_LARGEST_DIGEST = 10_000
-_ROWS_A_STEP = 1000
+# A step starts no further digest after this long. What is left stays held, and due.
+_STEP_SECONDS = 0.05
+# So that the events of a long group are not all in memory at once.
+_READ_AT_ONCE = 100
 
 
 class Releaser(Worker):
-    def __init__(self, store: Store, current: CurrentSetup, router: Router, clock: Clock) -> None:
+    def __init__(
+        self, store: Store, current: CurrentSetup, admission: Admission, clock: Clock
+    ) -> None:
         super().__init__("held deliveries", clock, store.bus, HOLDS)
         self._store = store
         self._current = current
-        self._router = router
+        self._admission = admission
 
     async def step(self) -> float:
         next_due = await self._store.write(self._release)
         return math.inf if next_due is None else next_due - self._clock.now()
 
     def _release(self, tx: Transaction) -> float | None:
-        now = self._clock.now()
-        leaving = list(_leaving_together(tx, tx.holds.due(now, _STEP), now))
+        now, deadline = self._clock.now(), time.monotonic() + _STEP_SECONDS
+        alone: list[Held] = []
+        # Each decision comes after its place among the messages of its person, and with `bulk`.
+        leaving: list[tuple[int, bool, Decision]] = []
+        for group in _leaving_together(tx, tx.holds.due(now, _STEP), now):
+            if len(group) == 1:
+                alone += group
+            else:
+                bulk = any(hold.bulk for _, hold in group)
+                in_order = enumerate(self._as_digests(tx, group, deadline))
+                leaving += [(place, bulk, decision) for place, decision in in_order]
+            if time.monotonic() > deadline:
+                break
+        for (_, hold), decision in zip(alone, self._decide(tx, alone), strict=True):
+            leaving.append((0, hold.bulk, decision))
         # One admission for each event, however many people it was held for.
-        by_event: dict[tuple[int, bool], list[Delivery]] = {}
-        events: dict[int, Event] = {}
-        for group in leaving:
-            deliveries = [delivery for delivery, _ in group]
-            events |= tx.events.get_many({d.event_id for d in deliveries} - events.keys())
-            tx.holds.remove(delivery.id for delivery in deliveries)
-            person = tx.recipients.get(deliveries[0].tenant, deliveries[0].recipient)
-            for delivery in deliveries:
-                self._check_again(tx, delivery, events[delivery.event_id], person, now)
-            skip_switched_off(tx, deliveries, now)
-            bulk = any(hold.bulk for _, hold in group)
-            self._hold_if_quiet(tx, deliveries, events, person, bulk=bulk)
-            for delivery in self._merged(tx, deliveries, events, person):
-                by_event.setdefault((delivery.event_id, bulk), []).append(delivery)
-        for (event_id, bulk), deliveries in sorted(by_event.items()):
-            self._router.enqueue(tx, events[event_id], deliveries, bulk=bulk)
+        by_event: defaultdict[tuple[int, int, bool], list[Decision]] = defaultdict(list)
+        for place, bulk, decision in leaving:
+            by_event[place, decision.candidate.event.id, bulk].append(decision)
+        for (_, _, bulk), decisions in sorted(by_event.items()):
+            self._admission.admit(tx, decisions[0].candidate.event, decisions, bulk=bulk)
         return tx.holds.next_due()
 
-    def _check_again(
-        self,
-        tx: Transaction,
-        delivery: Delivery,
-        event: Event,
-        person: Recipient | None,
-        now: float,
-    ) -> None:
-        found = self._address_now(tx, delivery, Eligibility(self._current.setup, event), person)
-        if isinstance(found, Skip):
-            # As a dead letter it can be replayed, should the channel come back.
-            status = Status.DEAD if found.reason is Reason.CHANNEL_REMOVED else Status.SKIPPED
-            delivery.end(status, found.reason, now, found.detail)
-        else:
-            delivery.status, delivery.reason = Status.QUEUED, None
-            delivery.address, delivery.detail = found, ""
-            skip_if_read(tx, event.id, [delivery], now)
+    def _as_digests(self, tx: Transaction, group: list[Held], deadline: float) -> list[Decision]:
+        """Return the decisions on a group, with digests in place of their members."""
+        messages: list[Decision] = []
+        others: list[Decision] = []
 
-    def _hold_if_quiet(
-        self,
-        tx: Transaction,
-        deliveries: list[Delivery],
-        events: Mapping[int, Event],
-        person: Recipient | None,
-        *,
-        bulk: bool,
-    ) -> None:
-        zone, now = self._current.setup.config.server.timezone, self._clock.now()
-        for delivery in deliveries:
-            hold = quiet_hold(person, events[delivery.event_id].priority, zone, now)
-            if hold and delivery.status is Status.QUEUED and delivery.channel != INBOX:
-                delivery.hold(Reason.QUIET_HOURS, hold)
-                tx.holds.add([(delivery, hold)], bulk=bulk)
+        def sends() -> Iterator[Send]:
+            for start in range(0, len(group), _READ_AT_ONCE):
+                for decision in self._decide(tx, group[start : start + _READ_AT_ONCE]):
+                    if isinstance(decision, Send):
+                        yield decision
+                    else:
+                        others.append(decision)
 
-    def _address_now(
-        self,
-        tx: Transaction,
-        delivery: Delivery,
-        eligibility: Eligibility,
-        person: Recipient | None,
-    ) -> str | Skip:
-        channel, address = delivery.channel, delivery.address or ""
-        if not delivery.recipient:
-            if skip := eligibility.of_channel(channel):
-                return skip
-            is_own = address in self._current.setup.channels[channel].own_addresses
-            return address if is_own else Skip(Reason.NO_ADDRESS)
-        if skip := eligibility.of_person(person, channel):
-            return skip
-        assert person
-        if delivery.via and tx.groups.containing(person.tenant, person.id).isdisjoint(delivery.via):
-            return Skip(Reason.LEFT_AUDIENCE)
-        if device := device_id(address):
-            return address if tx.devices.subscriptions([device]) else Skip(Reason.NO_ADDRESS)
-        return eligibility.address_of(person, channel)
+        for run in digests.pack(tx, self._current.renderer, sends()):
+            messages.append(digests.merge(tx, run, self._clock.now()) if run[1:] else run[0])
+            if time.monotonic() > deadline:
+                break
+        return messages + others
 
-    def _merged(
-        self,
-        tx: Transaction,
-        deliveries: list[Delivery],
-        events: Mapping[int, Event],
-        person: Recipient | None,
-    ) -> list[Delivery]:
-        """What is left to send off once those that can have been made into a digest."""
-        going = [delivery for delivery in deliveries if delivery.status is Status.QUEUED]
-        if len(going) < 2:
-            return deliveries
-        renderer = self._current.renderer
-        render_data = tx.render_data(
-            going[0].tenant, [events[delivery.event_id] for delivery in going]
+    def _decide(self, tx: Transaction, held: Sequence[Held]) -> list[Decision]:
+        setup = self._current.setup
+        candidates = eligibility.load_candidates(
+            tx, [delivery for delivery, _ in held], lambda d: setup.channels.get(d.channel)
         )
-        language = self._current.setup.channels[going[0].channel].settings.language
-        user_locale = renderer.user_locale(person, render_data.tenant, language)
-        # One that cannot be rendered goes alone, to die with its reason and be replayed.
-        channel_format = format_of(self._current.setup.channels[going[0].channel])
-        parts = [
-            d
-            for d in going
-            if renderer.digest_size(events[d.event_id], render_data, user_locale, channel_format)
-        ]
-        if len(parts) < 2:
-            return deliveries
-        newest = max(parts, key=lambda delivery: delivery.event_id)
-        digest = replace(newest, id=0, is_digest=True, subject=None)
-        tx.deliveries.save([digest])
-        for part in parts:
-            part.status, part.digest_id = Status.MERGED, digest.id
-        return [*deliveries, digest]
+        decisions = eligibility.check(tx, setup, candidates, self._clock.now())
+        return [_keeping_together(d, hold) for d, (_, hold) in zip(decisions, held, strict=True)]
+
+
+def _keeping_together(decision: Decision, earlier: Hold) -> Decision:
+    """Let what was to be a digest still be one when its channel is back."""
+    if isinstance(decision, Wait) and decision.reason is Reason.CHANNEL_REMOVED:
+        key = earlier.digest_key and decision.reason.value
+        return decision._replace(hold=decision.hold._replace(digest_key=key))
+    return decision
 
 
 def _deadline(hold: Hold) -> float:
@@ -153,6 +102,7 @@ def _deadline(hold: Hold) -> float:
 
 
 def _leaving_together(tx: Transaction, due: list[Held], now: float) -> Iterator[list[Held]]:
+    """Yield each group that leaves now, the most urgent first within it, and put off the others."""
     seen: set[int] = set()
     for delivery, hold in due:
         if delivery.id in seen:
@@ -160,7 +110,7 @@ def _leaving_together(tx: Transaction, due: list[Held], now: float) -> Iterator[
         if hold.digest_key is None:
             yield [(delivery, hold)]
             continue
-        group = tx.holds.of_digest(delivery, hold.digest_key)
+        group = tx.holds.of_digest(delivery, hold.digest_key, now, digests.MOST_EVENTS)
         seen.update(member.id for member, _ in group)
         settled = [(member, its) for member, its in group if its.release_at <= now]
         deadline = min((_deadline(its) for _, its in settled), default=now)
@@ -171,8 +121,9 @@ def _leaving_together(tx: Transaction, due: list[Held], now: float) -> Iterator[
                 {d.id: min(until, _deadline(its)) for d, its in group if its.release_at <= until}
             )
         elif settled:
-            yield settled[:_LARGEST_DIGEST]
+            yield settled
         else:  # The clock was set back.
             tx.holds.look_again_at({delivery.id: hold.release_at})
-        if len(seen) >= _ROWS_A_STEP:
+        # A group that was cut off at the limit has more, which this step must not read again.
+        if len(seen) >= digests.MOST_EVENTS:
             return

@@ -1,4 +1,4 @@
-"""An event's course: its own audience, that of every route it matches, and their escalations."""
+"""Works out an event's targets: its own audience, its routes', and their escalations."""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,51 +10,84 @@ from daemon.catalog.templates import TemplateFailure
 from daemon.catalog.types import NotificationType
 from daemon.config.settings import RouteSettings, StepSettings
 from daemon.loading import CurrentSetup
-from daemon.model.errors import Invalid
+from daemon.model.errors import Forbidden, Invalid
 from daemon.model.escalation import Step
 from daemon.model.event import Event, type_matches
 from daemon.model.recipient import Target
 from daemon.store import Transaction
 
 
+_FROM_THE_SENDER = {"payload", "actor", "subject"}
+
+
 class RoutePlan(NamedTuple):
     targets: list[Target]
     steps: list[Step]
+    own_audience: tuple[str, ...] | None
+    """What the event or its type names."""
 
 
 def match_routes(
     tx: Transaction, current: CurrentSetup, event: Event, *, for_real: bool
 ) -> RoutePlan:
-    """Only `for_real` does the event count towards its routes' throttles."""
+    """Return the event's targets and steps. Only `for_real` does it count towards throttles.
+
+    Raises `Invalid` or `Forbidden` for an audience that its type takes from the payload.
+    """
     setup = current.setup
     declared = setup.catalog.type_of(event)
-    targets = _own_target(tx, current, event, declared)
-    is_addressed = any(target.to is not None for target in targets)
-    ladders: list[tuple[StepSettings, Sequence[Target]]] = []
+    own = _own_target(tx, current, event, declared)
+    targets, own_audience = ([own], own.to) if own else ([], None)
+    escalations: list[tuple[StepSettings, Sequence[Target]]] = []
     for index, route in enumerate(setup.config.routes):
-        if route.tenant == event.tenant and mismatch(route, event) is None:
-            if route.unaddressed and is_addressed:
-                continue
-            target = Target(f"routes[{index}]", route.to, route.channels)
-            ladders += [(step, [target]) for step in route.escalate]
+        if route.tenant == event.tenant and mismatch(route, event, own_audience) is None:
+            target = Target(route_name(index), route.to, route.channels)
+            escalations += [(step, [target]) for step in route.escalate]
             targets.append(_throttled(tx, route, target, event, for_real))
-    ladders += [(step, targets) for step in declared.definition.escalate] if declared else []
-    return RoutePlan(targets, _steps(event, declared, targets, ladders) if ladders else [])
+    escalations += [(step, targets) for step in declared.definition.escalate] if declared else []
+    steps = _steps(event, declared, targets, escalations) if escalations else []
+    return RoutePlan(targets, steps, own_audience)
+
+
+def mismatch(
+    route: RouteSettings, event: Event, own_audience: tuple[str, ...] | None
+) -> str | None:
+    """Return why the route does not take the event, in words, or `None` if it does."""
+    if not any(type_matches(pattern, event.type) for pattern in route.types):
+        return f"it takes only the types {', '.join(route.types)}"
+    if event.priority.is_below(route.min_priority):
+        return f"it takes only priority {route.min_priority} and above"
+    if route.unaddressed and own_audience is not None:
+        return "it takes only events without an audience of their own"
+    return None
+
+
+def route_name(index: int) -> str:
+    return f"routes[{index}]"
+
+
+def route_identity(route: RouteSettings) -> str:
+    """Return a name for what a route does, which stays the same when it moves within the file."""
+    takes = (route.types, route.min_priority.value, *["unaddressed"] * route.unaddressed)
+    identity = (*takes, route.to, route.channels, *(route.throttle or ()))
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
 
 
 def _own_target(
     tx: Transaction, current: CurrentSetup, event: Event, declared: NotificationType | None
-) -> list[Target]:
+) -> Target | None:
     to, channels = event.to, event.channels
     if declared:
         to = _declared_audience(tx, current, event, declared) if to is None else to
         channels = declared.definition.channels if channels is None else channels
     if to is None and channels is None:
-        return []
+        return None
+    target = Target("the event" if event.to or not declared else "its type", to, channels)
     key = current.setup.config.keys.get(event.publisher)
-    if key and key.channels is not None:
-        channels = tuple(c for c in channels or key.channels if c in key.channels)
-    return [Target("the event" if event.to or not declared else "its type", to, channels)]
+    if key is None or key.channels is None:
+        return target
+    allowed = tuple(channel for channel in channels or key.channels if channel in key.channels)
+    return target._replace(channels=allowed, channels_implied=not channels)
 
 
 def _throttled(
@@ -62,15 +95,9 @@ def _throttled(
 ) -> Target:
     if route.throttle is None:
         return target
-    # Named by what it does, so that moving it within the file does not start its count afresh.
-    identity = repr(
-        (route.types, route.min_priority.value, route.to, route.channels, *route.throttle)
-    )
-    name, now = hashlib.sha256(identity.encode()).hexdigest()[:16], event.created_at
-    count, ends_at = tx.route_rates.current(event.tenant, name, now) or (
-        0,
-        now + route.throttle.seconds,
-    )
+    name, now = route_identity(route), event.created_at
+    period = tx.route_rates.current(event.tenant, name, now)
+    count, ends_at = period or (0, now + route.throttle.seconds)
     if for_real:
         tx.route_rates.save(event.tenant, name, count + 1, ends_at)
     is_over = count >= route.throttle.messages
@@ -80,52 +107,55 @@ def _throttled(
 def _steps(
     event: Event,
     declared: NotificationType | None,
-    own_course: Sequence[Target],
-    ladders: list[tuple[StepSettings, Sequence[Target]]],
+    first_targets: Sequence[Target],
+    escalations: list[tuple[StepSettings, Sequence[Target]]],
 ) -> list[Step]:
-    """They count from when the event first leaves."""
+    """Return the numbered steps, timed from when the event first leaves."""
     debounce = (declared.definition.debounce if declared else None) or 0.0
     start, storm = max(event.send_at or 0, event.created_at) + debounce, None
-    if start == event.created_at and own_course and all(target.storm for target in own_course):
-        start, storm = min((target.storm_ends_at, target.storm) for target in own_course)
+    if start == event.created_at and first_targets and all(target.storm for target in first_targets):
+        start, storm = min((target.storm_ends_at, target.storm) for target in first_targets)
     steps = []
-    for number, (step, audience) in enumerate(sorted(ladders, key=lambda each: each[0].after), 1):
+    for number, (step, audience) in enumerate(sorted(escalations, key=lambda each: each[0].after), 1):
         own = Target(f"step {number}", step.to, step.channels, storm and f"{storm}.{number}")
         if step.to is None:
-            targets = [own._replace(to=t.to, channels=own.channels or t.channels) for t in audience]
+            targets = [_same_people(own, target) for target in audience]
         else:
             targets = [own]
         steps.append(Step(event.id, number, start + step.after, targets, step.if_unread))
     return steps
 
 
-def mismatch(route: RouteSettings, event: Event) -> str | None:
-    """Why the route does not take the event, in words."""
-    if not any(type_matches(pattern, event.type) for pattern in route.types):
-        return f"it takes only the types {', '.join(route.types)}"
-    if event.priority.is_below(route.min_priority):
-        return f"it takes only priority {route.min_priority} and above"
-    return None
+def _same_people(step: Target, first: Target) -> Target:
+    """Return the target of a step that names nobody: an earlier target's people."""
+    if step.channels:
+        return step._replace(to=first.to)
+    return step._replace(
+        to=first.to, channels=first.channels, channels_implied=first.channels_implied
+    )
 
 
 def _declared_audience(
     tx: Transaction, current: CurrentSetup, event: Event, declared: NotificationType
 ) -> tuple[str, ...] | None:
+    """Render a type's `to`. The names that the sender supplies must be within its key's `to`."""
     if declared.audience is None:
         return None
-    user_locale = UserLocale(
-        current.setup.config.server.language, current.setup.config.server.timezone
-    )
-    render_context = current.renderer.render_context(
-        event, tx.render_data(event.tenant, [event]), user_locale
-    )
-    variables = template_variables(event, render_context)
+    config = current.setup.config
+    locale = UserLocale(config.server.language, config.server.timezone)
+    context = current.renderer.render_context(event, tx.render_data(event.tenant, [event]), locale)
+    variables, key = template_variables(event, context), config.keys.get(event.publisher)
     names = []
     for template in declared.audience:
         try:
-            skeleton = template.skeleton(variables, user_locale)
+            skeleton = template.skeleton(variables, locale)
         except TemplateFailure as failure:
             raise Invalid(f"the audience of {declared.name} fails: {failure}", "payload") from None
         # Split before filling, so that a value with a line break stays one name.
-        names += [skeleton.fill(line).strip() for line in skeleton.text.splitlines()]
+        lines = {line.strip(): skeleton.fill(line).strip() for line in skeleton.text.splitlines()}
+        names += lines.values()
+        if key and key.to is not None:
+            filled = {name for line, name in lines.items() if name and name != line}
+            if filled - set(key.to) and any(p[0] in _FROM_THE_SENDER for p in template.paths()):
+                raise Forbidden(f"this key may send only to {', '.join(key.to)}", "payload")
     return tuple(dict.fromkeys(filter(None, names)))

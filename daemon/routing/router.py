@@ -1,31 +1,54 @@
-"""Turns an accepted event into deliveries, inside the caller's transaction."""
+"""Turns an accepted event into deliveries, inside the caller's transaction.
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+The stages, each called once: route matching, audience, planning, eligibility, scheduling,
+superseding, and admission, which hands the result to the lifecycle.
+"""
 
-from daemon.loading import CurrentSetup
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+from daemon.loading import CurrentSetup, Setup
 from daemon.model.clock import Clock
-from daemon.model.delivery import INBOX, SMALL_AUDIENCE, Delivery, Reason, Status
-from daemon.model.event import Event
-from daemon.model.recipient import Target
+from daemon.model.delivery import SMALL_AUDIENCE, Reason
+from daemon.model.event import DEFAULT_TENANT, Event
+from daemon.queue import eligibility
 from daemon.queue.admission import Admission
-from daemon.routing.audience import AudienceMatch, audience_page, matches_for
-from daemon.routing.cancellation import apply_cancels
-from daemon.routing.escalation import skip_if_read, skip_if_replaced
-from daemon.routing.planning import Planner
+from daemon.queue.eligibility import Decision, Refuse
+from daemon.routing.audience import Audience, audience_page, unknown_names
+from daemon.routing.planning import draft_deliveries, without_repeats
 from daemon.routing.route_matching import match_routes
-from daemon.routing.scheduling import hold_back, replace_earlier
+from daemon.routing.scheduling import schedule
+from daemon.routing.superseding import supersede
 from daemon.store import Transaction
 from daemon.store.expansions import Expansion
 from daemon.store.installation import UNROUTED
-from daemon.store.subjects import SubjectState
+from daemon.store.notices import Notice, NoticeKind
 
-_CHUNK = 500
+CHUNK = 500
 # A batch to many different people is still done at once while it makes this few deliveries.
 _ROWS_A_REQUEST = 2000
 SILENT = "It is silent: its payload does not pass its type's only_if."
 REACHED_NOBODY = "It reached nobody: it has no audience of its own, and no route gave it one."
+# Unlike an opt-out or a filter, these are nobody's choice.
+_UNREACHABLE = (
+    Reason.UNKNOWN_RECIPIENT,
+    Reason.NO_ADDRESS,
+    Reason.INVALID_ADDRESS,
+    Reason.CHANNEL_REMOVED,
+)
+
+
+@dataclass
+class RequestBudget:
+    """How much the events of one request have done within its commit."""
+
+    people: set[str] = field(default_factory=set)
+    deliveries: int = 0
+
+    def take(self, audience: Audience) -> bool:
+        """Count a further audience, and return whether its deliveries still fit in the commit."""
+        self.people.update(audience.matches)
+        return len(self.people) <= SMALL_AUDIENCE or self.deliveries < _ROWS_A_REQUEST
 
 
 class Router:
@@ -34,125 +57,103 @@ class Router:
         self._clock = clock
         self._admission = admission
 
-    def accept(self, tx: Transaction, events: Sequence[Event], avoid: Collection[str] = ()) -> None:
-        """Store the events of one request. Nothing goes over the channels in `avoid`."""
-        reached: set[str] = set()
-        rows = 0
-        for event in events:
-            declared = self._current.setup.catalog.type_of(event)
-            if declared and not declared.lets_through(event.payload):
-                tx.events.add(event)
-                tx.events.note(event.id, SILENT)
-                continue
-            targets, steps = match_routes(tx, self._current, event, for_real=True)
-            if any(not step.if_unread for step in steps):
-                event = replace(event, wants_acknowledgement=True)
+    def accept(
+        self, tx: Transaction, event: Event, budget: RequestBudget, avoid: Collection[str] = ()
+    ) -> Event:
+        """Store an event with its deliveries, and return it as stored.
+
+        A large audience is left to `expand`. Nothing goes over the channels in `avoid`.
+        """
+        setup = self._current.setup
+        if is_silent(setup, event):
             tx.events.add(event)
-            if steps:
-                tx.escalations.add(event.tenant, event.subject and event.subject.key, steps)
-            page = audience_page(tx, event.tenant, targets, "", SMALL_AUDIENCE)
-            reached.update(page.people)
-            is_small = page.is_last and (len(reached) <= SMALL_AUDIENCE or rows < _ROWS_A_REQUEST)
-            # It must not overtake an event that it may cancel or replace.
-            is_behind = event.subject and tx.expansions.events_about(
-                event.tenant, event.subject.key
-            )
-            if is_small and not is_behind:
-                rows += self._deliver(tx, event, targets, page.people, avoid=avoid)
-            else:
-                tx.expansions.add(event, targets, avoid)
+            tx.events.note(event.id, SILENT)
+            return event
+        targets, steps, own = match_routes(tx, self._current, event, for_real=True)
+        audience = audience_page(tx, setup.config, event.tenant, targets, "", SMALL_AUDIENCE)
+        if own and (unknown := unknown_names(tx, setup.config, event.tenant, own, audience)):
+            event = replace(event, unknown=unknown)
+        if any(not step.if_unread for step in steps):
+            event = replace(event, wants_acknowledgement=True)
+        tx.events.add(event)
+        subject = event.subject and event.subject.key
+        if steps:
+            tx.escalations.add(event.tenant, subject, steps)
+        fits = budget.take(audience)
+        # It must not overtake an event that it may cancel or replace.
+        is_behind = subject and tx.expansions.events_about(event.tenant, subject)
+        if audience.is_last and not is_behind and fits:
+            budget.deliveries += self._deliver(tx, event, audience, avoid)
+        else:
+            tx.expansions.add(event, targets, avoid)
+        return event
 
     def expand(self, tx: Transaction, expansion: Expansion) -> None:
-        """One chunk, which commits together with its cursor."""
-        event = tx.events.get_many([expansion.event_id])[expansion.event_id]
-        page = audience_page(tx, event.tenant, expansion.targets, expansion.cursor, _CHUNK)
-        is_first = not expansion.cursor
-        self._deliver(
-            tx,
-            event,
-            expansion.targets if is_first else (),
-            page.people,
-            avoid=expansion.avoid,
-            bulk=not is_first or len(page.people) > SMALL_AUDIENCE,
-            is_first=is_first,
-            step=expansion.step,
-        )
-        if page.is_last:
+        """Deliver the next chunk of a large audience or a step. It commits with its cursor."""
+        _, event_id, targets, cursor, avoid, step = expansion
+        event, config = tx.events.get_many([event_id])[event_id], self._current.setup.config
+        audience = audience_page(tx, config, event.tenant, targets, cursor, CHUNK)
+        self._deliver(tx, event, audience, avoid, step=step, is_first_chunk=not cursor)
+        if audience.is_last:
             tx.expansions.finish(expansion.id)
         else:
-            tx.expansions.advance(expansion.id, max(page.people))
-
-    def enqueue(
-        self, tx: Transaction, event: Event, deliveries: Collection[Delivery], *, bulk: bool
-    ) -> None:
-        """Save one event's deliveries. Those that are `QUEUED` go to the inbox or their queue."""
-        now = self._clock.now()
-        to_inbox = [d for d in deliveries if d.channel == INBOX and d.status is Status.QUEUED]
-        if to_inbox:
-            declared = self._current.setup.catalog.type_of(event)
-            state = event.subject and tx.subjects.get(event.tenant, event.subject)
-            # Without a subject there would be no way to resolve it.
-            actionable = bool(event.subject and declared and declared.definition.actionable)
-            people = [delivery.recipient for delivery in to_inbox]
-            tx.inbox.add(event, people, state or SubjectState(), now, actionable=actionable)
-            for delivery in to_inbox:
-                delivery.end(Status.SENT, Reason.STORED, now)
-        refusals = tx.expansions.refusals(event.id) if bulk else None
-        self._admission.admit(tx, event, deliveries, bulk=bulk, refusals=refusals)
+            tx.expansions.advance(expansion.id, max(audience.matches))
 
     def _deliver(
         self,
         tx: Transaction,
         event: Event,
-        targets: Sequence[Target],
-        people: Mapping[str, list[AudienceMatch]],
-        *,
+        audience: Audience,
         avoid: Collection[str],
-        bulk: bool = False,
-        is_first: bool = True,
+        *,
         step: int = 0,
+        is_first_chunk: bool = True,
     ) -> int:
+        """Store the deliveries to one page of an audience, and return how many there are."""
         setup, now = self._current.setup, self._clock.now()
-        planner = Planner(tx, setup, event, now, step)
-        drafts = [draft for draft in planner.draft(targets, people) if draft.channel not in avoid]
-        if not is_first:
-            drafts = _without_repeats(tx, drafts)
-        elif not step:
-            _note_if_unrouted(tx, event, drafts)
-        declared = setup.catalog.type_of(event)
-        if step:
-            skip_if_replaced(tx, event, drafts, now)
-            skip_if_read(tx, event.id, drafts, now)
-        elif declared and declared.definition.cancels:
-            apply_cancels(tx, event, declared.definition.cancels, people, drafts, now)
-        matches = partial(matches_for, targets=targets, people=people)
-        held = hold_back(setup, event, drafts, planner.people, matches, now)
-        held = replace_earlier(tx, event, held, now)
-        self.enqueue(tx, event, drafts, bulk=bulk)
-        if held:
-            tx.holds.add(held, bulk=bulk)
-        return len(drafts)
+        decisions = decide(tx, setup, event, audience, now, avoid, step, is_first=is_first_chunk)
+        decisions = supersede(tx, setup, event, audience, decisions, now)
+        bulk = not is_first_chunk or len(audience.matches) > SMALL_AUDIENCE
+        self._admission.admit(tx, event, decisions, bulk=bulk)
+        if audience.is_last and not step:
+            _report_if_unreached(tx, event, decisions, is_first_chunk=is_first_chunk)
+        return len(decisions)
 
 
-def _note_if_unrouted(tx: Transaction, event: Event, drafts: list[Delivery]) -> None:
-    if not drafts:
+def is_silent(setup: Setup, event: Event) -> bool:
+    declared = setup.catalog.type_of(event)
+    return declared is not None and not declared.lets_through(event.payload)
+
+
+def decide(
+    tx: Transaction,
+    setup: Setup,
+    event: Event,
+    audience: Audience,
+    now: float,
+    avoid: Collection[str] = (),
+    step: int = 0,
+    *,
+    is_first: bool = True,
+) -> list[Decision]:
+    """Run the stages that write nothing: who gets the event where, and when."""
+    drafts = draft_deliveries(tx, setup, event, audience, step, avoid)
+    decisions = eligibility.check(tx, setup, drafts, now, is_first=is_first)
+    decisions = without_repeats(audience, decisions)
+    return schedule(event, setup.catalog.type_of(event), audience, decisions, now)
+
+
+def _report_if_unreached(
+    tx: Transaction, event: Event, decisions: Sequence[Decision], *, is_first_chunk: bool
+) -> None:
+    """Count an event that reaches nobody, and have the operator told."""
+    if not all(isinstance(each, Refuse) and each.reason in _UNREACHABLE for each in decisions):
+        return
+    if not is_first_chunk and tx.deliveries.has_other_reason(event.id, _UNREACHABLE):
+        return
+    if is_first_chunk and not decisions:
         tx.events.note(event.id, REACHED_NOBODY)
-    nobody = (Reason.UNKNOWN_RECIPIENT, Reason.NO_ADDRESS)
-    if not event.is_own and all(draft.reason in nobody for draft in drafts):
+    if not event.is_own:
         tx.installation.count(UNROUTED)
-
-
-def _without_repeats(tx: Transaction, drafts: list[Delivery]) -> list[Delivery]:
-    """Two people in different chunks may share an address."""
-    by_channel: dict[str, list[Delivery]] = {}
-    for draft in drafts:
-        if draft.address and draft.channel != INBOX:
-            by_channel.setdefault(draft.channel, []).append(draft)
-    used = {
-        (channel, address)
-        for channel, (first, *_) in by_channel.items()
-        for address in tx.deliveries.addresses_used(
-            first.event_id, first.step, channel, [d.address or "" for d in by_channel[channel]]
-        )
-    }
-    return [draft for draft in drafts if (draft.channel, draft.address) not in used]
+        which = str(event.id) if event.tenant == DEFAULT_TENANT else ""
+        tx.notices.add(Notice(NoticeKind.UNROUTED, detail=which))

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from daemon.catalog.links import is_safe_link
 from daemon.config.names import Name, SubjectType
-from daemon.config.values import AnyCase, OneOrMany, PrioritySetting
+from daemon.config.values import AnyCase, OneOrMany, PositiveDuration, PrioritySetting
 from daemon.model.event import BodyFormat, Subject
 
 DEEPEST_JSON = 32
@@ -79,6 +79,8 @@ class Submission(Request):
     """The id of the recipient who did it."""
     subject: SubjectName | None = None
     send_at: Annotated[datetime, AfterValidator(_with_offset)] | None = None
+    expire_after: PositiveDuration | None = None
+    """How long it may stay queued, such as "10m", if that is less than its channel allows."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:

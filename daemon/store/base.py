@@ -35,7 +35,10 @@ class Job:
 
 
 class Store(ABC):
-    """Work may run on a thread, so it leaves the loop's objects to `Transaction.after_commit`."""
+    """Runs work, a function of a `Transaction`, against the database.
+
+    Work may run on a thread, so it leaves the loop's objects to `Transaction.after_commit`.
+    """
 
     lease: float | None = None
     """How long a silent node keeps what it has claimed; `None` if there are no other nodes."""
@@ -73,6 +76,10 @@ class Store(ABC):
         with suppress(Unavailable):
             await self.write(lambda tx: None)
 
+    async def scrub(self) -> None:
+        """Remove from the store's files the bytes of what has been deleted, where that is ours."""
+        return
+
     async def close(self) -> None:
         if self._writing:
             await self._writing
@@ -84,14 +91,14 @@ class Store(ABC):
 
     @abstractmethod
     async def _commit(self, group: Sequence[Job]) -> bool:
-        """Returns whether it has shown that the database can be written. Raises `Unavailable`."""
+        """Do and commit the jobs, and return whether anything was written. Raises `Unavailable`."""
 
     @abstractmethod
     def _read(self, work: Callable[[Transaction], T]) -> T: ...
 
     @abstractmethod
     def _is_outage(self, error: Exception) -> bool:
-        """An error of the machine. Any other is a mistake in one job, and fails only that."""
+        """Return whether the machine is at fault. Any other error fails only its own job."""
 
     def _do(self, job: Job, sql: Sql, transaction: Transaction) -> None:
         sql.effects = job.effects

@@ -8,7 +8,9 @@ from daemon.model.outcome import Scope
 from daemon.store.sql import Tables, marks
 
 
-class ChannelMemory(Tables):
+class ChannelStates(Tables):
+    """Each channel's own values, its pauses, and the waits that its provider asked for."""
+
     def value(self, channel: str, name: str) -> str | None:
         query = "SELECT value FROM channel_values WHERE channel = ? AND name = ?"
         value: str | None = self._sql.value(query, channel, name)
@@ -44,8 +46,18 @@ class ChannelMemory(Tables):
         )
         self._sql.announce(queue_topic(channel))
 
+    def add_downtime(self, seconds: float) -> None:
+        """Count this time as a pause of every channel with a backlog, so that it ages nothing."""
+        self._sql.run(
+            """INSERT INTO pauses
+               SELECT channel, NULL, ? FROM delivery_counts WHERE status = 'queued' AND total > 0
+               ON CONFLICT (channel) DO UPDATE SET total = pauses.total + excluded.total
+               WHERE pauses.since IS NULL""",
+            seconds,
+        )
+
     def wide_waits(self, channel: str, now: float) -> dict[tuple[Scope, str], float]:
-        """The running waits of the channel and of its services."""
+        """Return the running waits of the channel and of its services."""
         rows = self._sql.rows(
             """SELECT scope, name, until FROM waits
                WHERE channel = ? AND scope > 'address' AND until > ?""",
@@ -62,7 +74,7 @@ class ChannelMemory(Tables):
         return dict(self._sql.rows(query, channel, *addresses, now))
 
     def strikes(self, channel: str, scope: Scope, name: str) -> tuple[int, float]:
-        """How often it was throttled since the last success, and when the last wait ends."""
+        """Return how often it was throttled since the last success, and when the last wait ends."""
         query = "SELECT strikes, until FROM waits WHERE channel = ? AND scope = ? AND name = ?"
         found: tuple[int, float] = self._sql.row(query, channel, scope.value, name) or (0, 0.0)
         return found
@@ -77,6 +89,17 @@ class ChannelMemory(Tables):
             name,
             until,
             strikes,
+        )
+
+    def clear_waits(self, channel: str, addresses: Collection[str] | None = None) -> None:
+        """Forget the waits that providers asked for: all, or all that bar these addresses."""
+        if addresses is None:
+            self._sql.run("DELETE FROM waits WHERE channel = ?", channel)
+            return
+        self._sql.run("DELETE FROM waits WHERE channel = ? AND scope > 'address'", channel)
+        self._sql.run_many(
+            "DELETE FROM waits WHERE channel = ? AND scope = 'address' AND name = ?",
+            [(channel, address) for address in addresses],
         )
 
     def clear_throttles(self, channel: str, names: Iterable[tuple[Scope, str]]) -> None:
@@ -98,11 +121,9 @@ class Addresses(Tables):
     """Addresses that have moved or are switched off. Any other has no row."""
 
     def states(self, addresses: Collection[str]) -> dict[tuple[str, str], AddressState]:
-        """By channel and address."""
-        if not addresses:
-            return {}
-        query = f"SELECT * FROM addresses WHERE address IN {marks(addresses)}"
-        return {row[:2]: AddressState(*row) for row in self._sql.rows(query, *addresses)}
+        """Return the states of these addresses, by channel and address."""
+        rows = self._sql.rows_in("SELECT * FROM addresses WHERE address IN {}", addresses)
+        return {row[:2]: AddressState(*row) for row in rows}
 
     def switched_off(self, limit: int) -> list[AddressState]:
         query = (
@@ -120,15 +141,19 @@ class Addresses(Tables):
         )
 
     def switch_off(self, channel: str, address: str, detail: str, now: float) -> bool:
-        """Returns whether it was on."""
+        """Switch an address off, and return whether it was on."""
         statement = """INSERT INTO addresses (channel, address, off_since, off_detail)
             VALUES (?, ?, ?, ?) ON CONFLICT (address, channel) DO UPDATE
             SET off_since = excluded.off_since, off_detail = excluded.off_detail
             WHERE addresses.off_since IS NULL"""
         return bool(self._sql.run(statement, channel, address, now, detail))
 
+    def switch_all_on(self, channel: str) -> None:
+        query = "SELECT channel, address FROM addresses WHERE channel = ? AND off_since IS NOT NULL"
+        self.switch_on(self._sql.rows(query, channel))
+
     def switch_on(self, addresses: Iterable[tuple[str, str]]) -> None:
-        """Each is a channel and an address."""
+        """Switch addresses on again, each given with its channel."""
         keys = set(addresses)
         known = keys & self.states({address for _, address in keys}).keys()
         self._sql.run_many(

@@ -2,68 +2,68 @@
 
 import math
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from daemon.model.delivery import Reason
 from daemon.store.queue import ENTRY, Entry
-from daemon.store.sql import Tables, marks
+from daemon.store.sql import Tables
 
 _CLAIMED = "channel = ? AND claim IS NOT NULL"
 
 
+class Retry(NamedTuple):
+    """How a delivery goes back into its queue after a claim."""
+
+    attempts: int
+    crashes: int = 0
+    wait_until: float | None = None
+    faulted: bool = False
+    """It waits because of a channel fault, and so goes at once when the channel recovers."""
+
+
 class Claims(Tables):
-    def make(self, entries: Iterable[Entry]) -> int:
-        """Returns the token. The attempt is counted now, so that a crash cannot forget it."""
-        shared = (self._sql.ids.take(), self._sql.node, self._sql.lease_end)
-        self._sql.run_many(
-            """UPDATE queue SET claim = ?, node = ?, lease_until = ?, attempts = attempts + 1
-               WHERE position = ?""",
-            ((*shared, entry.position) for entry in entries),
-        )
-        return shared[0]
+    def make(self, positions: Collection[int]) -> tuple[int, set[int]]:
+        """Claim those of the positions that are free, and return the token with them.
+
+        The attempt is counted now, so that a crash cannot forget it.
+        """
+        token = self._sql.ids.take()
+        statement = """UPDATE queue
+            SET claim = ?, node = ?, lease_until = ?, attempts = attempts + 1
+            WHERE +claim IS NULL AND position IN {} RETURNING position"""
+        rows = self._sql.rows_in(statement, positions, token, self._sql.node, self._sql.lease_end)
+        return token, {position for (position,) in rows}
 
     def renew(self, claims: Iterable[tuple[int, int]]) -> None:
-        """Each is a position and its token."""
+        """Extend the leases of these claims, each a position and its token."""
         self._sql.run_many(
             "UPDATE queue SET lease_until = ? WHERE position = ? AND claim = ?",
             ((self._sql.lease_end, *claim) for claim in claims),
         )
 
     def renew_all(self) -> None:
-        """Every node's."""
+        """Extend the lease of every claim, on all nodes."""
         statement = "UPDATE queue SET lease_until = ? WHERE claim IS NOT NULL"
         self._sql.run(statement, self._sql.lease_end)
 
-    def holders(self, positions: Collection[int]) -> dict[int, tuple[int | None, Reason | None]]:
-        """By position: the token that holds it, and why it was withdrawn meanwhile, if it was."""
-        query = f"SELECT position, claim, withdrawn FROM queue WHERE position IN {marks(positions)}"
-        return {
-            position: (token, Reason(withdrawn) if withdrawn else None)
-            for position, token, withdrawn in self._sql.rows(query, *positions)
-        }
-
-    def put_back(
-        self, position: int, attempts: int, wait_until: float | None, *, faulted: bool = False
-    ) -> None:
-        self._sql.run(
-            """UPDATE queue SET claim = NULL, attempts = ?, wait_until = ?, faulted = ?
-               WHERE position = ?""",
-            attempts,
-            wait_until,
-            int(faulted),
-            position,
+    def put_back(self, retries: Iterable[tuple[int, Retry]]) -> None:
+        """End the claims on these deliveries, which stay queued."""
+        self._sql.run_many(
+            """UPDATE queue SET claim = NULL, attempts = ?, crashes = ?, wait_until = ?, faulted = ?
+               WHERE delivery_id = ?""",
+            [(*retry[:3], int(retry.faulted), delivery_id) for delivery_id, retry in retries],
         )
 
-    def withdraw(self, delivery_id: int, reason: Reason) -> bool:
-        """A running send cannot be called back. It gives up its place and will not be retried.
-
-        Returns whether the delivery was claimed at all.
-        """
-        statement = """UPDATE queue SET withdrawn = ?, pool = NULL
-            WHERE delivery_id = ? AND claim IS NOT NULL"""
-        return bool(self._sql.run(statement, reason.value, delivery_id))
+    def withdraw(self, delivery_ids: Iterable[int], reason: Reason) -> None:
+        """Mark running sends as not to be retried. They stop counting against `queue_limit`."""
+        self._sql.run_many(
+            """UPDATE queue SET withdrawn = ?, pool = NULL
+               WHERE delivery_id = ? AND claim IS NOT NULL""",
+            [(reason.value, delivery_id) for delivery_id in delivery_ids],
+        )
 
     def abandoned(self, channel: str, *, own_too: bool) -> list[tuple[int, Entry]]:
-        """Those whose lease has run out: each token, with its entry as it was before the claim."""
+        """Return the claims whose lease has run out: each token, and its entry before that."""
         if not (own_too or self._sql.is_shared):
             return []
         query = f"""SELECT claim, {ENTRY} - 1 FROM queue WHERE {_CLAIMED}
@@ -83,7 +83,7 @@ class Claims(Tables):
         self._sql.run_many("INSERT INTO ended_sends VALUES (?, ?)", [(channel, now)] * sends)
 
     def sends_since(self, channel: str, since: float) -> tuple[int, float | None]:
-        """How many are running on any node or have ended since then, and when the first did."""
+        """Return how many sends are running or have ended since then, and when the first ended."""
         self._sql.run("DELETE FROM ended_sends WHERE channel = ? AND ended_at <= ?", channel, since)
         found: tuple[int, float | None] = self._sql.row(
             f"""SELECT count(*) + (SELECT count(*) FROM queue WHERE {_CLAIMED}), min(ended_at)

@@ -1,13 +1,15 @@
-"""Dead letters: the dead deliveries that can still be replayed."""
+"""Dead letters: the dead and dropped deliveries that can still be replayed."""
 
 from collections.abc import Collection
 from typing import NamedTuple
 
 from daemon.model.delivery import Delivery
+from daemon.model.event import OWN_TYPE_PREFIX
 from daemon.store.deliveries import COLUMNS, read
 from daemon.store.sql import Tables, marks, where
 
-_DEAD = "status = 'dead' AND purged = 0"
+# Word for word the condition of the index `dead_letters`.
+_DEAD = "(status = 'dead' OR status = 'dropped') AND purged = 0"
 
 
 class DeadFilter(NamedTuple):
@@ -25,14 +27,35 @@ class DeadLetters(Tables):
         return self._find(wanted, {"id > ?": after}, "ASC", limit)
 
     def purge(self, ids: Collection[int]) -> None:
-        """History goes on saying that they died."""
-        self._sql.run(
-            f"UPDATE deliveries SET purged = 1 WHERE id IN {marks(ids)} AND {_DEAD}", *ids
+        """Take these off the list, so that they are not replayed and do not fall back any more."""
+        self._sql.run_many(
+            f"UPDATE deliveries SET purged = 1, fallback_due = 0 WHERE id = ? AND {_DEAD}", zip(ids)
         )
 
-    def died_before(self, cutoff: float, limit: int) -> list[int]:
-        query = f"SELECT id FROM deliveries WHERE {_DEAD} AND finished_at < ? LIMIT ?"
-        return self._sql.column(query, cutoff, limit)
+    def has_unwarned(self, died_before: float) -> bool:
+        query = f"SELECT 1 FROM deliveries WHERE {_DEAD} AND warned_at IS NULL AND finished_at < ?"
+        return bool(self._sql.value(f"{query} LIMIT 1", died_before))
+
+    def mark_warned(self, died_before: float, now: float) -> dict[str, int]:
+        """Note that the operator is being told of these, and count them by channel.
+
+        System events are not counted, or each warning that dies would cause the next.
+        """
+        unwarned = f"{_DEAD} AND warned_at IS NULL AND finished_at < ?"
+        counts = self._sql.rows(
+            f"""SELECT channel, count(*) FROM deliveries WHERE {unwarned} AND NOT EXISTS (
+                    SELECT 1 FROM events WHERE id = deliveries.event_id AND instr(type, ?) = 1)
+                GROUP BY channel""",
+            died_before,
+            OWN_TYPE_PREFIX,
+        )
+        self._sql.run(f"UPDATE deliveries SET warned_at = ? WHERE {unwarned}", now, died_before)
+        return dict(counts)
+
+    def prunable(self, died_before: float, warned_before: float, limit: int) -> list[int]:
+        query = f"""SELECT id FROM deliveries WHERE {_DEAD}
+            AND finished_at < ? AND warned_at <= ? ORDER BY id LIMIT ?"""
+        return self._sql.column(query, died_before, warned_before, limit)
 
     def _find(
         self, wanted: DeadFilter, cursor: dict[str, object], order: str, limit: int

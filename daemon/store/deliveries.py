@@ -1,175 +1,237 @@
 """Deliveries: the record of what went where. What is pending also has a queue or hold row."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from daemon.model.bus import FALLBACKS
 from daemon.model.delivery import Attempt, Delivery, Reason, Status
 from daemon.store.sql import Tables, dump, marks
 
-_NAMES = """id tenant event_id channel recipient address status reason detail step is_digest via
-    subject digest_id may_have_arrived progress attempts finished_at fallback_from fallback_due"""
-COLUMNS = ", ".join(f"d.{name}" for name in _NAMES.split())
-_INSERT = f"INSERT INTO deliveries ({', '.join(_NAMES.split())}) VALUES {{}}"
+_FIXED = (
+    *("id", "tenant", "event_id", "channel", "recipient"),
+    *("step", "is_digest", "via", "subject", "fallback_from"),
+)
+# A member of a digest is shown with the digest's values of these.
+_SHARED = (
+    *("address", "status", "reason", "detail"),
+    *("may_have_arrived", "progress", "attempts", "finished_at"),
+)
+_CHANGING = (*_SHARED, "digest_id", "time_left")
+COLUMNS = ", ".join(f"d.{name}" for name in (*_FIXED, *_CHANGING))
 _SELECT = f"SELECT {COLUMNS} FROM deliveries d"
+_INSERT = f"INSERT INTO deliveries ({', '.join((*_FIXED, *_CHANGING))}, fallback_due) VALUES {{}}"
+_UPDATE = f"""UPDATE deliveries SET {", ".join(f"{name} = ?" for name in _CHANGING)},
+    fallback_due = ?, warned_at = NULL WHERE id = ?"""
 
 # How history sees a delivery: as its digest if it is part of one, and sending while claimed.
-_AS_SHOWN = """FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
-    LEFT JOIN queue q ON q.delivery_id = shown.id WHERE d.is_digest = 0"""
+_JOINED = """FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
+    LEFT JOIN queue q ON q.delivery_id = shown.id"""
+_AS_SHOWN = f"{_JOINED} WHERE d.is_digest = 0"
 _SHOWN_STATUS = "CASE WHEN q.claim IS NULL THEN shown.status ELSE 'sending' END"
-_SELECT_SHOWN = f"""SELECT d.id, d.tenant, d.event_id, d.channel, d.recipient, shown.address,
-    {_SHOWN_STATUS}, shown.reason, shown.detail, d.step, d.is_digest, d.via, d.subject, d.digest_id,
-    shown.may_have_arrived, shown.progress, shown.attempts, shown.finished_at, d.fallback_from
-    {_AS_SHOWN}"""
+_SHOWN = ", ".join(_SHOWN_STATUS if name == "status" else f"shown.{name}" for name in _SHARED)
+_SELECT_SHOWN = f"""SELECT {", ".join(f"d.{name}" for name in _FIXED)}, {_SHOWN},
+    d.digest_id, d.time_left {_AS_SHOWN}"""
+_MAY_STILL_GO = "shown.status IN ('held', 'queued', 'dead', 'dropped') AND shown.purged = 0"
+
+
+class StoredState(NamedTuple):
+    """What the store says of a delivery, or of its digest if it is part of one."""
+
+    status: Status
+    is_member: bool
+    claim: int | None
+    withdrawn: Reason | None
+    """Why it was withdrawn during the send that is running."""
 
 
 class Deliveries(Tables):
-    def save(self, deliveries: Collection[Delivery]) -> None:
-        """Write them as they now are. One whose id is 0 is new, and is given its id."""
-        new = [delivery for delivery in deliveries if not delivery.id]
-        if len(new) < len(deliveries):
-            self._sql.run_many(
-                """UPDATE deliveries SET address = ?, status = ?, reason = ?, detail = ?,
-                   digest_id = ?, may_have_arrived = ?, progress = ?, attempts = ?, finished_at = ?,
-                   fallback_due = ? WHERE id = ?""",
-                [_changing_values(delivery) for delivery in deliveries if delivery.id],
-            )
-        if new:
-            for delivery_id, delivery in enumerate(new, self._sql.ids.take(len(new))):
-                delivery.id = delivery_id
-            self._sql.insert(_INSERT, list(map(_values, new)))
-        if any(delivery.status is Status.DEAD for delivery in deliveries):
-            self._sql.announce(FALLBACKS)
+    """Only `daemon.queue.lifecycle` calls `insert` and `update`."""
+
+    def insert(self, deliveries: Collection[tuple[Delivery, bool]]) -> None:
+        """Store new deliveries, each with whether its fallback is due. Gives ids where needed."""
+        unnumbered = [delivery for delivery, _ in deliveries if not delivery.id]
+        for delivery_id, delivery in enumerate(unnumbered, self._sql.ids.take(len(unnumbered))):
+            delivery.id = delivery_id
+        self._sql.insert(_INSERT, [(*_fixed(d), *_changing(d), int(due)) for d, due in deliveries])
+
+    def update(self, deliveries: Iterable[tuple[Delivery, bool]]) -> None:
+        """Write stored deliveries as they now are, each with whether its fallback is due."""
+        self._sql.run_many(_UPDATE, [(*_changing(d), int(due), d.id) for d, due in deliveries])
+
+    def states(self, ids: Collection[int]) -> dict[int, StoredState]:
+        """Return the state of each. Those that were erased or purged are left out."""
+        query = f"""SELECT d.id, {_SHOWN_STATUS}, d.digest_id, q.claim, q.withdrawn {_JOINED}
+            WHERE shown.purged = 0 AND d.id IN {{}}"""
+        return {
+            number: StoredState(Status(status), bool(digest), claim, why and Reason(why))
+            for number, status, digest, claim, why in self._sql.rows_in(query, ids)
+        }
 
     def get_many(self, ids: Collection[int]) -> list[Delivery]:
-        return read(self._sql.rows(f"{_SELECT} WHERE id IN {marks(ids)} ORDER BY id", *ids))
+        return read(self._sql.rows_in(f"{_SELECT} WHERE id IN {{}} ORDER BY id", sorted(ids)))
 
     def members_of(self, digest_id: int) -> list[Delivery]:
-        return read(self._sql.rows(f"{_SELECT} WHERE digest_id = ? ORDER BY event_id", digest_id))
+        query = f"{_SELECT} WHERE digest_id = ? ORDER BY event_id, id"
+        return read(self._sql.rows(query, digest_id))
+
+    def has_members(self, digest_id: int) -> bool:
+        query = "SELECT 1 FROM deliveries WHERE digest_id = ? LIMIT 1"
+        return bool(self._sql.value(query, digest_id))
+
+    def parts_of(self, delivery: Delivery) -> list[Delivery]:
+        """Return a digest's members, and any other delivery by itself."""
+        return self.members_of(delivery.id) if delivery.is_digest else [delivery]
+
+    def mark_members(self, ids: Iterable[int], reason: Reason) -> None:
+        """Note why members of a digest that is being sent are to leave it, should that fail."""
+        statement = "UPDATE deliveries SET reason = ? WHERE id = ? AND digest_id IS NOT NULL"
+        self._sql.run_many(statement, [(reason.value, number) for number in ids])
+
+    def forget_progress(self, delivery_id: int) -> None:
+        self._sql.run("UPDATE deliveries SET progress = NULL WHERE id = ?", delivery_id)
+
+    def has_withdrawn(self, event_id: int) -> bool:
+        """Return whether the event was cancelled, withdrawn or replaced for anybody."""
+        query = """SELECT 1 FROM deliveries WHERE event_id = ? AND is_digest = 0
+            AND +status = 'cancelled' AND reason IN ('requested', 'withdrawn', 'replaced')
+            LIMIT 1"""
+        return bool(self._sql.value(query, event_id))
+
+    def is_withdrawn(self, event_id: int) -> bool:
+        """Return whether the event was taken back for somebody, and is going to nobody."""
+        query = """SELECT 1 FROM deliveries WHERE event_id = ? AND is_digest = 0
+            AND status NOT IN ('cancelled', 'skipped') LIMIT 1"""
+        return not self._sql.value(query, event_id) and self.has_withdrawn(event_id)
 
     def has_reached(self, tenant: str, recipient: str, event_id: int) -> bool:
         query = """SELECT 1 FROM deliveries WHERE tenant = ? AND recipient = ? AND recipient != ''
-            AND event_id = ? AND status != 'skipped' LIMIT 1"""
+            AND event_id = ? AND (status != 'skipped' OR reason = 'shared_address') LIMIT 1"""
         # An inbox row outlasts its delivery in history.
         row = "SELECT 1 FROM inbox WHERE tenant = ? AND recipient = ? AND event_id = ?"
         return any(self._sql.value(each, tenant, recipient, event_id) for each in (query, row))
 
     def addresses_used(
         self, event_id: int, step: int, channel: str, addresses: Collection[str]
-    ) -> list[str]:
-        return self._sql.column(
-            f"""SELECT address FROM deliveries WHERE event_id = ? AND channel = ?
-                AND address IN {marks(addresses)} AND step = ? AND is_digest = 0""",
-            event_id,
-            channel,
-            *addresses,
-            step,
-        )
+    ) -> set[str]:
+        """Return those of the addresses that this step of the event has a delivery to."""
+        query = """SELECT address FROM deliveries WHERE event_id = ? AND channel = ? AND step = ?
+            AND is_digest = 0 AND status != 'skipped' AND address IN {}"""
+        return {row[0] for row in self._sql.rows_in(query, addresses, event_id, channel, step)}
+
+    def next_at_address(self, delivery: Delivery, address: str) -> Delivery | None:
+        """Return the first delivery that was skipped because this one went to the address."""
+        query = f"""{_SELECT} WHERE event_id = ? AND channel = ? AND address = ? AND step = ?
+            AND +status = 'skipped' AND reason = 'shared_address' AND +id != ?
+            ORDER BY +id LIMIT 1"""
+        values = (delivery.event_id, delivery.channel, address, delivery.step, delivery.id)
+        return next(iter(read(self._sql.rows(query, *values))), None)
 
     def replaced_for(self, tenant: str, event_id: int, among: Collection[str]) -> set[str]:
-        """The people for whom a later event has taken this one's place."""
-        query = f"""SELECT recipient FROM deliveries WHERE tenant = ? AND recipient != ''
-            AND recipient IN {marks(among)} AND event_id = ? AND reason = 'replaced'"""
-        return set(self._sql.column(query, tenant, *among, event_id))
+        """Return the people for whom a later event has taken this one's place."""
+        query = """SELECT recipient FROM deliveries WHERE tenant = ? AND recipient != ''
+            AND event_id = ? AND reason = 'replaced' AND recipient IN {}"""
+        return {row[0] for row in self._sql.rows_in(query, among, tenant, event_id)}
 
     def hold_ends(self, ids: Collection[int]) -> dict[int, float]:
-        query = f"SELECT delivery_id, release_at FROM holds WHERE delivery_id IN {marks(ids)}"
-        return dict(self._sql.rows(query, *ids)) if ids else {}
+        query = "SELECT delivery_id, release_at FROM holds WHERE delivery_id IN {}"
+        return dict(self._sql.rows_in(query, ids))
+
+    def skipped_since(self, since: float, after: int, limit: int) -> tuple[list[Delivery], int]:
+        """Return the recent ones among the next skipped deliveries, and a cursor: 0 at the end."""
+        query = f"{_SELECT} WHERE status = 'skipped' AND id > ? ORDER BY id LIMIT ?"
+        found = read(self._sql.rows(query, after, limit))
+        recent = [delivery for delivery in found if (delivery.finished_at or 0) >= since]
+        return recent, found[-1].id if len(found) == limit else 0
+
+    def has_other_reason(self, event_id: int, reasons: Collection[Reason]) -> bool:
+        """Return whether any of the event's deliveries has none of these reasons."""
+        query = f"""SELECT 1 FROM deliveries WHERE event_id = ?
+            AND coalesce(reason, '') NOT IN {marks(reasons)} LIMIT 1"""
+        return bool(self._sql.value(query, event_id, *map(str, reasons)))
+
+    # The rest shows deliveries as history does.
 
     def of_event(self, event_id: int, after: int, limit: int) -> list[Delivery]:
-        """As history shows them, like the three methods below."""
         query = f"{_SELECT_SHOWN} AND d.event_id = ? AND +d.id > ? ORDER BY +d.id LIMIT ?"
         return read(self._sql.rows(query, event_id, after, limit))
 
-    def pending_of_event(self, event_id: int) -> list[Delivery]:
-        query = f"{_SELECT_SHOWN} AND d.event_id = ? AND shown.status IN ('held', 'queued')"
-        return read(self._sql.rows(query, event_id))
+    def of_person(self, tenant: str, event_id: int, recipient: str) -> list[Delivery]:
+        """Return what an event has for one person, or for own addresses if `recipient` is empty."""
+        # The first spelling lets the partial index be used.
+        whose = "d.recipient != '' AND d.recipient = ?" if recipient else "d.recipient = ?"
+        query = f"{_SELECT_SHOWN} AND d.tenant = ? AND d.event_id = ? AND {whose}"
+        return read(self._sql.rows(query, tenant, event_id, recipient))
 
-    def about(
-        self, tenant: str, subject: str, recipients: Collection[str], *, failed_too: bool = False
-    ) -> list[Delivery]:
-        """Those to these people that have arrived, may have, or are pending."""
-        alive = "AND (shown.status IN ('held', 'queued', 'sent') OR shown.may_have_arrived = 1)"
-        query = f"""{_SELECT_SHOWN} AND d.tenant = ? AND d.subject = ?
-            AND d.recipient IN {marks(recipients)} {"" if failed_too else alive}"""
-        return read(self._sql.rows(query, tenant, subject, *recipients))
+    def about(self, tenant: str, subject: str, recipients: Collection[str]) -> list[Delivery]:
+        """Return these people's deliveries about a subject."""
+        query = f"{_SELECT_SHOWN} AND d.tenant = ? AND d.subject = ? AND d.recipient IN {{}}"
+        return read(self._sql.rows_in(query, recipients, tenant, subject))
+
+    def unsent_of_event(self, event_id: int, steps: Collection[int] | None = None) -> list[int]:
+        """Return the ids of those that are pending or can be replayed, of these steps or all."""
+        query = f"SELECT d.id, d.step {_AS_SHOWN} AND d.event_id = ? AND {_MAY_STILL_GO}"
+        rows = self._sql.rows(query, event_id)
+        return [number for number, step in rows if steps is None or step in steps]
 
     def counts(self, event_id: int) -> dict[str, int]:
         query = f"SELECT {_SHOWN_STATUS}, count(*) {_AS_SHOWN} AND d.event_id = ? GROUP BY 1"
         return dict(self._sql.rows(query, event_id))
 
     def events_pending_about(self, tenant: str, subject: str) -> list[int]:
-        return self._sql.column(
-            f"""SELECT DISTINCT d.event_id {_AS_SHOWN} AND d.tenant = ? AND d.subject = ?
-                AND shown.status IN ('held', 'queued')""",
-            tenant,
-            subject,
-        )
+        """Return the events about a subject with a delivery that is pending or can be replayed."""
+        query = f"""SELECT DISTINCT d.event_id {_AS_SHOWN} AND d.tenant = ? AND d.subject = ?
+            AND {_MAY_STILL_GO}"""
+        return self._sql.column(query, tenant, subject)
 
     def counts_by_status(self) -> dict[str, dict[str, int]]:
-        """By channel and status. `dead` counts only what can still be replayed."""
-        counts_by_status: dict[str, dict[str, int]] = {}
-        for channel, status, total in self._sql.rows(
-            "SELECT * FROM delivery_counts WHERE total > 0"
-        ):
-            counts_by_status.setdefault(channel, {})[status] = total
-        return counts_by_status
+        """Return the totals by channel and status. Purged dead letters are not counted."""
+        counts: dict[str, dict[str, int]] = {}
+        rows = self._sql.rows("SELECT channel, status, total FROM delivery_counts WHERE total > 0")
+        for channel, status, total in rows:
+            counts.setdefault(channel, {})[status] = total
+        return counts
 
 
 def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
-    """Deliveries from rows that start with `COLUMNS`."""
+    """Build deliveries from rows that start with `COLUMNS`."""
     return [
         Delivery(
-            row[0],
-            row[1],
-            row[2],
-            row[3],
-            row[4],
-            row[5],
-            Status(row[6]),
-            Reason(row[7]) if row[7] else None,
-            row[8],
-            row[9],
-            bool(row[10]),
-            tuple(from_json(row[11])) if row[11] else (),
-            row[12],
-            row[13],
-            bool(row[14]),
-            row[15],
-            [Attempt(*attempt) for attempt in from_json(row[16])] if row[16] else [],
-            row[17],
-            row[18],
+            id=row[0],
+            tenant=row[1],
+            event_id=row[2],
+            channel=row[3],
+            recipient=row[4],
+            step=row[5],
+            is_digest=bool(row[6]),
+            via=tuple(from_json(row[7])) if row[7] else (),
+            subject=row[8],
+            fallback_from=row[9],
+            address=row[10],
+            status=Status(row[11]),
+            reason=Reason(row[12]) if row[12] else None,
+            detail=row[13],
+            may_have_arrived=bool(row[14]),
+            progress=row[15],
+            attempts=[Attempt(*attempt) for attempt in from_json(row[16])] if row[16] else [],
+            finished_at=row[17],
+            digest_id=row[18],
+            time_left=row[19],
         )
         for row in rows
     ]
 
 
-def _values(d: Delivery) -> tuple[object, ...]:
+def _fixed(d: Delivery) -> tuple[object, ...]:
     return (
-        *(d.id, d.tenant, d.event_id, d.channel, d.recipient, d.address),
-        *(str(d.status), d.reason and str(d.reason), d.detail, d.step, int(d.is_digest)),
-        *(
-            dump(d.via) if d.via else None,
-            d.subject,
-            d.digest_id,
-            int(d.may_have_arrived),
-            d.progress,
-        ),
-        *(dump(d.attempts) if d.attempts else None, d.finished_at, d.fallback_from),
-        int(d.status is Status.DEAD),
+        *(d.id, d.tenant, d.event_id, d.channel, d.recipient, d.step, int(d.is_digest)),
+        *(dump(d.via) if d.via else None, d.subject, d.fallback_from),
     )
 
 
-def _changing_values(d: Delivery) -> tuple[object, ...]:
+def _changing(d: Delivery) -> tuple[object, ...]:
     return (
-        *(d.address, str(d.status), d.reason and str(d.reason), d.detail, d.digest_id),
-        *(
-            int(d.may_have_arrived),
-            d.progress,
-            dump(d.attempts) if d.attempts else None,
-            d.finished_at,
-        ),
-        *(int(d.status is Status.DEAD), d.id),
+        *(d.address, str(d.status), d.reason and str(d.reason), d.detail),
+        *(int(d.may_have_arrived), d.progress, dump(d.attempts) if d.attempts else None),
+        *(d.finished_at, d.digest_id, d.time_left),
     )

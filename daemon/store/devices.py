@@ -32,10 +32,9 @@ class Devices(Tables):
         return device_id
 
     def of_recipients(self, tenant: str, recipients: Collection[str]) -> dict[str, list[Device]]:
-        """Each one's devices, oldest first."""
-        rows = self._sql.rows(
-            f"{_SELECT} WHERE tenant = ? AND recipient IN {marks(recipients)}", tenant, *recipients
-        )
+        """Return each one's devices, oldest first."""
+        query = f"{_SELECT} WHERE tenant = ? AND recipient IN {{}}"
+        rows = self._sql.rows_in(query, recipients, tenant)
         devices: dict[str, list[Device]] = {}
         for device in sorted(map(Device._make, rows)):
             devices.setdefault(device.recipient, []).append(device)
@@ -46,9 +45,8 @@ class Devices(Tables):
         return int(self._sql.value(query, tenant, recipient))
 
     def subscriptions(self, ids: Collection[int]) -> dict[int, str]:
-        return dict(
-            self._sql.rows(f"SELECT id, subscription FROM devices WHERE id IN {marks(ids)}", *ids)
-        )
+        query = "SELECT id, subscription FROM devices WHERE id IN {}"
+        return dict(self._sql.rows_in(query, ids))
 
     def delete(self, tenant: str, recipient: str, device_id: int) -> bool:
         statement = "DELETE FROM devices WHERE tenant = ? AND recipient = ? AND id = ?"

@@ -35,24 +35,29 @@ class Escalations(Tables):
         return next((step.due_at for step in self._next(1)), None)
 
     def _next(self, limit: int) -> list[Step]:
-        """Steps that were planned with channels which only other nodes have are left to those."""
+        """Return the next waiting steps, but for those planned with other nodes' channels."""
         newer_nodes = Nodes(self._sql).newer_nodes().nodes
         query = f"{_SELECT} WHERE {_WAITING} {none_of('node', newer_nodes)} ORDER BY due_at LIMIT ?"
         return _steps(self._sql.rows(query, *newer_nodes, limit))
 
     def events_about(self, tenant: str, subject: str) -> list[int]:
-        """Those with steps still to come."""
+        """Return the events about a subject that have steps still to come."""
         query = f"SELECT event_id FROM escalations WHERE {_WAITING} AND tenant = ? AND subject = ?"
         return self._sql.column(query, tenant, subject)
 
+    def waiting_among(self, event_ids: Collection[int]) -> set[int]:
+        """Return those of the events that have steps still to come."""
+        query = "SELECT event_id FROM escalations WHERE +state = 'waiting' AND event_id IN {}"
+        return {event_id for (event_id,) in self._sql.rows_in(query, event_ids)}
+
     def end(self, event_id: int, state: StepState, numbers: Collection[int] | None = None) -> int:
-        """These of the event's waiting steps, or all. Returns how many there were."""
+        """End these of the event's waiting steps, or all, and return how many there were."""
         chosen = "" if numbers is None else f"AND number IN {marks(numbers)}"
         statement = f"UPDATE escalations SET state = ? WHERE event_id = ? AND {_WAITING} {chosen}"
         return self._sql.run(statement, state.value, event_id, *numbers or ())
 
     def acknowledge(self, event_id: int, by: str, now: float) -> bool:
-        """Returns whether this was the first."""
+        """Record an acknowledgement, and return whether it was the first."""
         statement = """UPDATE events SET acknowledged_at = ?, acknowledged_by = ?
             WHERE id = ? AND acknowledged_at IS NULL"""
         return bool(self._sql.run(statement, now, by, event_id))

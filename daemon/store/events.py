@@ -57,8 +57,13 @@ class Events(Tables):
         )
 
     def get_many(self, ids: Collection[int]) -> dict[int, Event]:
-        rows = self._sql.rows(f"{_SELECT} WHERE id IN {marks(ids)}", *ids)
+        rows = self._sql.rows_in(f"{_SELECT} WHERE id IN {{}}", ids)
         return {row[0]: _noted(row).event for row in rows}
+
+    def between(self, first_id: int, end_id: int, limit: int) -> list[NotedEvent]:
+        """Return the oldest events in history from `first_id` up to, but without, `end_id`."""
+        query = f"{_SELECT} WHERE id >= ? AND id < ? AND archived = 0 ORDER BY id LIMIT ?"
+        return list(map(_noted, self._sql.rows(query, first_id, end_id, limit)))
 
     def in_history(self, event_id: int, scope: EventFilter) -> NotedEvent | None:
         return next(iter(self._find({"id = ?": event_id}, scope, 1)), None)
@@ -67,7 +72,7 @@ class Events(Tables):
         return self._find({"id < ?": before}, wanted, limit)
 
     def types_in_use(self, types: Collection[str]) -> dict[str, int]:
-        """How many stored events each of these types has. This reads the whole table."""
+        """Count the stored events of each of these types. This reads the whole table."""
         query = f"SELECT type, count(*) FROM events WHERE type IN {marks(types)} GROUP BY type"
         return dict(self._sql.rows(query, *types))
 
@@ -119,12 +124,13 @@ _REBUILT: tuple[tuple[str, Any], ...] = (
     ("tags", tuple),
     ("to", tuple),
     ("channels", tuple),
+    ("unknown", tuple),
 )
 
 
 class IdempotencyKeys(Tables):
     def find(self, tenant: str, name: str, since: float) -> tuple[str, list[int]] | None:
-        """The fingerprint of the request that used the key, and the ids it was given."""
+        """Return the fingerprint of the request that used the key, and the ids it was given."""
         row = self._sql.row(
             """SELECT fingerprint, event_ids FROM idempotency_keys
                WHERE tenant = ? AND name = ? AND created_at > ?""",

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from daemon.model.bus import EXPANSIONS
 from daemon.model.delivery import Reason
@@ -41,7 +41,7 @@ class Expansions(Tables):
         self._sql.announce(EXPANSIONS)
 
     def next(self) -> Expansion | None:
-        """They take turns, except that those about one subject go strictly one after another."""
+        """Return the one whose turn it is. Those about one subject go strictly in order."""
         newer_nodes = Nodes(self._sql).newer_nodes().nodes
         row = self._sql.row(
             f"""SELECT id, event_id, targets, cursor, avoid, step FROM expansions x
@@ -76,7 +76,7 @@ class Expansions(Tables):
         return self._sql.column(query, tenant, subject)
 
     def refusals(self, event_id: int) -> dict[str, Reason]:
-        """The channels that have evicted or dropped the event, and so take no more of it."""
+        """Return the channels that have evicted or dropped the event, and take no more of it."""
         stored = self._sql.value("SELECT refusals FROM expansions WHERE event_id = ?", event_id)
         return {channel: Reason(reason) for channel, reason in json.loads(stored or "{}").items()}
 
@@ -86,7 +86,12 @@ class Expansions(Tables):
 
 
 def load_targets(stored: str) -> list[Target]:
+    targets: list[list[Any]] = json.loads(stored)
     return [
-        Target._make(tuple(part) if isinstance(part, list) else part for part in target)
-        for target in json.loads(stored)
+        Target(origin, _names(to), _names(channels), *rest)
+        for origin, to, channels, *rest in targets
     ]
+
+
+def _names(stored: list[str] | None) -> tuple[str, ...] | None:
+    return None if stored is None else tuple(stored)

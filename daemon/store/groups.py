@@ -9,10 +9,10 @@ _INSERT = "INSERT INTO memberships VALUES {} ON CONFLICT DO NOTHING"
 
 
 class Groups(Tables):
-    """A `member` is written as in the API: `ana`, or `group:leads`."""
+    """Memberships. A `member` is written as in the API: `ana`, or `group:leads`."""
 
     def with_nested(self, tenant: str, group: str) -> set[str]:
-        """The group and every group inside it."""
+        """Return the group and every group inside it."""
         found, unseen = {group}, [group]
         while unseen:
             inner = self._sql.column(
@@ -25,7 +25,7 @@ class Groups(Tables):
         return found
 
     def containing(self, tenant: str, recipient: str) -> set[str]:
-        """Every group that the recipient is in, directly or through others."""
+        """Return every group that the recipient is in, directly or through others."""
         found: set[str] = set()
         unseen = [recipient]
         while unseen:
@@ -35,7 +35,7 @@ class Groups(Tables):
         return found
 
     def people(self, tenant: str, group: str, after: str, limit: int) -> list[str]:
-        """The next direct members that are people, in the order of their ids."""
+        """Return the next direct members that are people, in the order of their ids."""
         return self._sql.column(
             """SELECT DISTINCT member FROM memberships
                WHERE tenant = ? AND group_id = ? AND is_group = 0 AND member > ?
@@ -45,6 +45,16 @@ class Groups(Tables):
             after,
             limit,
         )
+
+    def direct(self, tenant: str, recipients: Collection[str]) -> set[tuple[str, str]]:
+        """Return each of these people with each group that they are directly in."""
+        query = """SELECT member, group_id FROM memberships INDEXED BY memberships_by_member
+            WHERE tenant = ? AND is_group = 0 AND member IN {}"""
+        return set(self._sql.rows_in(query, recipients, tenant))
+
+    def has_members(self, tenant: str, group: str) -> bool:
+        query = "SELECT 1 FROM memberships WHERE tenant = ? AND group_id = ? LIMIT 1"
+        return bool(self._sql.value(query, tenant, group))
 
     def members(self, tenant: str, group: str) -> list[str]:
         rows = self._sql.rows(
@@ -68,7 +78,7 @@ class Groups(Tables):
         self._sql.insert(_INSERT, [(tenant, group, *_split(member), 0) for member in members])
 
     def remove(self, tenant: str, group: str, member: str) -> None:
-        """What the config says stays, here and in the two methods below."""
+        """Remove a member. What the config says stays, here and in the two methods below."""
         self._sql.run(
             """DELETE FROM memberships WHERE tenant = ? AND group_id = ?
                AND is_group = ? AND member = ? AND from_config = 0""",
@@ -86,7 +96,7 @@ class Groups(Tables):
         self.add(tenant, group, members)
 
     def set_groups_of(self, tenant: str, groups: Mapping[str, Collection[str]]) -> None:
-        """`groups` are by recipient."""
+        """Replace the groups of these recipients."""
         self._sql.run(
             f"""DELETE FROM memberships INDEXED BY memberships_by_member WHERE tenant = ?
                 AND is_group = 0 AND member IN {marks(groups)} AND from_config = 0""",
@@ -97,7 +107,7 @@ class Groups(Tables):
         self._sql.insert(_INSERT, rows)
 
     def replace_configured(self, memberships: Iterable[tuple[str, str, str]]) -> None:
-        """Each is a tenant, a group and a member."""
+        """Replace the config's memberships, each a tenant, a group and a member."""
         self._sql.run("DELETE FROM memberships WHERE from_config = 1")
         self._sql.insert(
             _INSERT, [(tenant, group, *_split(member), 1) for tenant, group, member in memberships]

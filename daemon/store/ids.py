@@ -7,12 +7,12 @@ _PER_SECOND = 1_000_000
 
 
 def time_of(number: int) -> float:
-    """When it was taken, by the steady clock."""
+    """Return when an id was taken, by the steady clock."""
     return _EPOCH + number / _PER_SECOND
 
 
 class Ids:
-    """Microseconds, made to rise strictly.
+    """Hands out ids: microseconds, made to rise strictly.
 
     Unlike a row id, one is known before its row is written, and is not given again after pruning
     or after restoring a backup, which would repeat a Message-ID. They stay below 2**53.
@@ -26,7 +26,7 @@ class Ids:
         self.highest = max(self.highest, highest_of_any_node)
 
     def take(self, count: int = 1) -> int:
-        """The first of `count` new consecutive ids."""
+        """Return the first of `count` new consecutive ids."""
         first = max(self.highest + 1, int((self._clock.steady() - _EPOCH) * _PER_SECOND))
         self.highest = first + count - 1
         return first

@@ -55,7 +55,7 @@ class Inbox(Tables):
         return InboxCounts(*self._sql.row(query, tenant, recipient) or ())
 
     def mark_read(self, tenant: str, recipient: str, row_id: int, now: float) -> bool:
-        """Returns whether this person has such a row."""
+        """Mark a row read, and return whether this person has such a row."""
         self._announce(tenant, [recipient])
         statement = f"UPDATE inbox SET read_at = coalesce(read_at, ?) WHERE id = ? AND {_VISIBLE}"
         return bool(self._sql.run(statement, now, row_id, tenant, recipient))

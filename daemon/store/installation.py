@@ -14,6 +14,18 @@ class Installation(Tables):
         self._sql.run("INSERT INTO installation VALUES (?, ?) ON CONFLICT DO NOTHING", name, value)
         return str(self._sql.value("SELECT value FROM installation WHERE name = ?", name))
 
+    def note_running(self, now: float) -> None:
+        """Record that a daemon was running at this time, by the steady clock."""
+        self._sql.run(
+            """INSERT INTO installation VALUES ('running_at', ?)
+               ON CONFLICT (name) DO UPDATE SET value = excluded.value""",
+            repr(now),
+        )
+
+    def last_running(self) -> float:
+        query = "SELECT value FROM installation WHERE name = 'running_at'"
+        return float(self._sql.value(query) or 0)
+
     def count(self, name: str) -> None:
         self._sql.run(
             "INSERT INTO counters VALUES (?, 1)"

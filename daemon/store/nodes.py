@@ -1,4 +1,4 @@
-"""The daemons that share a database: who is running with which channels, and who has which duty."""
+"""The daemons that share a database: who is running with which channels, and who leads which job."""
 
 import json
 from collections.abc import Collection
@@ -17,7 +17,7 @@ class NewerNodes(NamedTuple):
 
 
 class Nodes(Tables):
-    """With a store for one node, there is nothing here to write or find."""
+    """Heartbeats and leader leases. A store for one node has neither."""
 
     def check_in(self, channels: Collection[str]) -> None:
         if self._sql.is_shared:
@@ -30,12 +30,15 @@ class Nodes(Tables):
             self._sql.run("INSERT INTO nodes VALUES (?, ?, ?)", *row)
 
     def running(self) -> dict[str, frozenset[str]]:
-        """Each with its channels."""
+        """Return the running nodes, this one too, each with its channels."""
         if not self._sql.is_shared:
             return {}
         query = "SELECT id, channels FROM nodes WHERE alive_until > ? OR id = ?"
         rows = self._sql.rows(query, self._sql.began_at, self._sql.node)
         return {node: frozenset(json.loads(channels)) for node, channels in rows}
+
+    def is_alone(self) -> bool:
+        return self.running().keys() <= {self._sql.node}
 
     def newer_nodes(self) -> NewerNodes:
         running = self.running()
@@ -44,7 +47,7 @@ class Nodes(Tables):
         return NewerNodes(nodes, frozenset(c for node in nodes for c in running[node]) - ours)
 
     def hold_leases(self, wanted: Collection[str]) -> frozenset[str]:
-        """Keep or take those that no other node holds, and give up the rest."""
+        """Keep or take the wanted leases that no other node holds, and return those held."""
         node, now = self._sql.node, self._sql.began_at
         self._sql.run("DELETE FROM leader_leases WHERE node = ? OR held_until <= ?", node, now)
         self._sql.run_many(

@@ -1,21 +1,26 @@
-"""Deleting what has had its time, a bounded step a call."""
+"""Deletes what is past its retention, a bounded step a call."""
 
 from collections.abc import Sequence
 
 from daemon.store.sql import Tables
 
 # An event stays in history while any delivery is pending, a dead letter, or ended recently.
-_IS_OVER = """NOT EXISTS (SELECT 1 FROM expansions WHERE event_id = e.id)
-    AND NOT EXISTS (SELECT 1 FROM escalations WHERE event_id = e.id AND state = 'waiting')
-    AND NOT EXISTS (
-    SELECT 1 FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
-    WHERE d.event_id = e.id AND (shown.finished_at IS NULL OR shown.finished_at >= ?
-                                 OR (shown.status = 'dead' AND shown.purged = 0)))"""
+_IS_NEEDED = """SELECT 1 WHERE EXISTS (SELECT 1 FROM expansions WHERE event_id = ?1)
+    OR EXISTS (SELECT 1 FROM escalations WHERE event_id = ?1 AND state = 'waiting')
+    OR EXISTS (
+        SELECT 1 FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
+        WHERE d.event_id = ?1 AND (
+            shown.finished_at IS NULL OR shown.finished_at >= ?2 OR shown.fallback_due = 1
+            OR (shown.status IN ('dead', 'dropped') AND shown.purged = 0)))"""
+# A digest is filed under one of its events. It stays for as long as any member does.
+_OTHER_MEMBERS = "FROM deliveries m WHERE m.digest_id = deliveries.id AND +m.event_id != ?1"
+_REFILE_DIGESTS = f"""UPDATE deliveries SET event_id = (SELECT max(+m.event_id) {_OTHER_MEMBERS})
+    WHERE event_id = ?1 AND is_digest = 1 AND EXISTS (SELECT 1 {_OTHER_MEMBERS})"""
 
 
 class Pruning(Tables):
     def old_events(self, cutoff: float, after: int, limit: int) -> list[int]:
-        """The next events in history that were accepted before the cutoff."""
+        """Return the next events in history that were accepted before the cutoff."""
         rows = self._sql.rows(
             "SELECT id, created_at FROM events WHERE id > ? AND archived = 0 ORDER BY id LIMIT ?",
             after,
@@ -23,16 +28,17 @@ class Pruning(Tables):
         )
         return [event_id for event_id, created_at in rows if created_at < cutoff]
 
-    def forget_events(self, ids: Sequence[int], cutoff: float, budget: int) -> int:
-        """Returns how many of `ids` were dealt with before `budget` deliveries had gone."""
+    def events(self, ids: Sequence[int], cutoff: float, budget: int) -> int:
+        """Prune those that nothing needs. Returns how many it got through in `budget` rows."""
         for done, event_id in enumerate(ids):
-            if not self._sql.value(
-                f"SELECT 1 FROM events e WHERE id = ? AND {_IS_OVER}", event_id, cutoff
-            ):
+            if self._sql.value(_IS_NEEDED, event_id, cutoff):
                 continue
-            budget -= self._delete("deliveries", "event_id = ?", event_id, budget)
-            if budget <= 0:
-                return done
+            self._sql.run(_REFILE_DIGESTS, event_id)
+            # Members first, so that none is ever left without its digest.
+            for kind in ("is_digest = 0", "is_digest = 1"):
+                budget -= self._delete("deliveries", f"event_id = ? AND {kind}", event_id, budget)
+                if budget <= 0:
+                    return done
             self._sql.run("DELETE FROM escalations WHERE event_id = ?", event_id)
             if self._sql.value("SELECT 1 FROM inbox WHERE event_id = ? LIMIT 1", event_id):
                 self._sql.run(
@@ -43,7 +49,7 @@ class Pruning(Tables):
         return len(ids)
 
     def read_inbox_rows(self, cutoff: float, limit: int) -> int:
-        """A request for action stays for as long as it is open."""
+        """Delete rows that were read before the cutoff, except open requests for action."""
         return self._delete("inbox", "read_at < ? AND open = 0", cutoff, limit)
 
     def idempotency_keys(self, cutoff: float, limit: int) -> int:

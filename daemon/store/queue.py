@@ -13,18 +13,21 @@ INTAKE = ":intake"
 
 # Word for word the condition of the index `queue_ready`.
 _READY = f"claim IS NULL AND wait_until IS NULL AND behind = 0 AND pool != '{INTAKE}'"
-ENTRY = "position, delivery_id, event_id, service, address, queued_at, attempts"
+ENTRY = "position, delivery_id, event_id, service, address, queued_at, crashes, attempts"
 _PAUSED = "coalesce((SELECT total FROM pauses WHERE channel = ?1), 0)"
 _WITH_DELIVERY = f"SELECT {COLUMNS} FROM queue q JOIN deliveries d ON d.id = q.delivery_id"
 
 
 class Entry(NamedTuple):
+    """A row of the queue."""
+
     position: int
     delivery_id: int
     event_id: int
     service: str
     address: str
     queued_at: float
+    crashes: int
     attempts: int
 
 
@@ -41,9 +44,9 @@ class EnqueueOptions(NamedTuple):
 
 class Queue(Tables):
     def add(self, options: EnqueueOptions, deliveries: Collection[tuple[Delivery, str]]) -> None:
-        """Each delivery comes with its service."""
+        """Append deliveries, each with the service that it goes to."""
         first = self._sql.ids.take(len(deliveries))
-        shared = (*options[:2], int(options.ordered), int(options.bulk), *options[4:])
+        shared = (*options[:2], int(options.ordered), int(options.bulk), options.queued_at)
         self._sql.run_many(
             """INSERT INTO queue (channel, pool, behind, bulk, queued_at, expires_at,
                                   position, delivery_id, tenant, event_id, service, address)
@@ -56,7 +59,10 @@ class Queue(Tables):
                            (SELECT coalesce(since, ?5) - total FROM pauses WHERE channel = ?1), ?5),
                        ?7, ?8, ?9, ?10, ?11, ?12)""",
             (
-                (*shared, position, d.id, d.tenant, d.event_id, service, d.address)
+                (
+                    *(*shared, min(options.lifetime, d.time_left or options.lifetime)),
+                    *(position, d.id, d.tenant, d.event_id, service, d.address),
+                )
                 for position, (d, service) in enumerate(deliveries, first)
             ),
         )
@@ -89,6 +95,16 @@ class Queue(Tables):
             service,
         )
 
+    def end_all_waits(self, channel: str, addresses: Collection[str] | None = None) -> None:
+        """Make what waits on the channel ready, to these addresses or to all."""
+        statement = """UPDATE queue SET wait_until = NULL
+            WHERE channel = ? AND wait_until IS NOT NULL"""
+        if addresses is None:
+            self._sql.run(statement, channel)
+        else:
+            self._sql.run_many(f"{statement} AND address = ?", [(channel, a) for a in addresses])
+        self.wake(channel)
+
     def postpone_address(self, channel: str, address: str, until: float) -> None:
         self._sql.run(
             f"""UPDATE queue INDEXED BY queue_by_address SET wait_until = ?, faulted = 0
@@ -99,7 +115,7 @@ class Queue(Tables):
         )
 
     def ready_services(self, channel: str) -> list[str]:
-        """Steps through the index from one service to the next, instead of reading all of it."""
+        """Return the services with something ready, by one seek in the index for each."""
         first = f"SELECT min(service) FROM queue WHERE channel = ? AND {_READY}"
         services = []
         service = self._sql.value(first, channel)
@@ -127,7 +143,7 @@ class Queue(Tables):
         events: Collection[int],
         addresses: Collection[str],
     ) -> Entry | None:
-        """The oldest past position `after` that is of none of these events and addresses."""
+        """Return the oldest ready entry past `after` that has none of these events and addresses."""
         query = f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
             AND {_READY} AND position > ? AND event_id NOT IN {marks(events)}
             AND address NOT IN {marks(addresses)} ORDER BY position
@@ -138,7 +154,7 @@ class Queue(Tables):
         return min((Entry(*row) for row in rows if row), default=None)
 
     def next_times(self, channel: str) -> tuple[float | None, float | None]:
-        """When the next wait ends, and when the next delivery expires."""
+        """Return when the next wait ends, and when the next delivery expires."""
         times: tuple[float | None, float | None] = self._sql.row(
             f"""SELECT
                (SELECT min(wait_until) FROM queue WHERE channel = ?1 AND wait_until IS NOT NULL),
@@ -152,21 +168,26 @@ class Queue(Tables):
 
     def expired(self, channel: str, now: float, limit: int) -> list[Delivery]:
         query = f"""{_WITH_DELIVERY} WHERE q.channel = ?1 AND expires_at <= ?2 - {_PAUSED}
-            AND claim IS NULL LIMIT ?3"""
+            AND claim IS NULL ORDER BY expires_at LIMIT ?3"""
         return read(self._sql.rows(query, channel, now, limit))
+
+    def time_left(self, channel: str, position: int, now: float) -> float:
+        """Return the seconds until this entry expires."""
+        query = f"SELECT expires_at + {_PAUSED} - ?2 FROM queue WHERE position = ?3"
+        return float(self._sql.value(query, channel, now, position))
+
+    def newest_position(self) -> int | None:
+        position: int | None = self._sql.value("SELECT max(position) FROM queue")
+        return position
 
     def has_any_in(self, channel: str, positions: range) -> bool:
         query = "SELECT 1 FROM queue WHERE position >= ? AND position < ? AND +channel = ? LIMIT 1"
         return bool(self._sql.value(query, positions.start, positions.stop, channel))
 
-    def unclaimed_in(self, channel: str, positions: range, limit: int) -> list[Delivery]:
-        query = f"""{_WITH_DELIVERY} WHERE q.channel = ? AND +position >= ? AND +position < ?
-            AND claim IS NULL LIMIT ?"""
-        return read(self._sql.rows(query, channel, positions.start, positions.stop, limit))
-
     def oldest_queued_at(self, channel: str) -> float | None:
-        query = """SELECT queued_at FROM queue WHERE channel = ?
-            ORDER BY expires_at, position LIMIT 1"""
+        if not self._sql.value("SELECT 1 FROM queue WHERE channel = ? LIMIT 1", channel):
+            return None
+        query = "SELECT queued_at FROM queue WHERE +channel = ? ORDER BY position LIMIT 1"
         queued_at: float | None = self._sql.value(query, channel)
         return queued_at
 

@@ -1,12 +1,10 @@
-"""Places: an event takes one in a pool, however many deliveries it has there.
+"""What `queue_limit` counts: each event once in a pool, however many deliveries it has there.
 
 An ordinary channel has the one pool `""`. A push channel has its intake, and one for each service.
 """
 
 from typing import NamedTuple
 
-from daemon.model.delivery import Delivery
-from daemon.store.deliveries import COLUMNS, read
 from daemon.store.queue import INTAKE
 from daemon.store.sql import Tables
 
@@ -22,7 +20,7 @@ class QueuedEvent(NamedTuple):
 
 
 class QueuedEvents(Tables):
-    def is_taken(self, queued_event: QueuedEvent) -> bool:
+    def contains(self, queued_event: QueuedEvent) -> bool:
         query = "SELECT 1 FROM queued_events WHERE (channel, pool, tenant, event_id) = (?, ?, ?, ?)"
         return bool(self._sql.value(query, *queued_event))
 
@@ -41,11 +39,9 @@ class QueuedEvents(Tables):
         )
         return QueuedEvent(channel, pool, tenant, event_id)
 
-    def deliveries(self, queued_event: QueuedEvent) -> list[Delivery]:
-        query = f"SELECT {COLUMNS} {_OF_EVENT}"
-        return read(
-            self._sql.rows(query, queued_event.event_id, queued_event.channel, queued_event.pool)
-        )
+    def delivery_ids(self, queued_event: QueuedEvent) -> list[int]:
+        values = (queued_event.event_id, queued_event.channel, queued_event.pool)
+        return self._sql.column(f"SELECT d.id {_OF_EVENT}", *values)
 
     def in_intake(self, channel: str, limit: int) -> list[QueuedEvent]:
         query = """SELECT channel, pool, tenant, event_id FROM queued_events

@@ -28,6 +28,10 @@ class Recipients(Tables):
     def get_many(self, tenant: str, ids: Collection[str]) -> dict[str, Recipient]:
         return {row[1]: _recipient(*row) for row in self._rows(tenant, ids)}
 
+    def existing(self, tenant: str, ids: Collection[str]) -> set[str]:
+        query = "SELECT id FROM recipients WHERE tenant = ? AND id IN {}"
+        return {name for (name,) in self._sql.rows_in(query, ids, tenant)}
+
     def page(self, tenant: str, after: str, limit: int) -> list[Recipient]:
         rows = self._sql.rows(
             f"{_SELECT} WHERE tenant = ? AND id > ? ORDER BY id LIMIT ?", tenant, after, limit
@@ -67,43 +71,15 @@ class Recipients(Tables):
         rows = self._sql.rows("SELECT tenant, id, profile FROM recipients WHERE from_config = 1")
         return {(tenant, name): json.loads(profile) for tenant, name, profile in rows}
 
-    def erase(self, tenant: str, recipient_id: str) -> None:
-        """Delete the person with all that is theirs, and their name as an actor."""
-        # Their deliveries name most of their addresses, but may have left history.
-        for column in ("profile", "chosen"):
-            addresses = self._json(column, tenant, recipient_id).get("addresses", {}).values()
-            self._sql.run_many("DELETE FROM addresses WHERE address = ?", zip(addresses))
-        theirs = "tenant = ?1 AND recipient = ?2"
-        deliveries = f"deliveries WHERE {theirs} AND recipient != ''"
-        for statement in (
-            f"DELETE FROM queue WHERE delivery_id IN (SELECT id FROM {deliveries})",
-            f"DELETE FROM holds WHERE delivery_id IN (SELECT id FROM {deliveries})",
-            f"DELETE FROM addresses WHERE address IN (SELECT address FROM {deliveries})",
-            f"""UPDATE events SET acknowledged_by = NULL
-                WHERE id IN (SELECT event_id FROM {deliveries}) AND acknowledged_by = ?2""",
-            f"DELETE FROM {deliveries}",
-            f"DELETE FROM inbox WHERE {theirs}",
-            f"DELETE FROM inbox_counts WHERE {theirs}",
-            f"DELETE FROM devices WHERE {theirs}",
-            f"DELETE FROM access_tokens WHERE {theirs}",
-            "DELETE FROM memberships WHERE tenant = ? AND is_group = 0 AND member = ?",
-            "UPDATE events SET actor = NULL WHERE tenant = ? AND actor = ?",
-            "DELETE FROM recipients WHERE tenant = ? AND id = ?",
-        ):
-            self._sql.run(statement, tenant, recipient_id)
-        self._sql.announce(inbox_topic(tenant, recipient_id))
-
     def _reconsider_quiet_hours(self, tenant: str, ids: Collection[str]) -> None:
-        """What waits for them falls due, and is held again if they still apply."""
+        """Make due what waits for these people's quiet hours. It is held again if they apply."""
         statement = f"""UPDATE holds SET release_at = 0, due_at = 0
             WHERE tenant = ? AND recipient IN {marks(ids)} AND digest_key = ?"""
         if self._sql.run(statement, tenant, *ids, QUIET_DIGEST):
             self._sql.announce(HOLDS)
 
     def _rows(self, tenant: str, ids: Collection[str]) -> list[Any]:
-        if not ids:
-            return []
-        return self._sql.rows(f"{_SELECT} WHERE tenant = ? AND id IN {marks(ids)}", tenant, *ids)
+        return self._sql.rows_in(f"{_SELECT} WHERE tenant = ? AND id IN {{}}", ids, tenant)
 
     def _json(self, column: str, tenant: str, recipient_id: str) -> dict[str, Any]:
         query = f"SELECT {column} FROM recipients WHERE tenant = ? AND id = ?"

@@ -12,13 +12,16 @@ _APPLICATION_ID = int.from_bytes(b"Tdng")
 
 
 def migration_scripts() -> list[str]:
-    """Script number n leads from version n-1 to n. A released script is never edited."""
+    """Return the scripts: number n leads from version n-1 to n. Never edit a released one."""
     scripts = (files("daemon.store") / "migrations").iterdir()
     return [script.read_text("utf-8") for script in sorted(scripts, key=lambda file: file.name)]
 
 
 def check_version(path: Path, newest: int) -> None:
-    """Looks through a read-only connection: closing any other would checkpoint the file."""
+    """Refuse a newer release's database, or another program's.
+
+    It looks through a read-only connection: closing any other would checkpoint the file.
+    """
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
         [(owner, version, tables)] = connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_schema)"
@@ -34,7 +37,7 @@ def check_version(path: Path, newest: int) -> None:
 
 
 def migrate(connection: sqlite3.Connection, scripts: Sequence[str]) -> None:
-    """All steps are one transaction, so a failure leaves the database as the old release had it."""
+    """Run the missing scripts in one transaction, so that a failure changes nothing."""
     [(version,)] = connection.execute("PRAGMA user_version")
     if version == len(scripts):
         return

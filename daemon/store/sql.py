@@ -1,4 +1,4 @@
-"""The little that the tables' modules need of a connection."""
+"""The interface between the tables' modules and a connection, and helpers to build SQL."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -12,6 +12,8 @@ from daemon.model.bus import Report, Topic
 from daemon.store.ids import Ids
 
 _ROWS_A_STATEMENT = 50
+# Far below what either database takes as one statement's parameters.
+_LONGEST_LIST = 2000
 
 
 @dataclass
@@ -24,7 +26,7 @@ class Effects:
 
 
 class Sql(ABC):
-    """Statements are written for SQLite; postgresql/dialect.py has what may differ."""
+    """One connection. Statements are written for SQLite; postgresql/dialect.py translates them."""
 
     is_shared = False
     """Whether other nodes may use the database. If not, the next four have no meaning."""
@@ -44,7 +46,7 @@ class Sql(ABC):
 
     @abstractmethod
     def run(self, statement: str, *values: object) -> int:
-        """Returns how many rows it changed."""
+        """Run a statement, and return how many rows it changed."""
 
     @abstractmethod
     def run_many(self, statement: str, rows: Iterable[Sequence[object]]) -> int: ...
@@ -53,13 +55,25 @@ class Sql(ABC):
     def rows(self, query: str, *values: object) -> list[Any]: ...
 
     def insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
-        """`statement` has `{}` for its values. With triggers, each statement has a fixed cost."""
+        """Insert rows, several to a statement, since triggers give each statement a fixed cost.
+
+        `statement` has `{}` for its values.
+        """
         several = len(rows) - len(rows) % _ROWS_A_STATEMENT
         for start in range(0, several, _ROWS_A_STATEMENT):
             values = ",".join([marks(rows[0])] * _ROWS_A_STATEMENT)
             self.run(statement.format(values), *chain(*rows[start : start + _ROWS_A_STATEMENT]))
         if rest := rows[several:]:
             self.run_many(statement.format(marks(rest[0])), rest)
+
+    def rows_in(self, query: str, listed: Collection[object], *values: object) -> list[Any]:
+        """Run a query for a list of any length, in as many parts as that takes.
+
+        `query` has `{}` for the list, after the placeholders of `values`.
+        """
+        items = list(listed)
+        parts = (items[i : i + _LONGEST_LIST] for i in range(0, len(items), _LONGEST_LIST))
+        return [r for part in parts for r in self.rows(query.format(marks(part)), *values, *part)]
 
     def row(self, query: str, *values: object) -> Any:
         rows = self.rows(query, *values)
@@ -84,17 +98,17 @@ class Tables:
 
 
 def marks(values: Collection[object]) -> str:
-    """The placeholders of an `IN` list."""
+    """Return the placeholders of an `IN` list. For one of unbounded length, use `rows_in`."""
     return f"({','.join('?' * len(values))})"
 
 
 def none_of(column: str, values: Collection[object]) -> str:
-    """A further condition, which is nothing at all if there are no values."""
+    """Return a further `NOT IN` condition, or nothing if there are no values."""
     return f"AND {column} NOT IN {marks(values)}" if values else ""
 
 
 def where(conditions: dict[str, object]) -> tuple[str, list[object]]:
-    """Joins the conditions, each with one placeholder, whose value is not `None`."""
+    """Join the conditions, each with one placeholder, whose value is not `None`."""
     given = {condition: value for condition, value in conditions.items() if value is not None}
     return " AND ".join(given) or "TRUE", list(given.values())
 

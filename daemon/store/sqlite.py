@@ -1,8 +1,10 @@
 """SQLite: one writing connection, and one for each reading thread."""
 
 import asyncio
+import math
 import sqlite3
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, closing
 from functools import partial
@@ -20,10 +22,15 @@ from daemon.store.schema import check_version, migrate, migration_scripts
 from daemon.store.sql import Sql
 from daemon.store.transaction import Transaction
 
+# For RETURNING.
+_OLDEST_SQLITE = (3, 35)
 _LOCK_WAIT_MS = 5000
+_SCRUB_WAIT_MS = 500
+_SCRUB_RETRY_SECONDS = 30.0
 _WRITER_PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA cache_size = -8000;
     PRAGMA wal_autocheckpoint = 4000;
@@ -59,10 +66,10 @@ class SqliteSql(Sql):
 
 
 class SqliteStore(Store):
-    """Statements that write run on the event loop, and only the commit goes to a thread.
+    """The store on SQLite.
 
-    They take microseconds, whereas on a thread each would queue for the interpreter lock behind a
-    busy loop.
+    Statements that write run on the event loop, and only the commit goes to a thread. They take
+    microseconds, whereas on a thread each would queue for the interpreter lock behind a busy loop.
     """
 
     def __init__(self, path: Path, connection: sqlite3.Connection, clock: Clock, bus: Bus) -> None:
@@ -76,6 +83,12 @@ class SqliteStore(Store):
         self._sql = SqliteSql(connection, Ids(clock, highest))
         self._transaction = Transaction(self._sql)
         self._readers: dict[int, tuple[sqlite3.Connection, Transaction]] = {}
+        # Due at first, since a crash may have come between a deletion and its scrubbing.
+        self._scrub_after = 0.0
+
+    async def scrub(self) -> None:
+        self._scrub_after = 0.0
+        await self.settled()
 
     async def backup(self, target: Path) -> None:
         def copy() -> None:
@@ -105,20 +118,36 @@ class SqliteStore(Store):
             else:
                 for job in group:
                     self._do(job, self._sql, self._transaction)
-            if connection.total_changes == changes_before:
-                return False
-            await in_thread(connection.commit)
-            return True
+            has_written = connection.total_changes != changes_before
+            if has_written:
+                await in_thread(connection.commit)
+            if self._scrub_after <= time.monotonic():
+                self._scrub_after = math.inf
+                connection.rollback()
+                if not await in_thread(self._empty_log):
+                    self._scrub_after = time.monotonic() + _SCRUB_RETRY_SECONDS
+            return has_written
         except sqlite3.Error as error:
             raise Unavailable(str(error)) from None
         finally:
             connection.rollback()
 
     def _begin_when_unlocked(self) -> None:
-        """Someone has the file open by hand. Only here, off the loop, may SQLite wait."""
-        self._connection.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
+        """Wait for someone who has the file open by hand. SQLite may wait only off the loop."""
+        self._run_waiting("BEGIN IMMEDIATE", _LOCK_WAIT_MS)
+
+    def _empty_log(self) -> bool:
+        """Truncate the write-ahead log, which holds old pages. A long read may prevent that."""
         try:
-            self._connection.execute("BEGIN IMMEDIATE")
+            [(is_busy, _, _)] = self._run_waiting("PRAGMA wal_checkpoint(TRUNCATE)", _SCRUB_WAIT_MS)
+        except sqlite3.Error:
+            return False  # The commit before it stands, and its callers must be told so.
+        return not is_busy
+
+    def _run_waiting(self, statement: str, milliseconds: int) -> list[Any]:
+        self._connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
+        try:
+            return self._connection.execute(statement).fetchall()
         finally:
             self._connection.execute("PRAGMA busy_timeout = 0")
 
@@ -159,6 +188,13 @@ async def open_sqlite(path: Path, clock: Clock, bus: Bus) -> AsyncIterator[Store
 
 
 def connect_writer(path: Path) -> sqlite3.Connection:
+    """Open the database for writing, making or migrating it first. Raises `CannotStart`."""
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise CannotStart(
+            f"this Python uses SQLite {sqlite3.sqlite_version}, and Tidings needs "
+            f"{'.'.join(map(str, _OLDEST_SQLITE))} or later; install a newer one, or use "
+            "PostgreSQL (server.database)"
+        )
     scripts, connection = migration_scripts(), None
     try:
         if path.exists():

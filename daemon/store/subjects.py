@@ -21,25 +21,18 @@ class SubjectState(NamedTuple):
 
 class Subjects(Tables):
     def get(self, tenant: str, subject: Subject) -> SubjectState | None:
-        row = self._sql.row(
-            """SELECT data, hidden, visible_to, resolved_up_to FROM subjects
-               WHERE tenant = ? AND subject = ?""",
-            tenant,
-            subject.key,
-        )
-        if row is None:
-            return None
-        return SubjectState(json.loads(row[0]), bool(row[1]), frozenset(json.loads(row[2])), row[3])
+        return self.get_many(tenant, [subject]).get(subject)
 
-    def data(self, tenant: str, subjects: Collection[Subject]) -> dict[Subject, Mapping[str, Any]]:
-        if not subjects:
-            return {}
+    def get_many(self, tenant: str, subjects: Collection[Subject]) -> dict[Subject, SubjectState]:
         by_key = {subject.key: subject for subject in subjects}
-        query = (
-            f"SELECT subject, data FROM subjects WHERE tenant = ? AND subject IN {marks(by_key)}"
-        )
-        rows = self._sql.rows(query, tenant, *by_key)
-        return {by_key[key]: json.loads(data) or {} for key, data in rows}
+        query = """SELECT subject, data, hidden, visible_to, resolved_up_to FROM subjects
+            WHERE tenant = ? AND subject IN {}"""
+        return {
+            by_key[key]: SubjectState(
+                json.loads(data), bool(hidden), frozenset(json.loads(viewers)), resolved_up_to
+            )
+            for key, data, hidden, viewers, resolved_up_to in self._sql.rows_in(query, by_key, tenant)
+        }
 
     def save(self, tenant: str, subject: Subject, state: SubjectState) -> None:
         self.delete(tenant, subject)

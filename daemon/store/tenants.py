@@ -13,6 +13,15 @@ class Tenants(Tables):
         )
         return Tenant(*row) if row else Tenant(tenant_id)
 
+    def has_others_than(self, tenant_id: str) -> bool:
+        """Return whether any other tenant has people or events."""
+        queries = ("recipients WHERE", "events WHERE archived = 0 AND")
+        return any(
+            self._sql.value(f"SELECT 1 FROM {rows} tenant {side} ? LIMIT 1", tenant_id)
+            for rows in queries
+            for side in "<>"
+        )
+
     def save(self, tenant: Tenant, *, from_config: bool = False) -> None:
         self._sql.run("DELETE FROM tenants WHERE id = ?", tenant.id)
         self._sql.run("INSERT INTO tenants VALUES (?, ?, ?, ?, ?, ?)", *tenant, int(from_config))

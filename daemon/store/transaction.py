@@ -1,4 +1,4 @@
-"""What work on the store is handed: every subject's statements, inside one transaction."""
+"""The argument of all work on the store: every table's statements, inside one transaction."""
 
 from collections.abc import Callable, Collection
 
@@ -6,7 +6,7 @@ from daemon.model.bus import Report
 from daemon.model.event import Event
 from daemon.model.recipient import RenderData
 from daemon.store.access_tokens import AccessTokens
-from daemon.store.channels import Addresses, ChannelMemory
+from daemon.store.channels import Addresses, ChannelStates
 from daemon.store.claims import Claims
 from daemon.store.dead_letters import DeadLetters
 from daemon.store.deliveries import Deliveries
@@ -20,6 +20,9 @@ from daemon.store.holds import Holds
 from daemon.store.inbox import Inbox
 from daemon.store.installation import Installation
 from daemon.store.nodes import Nodes
+from daemon.store.notices import Notices
+from daemon.store.config_items import ConfigItems
+from daemon.store.erasure import Erasure
 from daemon.store.pruning import Pruning
 from daemon.store.queue import Queue
 from daemon.store.queued_events import QueuedEvents
@@ -34,11 +37,13 @@ class Transaction:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
         self.addresses = Addresses(sql)
-        self.channels = ChannelMemory(sql)
+        self.channels = ChannelStates(sql)
         self.claims = Claims(sql)
+        self.config_items = ConfigItems(sql)
         self.dead_letters = DeadLetters(sql)
         self.deliveries = Deliveries(sql)
         self.devices = Devices(sql)
+        self.erasure = Erasure(sql)
         self.escalations = Escalations(sql)
         self.events = Events(sql)
         self.expansions = Expansions(sql)
@@ -48,6 +53,7 @@ class Transaction:
         self.idempotency_keys = IdempotencyKeys(sql)
         self.inbox = Inbox(sql)
         self.installation = Installation(sql)
+        self.notices = Notices(sql)
         self.nodes = Nodes(sql)
         self.access_tokens = AccessTokens(sql)
         self.queued_events = QueuedEvents(sql)
@@ -59,7 +65,7 @@ class Transaction:
         self.tenants = Tenants(sql)
 
     def new_id(self, count: int = 1) -> int:
-        """The first of `count` new consecutive ids. Only for a transaction that writes."""
+        """Return the first of `count` new consecutive ids. Only for a transaction that writes."""
         return self._sql.ids.take(count)
 
     def after_commit(self, callback: Callable[[], object]) -> None:
@@ -70,9 +76,12 @@ class Transaction:
         self._sql.effects.reports.append(report)
 
     def render_data(self, tenant: str, events: Collection[Event]) -> RenderData:
+        """Return what templates may read, as it is now, beyond these events themselves."""
         actors = self.recipients.get_many(tenant, {e.actor for e in events if e.actor})
+        subjects = self.subjects.get_many(tenant, {e.subject for e in events if e.subject})
         return RenderData(
             self.tenants.get(tenant),
             {actor.id: actor.name or actor.id for actor in actors.values()},
-            self.subjects.data(tenant, {e.subject for e in events if e.subject}),
+            {subject: state.data or {} for subject, state in subjects.items()},
+            {key: s.visible_to for key, s in subjects.items() if s.hidden or s.visible_to},
         )

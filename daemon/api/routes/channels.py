@@ -1,4 +1,4 @@
-"""The operator's hand on one channel."""
+"""Routes for listing, testing, pausing and resetting channels."""
 
 from typing import Annotated
 
@@ -38,7 +38,7 @@ class Found(BaseModel):
 
 
 async def _dispatcher(channel_id: str, grant: AdminKey, services: WithServices) -> Dispatcher:
-    """Also that of a removed channel, while it has a backlog."""
+    """Return a channel's dispatcher; also a removed one's, while it has a backlog."""
     if channel_id == INBOX:
         raise NotFound("the inbox is built in, and has no provider to test or queue to steer")
     shown = (await services.status.stats()).channels
@@ -58,7 +58,7 @@ def _instance(services: Services, dispatcher: Dispatcher) -> ChannelInstance:
 
 @router.get("")
 async def list_channels(grant: AdminKey, services: WithServices) -> Page[ChannelView]:
-    """`recent_*` count the attempts of each of the last 60 minutes, oldest first."""
+    """List the channels. `recent_*` count the attempts of each of the last 60 minutes, oldest first."""
     return Page(
         items=[
             ChannelView(
@@ -79,7 +79,7 @@ async def try_channel(
     services: WithServices,
     wanted: ChannelTestRequest | None = None,
 ) -> ChannelTest:
-    """Sends at once, past the queue, a pause and the breaker, and gives the provider's answer."""
+    """Send a test at once, past the queue, a pause and the breaker, and give the provider's answer."""
     instance = _instance(services, dispatcher)
     results = await services.channel_tester.run(
         instance, grant.tenant, wanted or ChannelTestRequest()
@@ -91,12 +91,14 @@ async def try_channel(
 
 @router.post("/{channel_id}/pause", status_code=204)
 async def pause(dispatcher: WithDispatcher, services: WithServices) -> None:
-    """It goes on admitting, and its deliveries do not age. A pause outlasts a restart."""
+    """Pause a channel, across restarts. It goes on admitting, and its deliveries do not age."""
     await services.store.write(lambda tx: tx.channels.pause(dispatcher.id, services.clock.steady()))
 
 
 @router.post("/{channel_id}/resume", status_code=204)
 async def resume(dispatcher: WithDispatcher, services: WithServices) -> None:
+    """End a pause. The backlog leaves with the current settings."""
+    dispatcher.sender.use_current_settings()
     await services.store.write(
         lambda tx: tx.channels.resume(dispatcher.id, services.clock.steady())
     )
@@ -104,13 +106,13 @@ async def resume(dispatcher: WithDispatcher, services: WithServices) -> None:
 
 @router.post("/{channel_id}/reset", status_code=204)
 async def reset(dispatcher: WithDispatcher) -> None:
-    """Closes its breakers, so that what waited because of its faults goes at once."""
-    dispatcher.sender.reset_breakers()
+    """Close its breakers and end every wait, so that its backlog is tried at once."""
+    dispatcher.sender.reset()
 
 
 @router.get("/{channel_id}/addresses")
 async def discover(dispatcher: WithDispatcher, services: WithServices) -> Page[Found]:
-    """Addresses that the provider knows of, such as the chats that have written to a bot."""
+    """List addresses that the provider knows of, such as the chats that wrote to a bot."""
     instance = _instance(services, dispatcher)
     if not instance.settings.enabled:
         raise Invalid(f"the channel is disabled; set channels.{instance.id}.enabled = true")

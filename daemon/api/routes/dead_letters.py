@@ -10,6 +10,7 @@ from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, DeliveryView, Limit, Page, parse_id, split_page
 from daemon.config.names import Name
+from daemon.model.text import cut_middle
 from daemon.routing.submission import Request
 from daemon.store import Transaction
 from daemon.store.dead_letters import DeadFilter
@@ -41,6 +42,7 @@ class Selection(Request):
 class Replayed(BaseModel):
     replayed: int
     left: int
+    skipped: int
 
 
 class Purged(BaseModel):
@@ -66,7 +68,7 @@ async def list_dead_letters(
             DeadLetterView(
                 **dict(DeliveryView.of(letter)),
                 type=(event := events[letter.event_id]).type,
-                title=(event.title or event.body)[:200],
+                title=cut_middle(event.title or event.body, 200),
             )
             for letter in page
         ]
@@ -77,7 +79,11 @@ async def list_dead_letters(
 
 @router.post("/replay")
 async def replay(selection: Selection, grant: AppKey, services: WithServices) -> Replayed:
-    """`left` counts those whose queue is full, or whose channel or device is gone."""
+    """Queue dead letters again.
+
+    `left` counts those whose queue is full, or whose channel or device is gone, and `skipped`
+    those that may no longer go to their person.
+    """
     return Replayed(**(await services.dead_letters.replay(selection.within(grant)))._asdict())
 
 

@@ -1,4 +1,4 @@
-"""Events in, and taken back."""
+"""Routes for publishing, cancelling and acknowledging events."""
 
 from datetime import datetime
 from typing import Annotated, Self
@@ -19,6 +19,7 @@ from daemon.model.event import Event
 from daemon.routing import submission
 from daemon.routing.cancellation import cancel
 from daemon.routing.escalation import acknowledge
+from daemon.routing.publisher import Receipt
 from daemon.routing.submission import LONGEST_BATCH, SubjectName, Submission
 from daemon.store import Transaction
 
@@ -32,25 +33,34 @@ _BATCH: TypeAdapter[list[Submission]] = TypeAdapter(Batch)
 
 class Accepted(BaseModel):
     id: str
+    unknown: list[str] = Field(default_factory=list)
+    """The names in its audience that are neither a person nor a group. Left out if empty."""
 
 
 class AcceptedBatch(BaseModel):
     ids: list[str]
+    unknown: list[str] = Field(default_factory=list)
 
 
 async def _publish(request: Request, services: Services) -> Response:
     origin = require(request, Role.PUBLISH).origin
     event = parse_as(_EVENT, await read_body(request))
-    ids = await services.publisher.publish(origin, [event], idempotency_key=_key_of(request))
-    return Response(b'{"id":"%d"}' % ids[0], 202, media_type="application/json")
+    receipt = await services.publisher.publish(origin, [event], idempotency_key=_key_of(request))
+    return _accepted({"id": str(receipt.ids[0])}, receipt)
 
 
 async def _publish_batch(request: Request, services: Services) -> Response:
     origin = require(request, Role.PUBLISH).origin
     events = parse_as(_BATCH, await read_body(request, LARGEST_BULK_BODY))
     key = _key_of(request)
-    ids = await services.publisher.publish(origin, events, idempotency_key=key, in_batch=True)
-    return Response(to_json({"ids": list(map(str, ids))}), 202, media_type="application/json")
+    receipt = await services.publisher.publish(origin, events, idempotency_key=key, in_batch=True)
+    return _accepted({"ids": list(map(str, receipt.ids))}, receipt)
+
+
+def _accepted(reply: dict[str, object], receipt: Receipt) -> Response:
+    if receipt.unknown:
+        reply["unknown"] = receipt.unknown
+    return Response(to_json(reply), 202, media_type="application/json")
 
 
 def _key_of(request: Request) -> str | None:
@@ -64,7 +74,7 @@ SHORTCUTS: dict[tuple[str, str], Shortcut] = {
     ("POST", "/v1/events"): _publish,
     ("POST", "/v1/events/batch"): _publish_batch,
 }
-"""The gate calls these itself: FastAPI's work for a request would cost more than the commit.
+"""The middleware calls these: FastAPI's work for a request would cost more than the commit.
 
 The next two routes are there to describe them in the OpenAPI document.
 """
@@ -72,7 +82,7 @@ The next two routes are there to describe them in the OpenAPI document.
 
 @router.post("", status_code=202)
 async def publish(event: Submission, key: IdempotencyKey = None) -> Accepted:
-    """The reply comes once the event is on disk."""
+    """Accept an event. The reply comes once it is on disk."""
     raise AssertionError("served by SHORTCUTS")
 
 
@@ -80,7 +90,7 @@ async def publish(event: Submission, key: IdempotencyKey = None) -> Accepted:
 async def publish_batch(
     events: Annotated[Batch, Body()], key: IdempotencyKey = None
 ) -> AcceptedBatch:
-    """All are accepted, or none."""
+    """Accept all of the events, or none."""
     raise AssertionError("served by SHORTCUTS")
 
 
@@ -101,7 +111,7 @@ class Cancelled(BaseModel):
 
 @router.post("/cancel")
 async def cancel_events(wanted: Cancellation, grant: AnyKey, services: WithServices) -> Cancelled:
-    """Counts the deliveries that were stopped. One that is being sent may still arrive."""
+    """Cancel events, and count the deliveries stopped. One that is being sent may still arrive."""
     ids = [event_id for text in wanted.ids if (event_id := parse_id(text))]
     subjects = [subject.to_subject() for subject in wanted.subjects]
 
@@ -121,15 +131,15 @@ class Acknowledged(BaseModel):
 async def acknowledge_event(
     event_id: str, request: Request, services: WithServices
 ) -> Acknowledged:
-    """Stops its escalation. For someone it was sent to, or a key that can see it."""
+    """Acknowledge an event, which stops its escalation. For its recipients and its keys."""
     key, person = callers_of(request)
     number, now = parse_id(event_id) or 0, services.clock.now()
 
     def work(tx: Transaction) -> Event:
-        user_locale = person.recipient if person else None
-        if user_locale and tx.deliveries.has_reached(user_locale.tenant, user_locale.id, number):
-            by = user_locale.id
-            tx.inbox.mark_event_read(user_locale.tenant, user_locale.id, number, now)
+        reader = person.recipient if person else None
+        if reader and tx.deliveries.has_reached(reader.tenant, reader.id, number):
+            by = reader.id
+            tx.inbox.mark_event_read(reader.tenant, reader.id, number, now)
         elif key and tx.events.in_history(number, grant_for(key, request).history):
             by = f"key {key.name}"
         else:

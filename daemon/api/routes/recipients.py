@@ -14,6 +14,7 @@ from daemon.config.values import Language
 from daemon.model.access import Role
 from daemon.model.errors import Forbidden, NotFound, Refusal
 from daemon.model.recipient import Recipient
+from daemon.people.erasure import erase
 from daemon.people.profiles import ProfileChanges
 from daemon.routing.submission import Request
 from daemon.store import Transaction
@@ -30,7 +31,7 @@ PreferenceMap = Annotated[
 
 
 class RecipientChange(Request):
-    """A field that is left out is kept; `null` clears it."""
+    """Changes to a recipient. A field that is left out is kept; `null` clears it."""
 
     name: str | None = Field(None, max_length=255)
     language: Language | None = None
@@ -86,7 +87,7 @@ def _add(changes: ProfileChanges, grant: Grant, name: str, change: RecipientChan
 async def list_recipients(
     grant: AppKey, services: WithServices, before: str = "", limit: Limit = 50
 ) -> Page[RecipientView]:
-    """In the order of their ids."""
+    """List recipients in the order of their ids."""
     limit = min(limit, LARGEST_PAGE)
 
     def read(tx: Transaction) -> Page[RecipientView]:
@@ -103,7 +104,7 @@ async def save_recipients(
     grant: AppKey,
     services: WithServices,
 ) -> Saved:
-    """Creates or changes all of them, or none."""
+    """Create or change all of them, or none."""
 
     def work(tx: Transaction) -> None:
         # In parts, or the statements for them would take megabytes.
@@ -144,18 +145,8 @@ async def show_recipient(recipient_id: str, grant: AppKey, services: WithService
 
 @router.delete("/{recipient_id}", status_code=204)
 async def delete_recipient(recipient_id: str, grant: AppKey, services: WithServices) -> None:
-    """With their inbox, deliveries, devices, sessions, preferences and memberships."""
-
-    def work(tx: Transaction) -> None:
-        if _find(tx, grant, recipient_id).from_config:
-            raise Forbidden("this recipient is in the config file; remove them there first")
-        tx.recipients.erase(grant.tenant, recipient_id)
-        tx.subjects.forget_viewer(grant.tenant, recipient_id)
-        # What stood behind their deliveries may go now.
-        for channel in services.current.setup.channels:
-            tx.queue.wake(channel)
-
-    await services.store.write(work, alone=True)
+    """Delete a person with their inbox, deliveries, devices, sessions and own events."""
+    await erase(services.store, services.current, services.clock, grant.tenant, recipient_id)
 
 
 @router.get("/{recipient_id}/preferences")
@@ -167,7 +158,7 @@ async def show_preferences(person: NamedRecipient) -> dict[str, bool | dict[str,
 async def save_preferences(
     preferences: Annotated[PreferenceMap, Body()], person: NamedRecipient, services: WithServices
 ) -> dict[str, bool | dict[str, bool]]:
-    """Replaces them all. Everything is on, unless a matching entry says off."""
+    """Replace all preferences. Everything is on, unless a matching entry says off."""
     choice = {"preferences": preferences}
     await services.store.write(lambda tx: tx.recipients.choose(person.tenant, person.id, choice))
     return preferences

@@ -19,6 +19,7 @@ _DEFAULTS = {"application_name": "tidings", "connect_timeout": 3, "client_encodi
 _SESSION = "SET enable_seqscan = off; SET jit = off; SET lock_timeout = '30s'"
 # Planned afresh each time: a kept plan cannot hash the list, and may hold each row against it all.
 _LONG_LIST = "IN (" + "?," * 40
+_MOST_PARAMETERS = 65_535
 DATABASE_TIME = "extract(epoch FROM clock_timestamp())::float8"
 
 
@@ -98,6 +99,9 @@ class PostgresSql(Sql):
             connection.close()
 
     def _execute(self, statement: str, values: Sequence[object]) -> "psycopg.RawCursor[Any]":
+        if len(values) > _MOST_PARAMETERS:
+            # psycopg would report an outage, and the same work would be tried again for ever.
+            raise ValueError(f"a statement has {len(values)} parameters; use `rows_in`")
         prepare = False if _LONG_LIST in statement else None
         with _refusing_long_keys():
             return self._cursor.execute(
@@ -113,7 +117,7 @@ class PostgresSql(Sql):
 
 @contextmanager
 def _refusing_long_keys() -> Iterator[None]:
-    """psycopg counts this among the outages, which would fail every job of the commit."""
+    """Raise `Invalid` for a key that is too long, which psycopg would count as an outage."""
     try:
         yield
     except psycopg.errors.ProgramLimitExceeded:
@@ -121,5 +125,5 @@ def _refusing_long_keys() -> Iterator[None]:
 
 
 def storable(values: Sequence[object]) -> list[object]:
-    """PostgreSQL's text has no NUL. Events keep theirs, since JSON escapes it."""
+    """Replace NUL, which PostgreSQL's text cannot hold. Events keep theirs, escaped as JSON."""
     return [v.replace("\0", "\ufffd") if isinstance(v, str) else v for v in values]

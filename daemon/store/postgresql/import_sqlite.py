@@ -18,7 +18,7 @@ _ROWS_A_STEP = 2000
 
 
 def move_installation(path: Path, url: str, progress: Callable[[int, int], None]) -> dict[str, int]:
-    """Returns each table's rows, counted on both sides. `progress` is told done and total."""
+    """Copy every table, and return each one's rows. `progress` is told done and total."""
     try:
         with (
             closing(connect_writer(path)) as source,

@@ -16,7 +16,7 @@ OWN_TABLE = "schema_version"
 
 
 def migrate(connection: psycopg.Connection[Any], scripts: Sequence[str]) -> None:
-    """Inside the caller's transaction, which holds the write lock."""
+    """Run the missing scripts inside the caller's transaction, which holds the write lock."""
     # A query, because the server's cache of names may be from before the wait for the lock.
     query = "SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = %s"
     if not connection.execute(query, [OWN_TABLE]).rowcount:

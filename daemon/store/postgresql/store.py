@@ -117,6 +117,9 @@ class PostgresStore(Store):
             raise Unavailable(f"the database cannot be read: {cause_of(error)}") from None
 
     def _is_outage(self, error: Exception) -> bool:
+        # Class 54 is a statement that passes a limit. It would fail in the same way next time.
+        if (getattr(error, "sqlstate", None) or "").startswith("54"):
+            return False
         return isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction)
 
 

@@ -1,0 +1,74 @@
+"""Lists the parts of a config that decide who gets what, to notice one that is put back.
+
+Each item belongs to a scope, which says what deliveries its absence may have cost. Both are
+stored as hashes, so that they hold no address, secret or name.
+"""
+
+import hashlib
+from collections.abc import Iterator
+
+from daemon.config.channel import RetrySettings
+from daemon.config.settings import RouteSettings
+from daemon.loading import Setup
+from daemon.model.recipient import GROUP_PREFIX
+from daemon.people.profiles import memberships_in
+from daemon.routing.route_matching import route_identity
+from daemon.store import Transaction
+from daemon.store.config_items import Gap, Missing, Progress
+
+# What is put back later than this was not removed by mistake.
+_REMEMBERED_SECONDS = RetrySettings().expire_after
+_STRETCH_ROUNDS = 10_000
+
+
+def _hash(*parts: str) -> str:
+    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:24]
+
+
+def channel_scope(channel: str) -> str:
+    return _hash("channel", channel)
+
+
+def connection_scope(channel: str) -> str:
+    return _hash("connection", channel)
+
+
+def person_scope(tenant: str, recipient: str) -> str:
+    return _hash("person", tenant, recipient)
+
+
+def nested_groups_scope(tenant: str) -> str:
+    return _hash("groups", tenant)
+
+
+def route_scope(route: RouteSettings) -> str:
+    return _hash("route", route.tenant, route_identity(route))
+
+
+def note_config(tx: Transaction, setup: Setup, salt: str, first_id: int, now: float) -> list[str]:
+    """Remember the setup that comes into force, and leave a gap's work for what is put back.
+
+    Returns the channels whose connection differs from the one that was last in force.
+    """
+    items = {_hash(scope, item): scope for scope, item in _items(setup, salt)}
+    changes = tx.config_items.replace(items, Missing(first_id, now), now - _REMEMBERED_SECONDS)
+    if changes.put_back:
+        tx.config_items.add_gap(Gap(first_id, changes.put_back, Progress()))
+    return [name for name in setup.channels if connection_scope(name) in changes.altered]
+
+
+def _items(setup: Setup, salt: str) -> Iterator[tuple[str, str]]:
+    config = setup.config
+    for name, instance in setup.channels.items():
+        yield from ((channel_scope(name), item) for item in ("", *instance.own_addresses))
+        # Stretched, since it is a hash of passwords.
+        stretched = hashlib.pbkdf2_hmac("sha256", instance.connection, salt.encode(), _STRETCH_ROUNDS)
+        yield connection_scope(name), stretched.hex()
+    for name, person in config.recipients.items():
+        kinds = (f"address {kind}" for kind, address in person.addresses.items() if address)
+        yield from ((person_scope(person.tenant, name), item) for item in ("", *kinds))
+    for tenant, group, member in memberships_in(config):
+        is_group = member.startswith(GROUP_PREFIX)
+        scope = nested_groups_scope(tenant) if is_group else person_scope(tenant, member)
+        yield scope, f"{member} in {group}"
+    yield from ((route_scope(route), "") for route in config.routes)

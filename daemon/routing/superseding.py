@@ -1,0 +1,143 @@
+"""What one event does to others about its subject: cancelling them, or taking their place."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from daemon.loading import Setup
+from daemon.model.access import Role
+from daemon.model.delivery import Delivery, Reason, Status
+from daemon.model.escalation import StepState
+from daemon.model.event import Event
+from daemon.queue import lifecycle
+from daemon.queue.eligibility import Decision, Refuse, Wait
+from daemon.routing.audience import Audience
+from daemon.store import Transaction
+
+
+def supersede(
+    tx: Transaction,
+    setup: Setup,
+    event: Event,
+    audience: Audience,
+    decisions: list[Decision],
+    now: float,
+) -> list[Decision]:
+    """Withdraw what the event cancels or replaces, and return its own decisions after that."""
+    if event.subject is None:
+        return decisions
+    if decisions and decisions[0].candidate.delivery.step:
+        return _unless_replaced(tx, event, decisions)
+    declared = setup.catalog.type_of(event)
+    if declared is None:
+        return decisions
+    earlier = _Earlier(tx, setup, event, event.subject.key, now)
+    if types := declared.definition.cancels:
+        decisions = earlier.cancel(types, audience.matches, decisions)
+    return earlier.replace(declared.name, decisions)
+
+
+def _unless_replaced(tx: Transaction, event: Event, decisions: list[Decision]) -> list[Decision]:
+    """Keep a step from telling someone of an event that a later one has replaced for them."""
+    people = {decision.candidate.delivery.recipient for decision in decisions} - {""}
+    replaced = tx.deliveries.replaced_for(event.tenant, event.id, people)
+    return [
+        _refused(each, Reason.REPLACED) if each.candidate.delivery.recipient in replaced else each
+        for each in decisions
+    ]
+
+
+def _refused(decision: Decision, reason: Reason) -> Refuse:
+    if isinstance(decision, Refuse):
+        return decision
+    return Refuse(decision.candidate, decision.address, reason)
+
+
+class _Addressees:
+    """Those whom an event speaks to, and so whose earlier deliveries it may replace or cancel."""
+
+    def __init__(self, decisions: Sequence[Decision], people: Iterable[str] = ()) -> None:
+        drafts = [decision.candidate.delivery for decision in decisions]
+        self.recipients = {*people, *(draft.recipient for draft in drafts)}
+        self._own_channels = {draft.channel for draft in drafts if not draft.recipient}
+
+    def __contains__(self, delivery: Delivery) -> bool:
+        # A person is the same on every channel. Each channel's own addresses are someone else.
+        if delivery.recipient:
+            return delivery.recipient in self.recipients
+        return delivery.channel in self._own_channels
+
+
+class _Earlier:
+    """The other events about an event's subject, as far as its publisher may touch them."""
+
+    def __init__(
+        self, tx: Transaction, setup: Setup, event: Event, subject: str, now: float
+    ) -> None:
+        self._tx = tx
+        self._event = event
+        self._subject = subject
+        self._now = now
+        key = setup.config.keys.get(event.publisher)
+        self._only_own = key is not None and key.role is Role.PUBLISH
+
+    def cancel(
+        self, types: Collection[str], people: Iterable[str], decisions: list[Decision]
+    ) -> list[Decision]:
+        """Withdraw those of these types, and refuse the drafts of whoever never heard of them."""
+        tx, tenant, addressees = self._tx, self._event.tenant, _Addressees(decisions, people)
+        about = tx.deliveries.about(tenant, self._subject, addressees.recipients)
+        theirs = [delivery for delivery in about if delivery in addressees]
+        unsent = [d for d in theirs if d.status.is_pending or d.status.is_dead_letter]
+        # Also of an event that never got through, which is when an escalation is likeliest to run.
+        escalating = tx.escalations.waiting_among({delivery.event_id for delivery in theirs})
+        cancelled = self._within_reach({*escalating, *(d.event_id for d in unsent)}, types)
+        for event_id in escalating & cancelled:
+            tx.escalations.end(event_id, StepState.CANCELLED)
+        stopped = self._withdraw([d for d in unsent if d.event_id in cancelled], Reason.WITHDRAWN)
+        untold = set(map(_whom, stopped)) - {
+            _whom(delivery)
+            for delivery in theirs
+            if delivery.may_have_arrived or delivery.status in (Status.SENT, Status.SENDING)
+        }
+        return [
+            _refused(each, Reason.SUPPRESSED) if _whom(each.candidate.delivery) in untold else each
+            for each in decisions
+        ]
+
+    def replace(self, event_type: str, decisions: list[Decision]) -> list[Decision]:
+        """Withdraw the debounced ones like this event, which inherits how long they may wait."""
+        debounced = [d for d in decisions if isinstance(d, Wait) and d.reason is Reason.DEBOUNCE]
+        if not debounced:
+            return decisions
+        event, addressees = self._event, _Addressees(debounced)
+        held = self._tx.holds.about(event.tenant, self._subject, event_type, addressees.recipients)
+        held = [(d, hold) for d, hold in held if d.reason is Reason.DEBOUNCE and d in addressees]
+        replaced = self._within_reach({delivery.event_id for delivery, _ in held}, [event_type])
+        held = [(delivery, hold) for delivery, hold in held if delivery.event_id in replaced]
+        self._withdraw([delivery for delivery, _ in held], Reason.REPLACED)
+        limits = {delivery.recipient: hold.latest for delivery, hold in held}
+
+        def limited(wait: Wait) -> Wait:
+            hold = wait.hold
+            inherited = limits.get(wait.candidate.delivery.recipient, hold.latest)
+            latest = max(min(hold.latest, inherited), event.send_at or 0)
+            hold = hold._replace(release_at=min(hold.release_at, latest), latest=latest)
+            return wait._replace(hold=hold)
+
+        return [limited(each) if isinstance(each, Wait) else each for each in decisions]
+
+    def _within_reach(self, event_ids: set[int], types: Collection[str]) -> set[int]:
+        others = self._tx.events.get_many(event_ids - {self._event.id}).values()
+        return {
+            other.id
+            for other in others
+            if other.type in types
+            and (other.publisher == self._event.publisher or not self._only_own)
+        }
+
+    def _withdraw(self, deliveries: list[Delivery], reason: Reason) -> list[Delivery]:
+        ids = [delivery.id for delivery in deliveries]
+        return lifecycle.withdraw(self._tx, ids, reason, self._now, f"by event {self._event.id}")
+
+
+def _whom(delivery: Delivery) -> tuple[str, str]:
+    return delivery.recipient, delivery.channel

@@ -1,0 +1,99 @@
+"""The statements that remove a person from every table."""
+
+import json
+from collections.abc import Collection
+
+from daemon.model.bus import inbox_topic
+from daemon.model.delivery import Delivery
+from daemon.store.deliveries import COLUMNS, read
+from daemon.store.expansions import load_targets
+from daemon.store.sql import Tables, dump
+
+_THEIRS = "tenant = ?1 AND recipient = ?2"
+_DELIVERIES = f"deliveries WHERE {_THEIRS} AND recipient != ''"
+_IN_USE = """SELECT 1 WHERE EXISTS (SELECT 1 FROM inbox WHERE event_id = ?1)
+    OR EXISTS (SELECT 1 FROM deliveries WHERE event_id = ?1
+               AND coalesce(reason, '') NOT IN ('unknown_recipient', 'actor'))"""
+
+
+class Erasure(Tables):
+    def events_naming(self, tenant: str, recipient: str) -> list[int]:
+        """Return the events whose audience may name the person. This reads the whole table."""
+        query = "SELECT id FROM events WHERE +tenant = ? AND instr(document, ?) > 0"
+        return self._sql.column(query, tenant, dump(recipient))
+
+    def events_reaching(self, tenant: str, recipient: str) -> set[int]:
+        query = f"SELECT event_id FROM {_DELIVERIES} UNION SELECT event_id FROM inbox WHERE {_THEIRS}"
+        return set(self._sql.column(query, tenant, recipient))
+
+    def unsent_deliveries(self, tenant: str, recipient: str) -> list[Delivery]:
+        query = f"""SELECT {COLUMNS} FROM deliveries d
+            JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
+            WHERE d.tenant = ? AND d.recipient = ? AND d.recipient != '' AND d.is_digest = 0
+            AND shown.status IN ('held', 'queued')"""
+        return read(self._sql.rows(query, tenant, recipient))
+
+    def delete_person(self, tenant: str, recipient: str, addresses: Collection[str]) -> None:
+        """Delete the person with all their rows, and their name as an actor."""
+        # Their deliveries name most of their addresses, but may have left history.
+        used = self._sql.column(f"SELECT DISTINCT address FROM {_DELIVERIES}", tenant, recipient)
+        for address in {*addresses, *filter(None, used)}:
+            self._sql.run("DELETE FROM addresses WHERE address = ?", address)
+            self._sql.run("DELETE FROM waits WHERE scope = 'address' AND name = ?", address)
+        for statement in (
+            f"DELETE FROM queue WHERE delivery_id IN (SELECT id FROM {_DELIVERIES})",
+            f"DELETE FROM holds WHERE delivery_id IN (SELECT id FROM {_DELIVERIES})",
+            f"""UPDATE events SET acknowledged_by = NULL
+                WHERE id IN (SELECT event_id FROM {_DELIVERIES}) AND acknowledged_by = ?2""",
+            f"DELETE FROM {_DELIVERIES}",
+            f"DELETE FROM inbox WHERE {_THEIRS}",
+            f"DELETE FROM inbox_counts WHERE {_THEIRS}",
+            f"DELETE FROM devices WHERE {_THEIRS}",
+            f"DELETE FROM access_tokens WHERE {_THEIRS}",
+            "DELETE FROM memberships WHERE tenant = ? AND is_group = 0 AND member = ?",
+            "UPDATE events SET actor = NULL WHERE tenant = ? AND actor = ?",
+            "DELETE FROM recipients WHERE tenant = ? AND id = ?",
+        ):
+            self._sql.run(statement, tenant, recipient)
+        self._sql.announce(inbox_topic(tenant, recipient))
+
+    def remove_from_audience(self, event_id: int, recipient: str) -> bool:
+        """Take the name out of an event's `to`, and return whether it was there."""
+        stored = self._sql.value("SELECT document FROM events WHERE id = ?", event_id)
+        document = json.loads(stored or "{}")
+        named = [key for key in ("to", "unknown") if recipient in document.get(key, ())]
+        for key in named:
+            document[key] = [name for name in document[key] if name != recipient]
+        if named:
+            self._sql.run("UPDATE events SET document = ? WHERE id = ?", dump(document), event_id)
+        return bool(named)
+
+    def remove_from_targets(self, tenant: str, recipient: str) -> set[int]:
+        """Take the name out of expansions and steps, and return the events that this concerns."""
+        events = set()
+        for table, key in (("expansions", "id"), ("escalations", "number")):
+            query = f"""SELECT event_id, {key}, targets FROM {table}
+                WHERE tenant = ? AND instr(targets, ?) > 0"""
+            for event_id, number, stored in self._sql.rows(query, tenant, dump(recipient)):
+                targets = [
+                    t._replace(to=t.to and tuple(name for name in t.to if name != recipient))
+                    for t in load_targets(stored)
+                ]
+                statement = f"UPDATE {table} SET targets = ? WHERE event_id = ? AND {key} = ?"
+                self._sql.run(statement, dump(targets), event_id, number)
+                events.add(event_id)
+        return events
+
+    def delete_event_if_unused(self, event_id: int) -> None:
+        """Delete an event that has reached nobody else, and is on its way to nobody else."""
+        pending = self._sql.column(
+            """SELECT targets FROM expansions WHERE event_id = ?1 UNION ALL
+               SELECT targets FROM escalations WHERE event_id = ?1 AND state = 'waiting'""",
+            event_id,
+        )
+        if any(target.to != () for stored in pending for target in load_targets(stored)):
+            return
+        if not self._sql.value(_IN_USE, event_id):
+            for table in ("deliveries", "expansions", "escalations"):
+                self._sql.run(f"DELETE FROM {table} WHERE event_id = ?", event_id)
+            self._sql.run("DELETE FROM events WHERE id = ?", event_id)
