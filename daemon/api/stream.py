@@ -1,9 +1,11 @@
 """The live unread count as server-sent events."""
 
+import json
 import random
 from contextlib import aclosing, suppress
 
 import anyio
+from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
@@ -15,7 +17,9 @@ _STALLED_SECONDS = 30.0
 
 
 class CountStream(Response):
-    media_type = "text/event-stream"
+    """Streams one person's count. Unlike FastAPI's response, it drops a reader that stalls."""
+
+    media_type = EventSourceResponse.media_type
 
     def __init__(self, person: Person, services: Services) -> None:
         self._person = person
@@ -27,17 +31,15 @@ class CountStream(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_until_gone, receive, tasks.cancel_scope)
+            tasks.start_soon(_cancel_on_disconnect, receive, tasks.cancel_scope)
             with suppress(TimeoutError, Unavailable):
                 await self._follow(send)
             tasks.cancel_scope.cancel()
 
     async def _follow(self, send: Send) -> None:
-        async def write(text: str) -> None:
+        async def write(chunk: bytes) -> None:
             with anyio.fail_after(_STALLED_SECONDS):
-                await send(
-                    {"type": "http.response.body", "body": text.encode(), "more_body": bool(text)}
-                )
+                await send({"type": "http.response.body", "body": chunk, "more_body": bool(chunk)})
 
         person, clock = self._person, self._services.clock
         counts = self._services.live_counts.follow(
@@ -46,15 +48,18 @@ class CountStream(Response):
             lambda tx: is_signed_in(tx, person, clock.now()),
         )
         # With jitter, so that a restart does not bring every browser back at once.
-        await write(f"retry: {random.randint(5000, 7000)}\n\n")
+        await write(format_sse_event(retry=random.randint(5000, 7000)))
         async with aclosing(counts):
             async for count in counts:
-                event = f'event: notifications.unread\ndata: {{"count": {count}}}\n\n'
-                await write(": ping\n\n" if count is None else event)
-        await write("")
+                await write(KEEPALIVE_COMMENT if count is None else _unread_event(count))
+        await write(b"")
 
 
-async def _until_gone(receive: Receive, stream: anyio.CancelScope) -> None:
+def _unread_event(count: int) -> bytes:
+    return format_sse_event(event="notifications.unread", data_str=json.dumps({"count": count}))
+
+
+async def _cancel_on_disconnect(receive: Receive, stream: anyio.CancelScope) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
     stream.cancel()
