@@ -1,13 +1,13 @@
-"""Log lines for a terminal, the journal or a collector. Every line passes the redaction."""
+"""Sets up logging for a terminal, the journal or a collector. Every line is redacted."""
 
-import json
 import logging
 import os
 import sys
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import structlog
+from structlog.dev import Column, ConsoleRenderer, KeyValueColumnFormatter
+from structlog.processors import JSONRenderer, TimeStamper
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 from daemon.config.redaction import redact
@@ -47,11 +47,14 @@ def configure_logging(server: ServerSettings) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(server.log_level),
         logger_factory=lambda *_: logging.getLogger("tidings"),
     )
-    render = _as_json if server.log_format == "json" else _as_text
     _handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=steps,
-            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, render],
+            processors=[
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                _redact_fields,
+                *_renderers(server.log_format),
+            ],
         )
     )
     # Below WARNING, libraries log whole URLs and message texts.
@@ -60,34 +63,66 @@ def configure_logging(server: ServerSettings) -> None:
     logging.getLogger("tidings").setLevel(logging.DEBUG)
 
 
-def _as_json(logger: WrappedLogger, method: str, fields: EventDict) -> str:
-    clean = {k: v if isinstance(v, int | float) else redact(str(v)) for k, v in fields.items()}
-    time = datetime.now(UTC).isoformat(timespec="milliseconds")
-    return json.dumps({"time": time, "level": clean["level"], "event": clean["event"], **clean})
-
-
-def _as_text(logger: WrappedLogger, method: str, fields: EventDict) -> str:
-    level, event = fields.pop("level"), redact(str(fields.pop("event")))
-    trace = redact(fields.pop("exception", "")).splitlines()
-    pairs = (f"{key}={_quoted(redact(str(value)))}" for key, value in fields.items() if value != "")
-    lines = [" ".join([" ".join(event.split()), *pairs]), *trace]
-    # The journal has its own time, and reads the level from this prefix.
+def _renderers(log_format: str) -> list[Processor]:
+    if log_format == "json":
+        return [TimeStamper("iso", key="time"), JSONRenderer()]
+    event, fields = _column("event"), Column("", KeyValueColumnFormatter("", "", "", _quote))
     if "JOURNAL_STREAM" in os.environ and not sys.stderr.isatty():
-        return "\n".join(f"<{_SYSLOG_LEVELS.get(level, 6)}>{line}" for line in lines)
-    return f"{datetime.now().astimezone():%F %T} {level:7} " + "\n".join(lines)
+        return [
+            _escape_text,
+            _for_journal(ConsoleRenderer(columns=[event, fields], sort_keys=False)),
+        ]
+    return [
+        _escape_text,
+        TimeStamper("%Y-%m-%d %H:%M:%S", utc=False, key="time"),
+        ConsoleRenderer(
+            columns=[_column("time"), _column("level", width=7), event, fields], sort_keys=False
+        ),
+    ]
 
 
-def _quoted(text: str) -> str:
-    is_plain = text.isprintable() and " " not in text and '"' not in text
-    return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())
+def _column(key: str, width: int = 0) -> Column:
+    return Column(key, KeyValueColumnFormatter(None, "", "", str, width))
+
+
+def _for_journal(render: ConsoleRenderer) -> Processor:
+    """Return a renderer that starts each line with its priority. The journal adds the time."""
+
+    def with_priority(logger: WrappedLogger, method: str, fields: EventDict) -> str:
+        prefix = f"<{_SYSLOG_LEVELS.get(fields.pop('level'), 6)}>"
+        return prefix + render(logger, method, fields).replace("\n", f"\n{prefix}")
+
+    return with_priority
+
+
+def _redact_fields(logger: WrappedLogger, method: str, fields: EventDict) -> EventDict:
+    """Redact every value. This precedes rendering, whose escapes would disguise a secret."""
+    return {k: v if isinstance(v, int | float) else redact(str(v)) for k, v in fields.items()}
+
+
+def _escape_text(logger: WrappedLogger, method: str, fields: EventDict) -> EventDict:
+    """Escape the message and indent the traceback, so that neither can forge a log line."""
+    fields["event"] = _escape(" ".join(str(fields["event"]).split()))
+    if "exception" in fields:
+        fields["exception"] = "\n  ".join(map(_escape, fields["exception"].splitlines()))
+    return {key: value for key, value in fields.items() if value != ""}
+
+
+def _escape(line: str) -> str:
+    return line if line.isprintable() else repr(line)[1:-1]
+
+
+def _quote(value: object) -> str:
+    text = str(value)
+    return text if text.isprintable() and not set(text) & set(" '\"") else repr(text)
 
 
 class ReportLog:
-    """Logs reports. Of each kind that a flood would repeat, one a minute for each channel."""
+    """Logs reports. A repeated warning is limited to one a minute for each kind and channel."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._quiet: dict[tuple[str, str], tuple[float, int]] = {}
+        self._suppressed: dict[tuple[str, str], tuple[float, int]] = {}
 
     def __call__(self, report: Report) -> None:
         match report:
@@ -111,9 +146,9 @@ class ReportLog:
 
     def _warn(self, event: str, channel: str, cause: str) -> None:
         now = self._clock.steady()
-        until, unlogged = self._quiet.get((event, channel), (0.0, 0))
+        until, unlogged = self._suppressed.get((event, channel), (0.0, 0))
         if now < until:
-            self._quiet[event, channel] = until, unlogged + 1
+            self._suppressed[event, channel] = until, unlogged + 1
         else:
-            self._quiet[event, channel] = now + _REPEAT_SECONDS, 0
+            self._suppressed[event, channel] = now + _REPEAT_SECONDS, 0
             log.warning(event, channel=channel, cause=cause, more_since_last=unlogged or "")
