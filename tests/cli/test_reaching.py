@@ -45,20 +45,28 @@ async def test_a_url_may_have_a_path_prefix(site, tidings):
 @pytest.mark.parametrize(
     ("folder", "spoil"),
     [
-        ("data", lambda path: path.write_text(path.read_text() + '[channels.x\ntype = "')),
-        ("data", lambda path: path.write_bytes(path.read_bytes() + b"# caf\xe9")),
-        ("state", lambda path: path.write_text("")),
-        ("state", lambda path: path.unlink()),
         ("xdg/tidings", lambda path: path.write_text("[server]\nstate_dir = 7")),
         ("run", lambda path: path.write_text("[")),
     ],
 )
-async def test_the_daemon_is_found_while_its_config_is_broken(site, tidings, folder, spoil):
+async def test_a_daemon_in_a_default_folder_is_found_while_its_config_is_broken(
+    site, tidings, folder, spoil
+):
     async with site.run(server={"state_dir": folder}):
         spoil(site.path)
         ended = await tidings("reload", "--config", site.path, "--json")
     assert ended.status == 1
     assert str(site.path) in ended.json["problems"][0]
+
+
+@pytest.mark.parametrize("spoil", [lambda path: path.write_text("[a"), lambda path: path.unlink()])
+async def test_an_unreadable_config_is_named_and_so_is_the_socket_option(site, tidings, spoil):
+    async with site.run():
+        spoil(site.path)
+        line = (await tidings("status", "--config", site.path)).complaint(3)
+        assert str(site.path) in line
+        assert "give --socket" in line
+        assert (await tidings("status", "--socket", site.state_dir / "control.sock")).status == 0
 
 
 async def test_the_runtime_folder_is_looked_in(site, tidings, tmp_path, monkeypatch):
