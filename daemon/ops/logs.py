@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 
 import structlog
-from structlog.dev import Column, ConsoleRenderer, KeyValueColumnFormatter
+from structlog.dev import Column, ConsoleRenderer, KeyValueColumnFormatter, plain_traceback
 from structlog.processors import JSONRenderer, TimeStamper
 from structlog.typing import EventDict, Processor, WrappedLogger
 
@@ -65,20 +65,23 @@ def configure_logging(server: ServerSettings) -> None:
 
 def _renderers(log_format: str) -> list[Processor]:
     if log_format == "json":
-        return [TimeStamper("iso", key="time"), JSONRenderer()]
+        return [TimeStamper("iso", key="time"), _order_fields, JSONRenderer()]
     event, fields = _column("event"), Column("", KeyValueColumnFormatter("", "", "", _quote))
     if "JOURNAL_STREAM" in os.environ and not sys.stderr.isatty():
-        return [
-            _escape_text,
-            _for_journal(ConsoleRenderer(columns=[event, fields], sort_keys=False)),
-        ]
+        return [_escape_text, _for_journal(_console(event, fields))]
     return [
         _escape_text,
         TimeStamper("%Y-%m-%d %H:%M:%S", utc=False, key="time"),
-        ConsoleRenderer(
-            columns=[_column("time"), _column("level", width=7), event, fields], sort_keys=False
-        ),
+        _console(_column("time"), _column("level", width=7), event, fields),
     ]
+
+
+def _order_fields(logger: WrappedLogger, method: str, fields: EventDict) -> EventDict:
+    return {**dict.fromkeys(["time", "level", "event"]), **fields}
+
+
+def _console(*columns: Column) -> ConsoleRenderer:
+    return ConsoleRenderer(columns=[*columns], sort_keys=False, exception_formatter=plain_traceback)
 
 
 def _column(key: str, width: int = 0) -> Column:
