@@ -1,4 +1,4 @@
-"""Puts the routes together, behind the gate."""
+"""Builds the ASGI application from the routes and the middleware."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -69,7 +69,7 @@ def _openapi() -> dict[str, Any]:
     api = FastAPI(
         title="Tidings", version=version("tidings"), responses={"4XX": _PROBLEM, "503": _PROBLEM}
     )
-    # The gate does the checking; this only says so.
+    # The middleware does the checking; this only says so.
     documented_bearer = Depends(HTTPBearer(auto_error=False))
     for router in _ROUTERS:
         api.include_router(router, dependencies=[documented_bearer])

@@ -39,7 +39,7 @@ async def read_body(request: Request, limit: int = LARGEST_BODY) -> bytes:
 
 
 def parse_json(body: bytes) -> Any:
-    """Unlike the standard parser, this one refuses lone surrogates and bottomless nesting."""
+    """Parse JSON. Unlike the standard parser, refuse lone surrogates and very deep nesting."""
     try:
         return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
@@ -47,7 +47,7 @@ def parse_json(body: bytes) -> Any:
 
 
 def parse_as(shape: TypeAdapter[T], body: bytes) -> T:
-    """Raises what FastAPI would. A bare `ValidationError` is a mistake of ours, and gets a 500."""
+    """Parse and validate JSON. Raise FastAPI's error, since a `ValidationError` gets a 500."""
     try:
         return shape.validate_python(parse_json(body))
     except ValidationError as error:

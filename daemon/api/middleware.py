@@ -1,4 +1,4 @@
-"""What every request passes first: the path prefix, CORS, and the check for a credential."""
+"""The middleware of every request: the path prefix, CORS and authentication."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from urllib.parse import unquote, urlsplit
@@ -9,13 +9,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from daemon.api.authentication import Authenticator
 from daemon.api.authorization import CALLERS
-from daemon.api.compat.protocols import answer_foreign
+from daemon.api.compat.protocols import handle_compat
 from daemon.api.problems import Unauthorized, problem_of
 from daemon.api.services import Services
 
 Shortcut = Callable[[Request, Services], Awaitable[Response]]
 
-_GUARDED = ("/v1/", "/metrics", "/openapi.json")
+_PROTECTED_PATHS = ("/v1/", "/metrics", "/openapi.json")
 _OUR_ROOTS = ("/v1", "/app", "/admin")
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, DELETE",
@@ -25,9 +25,9 @@ _PREFLIGHT = {
 
 
 class RequestMiddleware:
-    """No route under `_GUARDED` is reached, nor any body read, without a valid credential.
+    """Requires a valid credential under `_PROTECTED_PATHS`, before any body is read.
 
-    Routes elsewhere (health, pages) and other products' protocols see to their own.
+    Routes elsewhere (health, pages) and other products' protocols authenticate for themselves.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class RequestMiddleware:
     ) -> None:
         self._inner = inner
         self._services = services
-        self._doorkeeper = authenticator
+        self._authenticator = authenticator
         self._shortcuts = shortcuts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -47,7 +47,7 @@ class RequestMiddleware:
         request = Request(scope, receive)
         origin = request.headers.get("origin")
         if origin in self._services.current.setup.config.web.allow_origins:
-            send = _allowing(origin or "", send)
+            send = _with_cors_headers(origin or "", send)
             if scope["method"] == "OPTIONS":
                 return await Response(None, 204, _PREFLIGHT)(scope, receive, send)
         try:
@@ -59,10 +59,12 @@ class RequestMiddleware:
     async def _handler_for(self, request: Request) -> ASGIApp:
         scope = request.scope
         shortcut = self._shortcuts.get((scope["method"], scope["path"]))
-        if not shortcut and (answer := answer_foreign(request, self._services, self._doorkeeper)):
-            return await answer
-        if scope["path"].startswith(_GUARDED):
-            scope[CALLERS] = await self._doorkeeper.identify(request)
+        if not shortcut and (
+            response := handle_compat(request, self._services, self._authenticator)
+        ):
+            return await response
+        if scope["path"].startswith(_PROTECTED_PATHS):
+            scope[CALLERS] = await self._authenticator.identify(request)
             if not any(scope[CALLERS]):
                 raise Unauthorized("this needs a valid token: Authorization: Bearer TOKEN")
         if shortcut:
@@ -70,13 +72,13 @@ class RequestMiddleware:
         return self._inner
 
     def _strip_prefix(self, scope: Scope) -> None:
-        """A proxy may pass the path of `server.public_url` on, or take it off."""
+        """Remove the path of `server.public_url`, which a proxy may or may not pass on."""
         prefix = unquote(urlsplit(self._services.current.renderer.public_url).path)
         if prefix and prefix not in _OUR_ROOTS and f"{scope['path']}/".startswith(f"{prefix}/"):
             scope["path"] = scope["path"].removeprefix(prefix) or "/"
 
 
-def _allowing(origin: str, send: Send) -> Send:
+def _with_cors_headers(origin: str, send: Send) -> Send:
     added = [(b"access-control-allow-origin", origin.encode()), (b"vary", b"Origin")]
 
     async def send_with_headers(message: Message) -> None:

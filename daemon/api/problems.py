@@ -1,4 +1,4 @@
-"""Every error as an RFC 9457 problem document that names the field."""
+"""Turns every error into an RFC 9457 problem document that names the field."""
 
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
@@ -14,6 +14,7 @@ from starlette.responses import Response
 from daemon.config.problems import dotted, plain_message
 from daemon.config.redaction import redact
 from daemon.model.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, Unavailable
+from daemon.model.text import cut_middle
 
 log = structlog.get_logger()
 
@@ -95,7 +96,9 @@ async def handle_error(request: Request, error: Exception) -> Response:
 
 def _invalid(found: Sequence[Any]) -> Response:
     errors = [
-        FieldError(field=redact(dotted(each["loc"]))[:300], detail=redact(plain_message(each)))
+        FieldError(
+            field=cut_middle(redact(dotted(each["loc"])), 300), detail=redact(plain_message(each))
+        )
         for each in found[:_ERRORS_SHOWN]
     ]
     detail = "; ".join(f"{e.field}: {e.detail}" if e.field else e.detail for e in errors[:3])

@@ -27,7 +27,7 @@ _STALLED_MS = 60_000
 
 
 class _BoundedProtocol(HttpToolsProtocol):
-    """uvicorn waits for a request's headers for ever, and takes any amount of them."""
+    """Limits the time and size of a request's headers, which uvicorn does not."""
 
     _deadline: asyncio.TimerHandle | None = None
     _header_bytes: int | None = None
@@ -80,7 +80,7 @@ def listening(address: HostPort) -> Iterator[socket.socket]:
 
 @contextmanager
 def control_listener(path: Path) -> Iterator[socket.socket]:
-    """Whoever can open it is an admin, so it is the owner's alone before it starts to listen."""
+    """Bind the control socket, with mode 0600 before it listens: its clients are admins."""
     with socket.socket(socket.AF_UNIX) as listener:
         try:
             path.unlink(missing_ok=True)
@@ -130,7 +130,7 @@ async def serving(application: ASGIApp, listener: socket.socket) -> AsyncIterato
 
 
 async def _stop(server: uvicorn.Server) -> None:
-    """Like its own `shutdown`, but it waits on the running requests instead of sleeping."""
+    """Stop the server. Unlike its `shutdown`, wait on the running requests instead of sleeping."""
     for accepting in server.servers:
         accepting.close()
     for connection in list(server.server_state.connections):

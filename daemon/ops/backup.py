@@ -18,12 +18,12 @@ class Backups:
         self._store = store
         # In the state folder: it is private, and /tmp may be memory.
         self._scratch = state_dir / "backup.tmp"
-        self._one_at_a_time = anyio.Lock()
+        self._lock = anyio.Lock()
 
     @asynccontextmanager
     async def archive(self) -> AsyncIterator[Path]:
-        """A `.tar.gz` of the database, which holds the push and signing keys, and the token."""
-        async with self._one_at_a_time:
+        """Yield a `.tar.gz` of the database, with its push and signing keys, and of the token."""
+        async with self._lock:
             try:
                 shutil.rmtree(self._scratch, ignore_errors=True)
                 try:

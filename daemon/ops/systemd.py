@@ -25,7 +25,7 @@ def notify_reloading() -> None:
 async def keep_informed(
     is_healthy: Callable[[], bool], status_line: Callable[[], Awaitable[str]]
 ) -> None:
-    """Feeds the watchdog only while the workers live, and keeps the status line fresh."""
+    """Send the status line periodically, and the watchdog's keep-alive while healthy."""
     if "NOTIFY_SOCKET" not in os.environ:
         return
     watchdog_seconds = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6

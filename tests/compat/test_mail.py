@@ -10,6 +10,7 @@ import trustme
 
 from daemon.config.problems import ConfigError, Diagnostics
 from daemon.loading import load_setup
+from daemon.model.access import Role
 from daemon.model.errors import CannotStart
 from tests.compat.support import AUTH, KEYS, LIMITED, TOKEN, events, free_port, latest
 
@@ -20,9 +21,13 @@ async def test_what_becomes_of_odd_mails(run):
     cases = [
         (b"Subject: =?ISO-8859-1?Q?Caf=E9?=\n au lait\n\n  a\r\n  b\n", "Café au lait", "  a\n  b"),
         ("Subject: é\nContent-Type: text/plain; charset=us-ascii\n\nü".encode(), "é", "ü"),
-        (b"Content-Type: text/plain; charset=latin-1\n\n\xe9", "", "é"),
+        (b"Content-Type: text/plain; charset=iso-8859-1\n\n\xe9\x80", "", "é€"),
         (b"Content-Type: text/plain; charset=odd\n\na\xe9", "", "a\ufffd"),
-        (b"Content-Type: text/plain; charset=utf-7\n\n+2AA-", "", "?"),
+        ("Content-Type: text/plain; charset=ANSI_X3.4-1968\n\nü".encode(), "", "ü"),
+        ("Content-Type: text/plain; charset=x-sjis\n\n①".encode("cp932"), "", "①"),
+        (b"Content-Type: text/plain; charset=iso-2022-kr\n\nplain", "", "plain"),
+        (b"Subject: =?ks_c_5601-1987?B?jGM=?= =?x-gbk?Q?=E9F?= \xc3\xa9\n\n", "똠镕 é", ""),
+        (b"Subject: =?utf-8?B?a?=\n\n", "=?utf-8?B?a?=", ""),
         (b"Content-Type: text/html\n\n<p>a&amp;b</p>", "", "a&b"),
         (b"From: <<\xff\nTo: ;:\nContent-Transfer-Encoding: base64\n\nSGk=", "", "Hi"),
         (b"Error: disk full\nSecond line\n", "", "Error: disk full\nSecond line"),
@@ -35,6 +40,43 @@ async def test_what_becomes_of_odd_mails(run):
             reply = await daemon.sender.post("/v1/inbound/mail", content=raw, headers=AUTH)
             assert reply.status_code == 200, raw
             assert await latest(daemon, "title", "body") == (title, body)
+
+
+async def test_text_that_only_looks_like_headers_is_kept(run):
+    report = "Host: nas\nDate: Tue Dec 29 03:00:01 2026\nError: disk full"
+    texts = [
+        report,
+        f"{report}\n\nDetails follow",
+        "Date: today\n\nAll is well",
+        "From: /home\nTo: /backup",
+        "From: /home\nTo: /backup\nError: disk full\n\nStopped",
+        "Received: 12 files\nFailed: 3\n\nStopped",
+        "From here on it fails",
+    ]
+    cases = [(text, "", text) for text in texts] + [
+        (f"Subject: Backup\n{report}", "Backup", report),
+        ("Subject: Backup\nÉtat: plein\nStopped", "Backup", "État: plein\nStopped"),
+        ("Subject: Backup\nError: é\n\nStopped", "Backup", "Error: é\n\nStopped"),
+    ]
+    async with run() as daemon:
+        for text, title, body in cases:
+            await daemon.sender.post("/v1/inbound/mail", content=f"{text}\n", headers=AUTH)
+            assert await latest(daemon, "title", "body") == (title, body)
+
+
+async def test_the_headers_of_mail_programs_stay_out_of_the_text(run):
+    blocks = [
+        "From: root (Cron Daemon)\nTo: root\nSubject: S\nAuto-Submitted: auto-generated\n"
+        "Precedence: bulk\nX-Cron-Env: <SHELL=/bin/sh>",
+        "Date: Tue, 29 Dec 2026 03:00:01 +0000\nTo: root\nSubject: S\nUser-Agent: s-nail v14.9",
+        "To: a@example.org\r\nSubject: S\r\nX-PHP-Originating-Script: 0:a.php\r\nReply-To: b@x\r",
+        "From a@x Tue Dec 29 03:00:01 2026\nSubject: S\nThread-Topic: S\nMessage-ID: <1@x>",
+    ]
+    async with run() as daemon:
+        for block in blocks:
+            mail = f"{block}\n\nError: disk full\n"
+            await daemon.sender.post("/v1/inbound/mail", content=mail, headers=AUTH)
+            assert await latest(daemon, "title", "body") == ("S", "Error: disk full")
 
 
 @pytest.fixture
@@ -142,6 +184,21 @@ async def test_the_listeners_refusals(run, site, smtp, port, capfd):
 
         assert await converse(port, sending(TOKEN, before=remove_the_key)) == 530
     assert "warning" not in capfd.readouterr().err
+
+
+async def test_the_listener_needs_the_publish_role(run, smtp, port, monkeypatch):
+    async with run(smtp=smtp):
+        # No role is weaker than publish today.
+        monkeypatch.setattr(Role, "includes", lambda role, other: False)
+        assert await converse(port, sending(TOKEN)) == 550
+
+
+async def test_the_listener_keeps_both_ends_of_a_long_log(run, smtp, port):
+    log = "START\r\n" + "copied one more file\r\n" * 16_000 + "FATAL: disk full"
+    async with run(smtp=smtp) as daemon:
+        assert await converse(port, sending(TOKEN, f"Subject: Backup\r\n\r\n{log}")) == 250
+        [body] = await latest(daemon, "body")
+    assert (body[:5], body.count("[…]"), body[-16:]) == ("START", 1, "FATAL: disk full")
 
 
 async def test_connections_are_bounded_and_told_of_a_shutdown(run, smtp, port, monkeypatch):

@@ -132,6 +132,32 @@ async def test_a_delayed_message_waits_and_its_sequence_id_replaces_or_deletes_i
     assert provider.titles == ["second"]
 
 
+async def test_a_publish_key_replaces_and_deletes_only_its_own(run, provider):
+    async with run() as daemon:
+        http, other = daemon.sender, bearer(OTHER)
+        await http.post("/t/watch?in=1m", content="by sequence id", headers=AUTH)
+        by_id = (await http.post("/t?in=1m", content="by id", headers=AUTH)).json()["id"]
+        await http.post("/t/watch", content="the other's", headers=other)
+        for path in ("/t/watch", f"/t/{by_id}"):
+            assert (await http.delete(path, headers=other)).is_success
+        await daemon.advance(61)
+    assert sorted(provider.titles) == ["by id", "by sequence id", "the other's"]
+
+
+async def test_a_numeric_sequence_id_deletes_nothing_in_another_topic(run, provider):
+    async with run() as daemon:
+        reply = await daemon.sender.post("/reminders?in=1m", content="kept", headers=AUTH)
+        await daemon.sender.delete(f"/builds/{reply.json()['id']}", headers=AUTH)
+        await daemon.advance(61)
+    assert provider.titles == ["kept"]
+
+
+async def test_a_time_of_day_is_in_the_hosts_zone(site):
+    async with site.spawn(env={"TZ": "America/Los_Angeles"}) as daemon:
+        due = (await daemon.post("/t", headers={"At": "10am"}))["time"]
+    assert f"{datetime.fromtimestamp(due, ZoneInfo('America/Los_Angeles')):%R}" == "10:00"
+
+
 async def test_templates_take_fields_from_the_body(run):
     query = {"tpl": "yes", "t": "{{.host.name}}", "m": "{{ .load }} {{.gone}}"}
     document = {"host": {"name": "{{.load}}"}, "load": 1.5, "alerts": [{}]}

@@ -2,11 +2,11 @@
 
 import json
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from daemon.api.compat.text import decode_words, html_to_text
+from daemon.api.compat.text import decode_words
+from daemon.model.access import Role
 from tests.compat.support import AUTH, KEYS, LIMITED, TOKEN, events, latest
 from tests.support.site import bearer
 
@@ -60,6 +60,33 @@ async def test_a_wrong_or_limited_token_is_refused_and_never_repeated(run, capfd
     said = "".join(f"{r.text}{r.headers}" for r in wrong + limited) + capfd.readouterr().err
     assert "Awrong" not in said
     assert LIMITED not in said
+
+
+async def test_each_needs_the_publish_role(run, monkeypatch):
+    async with run() as daemon:
+        with monkeypatch.context() as patch:
+            # No role is weaker than publish today.
+            patch.setattr(Role, "includes", lambda role, other: False)
+            replies = await post_all(daemon, TOKEN)
+            replies.append(await daemon.sender.delete("/nas/1", headers=AUTH))
+        assert set(statuses(replies)) == {403}
+        assert await events(daemon) == []
+
+
+async def test_no_reply_shows_an_earlier_events_text(run):
+    async with run() as daemon:
+        earlier = await daemon.sender.post("/nas/sid?in=1h", content="private", headers=AUTH)
+        replies = await post_all(daemon, TOKEN)
+        for method, path in [
+            ("POST", "/nas/sid"),
+            ("DELETE", "/nas/sid"),
+            ("DELETE", f"/nas/{earlier.json()['id']}"),
+            ("GET", "/nas/json?poll=1"),
+            ("GET", "/v1/account"),
+            ("GET", "/message"),
+        ]:
+            replies.append(await daemon.sender.request(method, path, headers=AUTH))
+    assert [reply.url for reply in replies if "private" in reply.text] == []
 
 
 async def test_a_daemon_that_cannot_accept_asks_for_a_retry(run):
@@ -118,7 +145,7 @@ async def test_what_does_not_fit_is_cut_and_noted(run):
         body, url, tags, note = await latest(daemon, "body", "url", "tags", "note")
         too_large = await daemon.sender.post("/t", content="x" * (2**20 + 1), headers=AUTH)
     assert (len(body), url, tags) == (256_000, None, ["c"])
-    assert all(words in note for words in ("a link", "1 of its tags", "end of its text"))
+    assert all(words in note for words in ("a link", "1 of its tags", "middle of its text"))
     assert (too_large.status_code, too_large.json()["code"]) == (413, 41301)
 
 
@@ -147,24 +174,6 @@ async def test_a_declared_type_applies_unless_it_needs_a_payload(run, site, prov
     assert kind == "orders.plain"
     assert "needs payload.number" in note
     assert sorted(provider.titles) == ["Backups", "Paid"]
-
-
-@pytest.mark.parametrize(
-    ("html", "text"),
-    [
-        (
-            "<style>p{}</style><p>One &amp;\n two</p><p>Three<br>four</p>",
-            "One & two\n\nThree\nfour",
-        ),
-        ('<a href="https://example.org/a">Open</a>', "Open (https://example.org/a)"),
-        ("<table><tr><td>a</td><td>1</td></tr><tr><td>b</td><td>2</td></tr>", "a 1\n b 2"),
-        ("AT&T", "AT&T"),
-        ("1 <b and never closed", "1 <b and never closed"),
-        ("<pre>a\n  b</pre><![odd[ x ]]>", "a\n  b"),
-    ],
-)
-def test_html_becomes_readable_text(html, text):
-    assert html_to_text(html) == text
 
 
 @given(st.lists(st.sampled_from(["=?", "?=", "utf-7?q?", "utf-8?b?", "+2AA-", "w6k", "é", " "])))

@@ -119,6 +119,15 @@ async def test_slack_blocks_inside_an_attachment(run):
     assert "buttons" in note
 
 
+async def test_slack_attachments_with_the_same_text_each_keep_it(run):
+    states = {"web-1": "is down", "web-2": "is up", "web-3": "is down"}
+    post = {"attachments": [{"title": title, "text": text} for title, text in states.items()]}
+    async with run() as daemon:
+        await daemon.sender.post(SLACK, json=post)
+        title, body = await latest(daemon, "title", "body")
+    assert [title, *body.split("\n\n")] == [text for pair in states.items() for text in pair]
+
+
 async def test_slacks_errors_are_its_codes(run):
     async with run() as daemon:
         assert (await daemon.sender.post(SLACK, json={})).text == "no_text"

@@ -1,13 +1,14 @@
 """The webhooks of Alertmanager and Grafana.
 
 A payload is one group of alerts, and stays one message. Only where it mixes firing and resolved
-alerts does it become two, so that the firing one can be withdrawn later without the good news.
+alerts does it become two, so that the firing one can be withdrawn later without the resolved one.
 """
 
 import hashlib
 from collections.abc import Sequence
 from typing import Literal
 
+import anyio
 from pydantic import Field
 from starlette.responses import JSONResponse, Response
 
@@ -24,7 +25,6 @@ _SEVERITIES = {
     **dict.fromkeys(["info", "informational", "low", "debug", "none"], Priority.LOW),
 }
 _PROSE = ("summary", "description", "message")
-_MOST_DESCRIBED = 50
 _FIRING = "firing"
 """The key of an event's payload that lists the alerts it reports as firing."""
 
@@ -69,13 +69,18 @@ class _Group(Lenient):
     title: str = ""
     message: str = ""
 
-    def having(self, status: str) -> list[_Alert]:
+    def with_status(self, status: str) -> list[_Alert]:
         return [alert for alert in self.alerts if (alert.status or self.status) == status]
 
 
-def drafts_of(body: bytes, event_type: str) -> list[Draft]:
+async def drafts_of(body: bytes, event_type: str) -> list[Draft]:
+    """Return the one or two drafts for a webhook's body. A large group is slow to describe."""
+    return await anyio.to_thread.run_sync(_parse_group, body, event_type)
+
+
+def _parse_group(body: bytes, event_type: str) -> list[Draft]:
     group = _Group.model_validate(json_object(body))
-    firing, resolved = group.having("firing"), group.having("resolved")
+    firing, resolved = group.with_status("firing"), group.with_status("resolved")
     drafts = [_firing(group, firing, event_type)] if firing else []
     drafts += [_resolved(group, resolved, event_type)] if resolved else []
     if not drafts and not (group.title or group.message):
@@ -85,7 +90,7 @@ def drafts_of(body: bytes, event_type: str) -> list[Draft]:
     first.title = group.title or first.title
     if group.message:
         first.body, first.is_markdown = group.message, True
-    for alert in group.alerts[:_MOST_DESCRIBED]:
+    for alert in group.alerts:
         first.list_link("Image", alert.image_url)
     if group.truncated:
         first.body += f"\n\nThe sender left out {group.truncated} more."
@@ -93,7 +98,7 @@ def drafts_of(body: bytes, event_type: str) -> list[Draft]:
 
 
 def _firing(group: _Group, alerts: Sequence[_Alert], event_type: str) -> Draft:
-    draft = _describing(group, alerts, "Firing", event_type)
+    draft = _draft_for(group, alerts, "Firing", event_type)
     draft.payload = {_FIRING: [alert.id for alert in alerts]}
     return draft
 
@@ -102,31 +107,28 @@ def _resolved(group: _Group, alerts: Sequence[_Alert], event_type: str) -> Draft
     ended, mentioned = {alert.id for alert in alerts}, {alert.id for alert in group.alerts}
 
     def is_stale(earlier: Event) -> bool:
-        """It tells of an alert that has ended, and of none that this payload leaves untold."""
+        """Return whether it reports a resolved alert, and only alerts that this payload covers."""
         firing = earlier.payload.get(_FIRING)
-        told = set(map(str, firing)) if isinstance(firing, list) else set()
-        return bool(told & ended) and told <= mentioned
+        reported = set(map(str, firing)) if isinstance(firing, list) else set()
+        return bool(reported & ended) and reported <= mentioned
 
-    draft = _describing(group, alerts, "Resolved", event_type)
+    draft = _draft_for(group, alerts, "Resolved", event_type)
     draft.replaces = is_stale
-    # Good news wakes nobody.
+    # A recovery must not break through quiet hours.
     draft.priority = Priority.LOW if draft.priority is Priority.LOW else Priority.NORMAL
     return draft
 
 
-def _describing(group: _Group, alerts: Sequence[_Alert], state: str, event_type: str) -> Draft:
+def _draft_for(group: _Group, alerts: Sequence[_Alert], state: str, event_type: str) -> Draft:
     names = list(dict.fromkeys(alert.name for alert in alerts))
     count = f" ({len(alerts)})" if len(alerts) > 1 else ""
-    # The worst come first, so that they are never among those only counted.
+    # The worst come first, so that they are kept if the text is cut.
     alerts = sorted(alerts, key=lambda alert: list(Priority).index(alert.priority), reverse=True)
-    paragraphs = [alert.describe() for alert in alerts[:_MOST_DESCRIBED]]
-    if len(alerts) > _MOST_DESCRIBED:
-        paragraphs.append(f"And {len(alerts) - _MOST_DESCRIBED} more.")
     worst = alerts[0]
     return Draft(
         event_type,
         title=f"{state}{count}: {', '.join(names[:3])}{', …' if len(names) > 3 else ''}",
-        body="\n\n".join(paragraphs),
+        body="\n\n".join(alert.describe() for alert in alerts),
         priority=worst.priority,
         url=worst.panel_url or worst.dashboard_url or worst.generator_url or group.external_url,
         tags=[state.lower()],
@@ -140,7 +142,8 @@ def _digest(text: str) -> str:
 
 async def _receive(call: Call) -> Response:
     grant = call.grant(call.request.query_params.get("token"))
-    drafts = drafts_of(await read_body(call.request, LARGEST_BULK_BODY), type_for(grant))
+    body = await read_body(call.request, LARGEST_BULK_BODY)
+    drafts = await drafts_of(body, type_for(grant))
     ids = await publish(call.services, grant, *drafts)
     return JSONResponse({"ids": list(map(str, ids))})
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
+import anyio
 from pydantic import AliasChoices, Field
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
@@ -11,7 +12,6 @@ from daemon.api.bodies import LARGEST_BULK_BODY
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
 from daemon.api.compat.fields import Lenient, read_fields, value_at
-from daemon.api.compat.text import html_to_text
 from daemon.api.views import moment
 from daemon.config.values import AnyCase, OneOrMany, Strings
 from daemon.model.event import Priority
@@ -36,10 +36,11 @@ async def _notify(call: Call) -> Response:
     grant = call.grant(call.parts.get("token"), request.headers.get("x-apprise-config-id"))
     fields = await read_fields(request, LARGEST_BULK_BODY)
     given = _Notification.model_validate(_with_query(fields.values, request.query_params))
+    is_html = given.format == "html"
     draft = Draft(
         type_for(grant),
         title=given.title,
-        body=html_to_text(given.body) if given.format == "html" else given.body,
+        body=await anyio.to_thread.run_sync(_html_to_text, given.body) if is_html else given.body,
         is_markdown=given.format == "markdown",
         priority=_PRIORITIES.get(given.type),
         tags=[tag for text in given.tags for tag in re.split(r"[,\s]+", text)],
@@ -56,8 +57,17 @@ async def _notify(call: Call) -> Response:
     return PlainTextResponse("".join(f"{at} [{level}] {text}\n" for level, at, text in details))
 
 
+def _html_to_text(html: str) -> str:
+    from daemon.api.compat.html import html_to_text
+
+    return html_to_text(html)
+
+
 def _with_query(body: dict[str, Any], query: Mapping[str, str]) -> dict[str, Any]:
-    """The query fills gaps, and `?:alert.name=title` takes a field from elsewhere in the body."""
+    """Return the body's fields, with gaps filled from the query.
+
+    `?:alert.name=title` takes a field from elsewhere in the body.
+    """
     values = {**query, **{name: value for name, value in body.items() if value not in (None, "")}}
     for name, target in query.items():
         if name.startswith(":") and not target:

@@ -1,4 +1,4 @@
-"""What the protocols share: the shape of one, its caller's key, and errors put into words."""
+"""What the protocols share: a route table, authorization, and errors as a status and a text."""
 
 from base64 import b64decode
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -9,13 +9,15 @@ from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from daemon.api.authentication import CONTROL, CONTROL_KEY, Authenticator
-from daemon.api.authorization import Grant, grant_for
+from daemon.api.authentication import CONTROL, CONTROL_KEY, Authenticator, Callers, Key
+from daemon.api.authorization import CALLERS, Grant, require
 from daemon.api.problems import Unauthorized, status_of
 from daemon.api.services import Services
 from daemon.config.problems import dotted, plain_message
 from daemon.config.redaction import redact
+from daemon.model.access import Role
 from daemon.model.errors import Invalid, Refusal, Unavailable
+from daemon.model.text import cut_middle
 
 log = structlog.get_logger()
 
@@ -30,21 +32,30 @@ class Call(NamedTuple):
     authenticator: Authenticator
 
     def grant(self, *tokens: str | None) -> Grant:
-        """For the first key among `tokens` and the Authorization header. Cookies never count."""
+        """Authorize the first key among `tokens` and the Authorization header, never a cookie."""
         if self.request.scope.get(CONTROL):
-            return grant_for(CONTROL_KEY, self.request)
+            return require_publisher(CONTROL_KEY, self.request)
         for token in (*tokens, *tokens_in(self.request.headers.get("authorization", ""))):
             if token and (key := self.authenticator.key_for(token)):
-                return grant_for(key, self.request)
+                return require_publisher(key, self.request)
         raise Unauthorized("this needs the token of a key; `tidings keys new` makes one")
 
     def require_health(self) -> None:
         if self.services.status.troubles() or not self.services.publisher.is_open:
-            raise Unavailable("the daemon is not well; `tidings status` says why")
+            raise Unavailable("the daemon is not healthy; `tidings status` says why")
+
+
+def require_publisher(key: Key, request: Request | None = None) -> Grant:
+    """Return the grant of `key`, or raise `Forbidden` if it may not publish.
+
+    SMTP has no request, and so no header that could pick a tenant.
+    """
+    scope = request.scope if request else {"type": "http", "headers": []}
+    return require(Request({**scope, CALLERS: Callers(key)}), Role.PUBLISH)
 
 
 def tokens_in(authorization: str) -> list[str]:
-    """Of Basic, the password and the user: senders differ in where they put a lone token."""
+    """Return the header's possible tokens. With Basic, senders use the password or the user."""
     scheme, _, value = authorization.strip().partition(" ")
     match scheme.lower():
         case "bearer":
@@ -56,7 +67,7 @@ def tokens_in(authorization: str) -> list[str]:
 
 
 def decode_base64(text: str) -> str:
-    """In either alphabet, padded or not. Empty if it is not base64."""
+    """Decode base64 of either alphabet, padded or not. Return an empty text for anything else."""
     try:
         return b64decode(f"{text}==", altchars=b"-_").decode(errors="replace")
     except ValueError:
@@ -65,7 +76,7 @@ def decode_base64(text: str) -> str:
 
 class Failure(NamedTuple):
     status: int
-    words: str
+    detail: str
     error: Exception
 
     @classmethod
@@ -77,8 +88,8 @@ class Failure(NamedTuple):
             case Refusal(field=field):
                 # None of these protocols knows 422.
                 status = 400 if isinstance(error, Invalid) else status_of(error)
-                words = redact(f"{field}: {error}" if field else str(error))
-                return cls(status, words[:_LONGEST_ERROR], error)
+                detail = redact(f"{field}: {error}" if field else str(error))
+                return cls(status, cut_middle(detail, _LONGEST_ERROR), error)
         log.error("a request failed", exc_info=error)
         return cls(500, "something went wrong in the daemon; its log has the cause", error)
 
@@ -87,19 +98,19 @@ Handler = Callable[[Call], Awaitable[Response]]
 
 
 def _plain_error(failure: Failure) -> Response:
-    return JSONResponse({"error": failure.words}, failure.status)
+    return JSONResponse({"error": failure.detail}, failure.status)
 
 
 class Protocol(NamedTuple):
     routes: Sequence[tuple[str, str, Handler]]
     """Methods, a regular expression for the path, and what answers it."""
-    refuse: Callable[[Failure], Response] = _plain_error
+    error_response: Callable[[Failure], Response] = _plain_error
 
-    async def answer(self, handler: Handler, call: Call) -> Response:
+    async def handle(self, handler: Handler, call: Call) -> Response:
         try:
             return await handler(call)
         except Exception as error:
-            response = self.refuse(Failure.of(error))
+            response = self.error_response(Failure.of(error))
         if response.status_code == 503:
             response.headers["Retry-After"] = "5"
         return response

@@ -1,4 +1,4 @@
-"""An event as a protocol has read it, and its way to the publisher.
+"""Holds an event as a protocol has read it, fits it to the limits, and publishes it.
 
 A sender of these protocols is seldom watched, so what does not fit is cut and noted in history,
 where our own API would refuse it. A draft has no audience: only the config gives it one.
@@ -20,16 +20,19 @@ from daemon.config.names import LONGEST_NAME
 from daemon.config.redaction import redact
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority, Subject
+from daemon.model.text import CUT_MARK, cut_middle
 from daemon.routing.cancellation import cancel
 from daemon.routing.submission import Submission
 from daemon.store import Transaction
 
+BODY_CUT_MARK = "\n[…]\n"
 _LONGEST_TITLE = 10_000
 _LONGEST_BODY = 256_000
+_LONGEST_LINKS = 64_000
 _LONGEST_URL = 8192
 _MOST_TAGS = 100
 _LONGEST_NOTE = 2000
-_PLAIN_SUFFIX = ".plain"
+PLAIN_SUFFIX = ".plain"
 _LOCAL_TYPE = "local"
 
 
@@ -47,6 +50,8 @@ class Draft:
     subject: Subject | None = None
     replaces: Callable[[Event], bool] | None = None
     """Which of the earlier events about `subject` are withdrawn, as far as they are pending."""
+    links: list[str] = field(default_factory=list)
+    """Paragraphs that follow the body."""
     notes: list[str] = field(default_factory=list)
 
     def leave_out(self, what: str) -> None:
@@ -57,39 +62,40 @@ class Draft:
             self.leave_out(f"attachments, which Tidings does not carry ({listed})")
 
     def offer_link(self, label: str, url: str) -> None:
-        """The first becomes the event's own link; others are listed under the text."""
+        """Make `url` the event's link or, if it has one, list it under the text."""
         if not self.url:
             self.url = url
         elif url != self.url:
             self.list_link(label, url)
 
     def list_link(self, label: str, url: str) -> None:
-        if len(self.body) > _LONGEST_BODY:
-            return  # It would be cut off again.
         if not is_safe_link(url):
             self.leave_out("a link that is code or data")
         elif url and self.is_markdown:
             words = re.sub(r"([^\w\s])", r"\\\1", " ".join(label.split()))
             target = quote(url, safe="%/:?#[]@!$&'*+,;=")
-            self.body = f"{self.body}\n\n[{words}]({target})".lstrip("\n")
+            self.links.append(f"[{words}]({target})")
         elif url:
-            self.body = f"{self.body}\n\n{label}: {url}".lstrip("\n")
+            self.links.append(f"{label}: {url}")
 
 
 def type_for(grant: Grant) -> str:
-    """For a protocol that has no topic."""
+    """Return the event type for a protocol that has no topic: the key's name."""
     return _LOCAL_TYPE if grant.key is CONTROL_KEY else grant.key.name
 
 
 async def publish(services: Services, grant: Grant, *drafts: Draft) -> list[int]:
-    """All or none, with their notes and what they withdraw in the same commit."""
+    """Publish all the drafts or none, and return their ids.
+
+    Their notes and withdrawals are in the same commit.
+    """
     submissions = [_submission(draft, services.current.setup.catalog) for draft in drafts]
 
     def finish(tx: Transaction, events: Sequence[Event]) -> None:
         for draft, event in zip(drafts, events, strict=True):
             if draft.notes:
                 note = redact(" ".join(dict.fromkeys(draft.notes)))
-                tx.events.note(event.id, note[:_LONGEST_NOTE])
+                tx.events.note(event.id, cut_middle(note, _LONGEST_NOTE))
             if draft.subject and draft.replaces:
                 earlier = [e for e in _pending(tx, grant, draft.subject) if e.id < events[0].id]
                 withdrawn = [each.id for each in earlier if draft.replaces(each)]
@@ -107,7 +113,7 @@ def _pending(tx: Transaction, grant: Grant, subject: Subject) -> Iterable[Event]
 
 
 def _submission(draft: Draft, catalog: Catalog) -> Submission:
-    if not (draft.title.strip() or draft.body.strip()):
+    if not (draft.title.strip() or draft.body.strip() or draft.links):
         raise Invalid("the message has no text")
     if len(draft.url) > _LONGEST_URL or not is_safe_link(draft.url):
         draft.leave_out("a link that is code or data, or too long")
@@ -116,10 +122,14 @@ def _submission(draft: Draft, catalog: Catalog) -> Submission:
     fit = [tag for tag in tags if len(tag) <= LONGEST_NAME and tag.isprintable()][:_MOST_TAGS]
     if len(fit) < len(tags):
         draft.leave_out(f"{len(tags) - len(fit)} of its tags")
+    # Cut apart, so that many links cannot push out the end of the body.
+    links = _cut(draft, "links", "\n\n".join(draft.links), _LONGEST_LINKS)
+    room = _LONGEST_BODY - (len(links) + 2 if links else 0)
+    body = _cut(draft, "text", draft.body, room)
     return Submission(
         type=_usable_type(draft, catalog),
-        title=_cut(draft, "title", draft.title, _LONGEST_TITLE),
-        body=_cut(draft, "text", draft.body, _LONGEST_BODY),
+        title=_cut(draft, "title", draft.title, _LONGEST_TITLE, CUT_MARK),
+        body="\n\n".join(filter(None, [body, links])),
         format="markdown" if draft.is_markdown else "text",
         priority=draft.priority,
         url=draft.url,
@@ -130,21 +140,20 @@ def _submission(draft: Draft, catalog: Catalog) -> Submission:
     )
 
 
-def _cut(draft: Draft, what: str, text: str, longest: int) -> str:
+def _cut(draft: Draft, what: str, text: str, longest: int, mark: str = BODY_CUT_MARK) -> str:
     if len(text) > longest:
-        draft.leave_out(f"the end of its {what}, beyond {longest:,} characters")
-    # Some character sets decode to lone surrogates, which cannot be stored.
-    return text[:longest].encode(errors="replace").decode()
+        draft.leave_out(f"the middle of its {what}, to fit {longest:,} characters")
+    return cut_middle(text, longest, mark=mark)
 
 
 def _usable_type(draft: Draft, catalog: Catalog) -> str:
-    """A declared type may ask for a payload, which these protocols have no way to send."""
+    """Return the draft's type, or `TYPE.plain` if that needs a payload that it cannot have."""
     if not (declared := catalog.types.get(draft.type)):
         return draft.type
     try:
         declared.versions[declared.definition.version].check_payload(draft.payload)
     except Invalid as invalid:
-        plain = draft.type + _PLAIN_SUFFIX
+        plain = draft.type + PLAIN_SUFFIX
         draft.notes.append(f"Its type is {plain}, since {draft.type} needs {invalid.field}.")
         return plain
     return draft.type

@@ -45,7 +45,7 @@ async def read_fields(request: Request, limit: int = LARGEST_BODY) -> Fields:
         pairs = parse_qsl(body.decode(errors="replace"), max_num_fields=_MOST_FIELDS)
     except ValueError:
         raise Invalid(f"the form has more than {_MOST_FIELDS} fields") from None
-    return Fields(_gathered(pairs))
+    return Fields(_group_by_name(pairs))
 
 
 def json_object(body: bytes) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def json_object(body: bytes) -> dict[str, Any]:
 
 
 def value_at(document: Any, path: Iterable[str]) -> Any:
-    """`None` if there is nothing there. In a list, a step is an index."""
+    """Return the value at `path`, or `None`. In a list, a step is an index."""
     for step in path:
         if isinstance(document, list) and (index := parse_id(step)) is not None:
             document = document[index] if index < len(document) else None
@@ -78,12 +78,12 @@ async def _multipart(request: Request, body: bytes) -> Fields:
     await form.close()
     items = form.multi_items()
     return Fields(
-        _gathered((name, value) for name, value in items if isinstance(value, str)),
+        _group_by_name((name, value) for name, value in items if isinstance(value, str)),
         tuple(value.filename or name for name, value in items if not isinstance(value, str)),
     )
 
 
-def _gathered(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+def _group_by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     lists: dict[str, list[str]] = {}
     for name, value in pairs:
         lists.setdefault(name, []).append(value)

@@ -76,9 +76,9 @@ async def _version(call: Call) -> Response:
     return JSONResponse({"version": version("tidings"), "commit": "", "buildDate": ""})
 
 
-def _refuse(failure: Failure) -> Response:
-    status, words, _ = failure
-    error = {"error": HTTPStatus(status).phrase, "errorCode": status, "errorDescription": words}
+def _error_response(failure: Failure) -> Response:
+    status, detail, _ = failure
+    error = {"error": HTTPStatus(status).phrase, "errorCode": status, "errorDescription": detail}
     return JSONResponse(error, status)
 
 
@@ -88,5 +88,5 @@ PROTOCOL = Protocol(
         ("GET HEAD", "/health", _health),
         ("GET", "/version", _version),
     ],
-    _refuse,
+    _error_response,
 )

@@ -1,6 +1,5 @@
-"""A mail as an event, for the SMTP listener and for `tidings sendmail`. It is never relayed."""
+"""Turns a mail into an event, for the SMTP listener and `sendmail`. It is never relayed."""
 
-import email
 import re
 from collections.abc import Iterator, Sequence
 from email.message import Message
@@ -12,14 +11,15 @@ from daemon.api.authorization import Grant
 from daemon.api.bodies import LARGEST_BULK_BODY, read_body
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
-from daemon.api.compat.text import decode_words, html_to_text
+from daemon.api.compat.mail_parsing import ParsedMail, parse_mail
+from daemon.api.compat.text import decode_text, decode_words
 from daemon.api.problems import problem
 from daemon.api.services import Services
 from daemon.model.errors import Invalid
 from daemon.model.event import Priority
+from daemon.model.text import cut_middle
 
 LARGEST_MAIL = LARGEST_BULK_BODY
-_USUAL_HEADERS = ("subject", "from", "to", "date", "content-type")
 _PRIORITIES = {
     **dict.fromkeys(["1", "2", "high", "urgent"], Priority.HIGH),
     **dict.fromkeys(["4", "5", "low", "non-urgent"], Priority.LOW),
@@ -30,12 +30,14 @@ _LONGEST_ADDRESSES = 1000
 async def publish_mail(
     services: Services, grant: Grant, raw: bytes, sender: str, recipients: Sequence[str]
 ) -> int:
+    """Publish the mail `raw` as an event, and return the event's id."""
+
     def read() -> Draft:
-        mail = _parse(raw)
+        parsed = parse_mail(raw)
         # An email channel that leads back here would otherwise mail itself for ever.
-        if f"-{services.current.identity.id}@" in _header(mail, "message-id"):
+        if f"-{services.current.identity.id}@" in _header(parsed.message, "message-id"):
             raise Invalid("this mail comes from this daemon's own email channel, in a loop")
-        return _draft(mail, type_for(grant), sender, recipients)
+        return _draft(parsed, type_for(grant), sender, recipients)
 
     try:
         draft = await anyio.to_thread.run_sync(read)
@@ -45,33 +47,27 @@ async def publish_mail(
     return event_id
 
 
-def _parse(raw: bytes) -> Message:
-    # The old parser: unlike the new one, it raises nothing on a malformed header.
-    mail = email.message_from_bytes(raw)
-    if any(name in mail for name in _USUAL_HEADERS):
-        return mail
-    # A script piped in bare text, whose "Error: disk full" is no header.
-    return email.message_from_bytes(b"\n" + raw)
-
-
-def _draft(mail: Message, event_type: str, sender: str, recipients: Sequence[str]) -> Draft:
-    texts, files = [], []
+def _draft(parsed: ParsedMail, event_type: str, sender: str, recipients: Sequence[str]) -> Draft:
+    mail, files = parsed.message, []
+    texts = [_decode_surrogates(parsed.leading_text)]
     for part in _shown_parts(mail):
         if _is_text(part):
             texts.append(_text_of(part))
         else:
-            files.append(decode_words(_readable(part.get_filename() or part.get_content_type())))
+            files.append(
+                decode_words(_decode_surrogates(part.get_filename() or part.get_content_type()))
+            )
     urgency = " ".join(_header(mail, name) for name in ("x-priority", "importance", "priority"))
     addresses = {
-        "from": _header(mail, "from") or _readable(sender),
-        "to": _readable(", ".join(recipients)) or _header(mail, "to"),
+        "from": _header(mail, "from") or _decode_surrogates(sender),
+        "to": _decode_surrogates(", ".join(recipients)) or _header(mail, "to"),
     }
     draft = Draft(
         event_type,
         title=_header(mail, "subject"),
         body="\n\n".join(filter(None, texts)),
         priority=_PRIORITIES.get(next(iter(re.findall(r"[\w-]+", urgency.lower())), "")),
-        payload={name: text[:_LONGEST_ADDRESSES] for name, text in addresses.items()},
+        payload={name: cut_middle(text, _LONGEST_ADDRESSES) for name, text in addresses.items()},
     )
     if not (draft.title or draft.body):
         draft.title = "A mail without text"
@@ -99,30 +95,22 @@ def _is_text(part: Message) -> bool:
 
 def _text_of(part: Message) -> str:
     content = part.get_payload(decode=True)
-    text = _decoded(content if isinstance(content, bytes) else b"", part.get_content_charset())
+    text = decode_text(content if isinstance(content, bytes) else b"", part.get_content_charset())
     if part.get_content_subtype() == "html":
+        from daemon.api.compat.html import html_to_text
+
         return html_to_text(text)
     return text.replace("\r\n", "\n").rstrip().lstrip("\n")
 
 
-def _decoded(content: bytes, charset: str | None = None) -> str:
-    """Cron says ASCII whatever its job printed, so a character set is only a first guess."""
-    for guess in (charset or "utf-8", "utf-8"):
-        try:
-            return content.decode(guess)
-        except (LookupError, ValueError):
-            continue
-    return content.decode(errors="replace")
-
-
 def _header(mail: Message, name: str) -> str:
     value = next((value for key, value in mail.raw_items() if key.lower() == name), "")
-    return " ".join(decode_words(" ".join(_readable(value).split())).split())
+    return " ".join(decode_words(" ".join(_decode_surrogates(value).split())).split())
 
 
-def _readable(text: str) -> str:
-    """The parsers hand on bytes beyond ASCII as surrogates."""
-    return _decoded(text.encode(errors="surrogateescape"))
+def _decode_surrogates(text: str) -> str:
+    """Return `text` with its surrogates, the parsers' form of non-ASCII bytes, read as UTF-8."""
+    return decode_text(text.encode(errors="surrogateescape"))
 
 
 async def _receive(call: Call) -> Response:
@@ -135,5 +123,6 @@ async def _receive(call: Call) -> Response:
 
 
 PROTOCOL = Protocol(
-    [("POST", "/v1/inbound/mail", _receive)], lambda failure: problem(failure.status, failure.words)
+    [("POST", "/v1/inbound/mail", _receive)],
+    lambda failure: problem(failure.status, failure.detail),
 )

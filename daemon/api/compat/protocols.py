@@ -1,4 +1,4 @@
-"""Finds the protocol that a request speaks."""
+"""Dispatches a request to the compatible protocol that its method and path name."""
 
 import re
 from collections.abc import Awaitable
@@ -26,23 +26,23 @@ _ROUTES = [
     for protocol in _PROTOCOLS
     for methods, pattern, handler in protocol.routes
 ]
-_OUR_OWN = re.compile(
+_NATIVE_PATHS = re.compile(
     r"/(app|admin)/.*|/(healthz|metrics|openapi\.json)|/v1(?!/(inbound/|account|health$))(/.*)?",
     re.DOTALL,
 )
 
 
-def answer_foreign(
+def handle_compat(
     request: Request, services: Services, authenticator: Authenticator
 ) -> Awaitable[Response] | None:
-    """`None` if the request is for our own API or pages."""
-    if _OUR_OWN.fullmatch(request.scope["path"]):
+    """Return the protocol's response to await, or `None` for our own API and pages."""
+    if _NATIVE_PATHS.fullmatch(request.scope["path"]):
         return None
     # Senders join the URL they were given and a path without minding the slashes.
     path = "/" + "/".join(filter(None, request.scope["path"].split("/")))
     for methods, pattern, handler, protocol in _ROUTES:
         if request.method in methods and (found := pattern.fullmatch(path)):
-            return protocol.answer(
+            return protocol.handle(
                 handler, Call(request, found.groupdict(), services, authenticator)
             )
     return None

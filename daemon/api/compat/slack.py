@@ -58,7 +58,7 @@ class _Post(Lenient):
     attachments: list[_Attachment] = Field(default_factory=list)
 
 
-class _Reader:
+class _PostParser:
     """Walks a post. Its first heading becomes the title; links are gathered for the end."""
 
     def __init__(self) -> None:
@@ -106,10 +106,10 @@ class _Reader:
         return ""
 
 
-def _unbracket(text: str, *, is_markdown: bool = False) -> str:
-    """Slack writes `<url|label>` and `<!channel>`, and so escapes three characters elsewhere."""
+def _convert_markup(text: str, *, is_markdown: bool = False) -> str:
+    """Return `text` with Slack's `<url|label>`, `<!channel>` and three entities written out."""
 
-    def spell(found: re.Match[str]) -> str:
+    def convert(found: re.Match[str]) -> str:
         target, label = found.groups()
         if target[0] in "!@#":
             return label or target.replace("!", "@", 1)
@@ -117,7 +117,7 @@ def _unbracket(text: str, *, is_markdown: bool = False) -> str:
             return f"[{label or target}](<{target}>)"
         return f"{label} ({target})" if label and label != target else target
 
-    text = _BRACKETED.sub(spell, text)
+    text = _BRACKETED.sub(convert, text)
     if is_markdown:
         return text
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
@@ -130,32 +130,33 @@ async def _post(call: Call, *, is_markdown: bool) -> Response:
     post = _Post.model_validate(
         json_object(legacy.encode()) if isinstance(legacy, str) else fields.values
     )
-    reader = _Reader()
-    paragraphs = dict.fromkeys(map(str.strip, reader.paragraphs(post)))
-    # Beside blocks, senders repeat the heading as the text for a lock screen.
-    body = "\n\n".join(each for each in paragraphs if each and each != reader.title)
+    parser = _PostParser()
+    text, *paragraphs = map(str.strip, parser.paragraphs(post))
+    # Beside blocks, senders repeat one of them as the text for a lock screen.
+    is_repeat = text == parser.title or text in paragraphs
+    body = "\n\n".join(filter(None, paragraphs if is_repeat else [text, *paragraphs]))
     draft = Draft(
         type_for(grant),
-        title=_unbracket(reader.title),
-        body=_unbracket(body, is_markdown=is_markdown),
+        title=_convert_markup(parser.title),
+        body=_convert_markup(body, is_markdown=is_markdown),
         is_markdown=is_markdown,
         tags=[post.channel],
     )
-    for label, url in reader.links:
-        draft.offer_link(_unbracket(label), url)
-    for url in reader.images:
+    for label, url in parser.links:
+        draft.offer_link(_convert_markup(label), url)
+    for url in parser.images:
         draft.list_link("Image", url)
-    if reader.has_controls:
+    if parser.has_controls:
         draft.leave_out("buttons and menus that open no link")
     draft.leave_out_files(fields.file_names)
-    if not (draft.title or draft.body):
+    if not (draft.title or draft.body or draft.links):
         raise Invalid("no_text")
     await publish(call.services, grant, draft)
     return PlainTextResponse("ok")
 
 
-def _refuse(failure: Failure) -> Response:
-    """Senders compare the body with Slack's codes, so the cause goes in a header."""
+def _error_response(failure: Failure) -> Response:
+    """Return Slack's error code, which senders compare, with the cause in a header."""
     status, words, _ = failure
     code = words if words == "no_text" else _ERRORS.get(status, words)
     cause = words.encode("unicode_escape").decode()
@@ -167,5 +168,5 @@ PROTOCOL = Protocol(
         ("POST PUT", "/services/(.+/)?(?P<token>[^/]+)", partial(_post, is_markdown=False)),
         ("POST PUT", "/hooks/(?P<token>[^/]+)", partial(_post, is_markdown=True)),
     ],
-    _refuse,
+    _error_response,
 )

@@ -1,4 +1,4 @@
-"""The optional SMTP listener. Whoever logs in with a key's token may hand in mail as events."""
+"""The optional SMTP listener. A client logs in with a key's token, and its mails become events."""
 
 import asyncio
 import logging
@@ -10,14 +10,12 @@ from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
 from daemon.api.authentication import Authenticator
 from daemon.api.authorization import Grant
-from daemon.api.compat.call import Failure
+from daemon.api.compat.call import Failure, require_publisher
 from daemon.api.compat.mail import LARGEST_MAIL, publish_mail
 from daemon.api.problems import Unauthorized
 from daemon.api.services import Services
 from daemon.config.settings import HostPort, SmtpSettings
-from daemon.model.access import ANY_TENANT
 from daemon.model.errors import CannotStart
-from daemon.model.event import DEFAULT_TENANT
 
 log = structlog.get_logger()
 
@@ -30,11 +28,11 @@ _LOG_IN = "log in, with the token of a key as the password"
 
 
 class _Handler:
-    """aiosmtpd calls these by their names."""
+    """The hooks that aiosmtpd calls, by their names."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._doorkeeper = Authenticator(services)
+        self._authenticator = Authenticator(services)
 
     def check_login(
         self,
@@ -45,7 +43,7 @@ class _Handler:
         login: LoginPassword,
     ) -> AuthResult:
         token = login.password.decode(errors="replace")
-        if self._doorkeeper.key_for(token):
+        if self._authenticator.key_for(token):
             return AuthResult(success=True, auth_data=token)
         return AuthResult(success=False, handled=False)
 
@@ -68,23 +66,23 @@ class _Handler:
                 envelope.rcpt_tos,
             )
         except Exception as error:
-            status, words, _ = Failure.of(error)
-            return f"{_REPLIES.get(status, _TRY_LATER)} {words.encode('unicode_escape').decode()}"
+            status, detail, _ = Failure.of(error)
+            return f"{_REPLIES.get(status, _TRY_LATER)} {detail.encode('unicode_escape').decode()}"
         return f"250 2.0.0 Accepted as event {event_id}"
 
     def _grant(self, session: Session) -> Grant:
-        """Looked up for each mail, since a reload may have removed the key."""
-        key = self._doorkeeper.key_for(session.auth_data or "")
+        """Authorize the session's key. Done for each mail, since a reload may have removed it."""
+        key = self._authenticator.key_for(session.auth_data or "")
         if key is None:
             raise Unauthorized(_LOG_IN)
-        return Grant(key, DEFAULT_TENANT if key.tenant == ANY_TENANT else key.tenant)
+        return require_publisher(key)
 
 
-class _Conversation(SMTP):
+class _Connection(SMTP):
     # Appliances send HTML in one line.
     line_length_limit = 256 * 1024
 
-    def __init__(self, handler: _Handler, settings: SmtpSettings, ongoing: set[SMTP]) -> None:
+    def __init__(self, handler: _Handler, settings: SmtpSettings, connections: set[SMTP]) -> None:
         super().__init__(
             handler,
             hostname="tidings",
@@ -98,21 +96,21 @@ class _Conversation(SMTP):
             timeout=_IDLE_SECONDS,
             loop=asyncio.get_running_loop(),
         )
-        self._ongoing = ongoing
+        self._connections = connections
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self._ongoing.add(self)
-        if len(self._ongoing) > MOST_CONNECTIONS:
-            _hang_up(self, "Too many connections")
+        self._connections.add(self)
+        if len(self._connections) > MOST_CONNECTIONS:
+            _disconnect(self, "Too many connections")
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._ongoing.discard(self)
+        self._connections.discard(self)
         super().connection_lost(error)
 
 
-def _hang_up(conversation: SMTP, cause: str) -> None:
-    if (transport := conversation.transport) and not transport.is_closing():
+def _disconnect(connection: SMTP, cause: str) -> None:
+    if (transport := connection.transport) and not transport.is_closing():
         transport.write(f"421 4.3.2 {cause}\r\n".encode())  # type: ignore[attr-defined]
         transport.close()
 
@@ -121,19 +119,19 @@ def _hang_up(conversation: SMTP, cause: str) -> None:
 async def receiving_mail(services: Services, started_with: SmtpSettings) -> AsyncIterator[None]:
     # Its warnings quote what a client sent, which may be a password.
     logging.getLogger("mail.log").setLevel(logging.CRITICAL)
-    handler, ongoing = _Handler(services), set[SMTP]()
+    handler, connections = _Handler(services), set[SMTP]()
 
-    def converse() -> SMTP:
+    def make_connection() -> SMTP:
         # The settings in force, so that a renewed certificate needs no restart. Those for another
         # address wait for one: they may allow on loopback what is unsafe here.
         settings = services.current.setup.config.smtp
         if settings is None or settings.listen != started_with.listen:
             settings = started_with
-        return _Conversation(handler, settings, ongoing)
+        return _Connection(handler, settings, connections)
 
     address = started_with.listen
     try:
-        server = await asyncio.get_running_loop().create_server(converse, *address)
+        server = await asyncio.get_running_loop().create_server(make_connection, *address)
     except OSError as error:
         raise CannotStart(f"smtp.listen: cannot listen on {address}: {error.strerror}") from None
     log.info("taking mail", address=str(HostPort(*server.sockets[0].getsockname()[:2])))
@@ -141,5 +139,5 @@ async def receiving_mail(services: Services, started_with: SmtpSettings) -> Asyn
         yield
     finally:
         server.close()
-        for conversation in list(ongoing):
-            _hang_up(conversation, "The daemon is shutting down")
+        for connection in list(connections):
+            _disconnect(connection, "The daemon is shutting down")

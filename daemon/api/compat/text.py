@@ -1,65 +1,35 @@
-"""Plain text out of what senders hand in: encoded headers and HTML."""
+"""Decodes the character sets and encoded headers that senders use."""
 
-import email.policy
 import re
-from html.parser import HTMLParser
+from email.errors import HeaderParseError
+from email.header import decode_header
 
-_BLOCKS = {"p", "div", "table", "ul", "ol", "pre", "blockquote", "hr", "h1", "h2", "h3", "h4"}
-_BREAKS = {"br": "\n", "tr": "\n", "li": "\n• ", "td": " ", "th": " "}
-_UNSEEN = {"script", "style", "title"}
-# The header parser takes quadratic time.
-_LONGEST_ENCODED = 16_000
+import webencodings
+
+# Cron says ASCII whatever its job printed. The Encoding Standard would read that as windows-1252.
+_ASCII_LABELS = {"ascii", "us-ascii", "ansi_x3.4-1968"}
+_WORD = r"=\?[!->@-~]++\?[bqBQ]\?[ ->@-~]*+\?="
+# A run is bounded because `decode_header` takes quadratic time.
+_ENCODED_WORDS = re.compile(rf"{_WORD}(?:[ \t]*+{_WORD}){{0,200}}")
+
+
+def decode_text(content: bytes, charset: str | None = None) -> str:
+    """Return `content` decoded as a browser would. ASCII and unknown labels mean UTF-8."""
+    label = charset or "ascii"
+    encoding = None if label in _ASCII_LABELS else webencodings.lookup(label)
+    # The "replacement" encoding would turn the whole text into one U+FFFD.
+    if encoding is None or encoding.name == "replacement":
+        encoding = webencodings.UTF8
+    return webencodings.decode(content, encoding)[0]
 
 
 def decode_words(header: str) -> str:
-    """With its RFC 2047 words (`=?UTF-8?B?…?=`) decoded."""
-    if "=?" not in header or len(header) > _LONGEST_ENCODED:
-        return header
-    try:
-        return str(email.policy.default.header_factory("subject", header))
-    except UnicodeError:
-        return header
+    """Return `header` with its RFC 2047 words (`=?UTF-8?B?…?=`) decoded."""
 
+    def decode(words: re.Match[str]) -> str:
+        try:
+            return "".join(decode_text(*part) for part in decode_header(words[0]))
+        except HeaderParseError:
+            return words[0]
 
-def html_to_text(html: str) -> str:
-    reader = _Reader()
-    # The parser asserts on a marked section that it does not know.
-    reader.feed(html.replace("<![", "<!") + "\n")
-    # Not `close`, which takes quadratic time over tags that never end.
-    reader.handle_data(reader.rawdata)
-    lines = (line.rstrip() for line in "".join(reader.text).split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
-
-
-class _Reader(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.text = ["\n"]
-        self._is_unseen = self._is_preformatted = False
-        self._link: str | None = None
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._is_unseen = tag in _UNSEEN
-        self._is_preformatted |= tag == "pre"
-        if tag == "a":
-            self._link = dict(attrs).get("href")
-        self._add("\n\n" if tag in _BLOCKS else _BREAKS.get(tag, ""))
-
-    def handle_endtag(self, tag: str) -> None:
-        self._is_unseen = False
-        self._is_preformatted &= tag != "pre"
-        if tag == "a" and (link := self._link):
-            self._link = None
-            if link.startswith(("http://", "https://")) and link != self.text[-1].strip():
-                self._add(f" ({link})")
-        self._add("\n\n" if tag in _BLOCKS else "")
-
-    def handle_data(self, data: str) -> None:
-        if not self._is_preformatted:
-            data = re.sub(r"\s+", " ", data)
-            data = data.lstrip() if self.text[-1][-1].isspace() else data
-        self._add("" if self._is_unseen else data)
-
-    def _add(self, text: str) -> None:
-        if text:
-            self.text.append(text)
+    return _ENCODED_WORDS.sub(decode, header)

@@ -12,7 +12,7 @@ _UNLIMITED = 2**31 - 1
 
 
 def grant_of(call: Call) -> Grant:
-    """As in ntfy, a wrong token is a 401 and none at all a 403."""
+    """Authorize the caller. As in ntfy, a wrong token is a 401 and none at all a 403."""
     try:
         return call.grant(*_tokens_in_query(call))
     except Unauthorized as refusal:
@@ -40,7 +40,7 @@ async def check_login(call: Call) -> Response:
 
 
 async def show_account(call: Call) -> Response:
-    """Nothing is counted against a key, but Home Assistant insists on the figures."""
+    """Return an account without limits. Home Assistant requires the figures."""
     stats = {f"{name}{suffix}": 0 for name in _COUNTED for suffix in ("", "_remaining")}
     if _is_anonymous(call):
         return JSONResponse({"username": "*", "role": "anonymous", "stats": stats})
@@ -49,7 +49,7 @@ async def show_account(call: Call) -> Response:
 
 
 async def create_token(call: Call) -> Response:
-    """Keys come only from the config, so the caller gets back the token it logged in with."""
+    """Return the token that the caller logged in with, since keys come only from the config."""
     for token in _tokens_in_header(call):
         if call.authenticator.key_for(token):
             return JSONResponse({"token": token})

@@ -41,7 +41,7 @@ def parse_actions(given: str | list[Any]) -> list[Action]:
         if any(action.action in ("view", "http") and not action.url for action in actions):
             raise Invalid("view and http need a url")
     except (Invalid, ValidationError) as error:
-        raise BadRequest(Code.ACTIONS, Failure.of(error).words, "actions") from None
+        raise BadRequest(Code.ACTIONS, Failure.of(error).detail, "actions") from None
     return actions
 
 

@@ -20,7 +20,7 @@ _CLOCK = re.compile(r"(?:at )?(\d\d?)(?::(\d\d))? ?(am|pm)?")
 
 
 def due_time(delay: str, now: datetime) -> datetime:
-    """`now` is in the time zone that "10am" is meant in."""
+    """Return when `delay` ends. A time such as "10am" is read in the time zone of `now`."""
     try:
         due = _parse(" ".join(delay.lower().replace(",", " ").split()), now)
     except (ValueError, OverflowError, OSError):

@@ -30,9 +30,9 @@ class BadRequest(Invalid):
         self.code = code
 
 
-def refuse(failure: Failure) -> Response:
-    """Exactly these members: Home Assistant passes them on as keyword arguments."""
-    status, words, error = failure
+def error_response(failure: Failure) -> Response:
+    """Return ntfy's error document. Home Assistant fails on any further member."""
+    status, detail, error = failure
     general = 40000 if status == 400 else status * 100 + 1
     code = error.code if isinstance(error, BadRequest) else general
-    return JSONResponse({"code": code, "http": status, "error": words}, status)
+    return JSONResponse({"code": code, "http": status, "error": detail}, status)

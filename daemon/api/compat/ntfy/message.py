@@ -1,4 +1,4 @@
-"""From an ntfy message to a draft, and to the reply that echoes it."""
+"""Translates an ntfy message to a draft, and to the reply that echoes it."""
 
 import re
 from datetime import datetime
@@ -53,7 +53,7 @@ def take_body(given: Parameters, body: bytes) -> str | None:
 
 
 def translate(given: Parameters, now: datetime) -> tuple[Draft, dict[str, Any]]:
-    """The draft, and the members of the reply that do not depend on its being accepted."""
+    """Return the draft, and the members of the reply that echo the request."""
     level = _level(given.priority)
     draft = Draft(
         check_topic(given.topic),

@@ -70,12 +70,12 @@ def from_request(request: Request) -> Parameters:
 
 
 def from_json(body: bytes, request: Request) -> Parameters:
-    """Headers and the query fill what the document leaves empty."""
+    """Return the parameters of a JSON body. Headers and the query fill what it leaves empty."""
     try:
         given = {name: value for name, value in json_object(body).items() if value}
         return Parameters.model_validate(dict(from_request(request)) | given)
     except (Invalid, ValidationError) as error:
-        raise BadRequest(Code.JSON, Failure.of(error).words) from None
+        raise BadRequest(Code.JSON, Failure.of(error).detail) from None
 
 
 def _first(request: Request, names: list[str]) -> str:

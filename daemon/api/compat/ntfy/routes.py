@@ -10,14 +10,15 @@ from daemon.api.authorization import Grant
 from daemon.api.bodies import parse_json, read_body
 from daemon.api.compat import alerts
 from daemon.api.compat.call import Call, Protocol
-from daemon.api.compat.drafts import publish
+from daemon.api.compat.drafts import PLAIN_SUFFIX, publish
 from daemon.api.compat.ntfy import account, templates
-from daemon.api.compat.ntfy.errors import BadRequest, Code, refuse
+from daemon.api.compat.ntfy.errors import BadRequest, Code, error_response
 from daemon.api.compat.ntfy.message import check_topic, subject_of, take_body, translate
 from daemon.api.compat.ntfy.parameters import Parameters, from_json, from_request, is_yes
 from daemon.api.views import parse_id
 from daemon.model.errors import NotFound
 from daemon.routing.cancellation import cancel
+from daemon.store import Transaction
 
 _RESERVED = ("app", "admin", "message")
 _ALERT_TEMPLATES = ("alertmanager", "grafana")
@@ -35,7 +36,7 @@ async def _publish_to_topic(call: Call) -> Response:
     given, body = from_request(call.request), await read_body(call.request)
     given.topic, given.sequence_id = topic, call.parts.get("sequence") or given.sequence_id
     if given.template in _ALERT_TEMPLATES:
-        drafts = alerts.drafts_of(body, topic)
+        drafts = await alerts.drafts_of(body, topic)
         event_id, *_ = await publish(call.services, grant, *drafts)
         return _reply(call, event_id, topic, title=drafts[0].title, message=drafts[0].body)
     if is_yes(given.template):
@@ -61,11 +62,21 @@ async def _accept(call: Call, grant: Grant, given: Parameters, note: str | None 
 
 
 async def _withdraw(call: Call) -> Response:
-    """Stops what is still pending. A message without a sequence id is named by its own id."""
+    """Cancel what is pending of a message. One without a sequence id is named by its own id."""
     grant, topic, sequence_id = account.grant_of(call), call.parts["topic"], call.parts["sequence"]
     subjects, ids = [subject_of(topic, sequence_id)], list(filter(None, [parse_id(sequence_id)]))
     scope, now = grant.history._replace(tenant=grant.tenant), call.services.clock.now()
-    await call.services.store.write(lambda tx: cancel(tx, scope, ids, subjects, now), alone=True)
+
+    def withdraw(tx: Transaction) -> None:
+        # A numeric sequence id may also be the id of an unrelated event.
+        in_topic = [
+            event.id
+            for event in tx.events.get_many(ids).values()
+            if event.type in (topic, topic + PLAIN_SUFFIX) and event.subject is None
+        ]
+        cancel(tx, scope, in_topic, subjects, now)
+
+    await call.services.store.write(withdraw, alone=True)
     event = "message_clear" if call.parts.get("clear") else "message_delete"
     return _reply(call, sequence_id, topic, event=event, sequence_id=sequence_id)
 
@@ -104,5 +115,5 @@ PROTOCOL = Protocol(
         ("DELETE", _SEQUENCE, _withdraw),
         ("GET PUT", f"{_SEQUENCE}/(delete|(?P<clear>clear|read))", _withdraw),
     ],
-    refuse,
+    error_response,
 )
