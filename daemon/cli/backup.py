@@ -9,7 +9,7 @@ from typing import Annotated, BinaryIO
 
 from typer import Argument
 
-from daemon.cli.failure import Failure, Misuse
+from daemon.cli.failure import Failure, UsageError
 from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import say
 
@@ -20,29 +20,29 @@ def backup(
 ) -> None:
     """Save the database and the keys, while the daemon runs."""
     if file.exists() and not file.is_file():
-        raise Misuse(f"{file} is not a regular file; name one, such as tidings.tar.gz")
+        raise UsageError(f"{file} is not a regular file; name one, such as tidings.tar.gz")
     daemon = run.daemon
     try:
         with (
-            _replacing(file.resolve()) as draft,
-            daemon.request("POST", "/v1/backup", patient=True) as response,
+            _atomic_write(file.resolve()) as temporary,
+            daemon.request("POST", "/v1/backup", no_timeout=True) as response,
         ):
             if response.headers.get("content-type") != "application/gzip":
                 raise Failure("what came back is not a backup; check the URL")
-            size = sum(map(draft.write, response.iter_bytes()))
+            size = sum(map(temporary.write, response.iter_bytes()))
     except OSError as error:
         raise Failure(f"cannot write {file}: {error.strerror}") from None
     run.show({"file": str(file), "bytes": size}, lambda _: say(f"Wrote {file}, {size:,} bytes."))
 
 
 @contextmanager
-def _replacing(file: Path) -> Iterator[BinaryIO]:
-    """An earlier `file` stays until the new one, with mode 0600, is whole and on disk."""
+def _atomic_write(file: Path) -> Iterator[BinaryIO]:
+    """Yield a temporary file, with mode 0600, that replaces `file` once it is whole and on disk."""
     descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=".tidings-backup-")
     try:
-        with os.fdopen(descriptor, "wb") as draft:
-            yield draft
-            draft.flush()
+        with os.fdopen(descriptor, "wb") as temporary:
+            yield temporary
+            temporary.flush()
             os.fsync(descriptor)
         Path(name).replace(file)
     finally:

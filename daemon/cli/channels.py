@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from daemon.cli.deliveries import whom
-from daemon.cli.event_options import Urgency
+from daemon.cli.deliveries import describe_recipient
+from daemon.cli.event_options import PriorityOption
 from daemon.cli.failure import ExitStatus
 from daemon.cli.global_options import GlobalOptions, group
 from daemon.cli.output import Json, say, table
@@ -23,17 +23,17 @@ def list_channels(run: GlobalOptions) -> None:
     run.show(page, lambda page: print_channels({each["id"]: each for each in page["items"]}))
 
 
-def try_channel(
+def run_channel_test(
     run: GlobalOptions,
     channel: ChannelId,
     to: Annotated[str | None, Option(help="A recipient or group:NAME.")] = None,
     address: Annotated[str | None, Option(help="An address of the channel's kind.")] = None,
-    priority: Urgency = None,
+    priority: PriorityOption = None,
 ) -> None:
     """Send a test at once, and show the provider's answer."""
     wanted = {"to": to, "address": address, "priority": priority}
-    channel_test = run.daemon.post("/v1/channels/{}/test", channel, body=wanted, patient=True)
-    run.show(channel_test, _print_trial)
+    channel_test = run.daemon.post("/v1/channels/{}/test", channel, body=wanted, no_timeout=True)
+    run.show(channel_test, _print_test_results)
     if not channel_test["ok"]:
         raise typer.Exit(ExitStatus.FAILED)
 
@@ -89,9 +89,9 @@ def state_of(stats: Json) -> str:
     return "paused" if stats["paused"] else _BREAKER_WORDS[stats["breaker"]]
 
 
-def _print_trial(channel_test: Json) -> None:
+def _print_test_results(channel_test: Json) -> None:
     for result in channel_test["results"]:
-        words = [whom(result), result["outcome"].replace("_", " "), result["detail"]]
+        words = [describe_recipient(result), result["outcome"].replace("_", " "), result["detail"]]
         say(": ".join(filter(None, words)), "green" if result["outcome"] == "sent" else "red")
         if result["hint"]:
             say(f"  Hint: {result['hint']}")
@@ -105,9 +105,9 @@ def _print_addresses(page: Json) -> None:
 
 
 app = group(
-    "Look at, test and steer channels.",
+    "List, test, pause and reset channels.",
     list=list_channels,
-    test=try_channel,
+    test=run_channel_test,
     pause=pause,
     resume=resume,
     reset=reset,

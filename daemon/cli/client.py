@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import httpx
 
-from daemon.cli.failure import Failure, Misuse, Unreachable
+from daemon.cli.failure import Failure, Unreachable, UsageError
 from daemon.cli.output import Json
 from daemon.ops.state_dir import socket_address
 
@@ -23,21 +23,28 @@ _PROBLEM = "application/problem+json"
 
 
 class Client:
-    """`{}` in a path stands for the next of `names`, which stays one part of it."""
+    """Calls the API. Each `{}` in a path is replaced by the next of `names`, quoted."""
 
-    def __init__(self, http: httpx.Client, place: str) -> None:
+    def __init__(self, http: httpx.Client, target: str) -> None:
         self._http = http
-        self._place = place
+        self._target = target
 
     def get(self, path: str, *names: str, **query: str | int | None) -> Json:
-        wanted = {name: _mended(str(value)) for name, value in query.items() if value is not None}
+        wanted = {
+            name: _replace_surrogates(str(value))
+            for name, value in query.items()
+            if value is not None
+        }
         with self.request("GET", path, *names, params=wanted) as response:
             return self._document(response)
 
     def post(self, path: str, *names: str, body: Json | None = None, **options: Any) -> Json:
-        """What is `None` in `body` is left out."""
+        """Post `body` as JSON, without its `None` values, and return the reply."""
         fields = {name: value for name, value in (body or {}).items() if value is not None}
-        content = _mended(json.dumps(fields, ensure_ascii=False))
+        content = _replace_surrogates(json.dumps(fields, ensure_ascii=False))
+        return self.post_bytes(path, *names, content=content.encode(), **options)
+
+    def post_bytes(self, path: str, *names: str, content: bytes, **options: Any) -> Json:
         with self.request("POST", path, *names, content=content, **options) as response:
             return self._document(response)
 
@@ -48,12 +55,12 @@ class Client:
         path: str,
         *names: str,
         headers: Mapping[str, str | None] | None = None,
-        patient: bool = False,
+        no_timeout: bool = False,
         **options: Any,
     ) -> Iterator[httpx.Response]:
-        """A successful reply, not yet read. A `patient` request waits for it without a limit."""
-        path = path.format(*(quote(_mended(name), safe="") for name in names))
-        timeout = httpx.Timeout(None if patient else _ANSWER_SECONDS, connect=_CONNECT_SECONDS)
+        """Yield a successful response, not yet read, or raise `Failure`."""
+        path = path.format(*(quote(_replace_surrogates(name), safe="") for name in names))
+        timeout = httpx.Timeout(None if no_timeout else _ANSWER_SECONDS, connect=_CONNECT_SECONDS)
         try:
             with self._http.stream(
                 method, path, headers=_headers(headers or {}), timeout=timeout, **options
@@ -63,7 +70,7 @@ class Client:
                 yield response
         except httpx.HTTPError as error:
             cause = re.sub(r"^\[Errno -?\d+\] ", "", str(error)) or type(error).__name__
-            raise Unreachable(f"no answer from {self._place}: {cause}") from None
+            raise Unreachable(f"no answer from {self._target}: {cause}") from None
 
     def _document(self, response: httpx.Response) -> Json:
         if response.status_code == httpx.codes.NO_CONTENT:
@@ -80,13 +87,13 @@ class Client:
         if response.status_code == httpx.codes.SERVICE_UNAVAILABLE:
             return Unreachable(problem["detail"])
         if response.status_code == httpx.codes.UNAUTHORIZED:
-            return Failure(f"{self._place} needs a valid token: set --token or TIDINGS_TOKEN")
+            return Failure(f"{self._target} needs a valid token: set --token or TIDINGS_TOKEN")
         details = {name: problem[name] for name in ("field", "problems") if name in problem}
         return Failure(problem["detail"], **details)
 
     def _not_tidings(self, response: httpx.Response) -> Failure:
         return Unreachable(
-            f"{self._place} answered {response.status_code} {response.reason_phrase}, but not as "
+            f"{self._target} answered {response.status_code} {response.reason_phrase}, but not as "
             "Tidings does; check the URL, and any proxy in between"
         )
 
@@ -97,7 +104,9 @@ def by_url(url: str, token: str | None, tenant: str | None) -> Iterator[Client]:
     with suppress(httpx.InvalidURL, UnicodeError):
         base = httpx.URL(url.strip())
     if base.scheme not in ("http", "https") or not base.host or base.userinfo or base.query:
-        raise Misuse("--url must look like https://notify.example.org, without a login or query")
+        raise UsageError(
+            "--url must look like https://notify.example.org, without a login or query"
+        )
     headers = {"Authorization": token and f"Bearer {token.strip()}", "Tidings-Tenant": tenant}
     # The system's authorities, so that a private one works.
     transport = httpx.HTTPTransport(verify=ssl.create_default_context())
@@ -107,7 +116,7 @@ def by_url(url: str, token: str | None, tenant: str | None) -> Iterator[Client]:
 
 @contextmanager
 def by_socket(path: Path, tenant: str | None = None) -> Iterator[Client]:
-    """Raises `Unreachable` at once if nothing listens: a killed daemon leaves its socket."""
+    """Yield a client, or raise `Unreachable` at once: a killed daemon leaves its socket."""
     with ExitStack() as stack:
         try:
             address = stack.enter_context(socket_address(path))
@@ -127,16 +136,18 @@ def by_socket(path: Path, tenant: str | None = None) -> Iterator[Client]:
 
 
 def _headers(wanted: Mapping[str, str | None]) -> dict[bytes, bytes]:
-    """Checked here, because the library's own complaint would quote the token."""
+    """Return the headers, checked and encoded. httpx's own error would quote the token."""
     headers = {}
     for name, value in wanted.items():
         if value and not value.isprintable():
-            raise Misuse(f"the value for {name} holds a line break or another control character")
+            raise UsageError(
+                f"the value for {name} holds a line break or another control character"
+            )
         if value:
             headers[name.encode()] = value.strip().encode()
     return headers
 
 
-def _mended(text: str) -> str:
-    """Python hands over an argument's bytes that are not UTF-8 as lone surrogates."""
+def _replace_surrogates(text: str) -> str:
+    """Return `text` with U+FFFD for each surrogate, Python's form of an argument's bad bytes."""
     return _SURROGATES.sub("\ufffd", text)

@@ -51,13 +51,13 @@ def reload(run: GlobalOptions) -> None:
 
 
 def _report(run: GlobalOptions, result: Json, verdict: str) -> None:
-    def in_words(result: Json) -> None:
+    def print_text(result: Json) -> None:
         for problem in result["problems"]:
             say(f"Problem: {problem}", "red")
         for warning in result["warnings"]:
             say(f"Warning: {warning}", "yellow")
         say(verdict)
 
-    run.show(result, in_words)
+    run.show(result, print_text)
     if not result["ok"]:
         raise typer.Exit(ExitStatus.FAILED)

@@ -5,21 +5,21 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from daemon.cli.deliveries import whom, why
+from daemon.cli.deliveries import describe_recipient, describe_status
 from daemon.cli.events import Before, Limit, headline
-from daemon.cli.failure import ExitStatus, Misuse
+from daemon.cli.failure import ExitStatus, UsageError
 from daemon.cli.global_options import GlobalOptions, group
-from daemon.cli.output import Json, complain, local_time, say, say_next_page
+from daemon.cli.output import Json, local_time, print_error, say, say_next_page
 
 Ids = Annotated[list[str] | None, Argument(metavar="ID", help="From `tidings dead list`.")]
 Channel = Annotated[str | None, Option(help="Those of this channel.")]
 All = Annotated[bool, Option("--all", help="All of them.")]
 
 
-def list_letters(
+def list_dead_letters(
     run: GlobalOptions, channel: Channel = None, limit: Limit = 20, before: Before = None
 ) -> None:
-    """List dead letters, newest first."""
+    """List dead and dropped deliveries, newest first."""
     page = run.daemon.get("/v1/dead-letters", channel=channel, limit=limit, before=before)
     run.show(page, _print_page)
 
@@ -27,31 +27,31 @@ def list_letters(
 def replay(run: GlobalOptions, ids: Ids = None, channel: Channel = None, all: All = False) -> None:
     """Queue dead letters again, with fresh attempts."""
     selection = _selection(ids, channel, all)
-    result = run.daemon.post("/v1/dead-letters/replay", body=selection, patient=True)
+    result = run.daemon.post("/v1/dead-letters/replay", body=selection, no_timeout=True)
     run.show(result, lambda result: say(f"Replayed {result['replayed']}."))
     if left := result["left"]:
-        complain(f"{left} left: their queue is full, or their channel or device is gone")
+        print_error(f"{left} left: their queue is full, or their channel or device is gone")
         raise typer.Exit(ExitStatus.FAILED)
-    _insist_on(ids, result["replayed"])
+    _fail_if_missing(ids, result["replayed"])
 
 
 def purge(run: GlobalOptions, ids: Ids = None, channel: Channel = None, all: All = False) -> None:
     """Give dead letters up for good."""
     selection = _selection(ids, channel, all)
-    result = run.daemon.post("/v1/dead-letters/purge", body=selection, patient=True)
+    result = run.daemon.post("/v1/dead-letters/purge", body=selection, no_timeout=True)
     run.show(result, lambda result: say(f"Purged {result['purged']}."))
-    _insist_on(ids, result["purged"])
+    _fail_if_missing(ids, result["purged"])
 
 
 def _selection(ids: list[str] | None, channel: str | None, everything: bool) -> Json:
     if not (ids or channel or everything):
-        raise Misuse("say which: their ids, --channel or --all")
+        raise UsageError("say which: their ids, --channel or --all")
     return {"ids": ids or None, "channel": channel, "all": everything}
 
 
-def _insist_on(ids: list[str] | None, found: int) -> None:
+def _fail_if_missing(ids: list[str] | None, found: int) -> None:
     if ids and (missing := len(set(ids)) - found):
-        complain(f"{missing} of the ids named no dead letter; `tidings dead list` shows them")
+        print_error(f"{missing} of the ids named no dead letter; `tidings dead list` shows them")
         raise typer.Exit(ExitStatus.FAILED)
 
 
@@ -60,10 +60,10 @@ def _print_page(page: Json) -> None:
         say("No dead letters.")
     for letter in page["items"]:
         died = local_time(letter["finished_at"])
-        say(f"{letter['id']}  {died}  {letter['channel']} to {whom(letter)}", "bold")
+        say(f"{letter['id']}  {died}  {letter['channel']} to {describe_recipient(letter)}", "bold")
         say(f"  event {letter['event_id']}, {headline(letter)}")
-        say(f"  {why(letter)}")
+        say(f"  {letter['status']}: {describe_status(letter)}")
     say_next_page(page)
 
 
-app = group("Deliveries that were given up.", list=list_letters, replay=replay, purge=purge)
+app = group("Deliveries that were given up.", list=list_dead_letters, replay=replay, purge=purge)

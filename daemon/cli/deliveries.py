@@ -1,15 +1,18 @@
-"""Deliveries, fetched in full and put into words."""
+"""Fetches an event's deliveries and describes them.
+
+A `publish` key gets no text from the API, so every field that holds text may be absent or null.
+"""
 
 from typing import TYPE_CHECKING
 
-from daemon.cli.output import Json, local_time, say, table
+from daemon.cli.output import Json, local_time, print_error, say, table
 
 if TYPE_CHECKING:
     from daemon.cli.client import Client
 
 
-def event_in_full(daemon: "Client", event_id: str) -> Json:
-    """With all its deliveries, however many pages they take."""
+def fetch_event(daemon: "Client", event_id: str) -> Json:
+    """Return the event with all its deliveries, however many pages they take."""
     event = daemon.get("/v1/events/{}", event_id)
     while cursor := event["deliveries_next_cursor"]:
         page = daemon.get("/v1/events/{}/deliveries", event_id, after=cursor, limit=10_000)
@@ -18,18 +21,28 @@ def event_in_full(daemon: "Client", event_id: str) -> Json:
     return event
 
 
-def whom(delivery: Json) -> str:
-    recipient, address = delivery["recipient"], delivery["address"]
+def unknown_names(reply: Json) -> list[str]:
+    """Return the people and groups that an event was addressed to and that do not exist."""
+    return list(reply.get("unknown") or [])
+
+
+def warn_of_unknown(reply: Json) -> None:
+    if names := unknown_names(reply):
+        print_error(f"event {reply['id']}: no such recipient or group: {', '.join(names)}")
+
+
+def describe_recipient(delivery: Json) -> str:
+    recipient, address = delivery["recipient"], delivery.get("address")
     if recipient and address and address != recipient:
         return f"{recipient} ({address})"
     return str(recipient or address or "its own addresses")
 
 
-def why(delivery: Json) -> str:
-    """The reason for its status, with the provider's last answer if that was a refusal."""
+def describe_status(delivery: Json) -> str:
+    """Return the reason for its status, with the provider's last answer if that was a refusal."""
     attempts = delivery["attempts"]
     last = attempts[-1] if attempts and delivery["status"] != "sent" else {}
-    details = dict.fromkeys([delivery["explanation"], delivery["detail"], last.get("detail")])
+    details = dict.fromkeys([delivery["explanation"], delivery.get("detail"), last.get("detail")])
     words = ": ".join(filter(None, details))
     if (hint := last.get("hint")) and hint not in words:
         words += f" ({hint})"

@@ -5,7 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from daemon.cli.deliveries import event_in_full, print_escalation, whom, why
+from daemon.cli.deliveries import (
+    describe_recipient,
+    describe_status,
+    fetch_event,
+    print_escalation,
+    unknown_names,
+)
 from daemon.cli.global_options import GlobalOptions, group
 from daemon.cli.output import Json, local_time, say, say_block, say_next_page, shortened, table
 
@@ -39,7 +45,7 @@ def list_events(
 
 def show(run: GlobalOptions, event_id: Annotated[str, Argument(metavar="ID")]) -> None:
     """Say who got an event, who did not, and why."""
-    run.show(event_in_full(run.daemon, event_id), _print_event)
+    run.show(fetch_event(run.daemon, event_id), _print_event)
 
 
 def _print_page(page: Json) -> None:
@@ -48,46 +54,50 @@ def _print_page(page: Json) -> None:
         return
     table(
         ["ID", "TIME", "DELIVERIES", "EVENT"],
-        ([e["id"], local_time(e["created_at"]), _tally(e), headline(e)] for e in page["items"]),
+        ([e["id"], local_time(e["created_at"]), _counts(e), headline(e)] for e in page["items"]),
     )
     say_next_page(page)
 
 
-def _tally(event: Json) -> str:
+def _counts(event: Json) -> str:
     return ", ".join(f"{count} {status}" for status, count in event["counts"].items()) or "none"
 
 
 def headline(event: Json) -> str:
-    text = shortened(event["title"] or event.get("body", ""))
+    text = shortened(event.get("title") or event.get("body") or "")
     return ": ".join(filter(None, [event["type"], text]))
 
 
 def _print_event(event: Json) -> None:
-    render_data = {
+    fields = {
         "Event": event["id"],
         "Accepted": f"{local_time(event['created_at'])} from {event['publisher'] or 'the daemon'}",
         "Send at": event["send_at"] and local_time(event["send_at"]),
         "Tenant": event["tenant"],
         "Type": event["type"],
         "Priority": event["priority"],
-        "Actor": event["actor"],
-        "Subject": event["subject"] and "{type}/{id}".format(**event["subject"]),
-        "Tags": ", ".join(event["tags"]),
-        "Link": event["url"],
-        "Payload": event["payload"] and json.dumps(event["payload"], ensure_ascii=False),
-        "Title": event["title"],
+        "Actor": event.get("actor"),
+        "Subject": event.get("subject") and "{type}/{id}".format(**event["subject"]),
+        "Tags": ", ".join(event.get("tags") or []),
+        "Link": event.get("url"),
+        "Payload": event.get("payload") and json.dumps(event["payload"], ensure_ascii=False),
+        "Title": event.get("title"),
+        "Unknown": ", ".join(unknown_names(event)),
     }
-    for name, value in render_data.items():
+    for name, value in fields.items():
         if value:
             say(f"{name:9}{value}")
-    if event["body"]:
+    if event.get("body"):
         say()
         say_block(event["body"])
     say()
     if deliveries := event["deliveries"]:
         table(
             ["TO", "CHANNEL", "STATUS", "WHY"],
-            ([whom(d), d["channel"], d["status"], why(d)] for d in deliveries),
+            (
+                [describe_recipient(d), d["channel"], d["status"], describe_status(d)]
+                for d in deliveries
+            ),
         )
     print_escalation(event["escalation"])
     if event["acknowledged_at"]:
@@ -95,7 +105,7 @@ def _print_event(event: Json) -> None:
         say(f"Acknowledged by {by} at {local_time(event['acknowledged_at'])}.")
     if event["expanding"]:
         say("Its audience is still being worked through.")
-    if event["note"]:
+    if event.get("note"):
         say(event["note"])
 
 

@@ -1,4 +1,4 @@
-"""How a command ends. docs/cli.md promises these statuses."""
+"""Exit statuses, and the errors that end a command. docs/cli.md promises these statuses."""
 
 from enum import IntEnum
 from typing import Any
@@ -22,7 +22,7 @@ class Failure(Exception):
         self.details = details
 
 
-class Misuse(Failure):
+class UsageError(Failure):
     def __init__(self, cause: str) -> None:
         super().__init__(cause, ExitStatus.USAGE)
 

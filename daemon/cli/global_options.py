@@ -1,4 +1,4 @@
-"""The options that commands share, wherever on the line they are, and the end of every error."""
+"""The options that commands share, anywhere on the line, and their error handling."""
 
 import inspect
 import os
@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 from typer import Option
 
-from daemon.cli.failure import ExitStatus, Failure, Misuse
-from daemon.cli.output import complain, print_json
+from daemon.cli.failure import ExitStatus, Failure, UsageError
+from daemon.cli.output import print_error, print_json
 
 if TYPE_CHECKING:
     from daemon.cli.client import Client
@@ -43,7 +43,7 @@ _GIVEN = "tidings.options"
 
 @dataclass
 class GlobalOptions:
-    """One run of a command. The options are as the command line gave them."""
+    """The shared options as the command line gave them, and the client that they select."""
 
     url: str | None = None
     token: str | None = None
@@ -71,22 +71,22 @@ class GlobalOptions:
             token = self.token or os.environ.get("TIDINGS_TOKEN")
             return self.resources.enter_context(client.by_url(url, token, self.tenant))
         if self.token:
-            raise Misuse("--token needs --url; the control socket takes no token")
+            raise UsageError("--token needs --url; the control socket takes no token")
         socket = self.socket or socket_discovery.find_socket(self.config_path)
         return self.resources.enter_context(client.by_socket(socket, self.tenant))
 
-    def show(self, document: T, in_words: Callable[[T], None]) -> None:
-        (print_json if self.as_json else in_words)(document)
+    def show(self, document: T, print_text: Callable[[T], None]) -> None:
+        (print_json if self.as_json else print_text)(document)
 
 
 def command(function: Command, shared: Collection[str] = tuple(_SHARED)) -> Command:
-    """For Typer: `function` with the shared options in place of its first parameter."""
+    """Return `function` for Typer, with the shared options in place of its first parameter."""
 
     def run(context: typer.Context, **values: Any) -> None:
         given = {name: value for name in shared if (value := values.pop(name)) is not None}
         context.meta.setdefault(_GIVEN, {}).update(given)
         options = GlobalOptions.of(context)
-        with _ending_cleanly(options), options.resources:
+        with _reporting_errors(options), options.resources:
             function(options, **values)
 
     parameters = [
@@ -105,7 +105,7 @@ def command(function: Command, shared: Collection[str] = tuple(_SHARED)) -> Comm
 
 
 def group(description: str, **commands: Command) -> typer.Typer:
-    """Such as `tidings events`, which takes the shared options too."""
+    """Return a group of commands, such as `tidings events`, that takes the shared options too."""
     app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
     app.callback(help=description)(command(lambda options: None))
     for name, function in commands.items():
@@ -114,7 +114,7 @@ def group(description: str, **commands: Command) -> typer.Typer:
 
 
 @contextmanager
-def _ending_cleanly(options: GlobalOptions) -> Iterator[None]:
+def _reporting_errors(options: GlobalOptions) -> Iterator[None]:
     try:
         yield
     except (typer.Exit, BrokenPipeError):
@@ -125,7 +125,7 @@ def _ending_cleanly(options: GlobalOptions) -> Iterator[None]:
         failure = _as_failure(error)
         if options.as_json:
             print_json({"ok": False, "error": str(failure), **failure.details})
-        complain(failure)
+        print_error(failure)
         raise typer.Exit(failure.status) from None
 
 

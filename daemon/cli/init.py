@@ -38,7 +38,7 @@ def init(
     text = _STARTER.read_text(encoding="utf-8").replace("SECRETS", folder)
     _create(path, text, 0o644 if systemd else 0o600)
 
-    def in_words(made: Json) -> None:
+    def print_text(made: Json) -> None:
         start = f"tidings serve --config {shlex.quote(str(path))}"
         say(f"Wrote {path}. The admin token is in {token}.")
         say("Next:")
@@ -46,7 +46,7 @@ def init(
         say("  tidings send --wait Hello")
         say("  tidings login admin")
 
-    run.show({"config": str(path), "token_file": str(token)}, in_words)
+    run.show({"config": str(path), "token_file": str(token)}, print_text)
 
 
 def _create(path: Path, text: str, mode: int) -> None:

@@ -9,16 +9,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from daemon.cli.failure import Failure, Misuse
+from daemon.cli.failure import Failure, UsageError
 from daemon.cli.global_options import GlobalOptions, group
-from daemon.cli.output import Json, complain, say
+from daemon.cli.output import Json, print_error, say
 from daemon.model.access import Role
 
 
 def new_token() -> str:
-    """The one shape that every sender takes: shoutrrr wants 15 characters, starting with A.
+    """Return a random token that every sender accepts.
 
-    The other 14 hold 83 bits.
+    shoutrrr wants 15 characters, starting with A. The other 14 hold 83 bits.
     """
     return "A" + "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(14))
 
@@ -38,9 +38,11 @@ def new(
     from daemon.model.event import OWN_TYPE_PREFIX
 
     if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
-        raise Misuse(f"a key's name is 1 to {LONGEST_NAME} printable characters")
+        raise UsageError(f"a key's name is 1 to {LONGEST_NAME} printable characters")
     if name.startswith(OWN_TYPE_PREFIX):
-        raise Misuse(f'the name is used as a type, and types under "{OWN_TYPE_PREFIX}" are taken')
+        raise UsageError(
+            f'the name is used as a type, and types under "{OWN_TYPE_PREFIX}" are taken'
+        )
     token = new_token()
     settings = {"token": token, "role": role.value} | ({"tenant": run.tenant} if run.tenant else {})
     table = tomli_w.dumps({"keys": {name: settings}})
@@ -61,7 +63,7 @@ def _append(path: Path, name: str, table: str) -> None:
     with path.open("a", encoding="utf-8") as file:
         file.write(f"\n{table}")
     if path.stat().st_mode & stat.S_IROTH:
-        complain(f"every user can read {path}, and now the token in it")
+        print_error(f"every user can read {path}, and now the token in it")
 
 
 def _print(key: Json) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from daemon.cli.failure import Misuse
+from daemon.cli.failure import UsageError
 from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import say
 
@@ -16,7 +16,7 @@ def login(
 ) -> None:
     """Print a one-time link to someone's inbox, or to the console."""
     if bool(name) == console:
-        raise Misuse("give either a recipient's id or --console")
+        raise UsageError("give either a recipient's id or --console")
     if name:
         session = run.daemon.post("/v1/recipients/{}/sessions", name)
     else:

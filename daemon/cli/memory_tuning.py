@@ -8,8 +8,8 @@ import sys
 import time
 from typing import cast
 
-_LOOK_SECONDS = 5.0
-_QUIET_CPU_SECONDS = 0.05
+_CHECK_SECONDS = 5.0
+_IDLE_CPU_SECONDS = 0.05
 # A broadcast's chunk makes thousands of objects at once, and the default is 700.
 _OBJECTS_BEFORE_COLLECTING = 20_000
 _M_ARENA_MAX = -8
@@ -20,20 +20,19 @@ _libc = ctypes.CDLL(None)
 
 
 def tune_memory() -> None:
-    """Call it before the daemon is imported."""
+    """Tune the collector and the allocator. Call it before the daemon is imported."""
     gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
     if hasattr(_libc, "mallopt"):
         _libc.mallopt(_M_ARENA_MAX, 1)  # Or each thread keeps a heap of its own.
     _skip_extras()
-    _defer_openapi_models()
 
 
 def trim_when_idle() -> None:
-    """Call it once the daemon runs. From then on memory goes back after each spell of work."""
-    _give_back()
+    """Return free memory to the system whenever the daemon turns idle. Call it once it runs."""
+    _trim()
     # What has been imported and built so far lives for good: spare the collector looking at it.
     gc.freeze()
-    _look(time.process_time(), time.process_time())
+    _trim_if_idle(time.process_time(), time.process_time())
 
 
 def _skip_extras() -> None:
@@ -47,24 +46,15 @@ def _skip_extras() -> None:
         del modules[name]  # A plugin may want it.
 
 
-def _defer_openapi_models() -> None:
-    """FastAPI's own models are then built only if someone asks for the OpenAPI document."""
-    from pydantic import BaseModel
-
-    BaseModel.model_config["defer_build"] = True
-    importlib.import_module("fastapi")
-    del BaseModel.model_config["defer_build"]
-
-
-def _look(at_last_look: float, at_last_return: float) -> None:
+def _trim_if_idle(cpu_at_check: float, cpu_at_trim: float) -> None:
     used = time.process_time()
-    if used - at_last_look < _QUIET_CPU_SECONDS < used - at_last_return:
-        _give_back()
-        at_last_return = time.process_time()
-    asyncio.get_running_loop().call_later(_LOOK_SECONDS, _look, used, at_last_return)
+    if used - cpu_at_check < _IDLE_CPU_SECONDS < used - cpu_at_trim:
+        _trim()
+        cpu_at_trim = time.process_time()
+    asyncio.get_running_loop().call_later(_CHECK_SECONDS, _trim_if_idle, used, cpu_at_trim)
 
 
-def _give_back() -> None:
+def _trim() -> None:
     sys._clear_type_cache()  # Each name in it can keep a whole megabyte from being freed.
     gc.collect()
     if hasattr(_libc, "malloc_trim"):

@@ -1,4 +1,4 @@
-"""All that commands print passes through here, so that no event's text can steer the terminal."""
+"""Prints the commands' output, escaped so that an event's text cannot control the terminal."""
 
 import json
 import re
@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from daemon.model.text import cut_middle
+
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 # Controls, line separators, overrides of the writing direction, and lone surrogates.
-_STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {
     **dict.fromkeys(["sent", "working"], "green"),
     **dict.fromkeys(["queued", "sending", "held", "paused", "probing"], "yellow"),
@@ -25,16 +27,18 @@ _COLOURED_COLUMNS = ("STATUS", "STATE")
 _PIPE_WIDTH = 10_000
 
 
-def harmless(text: object) -> str:
-    """On one line, with each control character spelt out, like `\\x1b`."""
-    return _STEERING.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+def escape_controls(text: object) -> str:
+    """Return `text` on one line, with each control character spelt out, like `\\x1b`."""
+    return _CONTROL_CHARACTERS.sub(
+        lambda found: found[0].encode("unicode_escape").decode(), str(text)
+    )
 
 
 def plain(text: object, style: str = "") -> "Text":
-    """Rich reads markup in a string, but not in a `Text`."""
+    """Return `text` as a `Text`, in which Rich reads no markup."""
     from rich.text import Text
 
-    return Text(harmless(text), style)
+    return Text(escape_controls(text), style)
 
 
 def console() -> "Console":
@@ -44,18 +48,18 @@ def console() -> "Console":
 
 
 def say(text: object = "", style: str = "") -> None:
-    """Never wrapped, so that a link can be copied."""
+    """Print one line, never wrapped, so that a link can be copied."""
     console().print(plain(text, style), soft_wrap=True)
 
 
 def say_block(text: str) -> None:
-    """Indented, so that none of its lines can pass for one of ours."""
+    """Print `text` indented, so that none of its lines can pass for one of ours."""
     lines = text.replace("\r\n", "\n").expandtabs().split("\n")
-    print("\n".join(f"    {harmless(line)}".rstrip() for line in lines))
+    print("\n".join(f"    {escape_controls(line)}".rstrip() for line in lines))
 
 
-def complain(text: object) -> None:
-    print(f"tidings: {harmless(text)}", file=sys.stderr)
+def print_error(text: object) -> None:
+    print(f"tidings: {escape_controls(text)}", file=sys.stderr)
 
 
 def print_json(document: object) -> None:
@@ -63,7 +67,7 @@ def print_json(document: object) -> None:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """The last column is for words, and is the one that wraps."""
+    """Print a table whose last column wraps."""
     from rich.table import Table
 
     grid = Table(box=None, pad_edge=False, header_style="dim")
@@ -85,8 +89,7 @@ def local_time(moment: str) -> str:
 
 
 def shortened(text: str, length: int = 60) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= length else f"{line[: length - 1]}…"
+    return cut_middle(" ".join(text.split()), length)
 
 
 def say_next_page(page: Json) -> None:

@@ -6,8 +6,8 @@ import typer
 from typer import Option
 
 from daemon.cli import event_options as given
-from daemon.cli.deliveries import print_escalation, whom
-from daemon.cli.failure import Misuse
+from daemon.cli.deliveries import describe_recipient, print_escalation, warn_of_unknown
+from daemon.cli.failure import UsageError
 from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, local_time, say, table
 from daemon.cli.waiting import wait_for
@@ -20,7 +20,7 @@ def send(
     type: given.Type = None,
     to: given.To = None,
     channels: given.Channels = None,
-    priority: given.Urgency = None,
+    priority: given.PriorityOption = None,
     link: given.Link = None,
     tags: given.Tags = None,
     markdown: given.Markdown = False,
@@ -28,6 +28,7 @@ def send(
     subject: given.Subject = None,
     actor: given.Actor = None,
     at: given.At = None,
+    expire_after: given.ExpireAfter = None,
     idempotency_key: Annotated[
         str | None, Option(help="A repeat with this key within 24 hours sends nothing.")
     ] = None,
@@ -37,15 +38,28 @@ def send(
     """Send an event. Its body is the arguments, or standard input."""
     seconds = given.parse_seconds("--timeout", timeout)
     event = given.event_of(
-        title, type, to, channels, priority, link, tags, markdown, payload, subject, actor, at
+        title,
+        type,
+        to,
+        channels,
+        priority,
+        link,
+        tags,
+        markdown,
+        payload,
+        subject,
+        actor,
+        at,
+        expire_after,
     )
     event["body"] = given.body_of(words, may_be_piped=payload is None)
     if not (event["body"] or title or type):
-        raise Misuse("there is nothing to send: give a body, --title or --type")
+        raise UsageError("there is nothing to send: give a body, --title or --type")
     headers = {"Idempotency-Key": idempotency_key}
     accepted = run.daemon.post("/v1/events", body=event, headers=headers)
+    warn_of_unknown(accepted)
     if wait:
-        raise typer.Exit(wait_for(run, accepted["id"], seconds))
+        raise typer.Exit(wait_for(run, accepted, seconds))
     run.show(accepted, lambda accepted: say(accepted["id"]))
 
 
@@ -56,7 +70,7 @@ def explain(
     type: given.Type = None,
     to: given.To = None,
     channels: given.Channels = None,
-    priority: given.Urgency = None,
+    priority: given.PriorityOption = None,
     link: given.Link = None,
     tags: given.Tags = None,
     markdown: given.Markdown = False,
@@ -64,10 +78,23 @@ def explain(
     subject: given.Subject = None,
     actor: given.Actor = None,
     at: given.At = None,
+    expire_after: given.ExpireAfter = None,
 ) -> None:
     """Say where an event would go and why. Nothing is sent."""
     event = given.event_of(
-        title, type, to, channels, priority, link, tags, markdown, payload, subject, actor, at
+        title,
+        type,
+        to,
+        channels,
+        priority,
+        link,
+        tags,
+        markdown,
+        payload,
+        subject,
+        actor,
+        at,
+        expire_after,
     )
     event["body"] = given.body_of(words, may_be_piped=False)
     if not (event["body"] or title or _is_declared(run, type)):
@@ -90,7 +117,13 @@ def _print_explanation(explanation: Json) -> None:
         table(
             ["TO", "CHANNEL", "STATUS", "BECAUSE OF", "WHAT WOULD HAPPEN"],
             (
-                [whom(f), f["channel"], f["status"], ", ".join(f["because"]) or None, _fate(f)]
+                [
+                    describe_recipient(f),
+                    f["channel"],
+                    f["status"],
+                    ", ".join(f["because"]) or None,
+                    _describe_forecast(f),
+                ]
                 for f in forecasts
             ),
         )
@@ -99,6 +132,6 @@ def _print_explanation(explanation: Json) -> None:
         say(note)
 
 
-def _fate(forecast: Json) -> str:
+def _describe_forecast(forecast: Json) -> str:
     until = f", until {local_time(forecast['release_at'])}" if forecast["release_at"] else ""
     return f"{forecast['explanation']}{until}"

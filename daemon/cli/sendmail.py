@@ -9,16 +9,19 @@ import re
 import sys
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import typer
 
-from daemon.cli.failure import ExitStatus, Failure, Misuse
+from daemon.cli.deliveries import warn_of_unknown
+from daemon.cli.failure import ExitStatus, Failure, UsageError
 from daemon.cli.global_options import GlobalOptions
-from daemon.cli.output import complain
+from daemon.cli.long_input import read_ends
+from daemon.cli.output import print_error
 
 SETTINGS_FILE = Path("/etc/tidings/sendmail.toml")
-"""Cron hands its mailer neither our options nor our variables."""
+"""The default settings file. Cron gives its mailer neither our options nor our variables."""
 
 # Most are about relaying, and are only skipped.
 _SHORT_OPTIONS = "A:B:b:C:d:e:F:f:Gh:iL:mN:nO:o:p:R:r:stUV:vX:"
@@ -28,14 +31,14 @@ _STATUSES = {
     ExitStatus.UNAVAILABLE: os.EX_TEMPFAIL,
     ExitStatus.BAD_CONFIG: os.EX_CONFIG,
 }
-# What the daemon takes. It notes in history that it cut so long a text.
+# The most that the daemon takes.
 _LARGEST_MAIL = 8 * 2**20
 _USAGE = f"""\
 Usage: tidings sendmail [OPTIONS] [ADDRESS...] < MAIL
 
 Hand a mail to the daemon as an event. Routes decide who gets it; the addresses are only recorded.
 
-  -i, -oi     A line with a single dot does not end the mail.
+  -i, -oi     Keep a last line that is a single dot.
   -f SENDER   The sender, if the mail names none.
   -C FILE     A TOML file with url and token. [env: TIDINGS_SENDMAIL_CONFIG]
               [default: {SETTINGS_FILE}]
@@ -58,7 +61,7 @@ def _run(run: GlobalOptions, arguments: Sequence[str]) -> int:
         with run.resources:
             _send(run, arguments)
     except Failure as failure:
-        complain(failure)
+        print_error(failure)
         return _STATUSES.get(failure.status, os.EX_UNAVAILABLE)
     except KeyboardInterrupt:
         return ExitStatus.INTERRUPTED
@@ -69,29 +72,29 @@ def _send(run: GlobalOptions, arguments: Sequence[str]) -> None:
     try:
         pairs, addresses = getopt.gnu_getopt(list(arguments), _SHORT_OPTIONS, _LONG_OPTIONS)
     except getopt.GetoptError as error:
-        raise Misuse(error.msg) from None
+        raise UsageError(error.msg) from None
     options = dict(pairs)
     if "--help" in options:
         print(_USAGE)
         return
     if options.get("-b", "m") != "m":
-        raise Misuse(
+        raise UsageError(
             f"-b{options['-b']} is not supported: this only takes a mail on standard input"
         )
-    mail = sys.stdin.buffer.read(_LARGEST_MAIL)
-    # Read to the end, or the job that writes it would be killed by SIGPIPE.
-    while sys.stdin.buffer.read(_LARGEST_MAIL):
-        pass
+    mail = read_ends(sys.stdin.buffer, _LARGEST_MAIL)
     if "-i" not in options and ("-o", "i") not in pairs:
-        mail = re.split(rb"(?m)^\.\r?$", mail, maxsplit=1)[0]
+        # Only at the end: sendmail's first dot would lose the output of `tree` or `find .`.
+        mail = re.sub(rb"(?m)^\.[\r\n]*+\Z", b"", mail)
     _connect(run, options)
     envelope = [
         ("from", options.get("-f") or options.get("-r", "")),
         *(("to", a) for a in addresses),
     ]
     query = [(name, value.encode(errors="replace").decode()) for name, value in envelope]
-    with run.daemon.request("POST", "/v1/inbound/mail", content=mail, params=query):
-        pass
+    accepted = run.daemon.post_bytes("/v1/inbound/mail", content=mail, params=query)
+    # The mail is on disk, so a failure from here on must not make the caller send it again.
+    with suppress(Failure):
+        warn_of_unknown(run.daemon.get("/v1/events/{}", accepted["id"]))
 
 
 def _connect(run: GlobalOptions, options: dict[str, str]) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from daemon.cli.event_options import Payload, parse_payload
-from daemon.cli.failure import Failure, Misuse
+from daemon.cli.failure import Failure, UsageError
 from daemon.cli.global_options import GlobalOptions, group
 from daemon.cli.output import Json, say, say_block, table
 
@@ -69,7 +69,7 @@ def _checked(language: str | None) -> str | None:
     try:
         return language and TypeAdapter[str](values.Language).validate_python(language)
     except ValidationError:
-        raise Misuse("--language must be a tag such as fr or pt-BR") from None
+        raise UsageError("--language must be a tag such as fr or pt-BR") from None
 
 
 @contextmanager

@@ -1,72 +1,81 @@
 """`tidings send --wait`: follows an event until all its deliveries have ended."""
 
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 
-from daemon.cli.deliveries import event_in_full, whom, why
+from daemon.cli.deliveries import describe_recipient, describe_status, fetch_event, unknown_names
 from daemon.cli.failure import ExitStatus, Failure, Unreachable
 from daemon.cli.global_options import GlobalOptions
-from daemon.cli.output import Json, colour_of, complain, print_json, say
+from daemon.cli.output import Json, colour_of, print_error, print_json, say
 from daemon.model.delivery import Reason, Status
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
-_LOST = (Status.DEAD, Status.DROPPED, Status.CANCELLED)
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.05, 1.0
+_FAILED_STATUSES = (Status.DEAD, Status.DROPPED, Status.CANCELLED)
 # Other reasons to skip a delivery are somebody's choice.
-_MISTAKES = (Reason.UNKNOWN_RECIPIENT, Reason.INVALID_ADDRESS, Reason.ADDRESS_OFF)
+_FAILED_REASONS = (Reason.UNKNOWN_RECIPIENT, Reason.INVALID_ADDRESS, Reason.ADDRESS_OFF)
 
 
-def wait_for(run: GlobalOptions, event_id: str, seconds: float) -> int:
-    """Returns the exit status."""
-    event, reported = None, set[str]()
-    for event in _looks_at(run, event_id, seconds):
+def wait_for(run: GlobalOptions, accepted: Json, seconds: float) -> int:
+    """Print each delivery of the accepted event as it ends, and return the exit status."""
+    event_id, event, reported = accepted["id"], None, set[str]()
+    for event in _poll(run, event_id, seconds):
         _report(run, [d for d in event["deliveries"] if not _is_pending(d)], reported)
     if event is None:
         cause = f"event {event_id} was accepted, but the daemon no longer answers"
         raise Failure(cause, ExitStatus.STILL_PENDING, id=event_id)
     _report(run, event["deliveries"], reported)
-    status, verdict = _verdict(event)
+    status, verdict = _verdict(event, unknown_names(event) or unknown_names(accepted))
     if run.as_json:
         print_json({"ok": not status, **event})
     if verdict:
-        complain(f"event {event_id}: {verdict}")
+        print_error(f"event {event_id}: {verdict}")
     return status
 
 
-def _looks_at(run: GlobalOptions, event_id: str, seconds: float) -> Iterator[Json]:
-    deadline, pause = time.monotonic() + seconds, _FIRST_PAUSE
-    while True:
+def _poll(run: GlobalOptions, event_id: str, seconds: float) -> Iterator[Json]:
+    """Yield the event's state until it has ended or `seconds` have passed."""
+    import tenacity
+
+    for attempt in tenacity.Retrying(
         # The event is on disk, so a restart of the daemon is no reason to give up.
-        with suppress(Unreachable):
-            yield (event := event_in_full(run.daemon, event_id))
-            if not _is_under_way(event):
-                return
-        if (left := deadline - time.monotonic()) <= 0:
-            return
-        time.sleep(min(pause, left))
-        pause = min(pause * 1.5, _LONGEST_PAUSE)
+        retry=tenacity.retry_if_exception_type(Unreachable)
+        | tenacity.retry_if_result(_is_in_progress),
+        wait=tenacity.wait_exponential(_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS, exp_base=1.5),
+        stop=tenacity.stop_after_delay(seconds),
+        retry_error_callback=lambda _: None,
+    ):
+        event = None
+        with attempt:
+            event = fetch_event(run.daemon, event_id)
+        if event is not None:
+            attempt.retry_state.set_result(event)
+            yield event
 
 
 def _report(run: GlobalOptions, deliveries: list[Json], reported: set[str]) -> None:
     for each in deliveries:
         if not run.as_json and each["id"] not in reported:
             reported.add(each["id"])
-            line = f"{each['status']:9} {each['channel']} to {whom(each)}: {why(each)}"
-            say(line, colour_of(each["status"]))
+            line = f"{each['status']:9} {each['channel']} to {describe_recipient(each)}"
+            say(f"{line}: {describe_status(each)}", colour_of(each["status"]))
 
 
-def _verdict(event: Json) -> tuple[int, str]:
+def _verdict(event: Json, unknown: list[str]) -> tuple[int, str]:
+    """Return the exit status and, unless that is 0, its cause."""
+    if unknown:
+        return ExitStatus.FAILED, f"it was not sent to {', '.join(unknown)}, unknown to the daemon"
     deliveries = event["deliveries"]
-    if failed := sum(d["status"] in _LOST or d["reason"] in _MISTAKES for d in deliveries):
+    if failed := sum(
+        d["status"] in _FAILED_STATUSES or d["reason"] in _FAILED_REASONS for d in deliveries
+    ):
         return ExitStatus.FAILED, f"{failed} of {len(deliveries)} deliveries failed"
-    if _is_under_way(event):
+    if _is_in_progress(event):
         return ExitStatus.STILL_PENDING, "still under way after --timeout; the daemon goes on"
     if not any(delivery["status"] == Status.SENT for delivery in deliveries):
-        return ExitStatus.FAILED, event["note"] or "every delivery was skipped"
+        return ExitStatus.FAILED, event.get("note") or "it reached nobody"
     return 0, ""
 
 
-def _is_under_way(event: Json) -> bool:
+def _is_in_progress(event: Json) -> bool:
     return event["expanding"] or any(map(_is_pending, event["deliveries"]))
 
 

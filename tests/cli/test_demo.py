@@ -17,7 +17,7 @@ from daemon.cli.demo.scenario import BEFORE, DURING
 def demo(folder, setup="", **streams):
     """The real command, without the pauses that are there for people."""
     lines = ["from daemon.cli import main", "from daemon.cli.demo import scenario"]
-    code = "\n".join([*lines, "scenario.BEAT_SECONDS = 0", setup, "main()"])
+    code = "\n".join([*lines, "scenario.PAUSE_SECONDS = 0", setup, "main()"])
     # Settings meant for a real installation must not reach the demo's daemon.
     env = os.environ | {"TMPDIR": str(folder), "TIDINGS_SERVER__LISTEN": "x", "TERM": "xterm"}
     with subprocess.Popen([sys.executable, "-c", code, "demo"], env=env, **streams) as process:
@@ -31,7 +31,7 @@ def demo(folder, setup="", **streams):
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
 
-def test_the_scenario_is_played_in_plain_lines_and_ends_by_itself(tmp_path):
+def test_the_scenario_runs_in_plain_lines_and_ends_by_itself(tmp_path):
     with demo(tmp_path, **PIPES) as process:
         out, err = process.communicate(timeout=120)
     assert (process.returncode, err) == (0, "")
@@ -49,7 +49,7 @@ from daemon.testing.smtp import SmtpStandIn
 start = SmtpStandIn.start
 async def start_once(self):
     if self.port:
-        scenario.PATIENCE_SECONDS = 0.5
+        scenario.TIMEOUT_SECONDS = 0.5
     else:
         await start(self)
 SmtpStandIn.start = start_once

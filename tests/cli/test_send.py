@@ -1,11 +1,10 @@
-import io
 import time
 from datetime import datetime
 
 import pytest
 
 from daemon.channels import Outcome
-from daemon.cli.event_options import LONGEST_INPUT, read_body
+from daemon.cli.long_input import LONGEST_BODY
 from tests.support.scripted import FAULT
 
 
@@ -63,18 +62,49 @@ async def test_the_body_is_the_arguments_or_the_input(daemon, tidings, arguments
     assert (await sent_event(daemon, ended))["body"] == body
 
 
-@pytest.mark.parametrize(("filler", "count"), [("x", 3_000_000), ("😀", 99_999), ("\x01", 200_000)])
+@pytest.mark.parametrize(
+    ("filler", "count"), [("x", 3_000_000), ("😀", 999_999), ("\x01", 200_000)]
+)
 async def test_too_much_input_loses_its_middle_and_says_so(daemon, tidings, filler, count):
     given = f"first{filler * count}last".encode()
     ended = await tidings("send", input=given)
     body = (await sent_event(daemon, ended))["body"]
     assert (body[:5], body[-4:]) == ("first", "last")
-    assert f"{len(given) - 128_000:,} bytes left out" in body
+    assert body.count("\n[…]\n") == 1
+    assert "\ufffd" not in body
     assert "too long" in ended.err
 
 
-def test_input_that_just_fits_is_kept_whole():
-    assert read_body(io.BytesIO(b"x" * LONGEST_INPUT)) == "x" * LONGEST_INPUT
+async def test_input_that_just_fits_is_kept_whole(daemon, tidings):
+    ended = await tidings("send", input="é" * LONGEST_BODY)
+    assert ((await sent_event(daemon, ended))["body"], ended.err) == ("é" * LONGEST_BODY, "")
+
+
+async def test_a_long_title_and_long_arguments_keep_their_ends(daemon, tidings):
+    ended = await tidings("send", "--title", f"A{'x' * 20_000}Z", "A", *["x" * 100_000] * 3, "Z")
+    event = await sent_event(daemon, ended)
+    for text in (event["title"], event["body"]):
+        assert (text[0], text.count("[…]"), text[-1]) == ("A", 1, "Z")
+
+
+async def test_at_without_an_offset_is_local_time(daemon, tidings, monkeypatch):
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", "America/Los_Angeles")
+            time.tzset()
+            ended = await tidings("send", "Later", "--at", "2040-01-31T10:00")
+    finally:
+        time.tzset()
+    assert (await sent_event(daemon, ended))["send_at"] == "2040-01-31T18:00:00Z"
+
+
+async def test_expire_after_ends_the_retries_early(daemon, tidings, chat):
+    chat.answer = FAULT
+    ended = await tidings("send", "The code is 4711", "--to", "ana", "--expire-after", "10m")
+    event = await sent_event(daemon, ended)
+    for _ in range(4):
+        await daemon.advance(300)
+    assert await daemon.fate(event["id"], channel="chat") == ("dead", "expired")
 
 
 async def test_an_idempotency_key_sends_once(daemon, tidings, chat):
@@ -96,6 +126,7 @@ async def test_an_idempotency_key_sends_once(daemon, tidings, chat):
         (["x", "--subject", "order"], 2, "TYPE/ID"),
         (["x", "--at", "soon"], 2, "--at must be"),
         (["x", "--at", "99999999999w"], 2, "--at must be"),
+        (["x", "--expire-after", "soon"], 2, "--expire-after must be"),
         (["x", "--wait", "--timeout", "long"], 2, "--timeout must be"),
         (["x", "--idempotency-key", "a\nb"], 2, "control character"),
         (["x", "--channel", "chta"], 1, 'the nearest is "chat"'),

@@ -66,7 +66,7 @@ def settings(tmp_path):
     [
         (SCRIPT, "-FCronDaemon -i -B8BITMIME -oem root", "Café\n.\nafter"),
         (SUBCOMMAND, "-FCronDaemon -oi -odi -oem -t -fhost@example.org", "Café\n.\nafter"),
-        (SCRIPT, "-t -f root -- root", "Café"),
+        (SCRIPT, "-t -f root -- root", "Café\n.\nafter"),
     ],
 )
 async def test_sendmail_as_cron_calls_it(run, execute, settings, command, options, body):
@@ -78,14 +78,24 @@ async def test_sendmail_as_cron_calls_it(run, execute, settings, command, option
     assert event["payload"] == {"from": "root (Cron Daemon)", "to": "root"}
 
 
-async def test_sendmail_needs_no_key_on_the_control_socket_and_takes_any_length(run, site, execute):
-    mail = FROM_CRON + (b"x" * 1023 + b"\n") * 9000
+@pytest.mark.parametrize("lines", [330, 9000])
+async def test_sendmail_keeps_both_ends_of_a_long_log(run, site, execute, lines):
+    mail = FROM_CRON + ("é" * 11 + "x" * 1000 + "\n").encode() * lines + b"FATAL: disk full\n"
     async with run() as daemon:
         socket = site.state_dir / "control.sock"
         assert await execute(*SCRIPT, "-i", "--socket", socket, stdin=mail) == (0, "")
-        kind, note = await latest(daemon, "type", "note")
+        kind, body, note = await latest(daemon, "type", "body", "note")
     assert kind == "local"
-    assert "the end of its text" in note
+    assert (body[:4], body.count("[…]"), body[-16:]) == ("Café", 1, "FATAL: disk full")
+    assert "the middle of its text" in note
+
+
+async def test_sendmail_keeps_piped_text_but_for_a_final_dot(run, execute, settings):
+    text = "Host: nas\nDate: today\nError: disk full\n.\n./lost+found"
+    async with run() as daemon:
+        piped, env = f"{text}\n.\n".encode(), settings(daemon.url)
+        assert await execute(*SCRIPT, "root", stdin=piped, env=env) == (0, "")
+        assert await latest(daemon, "title", "body") == ("", text)
 
 
 async def test_sendmail_ends_with_sendmails_statuses(run, execute, settings, tmp_path):

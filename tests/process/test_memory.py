@@ -20,7 +20,15 @@ def test_serving_loads_no_heavy_module_that_it_does_not_use_yet_plugins_may():
     assert (done.returncode, done.stderr) == (0, "")
     loaded = set(done.stdout.split())
     assert "structlog" in loaded
-    assert not loaded & {"rich", "pygments", "requests", "jsonschema", "markdown_it", "greenlet"}
+    assert not loaded & {
+        "rich",
+        "pygments",
+        "requests",
+        "jsonschema",
+        "markdown_it",
+        "greenlet",
+        "lxml",
+    }
 
 
 @pytest.mark.parametrize("language", ["en", "pt-BR", "zh-Hant", "ru", "ar", "he", "fi", "xx"])

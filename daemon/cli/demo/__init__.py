@@ -11,11 +11,11 @@ _INHERITED = ("TIDINGS_", "RUNTIME_DIRECTORY", "NOTIFY_SOCKET")
 
 
 def demo(run: GlobalOptions) -> None:
-    """Watch the daemon ride out an outage. Nothing leaves this machine."""
+    """Watch the daemon recover from an outage. Nothing leaves this machine."""
     import anyio
 
-    from daemon.cli.demo.scenario import perform
+    from daemon.cli.demo.scenario import run_demo
 
     for name in [name for name in os.environ if name.upper().startswith(_INHERITED)]:
         del os.environ[name]
-    raise typer.Exit(anyio.run(perform))
+    raise typer.Exit(anyio.run(run_demo))

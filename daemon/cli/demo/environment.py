@@ -16,7 +16,7 @@ from daemon.testing.push import PushStandIn
 from daemon.testing.smtp import SmtpStandIn
 from daemon.testing.telegram import TelegramStandIn
 
-READER = "you"
+RECIPIENT = "you"
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Environment:
     http: httpx.AsyncClient
 
     def arrivals(self) -> dict[str, list[str]]:
-        """The titles that each provider has taken, in order."""
+        """Return the titles that each provider has taken, in order."""
         return {
             "mail": [mail.subject for mail in self.mail.received],
             "push": [push.payload["title"] for push in self.push.received],
@@ -45,7 +45,7 @@ class Environment:
 
     async def links(self) -> dict[str, str]:
         return {
-            "Inbox": (await self.call("POST", f"/v1/recipients/{READER}/sessions"))["url"],
+            "Inbox": (await self.call("POST", f"/v1/recipients/{RECIPIENT}/sessions"))["url"],
             "Console": (await self.call("POST", "/v1/console/sessions"))["url"],
         }
 
@@ -69,7 +69,7 @@ async def demo_environment() -> AsyncIterator[Environment]:
         )
         environment = Environment(mail, push, telegram, await stack.enter_async_context(http))
         await environment.call(
-            "POST", f"/v1/recipients/{READER}/push-subscriptions", push.subscribe()
+            "POST", f"/v1/recipients/{RECIPIENT}/push-subscriptions", push.subscribe()
         )
         yield environment
 
@@ -83,7 +83,7 @@ def _config(token: str, channels: Json) -> Json:
         "keys": {"demo": {"token": token, "role": "admin"}},
         "channels": channels,
         "recipients": {
-            READER: {"name": "You", "addresses": {"mail": "you@example.org", "telegram": "1001"}}
+            RECIPIENT: {"name": "You", "addresses": {"mail": "you@example.org", "telegram": "1001"}}
         },
-        "routes": [{"types": ["*"], "to": [READER]}],
+        "routes": [{"types": ["*"], "to": [RECIPIENT]}],
     }

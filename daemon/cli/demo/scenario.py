@@ -1,5 +1,6 @@
 """The demo's scenario. Each step waits for what the stand-ins and the daemon really report."""
 
+import operator
 import signal
 import sys
 import termios
@@ -7,14 +8,15 @@ import time
 from collections.abc import AsyncIterator, Callable
 
 import anyio
+from tenacity import AsyncRetrying, RetryError, retry_if_result, stop_after_delay
 
 from daemon.cli.demo.environment import Environment, demo_environment
 from daemon.cli.demo.screen import Screen, screen
 from daemon.cli.failure import ExitStatus, Failure
 from daemon.cli.output import Json, say
 
-BEAT_SECONDS = 1.0
-PATIENCE_SECONDS = 30.0
+PAUSE_SECONDS = 1.0
+TIMEOUT_SECONDS = 30.0
 _FRAME_SECONDS = 0.1
 BEFORE = {
     "Backup finished": "412 GB in 38 minutes.",
@@ -37,67 +39,79 @@ class Scenario:
         self._sent: list[str] = []
         self._stats: Json = {}
 
-    async def play(self) -> None:
-        self._screen.narrate("1. Each event is handed in once, and arrives on three channels.")
+    async def run(self) -> None:
+        self._screen.announce("1. Each event is handed in once, and arrives on three channels.")
         await self._publish(BEFORE)
-        await self._until(lambda: self._all_at("mail", "push", "telegram"), "events did not arrive")
-
-        self._screen.narrate("2. The mail server goes down. Events keep coming.")
-        await self._environment.mail.stop()
-        await self._watch(1)
-        await self._publish(dict(list(DURING.items())[:2]))
-        await self._until(lambda: self._mail_is("open"), "the mail breaker did not open")
-
-        self._screen.narrate("3. Its breaker opens: mail waits on disk, and the others go on.")
-        await self._publish(dict(list(DURING.items())[2:]))
-        await self._until(lambda: self._all_at("push", "telegram"), "the other channels stopped")
-        await self._watch(2)
-
-        self._screen.narrate("4. The mail server is back. One probe goes, then the backlog.")
-        await self._environment.mail.start()
-        await self._until(
-            lambda: self._all_at("mail") and self._mail_is("closed"), "the backlog did not arrive"
+        await self._wait_until(
+            lambda: self._all_arrived("mail", "push", "telegram"), "events did not arrive"
         )
-        await self._watch(1)
+
+        self._screen.announce("2. The mail server goes down. Events keep coming.")
+        await self._environment.mail.stop()
+        await self._pause(1)
+        await self._publish(dict(list(DURING.items())[:2]))
+        await self._wait_until(
+            lambda: self._mail_breaker_is("open"), "the mail breaker did not open"
+        )
+
+        self._screen.announce("3. Its breaker opens: mail waits on disk, and the others go on.")
+        await self._publish(dict(list(DURING.items())[2:]))
+        await self._wait_until(
+            lambda: self._all_arrived("push", "telegram"), "the other channels stopped"
+        )
+        await self._pause(2)
+
+        self._screen.announce("4. The mail server is back. One probe goes, then the backlog.")
+        await self._environment.mail.start()
+        await self._wait_until(
+            lambda: self._all_arrived("mail") and self._mail_breaker_is("closed"),
+            "the backlog did not arrive",
+        )
+        await self._pause(1)
 
         count = len(self._sent)
-        self._screen.narrate(f"All {count} events arrived on all three channels, each once.")
-        await self._look()
+        self._screen.announce(f"All {count} events arrived on all three channels, each once.")
+        await self._refresh()
 
     async def _publish(self, events: dict[str, str]) -> None:
         for title, body in events.items():
             await self._environment.call("POST", "/v1/events", {"title": title, "body": body})
             self._sent.append(title)
-            await self._watch(1.25)
+            await self._pause(1.25)
 
-    async def _watch(self, beats: float) -> None:
-        end = time.monotonic() + beats * BEAT_SECONDS
+    async def _pause(self, pauses: float) -> None:
+        end = time.monotonic() + pauses * PAUSE_SECONDS
         while time.monotonic() < end:
-            await self._look()
+            await self._refresh()
 
-    async def _until(self, condition: Callable[[], bool], otherwise: str) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        await self._look()
-        while not condition():
-            if time.monotonic() > deadline:
-                raise Failure(f"the demo failed: {otherwise}")
-            await self._look()
+    async def _wait_until(self, condition: Callable[[], bool], otherwise: str) -> None:
+        async def check() -> bool:
+            await self._refresh()
+            return condition()
 
-    async def _look(self) -> None:
+        polling = AsyncRetrying(
+            retry=retry_if_result(operator.not_), stop=stop_after_delay(TIMEOUT_SECONDS)
+        )
+        try:
+            await polling(check)
+        except RetryError:
+            raise Failure(f"the demo failed: {otherwise}") from None
+
+    async def _refresh(self) -> None:
         await anyio.sleep(_FRAME_SECONDS)
         self._stats = (await self._environment.call("GET", "/v1/stats"))["channels"]
         self._screen.update(self._environment.arrivals(), self._stats)
 
-    def _all_at(self, *channels: str) -> bool:
+    def _all_arrived(self, *channels: str) -> bool:
         arrivals = self._environment.arrivals()
         return all(arrivals[c].count(title) == 1 for c in channels for title in self._sent)
 
-    def _mail_is(self, breaker: str) -> bool:
+    def _mail_breaker_is(self, breaker: str) -> bool:
         return bool(self._stats["mail"]["breaker"] == breaker)
 
 
-async def perform() -> int:
-    """Returns the exit status."""
+async def run_demo() -> int:
+    """Run the demo, and return its exit status."""
     status: int = ExitStatus.INTERRUPTED
     on_terminal = sys.stdout.isatty()
     say("The real daemon, with stand-ins for a mail server, a push service and Telegram.")
@@ -110,7 +124,7 @@ async def perform() -> int:
                 for name, link in (await environment.links()).items():
                     say(f"{name + ':':9}{link}")
                 with screen(on_terminal) as shown:
-                    await Scenario(environment, shown).play()
+                    await Scenario(environment, shown).run()
                 status = 0
                 if on_terminal and sys.stdin and sys.stdin.isatty():
                     await _wait_for_enter()
