@@ -5,7 +5,7 @@ from tests.support.postgres import Postgres
 from tests.support.scripted import PROVIDERS
 from tests.support.site import Site
 
-ON_BOTH_STORES = {"api", "inbox", "ops", "queue", "routing", "timing"}
+ON_BOTH_STORES = {"api", "inbox", "ops", "queue", "routing", "timing", "upgrade"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
