@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
+# More workers than cores, since tests also wait for disks and timers.
+PYTEST := pytest -n 4 --dist worksteal
 
-.PHONY: run demo test bench soak lint constraints
+.PHONY: run demo test test-all test-long test-lowest compiled bench soak lint constraints
 
 run: .venv/.run
 	$(BIN)/tidings serve $(if $(CONFIG),--config $(CONFIG))
@@ -9,9 +12,25 @@ run: .venv/.run
 demo: .venv/.run
 	$(BIN)/tidings demo
 
-test: .venv/.dev
+# The quick tests, which need no outside program.
+test: compiled
+	$(BIN)/$(PYTEST) -m 'not slow' $(ARGS)
+
+# Also browsers, PostgreSQL, peers, the soak and the slow tests of the real process.
+test-all: compiled
+	$(BIN)/$(PYTEST) $(ARGS)
+
+# The delivery state machine, with many random examples.
+test-long: compiled
+	$(BIN)/$(PYTEST) --hypothesis-profile=long tests/queue/test_states.py $(ARGS)
+
+# The quick tests, with each direct dependency at exactly its lower bound.
+test-lowest: $(LOWEST)/.done
+	$(LOWEST)/bin/$(PYTEST) -m 'not slow' $(ARGS)
+
+# Where PYTHONDONTWRITEBYTECODE is set, every process that a test starts would compile anew.
+compiled: .venv/.dev
 	$(BIN)/python -m compileall -q daemon benchmarks
-	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -39,3 +58,11 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	touch $@ .venv/.run
+
+$(LOWEST)/.done: pyproject.toml tests/test_dependencies.py
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) tests/test_dependencies.py > $(LOWEST)/bounds.txt
+	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check -r $(LOWEST)/bounds.txt \
+		-e . hypothesis playwright pytest-xdist trustme
+	$(LOWEST)/bin/python -m compileall -q daemon benchmarks
+	touch $@

@@ -1,19 +1,46 @@
-import pytest
-from hypothesis import settings
+import gc
+import shutil
 
+import pytest
+from hypothesis import HealthCheck, settings
+
+from daemon.ops.state_dir import DATABASE
+from daemon.store.sqlite import connect_writer
 from tests.support.postgres import Postgres
 from tests.support.scripted import PROVIDERS
 from tests.support.site import Site
 
 ON_BOTH_STORES = {"api", "inbox", "ops", "queue", "routing", "timing", "upgrade"}
 
+# `make test` leaves out what is marked `slow`. These rules mark most such tests.
+SLOW_FIXTURES = {"postgres", "browser"}
+SLOW_PATHS = ("tests/process/", "tests/cli/test_demo.py", "tests/compat/test_real_senders.py")
+SLOW_CALLS = {"require_program", "run_mailpit", "spawn", "DaemonProcess"}
+"""Names that, in a test's own body, mean an outside program or a real daemon process."""
+QUICK_SAMPLE = {
+    "test_a_large_audience_is_expanded_exactly_once_across_a_crash",
+    "test_a_second_daemon_on_the_same_state_is_refused",
+    "test_no_secret_reaches_a_log_a_stored_error_or_a_reply",
+    "test_serving_loads_no_heavy_module_that_it_does_not_use_yet_plugins_may",
+    "test_sighup_reloads",
+}
+"""Tests of the real process that `make test` runs all the same, on SQLite."""
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
+settings.register_profile(
+    "long",
+    derandomize=False,
+    deadline=None,
+    database=None,
+    max_examples=1000,
+    stateful_step_count=100,
+    print_blob=True,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 
 
-@pytest.fixture(scope="session")
-def anyio_backend():
-    return "asyncio", {"use_uvloop": True}
+def pytest_configure(config):
+    settings.load_profile(config.getoption("--hypothesis-profile") or "seeded")
 
 
 def pytest_generate_tests(metafunc):
@@ -21,6 +48,31 @@ def pytest_generate_tests(metafunc):
     is_about_one = metafunc.definition.get_closest_marker("sqlite_only")
     if "store" in metafunc.fixturenames and is_behavioural and not is_about_one:
         metafunc.parametrize("store", ["sqlite", "postgresql"])
+
+
+def pytest_itemcollected(item):
+    if is_slow(item):
+        item.add_marker(pytest.mark.slow)
+
+
+def is_slow(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if parameters.get("store") == "postgresql" or SLOW_FIXTURES.intersection(item.fixturenames):
+        return True
+    if item.originalname in QUICK_SAMPLE:
+        return False
+    names = item.function.__code__.co_names
+    return item.nodeid.startswith(SLOW_PATHS) or not SLOW_CALLS.isdisjoint(names)
+
+
+def pytest_collection_finish():
+    # Modules and collected tests live to the end, so the collector need not keep scanning them.
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio", {"use_uvloop": True}
 
 
 @pytest.fixture
@@ -34,10 +86,36 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """An SQLite file that has been through every migration."""
+    path = tmp_path_factory.mktemp("empty") / DATABASE
+    connect_writer(path).close()
+    return path
+
+
+class MigratedSite(Site):
+    """Starts its first in-process daemon on a copy of an empty database.
+
+    Running the migrations would take longer than most tests do. `spawn` still runs them.
+    """
+
+    def __init__(self, folder, empty_database):
+        super().__init__(folder)
+        self._empty_database = empty_database
+
+    def run(self, **tables):
+        if not self.database and not self.state_dir.exists():
+            self.state_dir.mkdir(mode=0o700)
+            shutil.copy(self._empty_database, self.state_dir)
+        return super().run(**tables)
+
+
 @pytest.fixture
 def site(tmp_path, store, request):
-    is_shared = store == "postgresql"
-    return Site(tmp_path, request.getfixturevalue("postgres").new_url() if is_shared else None)
+    if store == "postgresql":
+        return Site(tmp_path, request.getfixturevalue("postgres").new_url())
+    return MigratedSite(tmp_path, request.getfixturevalue("empty_database"))
 
 
 @pytest.fixture(autouse=True)

@@ -44,6 +44,7 @@ async def test_a_repeat_does_not_stop_the_clock(monkeypatch):
         await sink.wait_for(2)
 
 
+@pytest.mark.slow
 async def test_mail_is_measured_though_the_peers_are_missing(monkeypatch):
     monkeypatch.setattr("shutil.which", lambda name, path: None)
     postfix, alertmanager = await run(["mail"], TINY)

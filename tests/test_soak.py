@@ -1,10 +1,13 @@
 """A short soak, and proof that its ledger would notice what it is there to notice."""
 
+import pytest
+
 from benchmarks.soak.ledger import LATE_REPEATS, Arrival, Ledger, Owed
 from benchmarks.soak.run import Plan, soak
 from benchmarks.soak.scenario import ON_CALL, Event, Kind
 
 
+@pytest.mark.slow
 async def test_one_node_loses_nothing_under_every_fault(tmp_path):
     plan = Plan(events=1500, kills=3, gentle_events=1500, rate=400, minutes=4)
     result = await soak(plan, tmp_path)
@@ -14,6 +17,7 @@ async def test_one_node_loses_nothing_under_every_fault(tmp_path):
     assert result.ledger.seen.keys() >= {"debounced digests", "storm digests", "escalations"}
 
 
+@pytest.mark.slow
 async def test_three_nodes_lose_nothing_when_killed_frozen_and_without_their_database(tmp_path):
     plan = Plan(nodes=3, events=200, kills=1, gentle_events=150, rate=50, minutes=5)
     result = await soak(plan, tmp_path)

@@ -53,12 +53,14 @@ def analyze(folder, unit, *arguments):
     return subprocess.run(line, capture_output=True, text=True, timeout=60)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [DAEMON, "tidings-failure@backup.service.service"])
 def test_systemd_understands_every_line(tmp_path, unit):
     ended = analyze(tmp_path, unit, "verify", "--recursive-errors=no")
     assert (ended.returncode, ended.stderr) == (0, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [DAEMON, FAILURE])
 def test_the_exposure_is_under_two(tmp_path, unit):
     ended = analyze(tmp_path, unit, "security", "--offline=true", "--threshold=19")
@@ -139,6 +141,7 @@ async def test_the_watchdog_is_not_fed_once_a_worker_has_died(site, manager):
         assert manager.all("WATCHDOG") == []
 
 
+@pytest.mark.slow
 async def test_a_blank_credential_ends_in_the_status_that_stops_restarts(site, manager, tmp_path):
     name, default = setting(DAEMON, "SetCredential").split(":")
     (tmp_path / name).write_text(default.encode().decode("unicode_escape"))
@@ -153,6 +156,7 @@ async def test_a_blank_credential_ends_in_the_status_that_stops_restarts(site, m
     assert manager.told == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("journal", "ending"),
     [
