@@ -1,1 +1,1 @@
-"""Measures Tidings beside its peers. docs/performance.md has the method and the figures."""
+"""Measures Tidings against its peers. docs/performance.md has the method and the figures."""

@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME…] [--runs N] [--quick] [--markdown]`"""
+"""Runs the benchmarks: `python -m benchmarks [NAME…] [--runs N] [--quick] [--markdown]`"""
 
 import argparse
 import resource
@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 import uvloop
 
-from benchmarks.figures import Figure, as_markdown, machine
 from benchmarks.measurements import (
     accept,
     inboxes,
@@ -22,8 +21,9 @@ from benchmarks.measurements import (
     tables,
 )
 from benchmarks.plan import Plan, Skipped
+from benchmarks.results import Result, as_markdown, machine
 
-MEASUREMENTS: dict[str, Callable[[Plan], AsyncIterator[Figure]]] = {
+MEASUREMENTS: dict[str, Callable[[Plan], AsyncIterator[Result]]] = {
     "accept": accept.measure,
     "mail": mail.measure,
     "inboxes": inboxes.measure,
@@ -37,19 +37,19 @@ MEASUREMENTS: dict[str, Callable[[Plan], AsyncIterator[Figure]]] = {
 }
 
 
-async def run(names: Sequence[str], plan: Plan) -> list[Figure]:
-    figures = []
+async def run(names: Sequence[str], plan: Plan) -> list[Result]:
+    results = []
     for name in names:
         began = time.monotonic()
         print(name, flush=True)
         try:
-            async for figure in MEASUREMENTS[name](plan):
-                figures.append(figure)
-                print(f"  {figure}", flush=True)
+            async for result in MEASUREMENTS[name](plan):
+                results.append(result)
+                print(f"  {result}", flush=True)
         except Skipped as reason:
             print(f"  skipped: {reason}")
         print(f"  ({time.monotonic() - began:.0f} s)", flush=True)
-    return figures
+    return results
 
 
 def main() -> None:
@@ -72,9 +72,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     plan = Plan(options.runs, scale=0.1 if options.quick else 1)
     print(f"{machine()}; medians of {plan.runs}")
-    figures = uvloop.run(run(options.names or list(MEASUREMENTS), plan))
+    results = uvloop.run(run(options.names or list(MEASUREMENTS), plan))
     if options.markdown:
-        print(f"\n{as_markdown(figures)}")
+        print(f"\n{as_markdown(results)}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Publishers. They write to bare sockets, because they share the cores with what they measure."""
+"""Load generators. They use raw sockets, because they share the cores with the server."""
 
 import asyncio
 import json
@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, closing
 
 import anyio
 
-from benchmarks.programs import PATIENCE
+from benchmarks.programs import TIMEOUT_SECONDS
 
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
@@ -27,12 +27,12 @@ def http_request(
 @asynccontextmanager
 async def connected(port: int) -> AsyncIterator[Connection]:
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    with closing(writer), anyio.fail_after(PATIENCE):
+    with closing(writer), anyio.fail_after(TIMEOUT_SECONDS):
         yield reader, writer
 
 
 async def send_requests(port: int, requests: Iterable[bytes], connections: int) -> list[bytes]:
-    """The replies' bodies, in the requests' order. Each connection has one request under way."""
+    """Send the requests, one at a time on each connection; return the bodies in order."""
     waiting, replies = enumerate(requests), {}
 
     async def publisher() -> None:
@@ -52,13 +52,13 @@ async def send_requests(port: int, requests: Iterable[bytes], connections: int) 
 
 
 async def send_mails(port: int, mails: Iterable[tuple[str, str]], connections: int) -> None:
-    """Each is an address and the content. The envelope is pipelined."""
+    """Send each pair of address and content by SMTP, with the envelope pipelined."""
     waiting = iter(mails)
 
     async def publisher() -> None:
         async with connected(port) as (reader, writer):
 
-            async def say(text: str, *codes: bytes) -> None:
+            async def exchange(text: str, *codes: bytes) -> None:
                 writer.write(text.encode())
                 for code in codes:
                     while (line := await reader.readline())[3:4] == b"-":
@@ -66,12 +66,12 @@ async def send_mails(port: int, mails: Iterable[tuple[str, str]], connections: i
                     if not line.startswith(code):
                         raise RuntimeError(f"refused: {line.decode()}")
 
-            await say("", b"220")
-            await say("EHLO example.org\r\n", b"250")
+            await exchange("", b"220")
+            await exchange("EHLO example.org\r\n", b"250")
             for address, content in waiting:
                 envelope = f"MAIL FROM:<bench@example.org>\r\nRCPT TO:<{address}>\r\nDATA\r\n"
-                await say(envelope, b"250", b"250", b"354")
-                await say(f"{content}\r\n.\r\n", b"250")
+                await exchange(envelope, b"250", b"250", b"354")
+                await exchange(f"{content}\r\n.\r\n", b"250")
 
     async with anyio.create_task_group() as tasks:
         for _ in range(connections):

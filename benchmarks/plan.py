@@ -1,4 +1,4 @@
-"""How much work a run does, and how contenders take turns at it."""
+"""The size and number of runs, and the interleaving of the candidates that are compared."""
 
 from collections.abc import Awaitable, Callable
 from statistics import median
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Skipped(Exception):
-    """This machine lacks something. The message says what."""
+    """Raised when a program or privilege is missing. The message says which."""
 
 
 class Sample(NamedTuple):
@@ -15,7 +15,7 @@ class Sample(NamedTuple):
     """The server's processor seconds for each message, which other load hardly moves."""
 
 
-Contender = Callable[[], Awaitable[Sample]]
+Candidate = Callable[[], Awaitable[Sample]]
 
 
 class Plan(NamedTuple):
@@ -25,17 +25,17 @@ class Plan(NamedTuple):
     def size(self, full: int) -> int:
         return max(1, round(full * self.scale))
 
-    async def in_turn(self, *contenders: Contender) -> list[Sample | Skipped]:
-        """Each one's medians. They alternate, so that a busy spell falls on all alike."""
-        samples: dict[Contender, list[Sample]] = {contender: [] for contender in contenders}
-        skipped: dict[Contender, Skipped] = {}
+    async def run_interleaved(self, *candidates: Candidate) -> list[Sample | Skipped]:
+        """Return each candidate's medians. They alternate, so other load affects all alike."""
+        samples: dict[Candidate, list[Sample]] = {candidate: [] for candidate in candidates}
+        skipped: dict[Candidate, Skipped] = {}
         for _ in range(self.runs):
-            for contender in contenders:
+            for candidate in candidates:
                 try:
-                    samples[contender].append(await contender())
+                    samples[candidate].append(await candidate())
                 except Skipped as reason:
-                    skipped[contender] = reason
+                    skipped[candidate] = reason
         return [
-            skipped.get(contender) or Sample(*map(median, zip(*taken, strict=True)))
-            for contender, taken in samples.items()
+            skipped.get(candidate) or Sample(*map(median, zip(*taken, strict=True)))
+            for candidate, taken in samples.items()
         ]

@@ -14,12 +14,12 @@ import anyio
 
 from benchmarks.plan import Sample, Skipped
 
-PATIENCE = 300.0
+TIMEOUT_SECONDS = 300.0
 """The longest wait for anything, in seconds."""
 
 
 def find(*names: str) -> str:
-    """The first of a program's names that is installed."""
+    """Return the path of the first of `names` that is installed, or raise `Skipped`."""
     search = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
     for name in names:
         if path := shutil.which(name, path=search):
@@ -28,7 +28,7 @@ def find(*names: str) -> str:
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
+def temporary_folder() -> Iterator[Path]:
     with TemporaryDirectory(prefix="tidings-bench-") as folder:
         yield Path(folder)
 
@@ -46,16 +46,16 @@ async def output_of(*command: str | Path) -> str:
 
 
 async def until(check: Callable[[], Awaitable[object]]) -> None:
-    """Looks less often as time passes, so that looking is a small part of a long wait."""
+    """Poll until `check` is true, backing off so that polling costs little in a long wait."""
     began = time.monotonic()
-    with anyio.fail_after(PATIENCE):
+    with anyio.fail_after(TIMEOUT_SECONDS):
         while not await check():  # noqa: ASYNC110 (another process cannot set an event)
             await anyio.sleep(0.002 + (time.monotonic() - began) / 50)
 
 
 @asynccontextmanager
 async def serving(folder: Path, port: int, *command: str | Path) -> AsyncIterator[int]:
-    """Runs the command, and gives its process id once it listens."""
+    """Run the command, and yield its process id once it listens."""
     log = folder / "output.log"
     with log.open("wb") as output:
         process = await asyncio.create_subprocess_exec(
@@ -78,7 +78,7 @@ async def serving(folder: Path, port: int, *command: str | Path) -> AsyncIterato
 
 
 def cpu_seconds(pid: int) -> float:
-    """With that of its children, living or not."""
+    """Return the CPU time of a process and its children, running or exited."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     own = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
@@ -86,7 +86,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def megabytes(pid: int) -> float:
-    """Its resident memory, in units of 2**20 bytes."""
+    """Return the process's resident memory, in units of 2**20 bytes."""
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
 
@@ -98,11 +98,11 @@ class Stopwatch:
         self._began = time.perf_counter()
 
     def rate(self, messages: int) -> Sample:
-        """Messages a second."""
+        """Return messages a second, and the CPU time for each."""
         return Sample(messages / (time.perf_counter() - self._began), self._cpu() / messages)
 
     def milliseconds(self, messages: int) -> Sample:
-        """For all of them."""
+        """Return the elapsed time for all messages, and the CPU time for each."""
         return Sample(1000 * (time.perf_counter() - self._began), self._cpu() / messages)
 
     def _cpu(self) -> float:

@@ -1,4 +1,4 @@
-"""Servers that take everything and count it. The stand-ins check more, and would be the limit."""
+"""SMTP and HTTP servers that only count. `daemon.testing`'s would be the bottleneck."""
 
 import asyncio
 import re
@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 
 import anyio
 
-from benchmarks.programs import PATIENCE
+from benchmarks.programs import TIMEOUT_SECONDS
 
 _SUBJECT = re.compile(rb"^Subject: *(.*)\r", re.MULTILINE)
 _RECIPIENT = re.compile(rb"<(.*)>")
@@ -29,13 +29,13 @@ class Sink:
     def __init__(self, delay: float) -> None:
         self.port = 0
         self.delay = delay
-        """How long it takes over each message."""
+        """Seconds before it answers each mail."""
         self.arrivals: dict[Arrival, int] = {}
-        """Each with how many came before it. A repeat does not count."""
+        """Each arrival's position in the order of arrival. Duplicates are ignored."""
         self.open: set[asyncio.Transport] = set()
         self._wanted, self._enough = 0, asyncio.Event()
 
-    def take(self, arrival: Arrival) -> None:
+    def record(self, arrival: Arrival) -> None:
         self.arrivals.setdefault(arrival, len(self.arrivals))
         if len(self.arrivals) >= self._wanted:
             self._enough.set()
@@ -43,7 +43,7 @@ class Sink:
     async def wait_for(self, count: int) -> None:
         self._wanted, self._enough = count, asyncio.Event()
         if len(self.arrivals) < count:
-            with anyio.move_on_after(PATIENCE):
+            with anyio.move_on_after(TIMEOUT_SECONDS):
                 await self._enough.wait()
         if len(self.arrivals) < count:
             raise RuntimeError(f"only {len(self.arrivals):,} of {count:,} arrived")
@@ -79,19 +79,19 @@ class Smtp(_Session):
         replies = b""
         while (end := b"\r\n.\r\n" if self._in_data else b"\r\n") in self._unread:
             piece, _, self._unread = self._unread.partition(end)
-            replies += self._take_mail(piece) if self._in_data else self._obey(piece)
+            replies += self._record_mail(piece) if self._in_data else self._handle_command(piece)
         self._reply(replies)
 
-    def _obey(self, command: bytes) -> bytes:
+    def _handle_command(self, command: bytes) -> bytes:
         verb = command[:4].upper()
         self._in_data = verb == b"DATA"
         if verb == b"RCPT" and (recipient := _RECIPIENT.search(command)):
             self._recipient = recipient[1]
         return _SMTP_REPLIES.get(verb, b"250 ok\r\n")
 
-    def _take_mail(self, content: bytes) -> bytes:
+    def _record_mail(self, content: bytes) -> bytes:
         self._in_data, subject = False, _SUBJECT.search(content)
-        self._sink.take(Arrival(self._recipient, subject[1] if subject else b""))
+        self._sink.record(Arrival(self._recipient, subject[1] if subject else b""))
         if not self._sink.delay:
             return b"250 ok\r\n"
         asyncio.get_running_loop().call_later(self._sink.delay, self._reply, b"250 ok\r\n")
@@ -104,7 +104,7 @@ class Http(_Session):
         head, ended, body = self._unread.partition(b"\r\n\r\n")
         if ended and (length := _LENGTH.search(head)) and len(body) >= int(length[1]):
             self._unread = b""
-            self._sink.take(Arrival(head.split(maxsplit=2)[1]))
+            self._sink.record(Arrival(head.split(maxsplit=2)[1]))
             self._reply(b"HTTP/1.1 201 Created\r\nContent-Length: 0\r\n\r\n")
 
 

@@ -1,4 +1,4 @@
-"""The real `tidings serve`, with every setting at its default unless a work names it."""
+"""Runs the real `tidings serve`, with default settings unless a workload changes them."""
 
 import json
 import sqlite3
@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.clients import http_request, send_requests
-from benchmarks.notes import PUBLISHERS, SENDER, Note, address_of, person
+from benchmarks.messages import PUBLISHERS, SENDER, Message, address_of, person
 from benchmarks.plan import Sample
-from benchmarks.programs import Stopwatch, scratch, until
+from benchmarks.programs import Stopwatch, temporary_folder, until
 from benchmarks.sinks import Sink
 from daemon.ops.state_dir import DATABASE
 from daemon.testing.process import DaemonProcess, write_config
@@ -24,8 +24,13 @@ def request(method: str, path: str, body: object = None, token: str = TOKEN) -> 
     return http_request(method, path, body, {"Authorization": f"Bearer {token}"})
 
 
-def event_of(note: Note, *channels: str, to: str = "") -> dict[str, Any]:
-    return {"title": note.title, "body": note.body, "to": to or note.person, "channels": channels}
+def event_of(message: Message, *channels: str, to: str = "") -> dict[str, Any]:
+    return {
+        "title": message.title,
+        "body": message.body,
+        "to": to or message.person,
+        "channels": channels,
+    }
 
 
 def mail_channel(sink: Sink, **settings: object) -> dict[str, object]:
@@ -55,7 +60,7 @@ class Tidings:
         await self.call("POST", "/v1/events", event)
 
     async def add_people(self, count: int) -> list[str]:
-        """Each has a mail address and is in `EVERYONE`."""
+        """Create people with mail addresses in the group `EVERYONE`, and return their ids."""
         names = [person(number) for number in range(count)]
         for start in range(0, count, _PEOPLE_A_REQUEST):
             people = [
@@ -67,7 +72,7 @@ class Tidings:
         return names
 
     def count(self, channel: str, status: str) -> int:
-        """Of committed deliveries. Asking the daemon would take from the time that is measured."""
+        """Count committed deliveries. It reads the file, so as not to load the daemon."""
         query = "SELECT total FROM delivery_counts WHERE channel = ? AND status = ?"
         return sum(total for (total,) in self._database.execute(query, (channel, status)))
 
@@ -77,23 +82,25 @@ class Tidings:
 
         await until(is_reached)
 
-    async def relay(self, notes: Sequence[Note], sink: Sink) -> Sample:
-        """Mails a second over the channel `mail`, until the last has arrived and is recorded."""
-        requests = [request("POST", "/v1/events", event_of(note, "mail")) for note in notes]
+    async def relay(self, messages: Sequence[Message], sink: Sink) -> Sample:
+        """Send the messages over `mail`; return the rate until the last one is recorded."""
+        requests = [
+            request("POST", "/v1/events", event_of(message, "mail")) for message in messages
+        ]
         sent_before = self.count("mail", "sent")
         sink.arrivals.clear()
         watch = Stopwatch(self.pid)
         await send_requests(self.port, requests, PUBLISHERS)
-        await sink.wait_for(len(notes))
-        await self.wait_for("mail", "sent", sent_before + len(notes))
-        return watch.rate(len(notes))
+        await sink.wait_for(len(messages))
+        await self.wait_for("mail", "sent", sent_before + len(messages))
+        return watch.rate(len(messages))
 
 
 @asynccontextmanager
 async def tidings(folder: Path | None = None, **channels: object) -> AsyncIterator[Tidings]:
-    """On the state in `folder`, else on a new one."""
+    """Run a daemon on the state in `folder`, or in a temporary one."""
     with ExitStack() as stack:
-        path = (folder or stack.enter_context(scratch())) / "tidings.toml"
+        path = (folder or stack.enter_context(temporary_folder())) / "tidings.toml"
         server = {"listen": "127.0.0.1:0", "state_dir": ".", "shutdown_timeout": "0"}
         keys = {"bench": {"token": TOKEN, "role": "admin"}}
         write_config(path, {"server": server, "keys": keys, "channels": channels})

@@ -1,1 +1,1 @@
-"""One module for each piece of work that has a target."""
+"""One module for each workload that has a target."""

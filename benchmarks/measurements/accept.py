@@ -1,14 +1,14 @@
-"""Events accepted a second, each synced to disk and written to an inbox."""
+"""Measures events accepted a second, each synced to disk and written to an inbox."""
 
 import json
 import re
 from collections.abc import AsyncIterator
 
-from benchmarks.figures import Figure, at_least, compared
-from benchmarks.notes import PEOPLE, notes
+from benchmarks.messages import PEOPLE, messages
 from benchmarks.peers.ntfy import ntfy
 from benchmarks.plan import Plan, Sample
-from benchmarks.programs import cpu_seconds, find, output_of, scratch
+from benchmarks.programs import cpu_seconds, find, output_of, temporary_folder
+from benchmarks.results import Result, at_least, compared
 from benchmarks.tidings import TOKEN, event_of, tidings
 
 _CONNECTIONS = 64
@@ -24,12 +24,12 @@ end
 """
 
 
-async def measure(plan: Plan) -> AsyncIterator[Figure]:
+async def measure(plan: Plan) -> AsyncIterator[Result]:
     wrk, seconds = find("wrk"), plan.size(5)
 
     async def load(pid: int, url: str, bodies: list[object], *options: str) -> tuple[Sample, int]:
         cpu_before = cpu_seconds(pid)
-        with scratch() as folder:
+        with temporary_folder() as folder:
             script = folder / "publish.lua"
             script.write_text(_SCRIPT % ", ".join(f"[==[{json.dumps(b)}]==]" for b in bodies))
             limits = ("-t1", f"-c{_CONNECTIONS}", f"-d{seconds}s", "--timeout=60s")
@@ -46,7 +46,7 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
             sample, accepted = await load(
                 daemon.pid,
                 f"http://127.0.0.1:{daemon.port}/v1/events",
-                [event_of(note, "inbox") for note in notes(PEOPLE)],
+                [event_of(message, "inbox") for message in messages(PEOPLE)],
                 f"--header=Authorization: Bearer {TOKEN}",
             )
             _check_stored(daemon.count("inbox", "sent"), accepted)
@@ -57,14 +57,17 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
             sample, accepted = await load(
                 peer.pid,
                 f"http://127.0.0.1:{peer.port}/",
-                [{"topic": n.person, "title": n.title, "message": n.body} for n in notes(PEOPLE)],
+                [
+                    {"topic": n.person, "title": n.title, "message": n.body}
+                    for n in messages(PEOPLE)
+                ],
             )
             _check_stored(peer.stored(), accepted)
             return sample
 
-    own, other = await plan.in_turn(ours, theirs)
-    work = f"Accepted into an inbox, {_CONNECTIONS} connections"
-    yield compared(work, "/s", own, "ntfy", other, at_least(2.5))
+    own, other = await plan.run_interleaved(ours, theirs)
+    workload = f"Accepted into an inbox, {_CONNECTIONS} connections"
+    yield compared(workload, "/s", own, "ntfy", other, at_least(2.5))
 
 
 def _check_stored(stored: int, accepted: int) -> None:

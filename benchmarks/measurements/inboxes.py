@@ -1,4 +1,4 @@
-"""One event to many inboxes, beside SQLite alone storing the same rows."""
+"""Times one event to many inboxes, against SQLite alone storing the same rows."""
 
 import os
 import sqlite3
@@ -6,10 +6,10 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import closing
 
-from benchmarks.figures import Figure, at_most, compared
-from benchmarks.notes import note, person
+from benchmarks.messages import message, person
 from benchmarks.plan import Plan, Sample
-from benchmarks.programs import Stopwatch, scratch
+from benchmarks.programs import Stopwatch, temporary_folder
+from benchmarks.results import Result, at_most, compared
 from benchmarks.tidings import EVERYONE, event_of, tidings
 from daemon.store.schema import migrate, migration_scripts
 
@@ -24,21 +24,21 @@ _ROWS = (
 )
 
 
-async def measure(plan: Plan) -> AsyncIterator[Figure]:
+async def measure(plan: Plan) -> AsyncIterator[Result]:
     people = plan.size(10_000)
 
     async def ours() -> Sample:
         async with tidings() as daemon:
             await daemon.add_people(people)
             watch = Stopwatch(daemon.pid)
-            await daemon.publish(event_of(note(0), "inbox", to=EVERYONE))
+            await daemon.publish(event_of(message(0), "inbox", to=EVERYONE))
             await daemon.wait_for("inbox", "sent", people)
             return watch.milliseconds(people)
 
     async def bare() -> Sample:
-        """Each person's inbox row and record of delivery, in our schema, with one synced commit."""
+        """Time inserting each person's inbox row and delivery, in one synced commit."""
         rows = [(number, person(number), time.time()) for number in range(people)]
-        with scratch() as folder, closing(sqlite3.connect(folder / "bare.db")) as database:
+        with temporary_folder() as folder, closing(sqlite3.connect(folder / "bare.db")) as database:
             database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
             migrate(database, migration_scripts())
             watch = Stopwatch(os.getpid())
@@ -47,6 +47,6 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
                     database.executemany(statement, rows)
             return watch.milliseconds(people)
 
-    own, other = await plan.in_turn(ours, bare)
-    work = f"One event to {people:,} inboxes"
-    yield compared(work, " ms", own, "bare inserts", other, at_most(3))
+    own, other = await plan.run_interleaved(ours, bare)
+    workload = f"One event to {people:,} inboxes"
+    yield compared(workload, " ms", own, "bare inserts", other, at_most(3))

@@ -1,14 +1,14 @@
-"""What the daemon takes at rest with email, Web Push and Telegram, and then under a backlog."""
+"""Measures memory and CPU when idle with three channels, then memory under a backlog."""
 
 from collections.abc import AsyncIterator
 
 import anyio
 
-from benchmarks.figures import Figure, absolute, at_most
 from benchmarks.measurements.push import subscription
-from benchmarks.notes import note, person
+from benchmarks.messages import message, person
 from benchmarks.plan import Plan
 from benchmarks.programs import cpu_seconds, megabytes
+from benchmarks.results import Result, absolute, at_most
 from benchmarks.sinks import Http, Smtp, sink_for
 from benchmarks.tidings import EVERYONE, event_of, mail_channel, push_channel, tidings
 from daemon.testing.telegram import TelegramStandIn
@@ -16,7 +16,7 @@ from daemon.testing.telegram import TelegramStandIn
 _BROADCASTS = 20
 
 
-async def measure(plan: Plan) -> AsyncIterator[Figure]:
+async def measure(plan: Plan) -> AsyncIterator[Result]:
     people, idle_seconds = plan.size(50_000), 10 * plan.scale
     async with (
         sink_for(Smtp) as mails,
@@ -28,9 +28,9 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
     ):
         # Each channel sends once first, so that all it needs has been loaded.
         path = f"/v1/recipients/{person(0)}"
-        await daemon.call("PUT", path, {"addresses": {"email": note(0).address, "tg": "1001"}})
+        await daemon.call("PUT", path, {"addresses": {"email": message(0).address, "tg": "1001"}})
         await daemon.call("POST", f"{path}/push-subscriptions", subscription(pushes.port))
-        await daemon.publish(event_of(note(0), "mail", "push", "tg", "inbox"))
+        await daemon.publish(event_of(message(0), "mail", "push", "tg", "inbox"))
         for channel in ("mail", "push", "tg"):
             await daemon.wait_for(channel, "sent", 1)
 
@@ -45,9 +45,9 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
         await daemon.add_people(people)
         await daemon.call("POST", "/v1/channels/mail/pause")
         for number in range(_BROADCASTS):
-            await daemon.publish(event_of(note(number), "mail", to=EVERYONE))
+            await daemon.publish(event_of(message(number), "mail", to=EVERYONE))
         await daemon.wait_for("mail", "queued", people * _BROADCASTS)
         await daemon.call("POST", "/v1/channels/mail/resume")
         await mails.wait_for(plan.size(2000))
-        work = f"More memory while sending, {people * _BROADCASTS:,} queued"
-        yield absolute(work, " MB", megabytes(daemon.pid) - idle, at_most(25))
+        workload = f"More memory while sending, {people * _BROADCASTS:,} queued"
+        yield absolute(workload, " MB", megabytes(daemon.pid) - idle, at_most(25))

@@ -1,4 +1,4 @@
-"""One event to many push subscriptions, beside a loop that only encrypts and posts."""
+"""Times one event to many push subscriptions, against a loop that only encrypts and posts."""
 
 import asyncio
 import json
@@ -15,10 +15,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from pywebpush import WebPusher
 
-from benchmarks.figures import Figure, at_most, compared
-from benchmarks.notes import note
+from benchmarks.messages import message
 from benchmarks.plan import Plan, Sample
 from benchmarks.programs import Stopwatch
+from benchmarks.results import Result, at_most, compared
 from benchmarks.sinks import Http, sink_for
 from benchmarks.tidings import EVERYONE, event_of, push_channel, request, tidings
 from daemon.channels.webpush.subscription import to_base64url
@@ -27,7 +27,7 @@ from daemon.config.channel import DeviceChannelSettings
 Subscription = dict[str, Any]
 
 
-async def measure(plan: Plan) -> AsyncIterator[Figure]:
+async def measure(plan: Plan) -> AsyncIterator[Result]:
     count = plan.size(10_000)
     async with sink_for(Http) as sink, tidings(push=push_channel(sink)) as daemon:
         subscriptions = [subscription(sink.port) for _ in range(count)]
@@ -40,7 +40,7 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
             sink.arrivals.clear()
             sent_before = daemon.count("push", "sent")
             watch = Stopwatch(daemon.pid)
-            await daemon.publish(event_of(note(0), "push", to=EVERYONE))
+            await daemon.publish(event_of(message(0), "push", to=EVERYONE))
             await sink.wait_for(count)
             await daemon.wait_for("push", "sent", sent_before + count)
             return watch.milliseconds(count)
@@ -53,9 +53,9 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
             await sink.wait_for(count)
             return sample
 
-        own, other = await plan.in_turn(ours, bare)
-    work = f"One event to {count:,} push subscriptions"
-    yield compared(work, " ms", own, "bare encryption and POST", other, at_most(1.5))
+        own, other = await plan.run_interleaved(ours, bare)
+    workload = f"One event to {count:,} push subscriptions"
+    yield compared(workload, " ms", own, "bare encryption and POST", other, at_most(1.5))
 
 
 def subscription(port: int) -> Subscription:
@@ -68,8 +68,8 @@ def subscription(port: int) -> Subscription:
 
 
 def _bare(subscriptions: list[Subscription]) -> Sample:
-    """pywebpush and aiohttp, as many at a time as the channel sends."""
-    waiting, payload = iter(subscriptions), json.dumps(note(0)._asdict()).encode()
+    """Time pywebpush and aiohttp alone, at the channel's default concurrency."""
+    waiting, payload = iter(subscriptions), json.dumps(message(0)._asdict()).encode()
     headers = {
         "Authorization": f"vapid t={secrets.token_urlsafe(170)}, k={secrets.token_urlsafe(65)}",
         "Content-Encoding": "aes128gcm",

@@ -1,4 +1,4 @@
-"""Everyday requests on a large database, beside the same on one a hundredth of its size."""
+"""Times common requests on a large database, against one a hundredth of its size."""
 
 import sqlite3
 from collections.abc import AsyncIterator
@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.clients import send_requests
-from benchmarks.figures import Figure, at_most, compared
-from benchmarks.notes import PEOPLE, PUBLISHERS, note, notes, person
+from benchmarks.messages import PEOPLE, PUBLISHERS, message, messages, person
 from benchmarks.plan import Plan, Sample
-from benchmarks.programs import Stopwatch, scratch
+from benchmarks.programs import Stopwatch, temporary_folder
+from benchmarks.results import Result, at_most, compared
 from benchmarks.sinks import Sink, Smtp, sink_for
 from benchmarks.tidings import Tidings, event_of, mail_channel, request, tidings
 from daemon.ops.state_dir import DATABASE
@@ -32,13 +32,13 @@ _COPIES = {
 }
 
 
-class _Site(NamedTuple):
+class _Installation(NamedTuple):
     daemon: Tidings
     sink: Sink
     people: int
 
 
-async def measure(plan: Plan) -> AsyncIterator[Figure]:
+async def measure(plan: Plan) -> AsyncIterator[Result]:
     many, few = plan.size(1_000_000), plan.size(10_000)
     steps = (
         ("Accept", _accept, 1000),
@@ -46,33 +46,39 @@ async def measure(plan: Plan) -> AsyncIterator[Figure]:
         ("Inbox page", partial(_read, "inbox"), 200),
         ("Unread count", partial(_read, "inbox/count"), 500),
     )
-    for people, holders in ((PEOPLE, f"{PEOPLE} people"), (1, "one person")):
-        async with _site(many, people) as large, _site(few, people) as small:
+    for people, owners in ((PEOPLE, f"{PEOPLE} people"), (1, "one person")):
+        async with _installation(many, people) as large, _installation(few, people) as small:
             for name, step, count in steps:
-                own, other = await plan.in_turn(
+                own, other = await plan.run_interleaved(
                     partial(step, large, plan.size(count)), partial(step, small, plan.size(count))
                 )
-                work = f"{name}, {many:,} rows of {holders}"
-                yield compared(work, " µs", own, f"at {few:,}", other, at_most(1.5))
+                workload = f"{name}, {many:,} rows of {owners}"
+                yield compared(workload, " µs", own, f"at {few:,}", other, at_most(1.5))
 
 
-async def _accept(site: _Site, count: int) -> Sample:
-    events = [event_of(note, "inbox", "mail") for note in notes(count, site.people)]
-    return await _timed(site, [request("POST", "/v1/events", e) for e in events], PUBLISHERS)
+async def _accept(installation: _Installation, count: int) -> Sample:
+    events = [
+        event_of(message, "inbox", "mail") for message in messages(count, installation.people)
+    ]
+    return await _timed(
+        installation, [request("POST", "/v1/events", e) for e in events], PUBLISHERS
+    )
 
 
-async def _read(path: str, site: _Site, count: int) -> Sample:
-    return await _timed(site, [request("GET", f"/v1/recipients/{person(0)}/{path}")] * count, 1)
+async def _read(path: str, installation: _Installation, count: int) -> Sample:
+    return await _timed(
+        installation, [request("GET", f"/v1/recipients/{person(0)}/{path}")] * count, 1
+    )
 
 
-async def _timed(site: _Site, requests: list[bytes], connections: int) -> Sample:
-    watch = Stopwatch(site.daemon.pid)
-    await send_requests(site.daemon.port, requests, connections)
+async def _timed(installation: _Installation, requests: list[bytes], connections: int) -> Sample:
+    watch = Stopwatch(installation.daemon.pid)
+    await send_requests(installation.daemon.port, requests, connections)
     return _microseconds_each(watch.rate(len(requests)))
 
 
-async def _claim(site: _Site, count: int) -> Sample:
-    daemon = site.daemon
+async def _claim(installation: _Installation, count: int) -> Sample:
+    daemon = installation.daemon
     sent_before = daemon.count("mail", "sent")
     watch = Stopwatch(daemon.pid)
     await daemon.call("POST", "/v1/channels/mail/resume")
@@ -86,21 +92,21 @@ def _microseconds_each(rate: Sample) -> Sample:
 
 
 @asynccontextmanager
-async def _site(rows: int, people: int) -> AsyncIterator[_Site]:
-    """It has so many events, each with an unread inbox row and a mail in a paused queue."""
-    with scratch() as folder:
+async def _installation(rows: int, people: int) -> AsyncIterator[_Installation]:
+    """Run a daemon with `rows` events, each with an unread inbox row and a paused mail."""
+    with temporary_folder() as folder:
         async with sink_for(Smtp) as sink:
             mail = mail_channel(sink, queue_limit=10_000_000)
             async with tidings(folder, mail=mail) as daemon:
                 await daemon.add_people(people)
                 await daemon.call("POST", "/v1/channels/mail/pause")
-                await daemon.publish(event_of(note(0), "inbox", "mail"))
+                await daemon.publish(event_of(message(0), "inbox", "mail"))
             _copy_the_event(folder / DATABASE, rows - 1, people)
             async with tidings(folder, mail=mail) as daemon:
                 found = daemon.count("mail", "queued"), daemon.count("inbox", "sent")
                 if found != (rows, rows):
                     raise RuntimeError(f"{found} are queued and stored, not {rows:,}")
-                yield _Site(daemon, sink, people)
+                yield _Installation(daemon, sink, people)
 
 
 def _copy_the_event(path: Path, copies: int, people: int) -> None:

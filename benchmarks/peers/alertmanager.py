@@ -1,19 +1,19 @@
-"""Alertmanager as a mail relay: each alert is its own group, and leaves at once."""
+"""Runs Alertmanager as a mail relay: each alert is its own group, and leaves at once."""
 
 import json
 from collections.abc import Sequence
 
 from benchmarks.clients import http_request, send_requests
-from benchmarks.notes import PUBLISHERS, SENDER, Note
+from benchmarks.messages import PUBLISHERS, SENDER, Message
 from benchmarks.plan import Sample
-from benchmarks.programs import Stopwatch, find, free_port, scratch, serving
+from benchmarks.programs import Stopwatch, find, free_port, serving, temporary_folder
 from benchmarks.sinks import Smtp, sink_for
 
 
-async def relay(notes: Sequence[Note]) -> Sample:
+async def relay(messages: Sequence[Message]) -> Sample:
     program, port = find("prometheus-alertmanager", "alertmanager"), free_port()
-    requests = [http_request("POST", "/api/v2/alerts", [_alert(note)]) for note in notes]
-    with scratch() as folder:
+    requests = [http_request("POST", "/api/v2/alerts", [_alert(message)]) for message in messages]
+    with temporary_folder() as folder:
         async with sink_for(Smtp) as sink:
             (folder / "config.yml").write_text(json.dumps(_config(sink.port)))
             options = [
@@ -25,13 +25,13 @@ async def relay(notes: Sequence[Note]) -> Sample:
             async with serving(folder, port, program, *options) as pid:
                 watch = Stopwatch(pid)
                 await send_requests(port, requests, PUBLISHERS)
-                await sink.wait_for(len(notes))
-                return watch.rate(len(notes))
+                await sink.wait_for(len(messages))
+                return watch.rate(len(messages))
 
 
-def _alert(note: Note) -> dict[str, object]:
-    labels = {"alertname": note.title, "address": note.address}
-    return {"labels": labels, "annotations": {"body": note.body}}
+def _alert(message: Message) -> dict[str, object]:
+    labels = {"alertname": message.title, "address": message.address}
+    return {"labels": labels, "annotations": {"body": message.body}}
 
 
 def _config(smtp_port: int) -> dict[str, object]:

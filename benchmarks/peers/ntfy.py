@@ -1,4 +1,4 @@
-"""ntfy, made as durable as Tidings: WAL, and a sync for every commit."""
+"""Runs ntfy, configured to be as durable as Tidings: WAL, and a sync for every commit."""
 
 import json
 import sqlite3
@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.programs import find, free_port, scratch, serving
+from benchmarks.programs import find, free_port, serving, temporary_folder
 
 
 class Ntfy(NamedTuple):
@@ -23,7 +23,7 @@ class Ntfy(NamedTuple):
 @asynccontextmanager
 async def ntfy() -> AsyncIterator[Ntfy]:
     program, port = find("ntfy"), free_port()
-    with scratch() as folder:
+    with temporary_folder() as folder:
         database, config = folder / "cache.db", folder / "server.yml"
         settings = {
             "listen-http": f"127.0.0.1:{port}",

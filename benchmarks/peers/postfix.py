@@ -1,4 +1,4 @@
-"""A Postfix instance of its own, which relays everything to the sink. It takes SMTP, not HTTP."""
+"""Runs a private Postfix that relays everything to the sink. It takes SMTP, not HTTP."""
 
 import os
 from collections.abc import Sequence
@@ -7,9 +7,17 @@ from email.policy import SMTP
 from pathlib import Path
 
 from benchmarks.clients import send_mails
-from benchmarks.notes import PUBLISHERS, SENDER, Note
+from benchmarks.messages import PUBLISHERS, SENDER, Message
 from benchmarks.plan import Sample, Skipped
-from benchmarks.programs import Stopwatch, find, free_port, output_of, scratch, serving, until
+from benchmarks.programs import (
+    Stopwatch,
+    find,
+    free_port,
+    output_of,
+    serving,
+    temporary_folder,
+    until,
+)
 from benchmarks.sinks import Smtp, sink_for
 
 _MAIN = """\
@@ -44,12 +52,12 @@ scache  unix - - n -   1 scache
 """
 
 
-async def relay(notes: Sequence[Note]) -> Sample:
+async def relay(messages: Sequence[Message]) -> Sample:
     postfix, port = find("postfix"), free_port()
     if os.geteuid():
         raise Skipped("only root can start it")
-    mails = [(note.address, _mail(note)) for note in notes]
-    with scratch() as folder:
+    mails = [(message.address, _mail(message)) for message in messages]
+    with temporary_folder() as folder:
         async with sink_for(Smtp) as sink:
             config = _configure(folder, port, sink.port)
             await output_of(postfix, "-c", config, "check")  # It makes the queue's folders.
@@ -61,9 +69,9 @@ async def relay(notes: Sequence[Note]) -> Sample:
 
                 watch = Stopwatch(pid)
                 await send_mails(port, mails, PUBLISHERS)
-                await sink.wait_for(len(notes))
+                await sink.wait_for(len(messages))
                 await until(queue_is_empty)
-                return watch.rate(len(notes))
+                return watch.rate(len(messages))
 
 
 def _configure(folder: Path, port: int, sink_port: int) -> Path:
@@ -76,9 +84,9 @@ def _configure(folder: Path, port: int, sink_port: int) -> Path:
     return config
 
 
-def _mail(note: Note) -> str:
+def _mail(message: Message) -> str:
     mail = EmailMessage(SMTP)
-    mail["From"], mail["To"], mail["Subject"] = SENDER, note.address, note.title
-    mail.set_content(note.body)
-    mail.add_alternative(f"<h1>{note.title}</h1><p>{note.body}</p>", subtype="html")
+    mail["From"], mail["To"], mail["Subject"] = SENDER, message.address, message.title
+    mail.set_content(message.body)
+    mail.add_alternative(f"<h1>{message.title}</h1><p>{message.body}</p>", subtype="html")
     return mail.as_string()

@@ -1,1 +1,1 @@
-"""The soak: steady load under every fault at once, then a count. docs/soak.md explains it."""
+"""The soak test: load with fault injection, then a check for loss. See docs/soak.md."""

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.soak`."""
+"""Runs the soak test: `python -m benchmarks.soak`."""
 
 import argparse
 import shutil
@@ -15,7 +15,7 @@ from benchmarks.soak.run import Plan, Result, soak
 _HELP = {
     "events": "at least so many while nodes crash",
     "kills": "how often a node gets SIGKILL",
-    "gentle_events": "so many more without crashes, while memory is watched",
+    "steady_events": "so many more without crashes, while memory is watched",
     "nodes": "more than one share a private PostgreSQL",
     "rate": "events a second, while a node is up",
     "seed": "for the events and the faults",
@@ -34,33 +34,33 @@ def main() -> int:
         parser.error("--nodes and --rate must be at least 1")
     folder, began = Path(tempfile.mkdtemp(prefix="tidings-soak-")), time.monotonic()
 
-    def say(text: str) -> None:
+    def log(text: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - began), 60)
         print(f"{minutes:2}:{seconds:02}  {text}", flush=True)
 
-    say(f"working in {folder}, which is kept if the run fails")
+    log(f"working in {folder}, which is kept if the run fails")
     try:
-        result = uvloop.run(soak(plan, folder, say))
+        result = uvloop.run(soak(plan, folder, log))
     except TimeoutError:
-        say(f"FAILED: not done in {plan.minutes} minutes; see --minutes")
+        log(f"FAILED: not done in {plan.minutes} minutes; see --minutes")
         return 1
     _report(result)
-    if problems := result.ledger.problems:
-        say("\n".join([f"FAILED with {len(problems)} problems:", *problems[:_PROBLEMS_SHOWN]]))
+    if problems := result.tracker.problems:
+        log("\n".join([f"FAILED with {len(problems)} problems:", *problems[:_PROBLEMS_SHOWN]]))
         return 1
     shutil.rmtree(folder)
-    say("passed")
+    log("passed")
     return 0
 
 
 def _report(result: Result) -> None:
-    ledger = result.ledger
-    print(f"\n{len(ledger.accepted):,} events accepted, {result.lost:,} deliveries lost\n")
-    print(f"{'channel':8}{'messages':>12}{'cut lines':>12}{'duplicates':>12}{'allowed':>12}")
-    columns = (ledger.messages, ledger.cut_lines, ledger.duplicates, result.allowed)
-    for channel in sorted(ledger.messages):
+    tracker = result.tracker
+    print(f"\n{len(tracker.accepted):,} events accepted, {result.lost:,} deliveries lost\n")
+    print(f"{'channel':8}{'messages':>12}{'disconnects':>12}{'duplicates':>12}{'allowed':>12}")
+    columns = (tracker.messages, tracker.disconnects, tracker.duplicates, result.allowed)
+    for channel in sorted(tracker.messages):
         print(f"{channel:8}" + "".join(f"{column[channel]:12,}" for column in columns))
-    for counts in (result.faults, ledger.seen):
+    for counts in (result.faults, tracker.coverage):
         print("\n" + "\n".join(f"{count:8,}  {name}" for name, count in sorted(counts.items())))
     print()
     for index, growth in enumerate(result.growth):

@@ -1,4 +1,4 @@
-"""The checks that need the daemons: their inboxes, their logs, and what they use."""
+"""Checks the daemons' inboxes, logs, memory and open files."""
 
 import asyncio
 import statistics
@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from benchmarks.programs import megabytes
-from benchmarks.soak.ledger import Arrival, Ledger
 from benchmarks.soak.nodes import Cluster, Node
-from benchmarks.soak.scenario import PEOPLE, SLEEPERS
+from benchmarks.soak.scenario import PEOPLE, QUIET_HOURS_PEOPLE
+from benchmarks.soak.tracker import Arrival, Tracker
 
 # Caches fill and connection pools come and go, so neither figure stands quite still.
 MOST_GROWTH_MEGABYTES = 10
@@ -36,7 +36,7 @@ class Growth(NamedTuple):
         )
 
 
-class UsageWatch:
+class UsageMonitor:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._samples: list[Usage] = []
@@ -47,7 +47,7 @@ class UsageWatch:
             await asyncio.sleep(0.1)
 
     def growth(self) -> Growth:
-        """From the second quarter to the last: the first is for warming up."""
+        """Return the medians of the second and last quarters. The first is warm-up."""
         quarter = len(self._samples) // 4
         return Growth(
             _median(self._samples[quarter : 2 * quarter]), _median(self._samples[-quarter:])
@@ -58,25 +58,25 @@ def _median(samples: Sequence[Usage]) -> Usage:
     return Usage(*map(statistics.median, zip(*samples, strict=True)))
 
 
-async def read_inboxes(cluster: Cluster, ledger: Ledger) -> None:
-    """Enters every row as an arrival, found by the id that its event was accepted under."""
-    numbers = {event_id: number for number, event_id in ledger.accepted.items()}
-    if len(numbers) < len(ledger.accepted):
-        ledger.problems.append("two events were accepted under one id")
-    for person in (*PEOPLE, *SLEEPERS):
+async def read_inboxes(cluster: Cluster, tracker: Tracker) -> None:
+    """Record every inbox row as an arrival, and check the unread counts."""
+    numbers = {event_id: number for number, event_id in tracker.accepted.items()}
+    if len(numbers) < len(tracker.accepted):
+        tracker.problems.append("two events were accepted under one id")
+    for person in (*PEOPLE, *QUIET_HOURS_PEOPLE):
         rows, cursor = 0, ""
         while cursor is not None:
             path = f"/v1/recipients/p{person}/inbox?limit=100&before={cursor}"
             page = await cluster.call("GET", path)
             for item in page["items"]:
-                ledger.enter(Arrival("inbox", person, (numbers.get(item["event_id"], -1),)))
+                tracker.record(Arrival("inbox", person, (numbers.get(item["event_id"], -1),)))
             rows, cursor = rows + len(page["items"]), page["next_cursor"]
         if page["unread"] != rows:
-            ledger.problems.append(f"p{person} has {rows} rows, and a count of {page['unread']}")
+            tracker.problems.append(f"p{person} has {rows} rows, and a count of {page['unread']}")
 
 
 def tracebacks(node: Node) -> list[str]:
-    """No fault here is a surprise, so none should be logged as one."""
+    """Return a problem for each kind of logged traceback. No injected fault may cause one."""
     before = Counter(
         node.log[index - 1][20:] for index, line in enumerate(node.log) if line.startswith("Traceb")
     )

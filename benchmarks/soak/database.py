@@ -1,4 +1,4 @@
-"""The database, seen from outside the daemon."""
+"""Inspects the database directly, without going through the daemon."""
 
 import asyncio
 import sqlite3
@@ -15,7 +15,7 @@ from tests.support.postgres import Postgres
 
 LEASE_SECONDS = 3
 
-_MUST_FIND_NOTHING = {
+_INVARIANT_VIOLATIONS = {
     "work left over": """
         SELECT 'queue' FROM queue UNION SELECT 'queued_events' FROM queued_events
         UNION SELECT 'holds' FROM holds UNION SELECT 'expansions' FROM expansions
@@ -35,19 +35,19 @@ _MUST_FIND_NOTHING = {
 class Database(ABC):
     def __init__(self, settings: Json) -> None:
         self.settings = settings
-        """What a node's `[server]` needs to use it."""
-        self.staying_up = asyncio.Lock()
-        """Held while a node starts, which it would refuse to do without its database."""
+        """The keys of `[server]` that make a node use it."""
+        self.restart_lock = asyncio.Lock()
+        """Keeps the database from restarting while a node starts, which would then fail."""
 
     @abstractmethod
     def rows(self, query: str) -> list[Any]: ...
 
     @abstractmethod
-    def damage(self) -> list[Any]:
-        """What the database's own check finds."""
+    def corruption(self) -> list[Any]:
+        """Return what the database's integrity check finds."""
 
     def work_left(self) -> int:
-        """One query, so that work that moves between the tables is not missed."""
+        """Count the pending work. One query, so that work moving between tables is seen."""
         [(count,)] = self.rows(
             """SELECT (SELECT count(*) FROM queue) + (SELECT count(*) FROM holds)
                + (SELECT count(*) FROM expansions)
@@ -56,8 +56,8 @@ class Database(ABC):
         return int(count)
 
     def problems(self) -> list[str]:
-        found = {name: self.rows(query) for name, query in _MUST_FIND_NOTHING.items()}
-        found["damage"] = self.damage()
+        found = {name: self.rows(query) for name, query in _INVARIANT_VIOLATIONS.items()}
+        found["corruption"] = self.corruption()
         return [f"the database has {name}: {rows[:10]}" for name, rows in found.items() if rows]
 
 
@@ -70,7 +70,7 @@ class Sqlite(Database):
         with closing(sqlite3.connect(self._path)) as connection:
             return connection.execute(query).fetchall()
 
-    def damage(self) -> list[Any]:
+    def corruption(self) -> list[Any]:
         return [row for row in self.rows("PRAGMA integrity_check") if row != ("ok",)]
 
 
@@ -80,15 +80,15 @@ class SharedDatabase(Database):
         self._server = server
 
     async def restart(self) -> None:
-        async with self.staying_up:
+        async with self.restart_lock:
             await asyncio.to_thread(self._server.restart)
 
     def rows(self, query: str) -> list[Any]:
         with psycopg.connect(self.settings["database"]) as connection:
             return connection.execute(query).fetchall()
 
-    def damage(self) -> list[Any]:
-        return self._server.damage()
+    def corruption(self) -> list[Any]:
+        return self._server.corruption()
 
 
 @contextmanager

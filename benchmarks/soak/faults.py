@@ -1,4 +1,4 @@
-"""The faults. Each sort runs on its own seeded schedule, so they overlap in every way."""
+"""Injects faults. Each kind runs on its own seeded schedule, so they overlap."""
 
 import asyncio
 import random
@@ -10,130 +10,140 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from benchmarks.soak.database import LEASE_SECONDS, Database, SharedDatabase
-from benchmarks.soak.ledger import Ledger
 from benchmarks.soak.nodes import Cluster, Node
 from benchmarks.soak.providers import Providers
 from benchmarks.soak.scenario import LAST_QUIET_SECOND
+from benchmarks.soak.tracker import Tracker
 from daemon.testing.faults import Fault
 from daemon.testing.process import write_config
 
 KILLS, FREEZES = "SIGKILL", "frozen nodes"
-Act = Callable[[random.Random], Awaitable[None]]
+Injection = Callable[[random.Random], Awaitable[None]]
 
 
 class FaultInjector:
     def __init__(
-        self, cluster: Cluster, providers: Providers, database: Database, ledger: Ledger, seed: int
+        self,
+        cluster: Cluster,
+        providers: Providers,
+        database: Database,
+        tracker: Tracker,
+        seed: int,
     ) -> None:
         self.done: Counter[str] = Counter()
         self._cluster = cluster
         self._providers = providers
         self._database = database
-        self._ledger = ledger
-        self._chance = random.Random(f"{seed} mischief")
+        self._tracker = tracker
+        self._rng = random.Random(f"{seed} faults")
         self._clock_offset = 0.0
 
     @asynccontextmanager
-    async def running(self, *, gently: bool) -> AsyncIterator[None]:
-        """`gently` leaves out what may excuse a duplicate or hold a message back for hours."""
-        acts: list[tuple[Act, float]] = [
-            (partial(self._upset_provider, channel), 2 if channel == "pager" else 8)
+    async def running(self, *, steady: bool) -> AsyncIterator[None]:
+        """Inject faults during the block. `steady` leaves out freezes and clock jumps."""
+        injections: list[tuple[Injection, float]] = [
+            (partial(self._inject_provider_fault, channel), 2 if channel == "pager" else 8)
             for channel in self._providers.by_channel
         ]
-        acts += [(self._reload, 3), (self._reload_badly, 6)]
-        acts += [] if gently else [(self._jump_clock, 6)]
+        injections += [(self._reload, 3), (self._reload_invalid, 6)]
+        injections += [] if steady else [(self._jump_clock, 6)]
         if isinstance(self._database, SharedDatabase):
-            acts += [(partial(self._restart_database, self._database), 20)]
-            acts += [] if gently else [(self._freeze, 12)]
+            injections += [(partial(self._restart_database, self._database), 20)]
+            injections += [] if steady else [(self._freeze, 12)]
         else:
-            acts += [(self._fill_disk, 8)]
-        over = asyncio.Event()
+            injections += [(self._fill_disk, 8)]
+        stop = asyncio.Event()
         async with asyncio.TaskGroup() as tasks:
-            for act, pause in acts:
-                chance = random.Random(self._chance.random())
-                tasks.create_task(_repeat(act, pause, chance, over))
+            for inject, pause in injections:
+                rng = random.Random(self._rng.random())
+                tasks.create_task(_repeat(inject, pause, rng, stop))
             yield
-            over.set()
+            stop.set()
 
     async def restart(self, number: signal.Signals, node: Node | None = None) -> None:
-        node = node or self._chance.choice(self._cluster.nodes)
-        async with node.turn:
+        node = node or self._rng.choice(self._cluster.nodes)
+        async with node.lock:
             status = await node.stop(number)
             if status != (0 if number is signal.SIGTERM else -number):
-                self._ledger.problems.append(f"exit status {status} at {number.name}")
+                self._tracker.problems.append(f"exit status {status} at {number.name}")
             self.done[number.name] += 1
-            async with self._database.staying_up:
+            async with self._database.restart_lock:
                 await node.start()
 
-    def skip_to_morning(self) -> None:
-        """Past every quiet hour, and every time that the clock has shown."""
+    def skip_quiet_hours(self) -> None:
+        """Set the clocks past all quiet hours, and past every time they have shown."""
         for node in self._cluster.nodes:
             node.clock_offset[0] = LAST_QUIET_SECOND + 3600
 
-    async def _upset_provider(self, channel: str, chance: random.Random) -> None:
-        fault = chance.choice(list(Fault))
+    async def _inject_provider_fault(self, channel: str, rng: random.Random) -> None:
+        fault = rng.choice(list(Fault))
         self._providers.set_fault(channel, fault)
         self.done[f"providers that {fault}"] += 1
-        await asyncio.sleep(chance.uniform(0.2, 2))
+        await asyncio.sleep(rng.uniform(0.2, 2))
         self._providers.set_fault(channel, None)
 
-    async def _reload(self, chance: random.Random) -> None:
-        """A changed setting makes a new instance of a channel, while the old one has work."""
-        node = chance.choice(self._cluster.nodes)
-        async with node.turn:
-            channel = chance.choice(list(self._providers.by_channel))
-            node.config["channels"][channel]["timeout"] = f"{chance.randrange(3000, 3500)}ms"
+    async def _reload(self, rng: random.Random) -> None:
+        """Change a setting and reload, which replaces a channel instance that has work."""
+        node = rng.choice(self._cluster.nodes)
+        async with node.lock:
+            channel = rng.choice(list(self._providers.by_channel))
+            node.config["channels"][channel]["timeout"] = f"{rng.randrange(3000, 3500)}ms"
             write_config(node.config_path, node.config)
             node.send_signal(signal.SIGHUP)
             self.done["good reloads"] += 1
 
-    async def _reload_badly(self, chance: random.Random) -> None:
-        node = chance.choice(self._cluster.nodes)
-        async with node.turn:
+    async def _reload_invalid(self, rng: random.Random) -> None:
+        node = rng.choice(self._cluster.nodes)
+        async with node.lock:
             good = node.config_path.read_text()
-            spoilt = [good + "[unclosed", good.replace("concurrency", "concurency"), ""]
-            node.config_path.write_text(chance.choice(spoilt))
-            status, _ = await self._cluster.ask(node, "POST", "/v1/reload")
+            broken = [good + "[unclosed", good.replace("concurrency", "concurency"), ""]
+            node.config_path.write_text(rng.choice(broken))
+            status, _ = await self._cluster.request(node, "POST", "/v1/reload")
             write_config(node.config_path, node.config)
         if status == 200:
-            self._ledger.problems.append("a bad config was taken")
+            self._tracker.problems.append("a bad config was taken")
         self.done["bad reloads"] += status == 422
 
-    async def _fill_disk(self, chance: random.Random) -> None:
+    async def _fill_disk(self, rng: random.Random) -> None:
         [node] = self._cluster.nodes
-        async with node.turn:
+        async with node.lock:
             # With some room left, a commit may be cut off half-way.
-            node.limit_files(chance.choice([0, chance.randrange(2**21)]))
+            node.limit_files(rng.choice([0, rng.randrange(2**21)]))
         self.done["full disks"] += 1
-        await asyncio.sleep(chance.uniform(0.1, 0.8))
+        await asyncio.sleep(rng.uniform(0.1, 0.8))
         node.limit_files(resource.RLIM_INFINITY)
 
-    async def _jump_clock(self, chance: random.Random) -> None:
-        jumped = self._clock_offset + chance.uniform(-1200, 1800)
+    async def _jump_clock(self, rng: random.Random) -> None:
+        jumped = self._clock_offset + rng.uniform(-1200, 1800)
         self._clock_offset = min(jumped, LAST_QUIET_SECOND)
         for node in self._cluster.nodes:  # No two machines agree.
-            node.clock_offset[0] = self._clock_offset + chance.uniform(-20, 20)
+            node.clock_offset[0] = self._clock_offset + rng.uniform(-20, 20)
         self.done["clock jumps"] += 1
 
-    async def _freeze(self, chance: random.Random) -> None:
-        node = chance.choice(self._cluster.nodes)
-        async with node.turn:
+    async def _freeze(self, rng: random.Random) -> None:
+        node = rng.choice(self._cluster.nodes)
+        async with node.lock:
             node.send_signal(signal.SIGSTOP)
             self.done[FREEZES] += 1
-            await asyncio.sleep(LEASE_SECONDS * chance.uniform(0.5, 2.5))
+            await asyncio.sleep(LEASE_SECONDS * rng.uniform(0.5, 2.5))
             node.send_signal(signal.SIGCONT)
 
-    async def _restart_database(self, database: SharedDatabase, chance: random.Random) -> None:
+    async def _restart_database(self, database: SharedDatabase, rng: random.Random) -> None:
         await database.restart()
         self.done["PostgreSQL restarts"] += 1
 
 
-async def _repeat(act: Act, mean_pause: float, chance: random.Random, over: asyncio.Event) -> None:
-    """The first comes soon, so that a short run has some of each. None is broken off."""
-    pause = chance.uniform(0, 3)
+async def _repeat(
+    inject: Injection, mean_pause: float, rng: random.Random, stop: asyncio.Event
+) -> None:
+    """Call `inject` at random intervals until `stop`, and let the last call finish.
+
+    The first call comes soon, so that a short run has every kind of fault.
+    """
+    pause = rng.uniform(0, 3)
     while True:
         with suppress(TimeoutError):
-            await asyncio.wait_for(over.wait(), pause)
+            await asyncio.wait_for(stop.wait(), pause)
             return
-        await act(chance)
-        pause = chance.uniform(0, 2 * mean_pause)
+        await inject(rng)
+        pause = rng.uniform(0, 2 * mean_pause)

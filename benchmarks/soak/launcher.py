@@ -1,4 +1,4 @@
-"""`tidings`, on a wall clock that is ahead by the seconds in the file that SOAK_CLOCK names."""
+"""Runs `tidings` with its wall clock offset by the seconds in the file that SOAK_CLOCK names."""
 
 import mmap
 import os
@@ -9,7 +9,7 @@ CLOCK_VARIABLE = "SOAK_CLOCK"
 
 
 def shared_number(path: Path) -> "memoryview[float]":
-    """Mapped into memory, since the daemon reads its clock many times for each event."""
+    """Map the file's one float into memory. The daemon reads its clock too often for a read."""
     with path.open("r+b") as file:
         return memoryview(mmap.mmap(file.fileno(), 8)).cast("d")
 

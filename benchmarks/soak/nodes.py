@@ -1,4 +1,4 @@
-"""The daemons under test, and calls to whichever of them answers."""
+"""The daemons under test, and a client that fails over between them."""
 
 import asyncio
 import itertools
@@ -27,11 +27,11 @@ class Node(DaemonProcess):
         clock_file.write_bytes(bytes(8))
         self.folder = folder
         self.clock_offset = shared_number(clock_file)
-        self.turn = asyncio.Lock()
-        """Held by a fault that needs the process to stay as it is."""
-        own = {"listen": "127.0.0.1:0", "state_dir": "state", "types_dir": "types"}
-        own_habits = {"shutdown_timeout": "2s", "auto_reload": False}
-        self.config: Json = config | {"server": own | own_habits | server}
+        self.lock = asyncio.Lock()
+        """Held by a fault during which no other may stop or reconfigure the process."""
+        paths = {"listen": "127.0.0.1:0", "state_dir": "state", "types_dir": "types"}
+        behaviour = {"shutdown_timeout": "2s", "auto_reload": False, "timezone": "UTC"}
+        self.config: Json = config | {"server": paths | behaviour | server}
         self.config_path = folder / "tidings.toml"
         write_config(self.config_path, self.config)
         super().__init__(self.config_path, {CLOCK_VARIABLE: str(clock_file)})
@@ -61,23 +61,23 @@ class Cluster:
     def __init__(self, nodes: Sequence[Node], http: aiohttp.ClientSession) -> None:
         self.nodes = nodes
         self._http = http
-        self._turns = itertools.cycle(nodes)
+        self._round_robin = itertools.cycle(nodes)
 
     async def call(self, method: str, path: str, body: object = None, key: str = "") -> Any:
-        """As a careful client does: the same request, node after node, until one takes it."""
+        """Retry the request on node after node until one accepts it, and return the reply."""
         while True:
-            node = next(self._turns)
-            status, reply = await self.ask(node, method, path, body, key)
+            node = next(self._round_robin)
+            status, reply = await self.request(node, method, path, body, key)
             if 200 <= status < 300:
                 return reply
             if status not in (0, 503):
                 raise RuntimeError(f"{method} {path} {body}: {status} {reply}")
             await asyncio.sleep(0.05 / len(self.nodes))
 
-    async def ask(
+    async def request(
         self, node: Node, method: str, path: str, body: object = None, key: str = ""
     ) -> tuple[int, Any]:
-        """The status is 0 if no answer came."""
+        """Send one request, and return its status and body. The status is 0 without a reply."""
         if node.url:
             headers = {"Idempotency-Key": key} if key else {}
             with suppress(aiohttp.ClientError, TimeoutError):

@@ -1,4 +1,4 @@
-"""The stand-ins, emptied into the ledger as they fill."""
+"""Runs the stand-in providers, and passes what they receive to the tracker."""
 
 import itertools
 import re
@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from benchmarks.soak.ledger import Arrival, Ledger
 from benchmarks.soak.scenario import Json
+from benchmarks.soak.tracker import Arrival, Tracker
 from daemon.testing.faults import Fault
 from daemon.testing.push import PushStandIn
 from daemon.testing.smtp import SmtpStandIn
@@ -21,7 +21,7 @@ _HALF_REPLIES = (b"", b"HTTP/1.1 2", b'HTTP/1.1 200 OK\r\nContent-Length: 90\r\n
 
 
 class _Telegram(TelegramStandIn):
-    """When it cuts the line, it does so before, in the head of, or in the body of its reply."""
+    """A Telegram stand-in that disconnects before its reply, in the head, or in the body."""
 
     def __init__(self, token: str) -> None:
         super().__init__(token)
@@ -35,8 +35,8 @@ class _Telegram(TelegramStandIn):
 
 
 class Providers:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker = tracker
         self._mail, self._push = SmtpStandIn(), PushStandIn()
         self._bots = {"tg": _Telegram("1:tg"), "pager": _Telegram("2:pager")}
         self._subscribers: dict[str, int] = {}
@@ -57,7 +57,7 @@ class Providers:
         return subscription
 
     def set_fault(self, channel: str, fault: Fault | None) -> None:
-        self.collect()  # First, so that each arrival is entered under the fault that it met.
+        self.collect()  # First, so that each arrival is recorded under the fault that it met.
         self.by_channel[channel].fault = fault
 
     def collect(self) -> None:
@@ -65,8 +65,10 @@ class Providers:
         for channel, person, text, message_id in self._received():
             numbers = tuple(dict.fromkeys(map(int, _NUMBER.findall(text))))
             unnamed = int(more[1].replace(",", "")) if (more := _MORE.search(text)) else 0
-            was_cut = self.by_channel[channel].fault is Fault.CUT
-            self._ledger.enter(Arrival(channel, person, numbers, unnamed, message_id, was_cut))
+            was_disconnected = self.by_channel[channel].fault is Fault.CUT
+            self._tracker.record(
+                Arrival(channel, person, numbers, unnamed, message_id, was_disconnected)
+            )
         for stand_in in self.by_channel.values():
             stand_in.received.clear()
         for bot in self._bots.values():

@@ -9,16 +9,16 @@ Json = dict[str, Any]
 
 PEOPLE = range(1, 129)
 """More than the hundred whose deliveries are written in the event's own commit."""
-REGULARS = PEOPLE[:16]
-"""They get what is to be bundled, so that there is something to bundle."""
-SLEEPERS = range(201, 217)
+DIGEST_PEOPLE = PEOPLE[:16]
+"""The few who get debounced and throttled events, so that digests form."""
+QUIET_HOURS_PEOPLE = range(201, 217)
 CONCURRENCY = 4
 LAST_QUIET_SECOND = 9 * 3600
-"""From the start of the run."""
+"""When the last quiet hours end, in seconds from the start of the run."""
 
 
 class Kind(StrEnum):
-    NOTE = "note"
+    INBOX = "inbox"
     CHAT = "chat"
     MAIL = "mail"
     PUSH = "push"
@@ -32,26 +32,26 @@ class Kind(StrEnum):
     ACKNOWLEDGED = "acknowledged"
 
 
-class Recipe(NamedTuple):
+class KindSpec(NamedTuple):
     share: float
     people: range
     channels: tuple[str, ...]
-    """Where it must arrive."""
+    """The channels on which it must arrive."""
 
 
-RECIPES = {
-    Kind.NOTE: Recipe(38, PEOPLE, ("inbox",)),
-    Kind.CHAT: Recipe(34, PEOPLE, ("tg",)),
-    Kind.MAIL: Recipe(5, PEOPLE, ("mail",)),
-    Kind.PUSH: Recipe(5, PEOPLE, ("push",)),
-    Kind.EVERYWHERE: Recipe(2, PEOPLE, ("inbox", "tg", "mail", "push")),
-    Kind.BROADCAST: Recipe(0.04, PEOPLE, ("inbox", "tg")),
-    Kind.DEBOUNCED: Recipe(4, REGULARS, ("mail",)),
-    Kind.QUIET: Recipe(3, SLEEPERS, ("inbox", "tg")),
-    Kind.STORM: Recipe(3, REGULARS[:1], ("tg",)),
-    Kind.PAGE: Recipe(3, PEOPLE, ("pager",)),
-    Kind.ESCALATED: Recipe(2, PEOPLE, ("tg", "mail")),
-    Kind.ACKNOWLEDGED: Recipe(1, PEOPLE, ("tg",)),
+KIND_SPECS = {
+    Kind.INBOX: KindSpec(38, PEOPLE, ("inbox",)),
+    Kind.CHAT: KindSpec(34, PEOPLE, ("tg",)),
+    Kind.MAIL: KindSpec(5, PEOPLE, ("mail",)),
+    Kind.PUSH: KindSpec(5, PEOPLE, ("push",)),
+    Kind.EVERYWHERE: KindSpec(2, PEOPLE, ("inbox", "tg", "mail", "push")),
+    Kind.BROADCAST: KindSpec(0.04, PEOPLE, ("inbox", "tg")),
+    Kind.DEBOUNCED: KindSpec(4, DIGEST_PEOPLE, ("mail",)),
+    Kind.QUIET: KindSpec(3, QUIET_HOURS_PEOPLE, ("inbox", "tg")),
+    Kind.STORM: KindSpec(3, DIGEST_PEOPLE[:1], ("tg",)),
+    Kind.PAGE: KindSpec(3, PEOPLE, ("pager",)),
+    Kind.ESCALATED: KindSpec(2, PEOPLE, ("tg", "mail")),
+    Kind.ACKNOWLEDGED: KindSpec(1, PEOPLE, ("tg",)),
 }
 IN_ORDER = {Kind.CHAT, Kind.EVERYWHERE, Kind.ESCALATED, Kind.ACKNOWLEDGED}
 """These are queued for Telegram as they are accepted, so they must arrive in that order."""
@@ -79,28 +79,30 @@ class Event(NamedTuple):
     kind: Kind
     person: int
     subject: str = ""
-    """Of a debounced event: a later one about the same may replace it."""
+    """The subject of a debounced event. A later event about it may replace this one."""
 
     def submission(self) -> Json:
         body: Json = {"type": self.kind, "title": f"soak#{self.number}#"}
         if self.kind is not Kind.STORM:
-            channels = RECIPES[self.kind].channels
+            channels = KIND_SPECS[self.kind].channels
             body["to"] = "group:all" if self.kind is Kind.BROADCAST else f"p{self.person}"
             body["channels"] = channels[:1] if self.kind is Kind.ESCALATED else channels
         return body | ({"subject": {"type": "doc", "id": self.subject}} if self.subject else {})
 
     def destinations(self) -> list[tuple[str, int]]:
-        """The channel and person of each delivery that is owed."""
+        """Return the channel and person of each expected delivery."""
         if self.kind is Kind.ESCALATED:
             return [("tg", self.person), ("mail", ON_CALL)]
         people = PEOPLE if self.kind is Kind.BROADCAST else [self.person]
-        return [(channel, person) for channel in RECIPES[self.kind].channels for person in people]
+        return [
+            (channel, person) for channel in KIND_SPECS[self.kind].channels for person in people
+        ]
 
 
 def config(channels: Mapping[str, Json], token: str) -> Json:
-    """No limit is within reach, so nothing has an excuse for dying."""
-    roomy = {"concurrency": CONCURRENCY, "timeout": "3s", "queue_limit": 1_000_000}
-    tables = {name: table | roomy for name, table in channels.items()}
+    """Return the config. Its limits are out of reach, so any dead letter is a failure."""
+    limits = {"concurrency": CONCURRENCY, "timeout": "3s", "queue_limit": 1_000_000}
+    tables = {name: table | limits for name, table in channels.items()}
     tables["mail"]["connect_timeout"] = "3s"
     tables["pager"] |= {"fallback": "mail", "fallback_after": "200ms"}
     return {
@@ -108,7 +110,9 @@ def config(channels: Mapping[str, Json], token: str) -> Json:
         "channels": tables,
         "retry": {"first": "50ms", "max": "500ms", "attempts": 10_000, "expire_after": "7d"},
         "breaker": {"threshold": 3, "cooldown": "200ms", "max_cooldown": "500ms"},
-        "recipients": {f"p{person}": _recipient(person) for person in (*PEOPLE, *SLEEPERS)},
+        "recipients": {
+            f"p{person}": _recipient(person) for person in (*PEOPLE, *QUIET_HOURS_PEOPLE)
+        },
         "routes": _ROUTES,
     }
 
@@ -117,7 +121,7 @@ def _recipient(person: int) -> Json:
     table: Json = {"addresses": {"email": f"{person}@example.org", "telegram": str(person)}}
     if person in PEOPLE:
         return table | {"groups": "all"}
-    # An hour each, staggered: wherever the clock jumps to, two of them are asleep.
-    begin = time.time() + 1800 * (SLEEPERS.index(person) - 1)
+    # An hour each, staggered: wherever the clock jumps to, two of them are in quiet hours.
+    begin = time.time() + 1800 * (QUIET_HOURS_PEOPLE.index(person) - 1)
     hours = (time.strftime("%H:%M", time.gmtime(moment)) for moment in (begin, begin + 3600))
     return table | {"quiet_hours": "-".join(hours)}

@@ -16,7 +16,7 @@ PASSWORD = "postgres-pass-phrase"
 
 
 def find_pg_ctl() -> Path | str | None:
-    """Debian keeps it off the PATH."""
+    """Returns the path of pg_ctl, which Debian keeps off the PATH."""
     installed = Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")
     return max(installed, default=None) or shutil.which("pg_ctl")
 
@@ -26,7 +26,10 @@ def _programs():
 
 
 class Postgres:
-    """`folder` must be one that any user can enter: as root, the server runs as `nobody`."""
+    """A server with its data under `folder`, which any user must be able to enter.
+
+    When the tests run as root, the server runs as `nobody`.
+    """
 
     def __init__(self, folder: Path | None = None, *, durable: bool = True) -> None:
         self._programs = _programs()
@@ -57,7 +60,7 @@ class Postgres:
         self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
 
     def stop(self):
-        """As in a crash: no checkpoint, and every connection is cut."""
+        """Stops it as a crash would: no checkpoint, and every connection is cut."""
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
     def restart(self) -> None:
@@ -69,15 +72,15 @@ class Postgres:
         return [first, *map(int, Path(f"/proc/{first}/task/{first}/children").read_text().split())]
 
     def new_url(self) -> str:
-        """Of an empty database that belongs to a user without special rights."""
+        """Returns the URL of an empty schema that belongs to a user without special rights."""
         name = f"site{next(self._names)}"
         with psycopg.connect(self._url("postgres"), autocommit=True) as admin:
             admin.execute(f"CREATE USER {name} PASSWORD '{PASSWORD}'")
             admin.execute(f"CREATE SCHEMA AUTHORIZATION {name}")
         return self._url(name)
 
-    def damage(self) -> list[str]:
-        """What amcheck finds wrong with the tables and their indexes."""
+    def corruption(self) -> list[str]:
+        """Returns what amcheck finds wrong with the tables and their indexes."""
         command = [self._programs / "pg_amcheck", "--install-missing", "--heapallindexed"]
         done = subprocess.run([*command, self._url("postgres")], capture_output=True, text=True)
         return (done.stdout + done.stderr).splitlines() if done.returncode else []

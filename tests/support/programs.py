@@ -7,7 +7,7 @@ import pytest
 
 
 def require_program(name):
-    """The program's path. Without it the test is skipped, except in CI, where it fails."""
+    """Returns the program's path. If it is missing the test skips, or fails in CI."""
     path = shutil.which(name)
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")

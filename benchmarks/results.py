@@ -1,4 +1,4 @@
-"""A result held against its target, as a line or as a row of a table."""
+"""Compares a measurement with its target, and formats it as a line or a table row."""
 
 import os
 import platform
@@ -30,50 +30,57 @@ def at_most(bound: float) -> Target:
     return Target(bound, is_upper=True)
 
 
-class Figure(NamedTuple):
-    work: str
-    ours: str
-    beside: str
+class Result(NamedTuple):
+    workload: str
+    measured: str
+    baseline: str
     ratio: str
     target: str
     is_met: bool | None
-    """`None` if what it is compared with was skipped."""
+    """Whether the target is met; `None` if the baseline was skipped."""
 
     @property
     def verdict(self) -> str:
         return {True: "met", False: "missed", None: "skipped"}[self.is_met]
 
     def __str__(self) -> str:
-        found = "; ".join(filter(None, (self.ours, self.beside, self.ratio)))
-        return f"{self.verdict:7} {self.work}: {found} (target {self.target})"
+        found = "; ".join(filter(None, (self.measured, self.baseline, self.ratio)))
+        return f"{self.verdict:7} {self.workload}: {found} (target {self.target})"
 
 
 def compared(
-    work: str, unit: str, ours: Sample | Skipped, name: str, other: Sample | Skipped, target: Target
-) -> Figure:
-    """The target is for the ratio of the two."""
+    workload: str,
+    unit: str,
+    ours: Sample | Skipped,
+    name: str,
+    other: Sample | Skipped,
+    target: Target,
+) -> Result:
+    """Return a result whose target applies to the ratio of `ours` to `other`."""
     if isinstance(ours, Skipped):
         raise ours
     if isinstance(other, Skipped):
-        return Figure(work, _shown(ours, unit), f"{name}: {other}", "", f"{target} ×", None)
-    ratio, beside = ours.value / other.value, f"{name}: {_shown(other, unit)}"
+        return Result(workload, _formatted(ours, unit), f"{name}: {other}", "", f"{target} ×", None)
+    ratio, baseline = ours.value / other.value, f"{name}: {_formatted(other, unit)}"
     is_met = target.is_met_by(ratio)
-    return Figure(work, _shown(ours, unit), beside, f"{ratio:.2f} ×", f"{target} ×", is_met)
+    return Result(
+        workload, _formatted(ours, unit), baseline, f"{ratio:.2f} ×", f"{target} ×", is_met
+    )
 
 
-def absolute(work: str, unit: str, value: float, target: Target, beside: str = "") -> Figure:
-    shown = _shown(Sample(value), unit)
-    return Figure(work, shown, beside, "", f"{target}{unit}", target.is_met_by(value))
+def absolute(workload: str, unit: str, value: float, target: Target, baseline: str = "") -> Result:
+    formatted = _formatted(Sample(value), unit)
+    return Result(workload, formatted, baseline, "", f"{target}{unit}", target.is_met_by(value))
 
 
-def _shown(sample: Sample, unit: str) -> str:
+def _formatted(sample: Sample, unit: str) -> str:
     number = f"{sample.value:,.0f}" if abs(sample.value) >= 100 else f"{sample.value:.3g}"
     return number + unit + (f" ({sample.cpu * 1e6:,.0f} µs CPU each)" if sample.cpu else "")
 
 
-def as_markdown(figures: Iterable[Figure]) -> str:
-    head = [("Work", "Tidings", "Beside", "Ratio", "Target", "Result"), ("---",) * 6]
-    rows = [(*figure[:5], figure.verdict) for figure in figures]
+def as_markdown(results: Iterable[Result]) -> str:
+    head = [("Workload", "Tidings", "Baseline", "Ratio", "Target", "Result"), ("---",) * 6]
+    rows = [(*result[:5], result.verdict) for result in results]
     return "\n".join(f"| {' | '.join(row)} |" for row in [*head, *rows])
 
 

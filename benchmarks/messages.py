@@ -1,4 +1,4 @@
-"""The messages that every contender is given."""
+"""The messages that every candidate is given."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ PUBLISHERS = 16
 SENDER = "bench@example.org"
 
 
-class Note(NamedTuple):
+class Message(NamedTuple):
     person: str
     title: str
     body: str
@@ -25,10 +25,10 @@ def address_of(person: str) -> str:
     return f"{person}@example.org"
 
 
-def note(number: int, people: int = PEOPLE) -> Note:
+def message(number: int, people: int = PEOPLE) -> Message:
     body = f"The parcel of order {number} left our store today and should be with you by Friday."
-    return Note(person(number % people), f"Order {number} has shipped", body)
+    return Message(person(number % people), f"Order {number} has shipped", body)
 
 
-def notes(count: int, people: int = PEOPLE) -> list[Note]:
-    return [note(number, people) for number in range(count)]
+def messages(count: int, people: int = PEOPLE) -> list[Message]:
+    return [message(number, people) for number in range(count)]
