@@ -8,6 +8,7 @@ from daemon.config.values import Duration, ExistingFile, Rate, Secret
 from daemon.model.event import Event, Priority
 from daemon.model.message import Acknowledgement, Body, Message, Span
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
+from daemon.model.text import cut_middle
 
 __all__ = [
     "Acknowledgement",
@@ -27,6 +28,7 @@ __all__ = [
     "Scope",
     "Secret",
     "Span",
+    "cut_middle",
     "outcome_of_error",
     "outcome_of_response",
 ]

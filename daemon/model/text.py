@@ -1,0 +1,54 @@
+"""Shortens text to a limit, keeping its start and its end."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+
+CUT_MARK = " […] "
+# No real grapheme is this long. The bound keeps a cut cheap in text that is all accents.
+_LONGEST_GRAPHEME = 64
+
+
+def cut_middle(
+    text: str, limit: int, size: Callable[[str], int] = len, mark: str = CUT_MARK
+) -> str:
+    """Return `text` if it fits `limit`, else its start, `mark` and its end, which together do.
+
+    `size` measures a text, in bytes for example, and counts at least one for each character.
+    If not even `mark` fits, the result is "…" or empty.
+    """
+    if len(text) <= limit and size(text) <= limit:
+        return text
+    if size(mark) > limit:
+        return "…" if size("…") <= limit else ""
+
+    def longest(most: int, room: int, candidate: Callable[[int], str]) -> int:
+        return bisect_right(range(1, most + 1), room, key=lambda length: size(candidate(length)))
+
+    most = min(len(text) - 1, limit)
+    half = (limit + size(mark) + 1) // 2
+    head = text[: grapheme_start(text, longest(most, half, lambda n: text[:n] + mark))]
+    kept = longest(most - len(head), limit, lambda n: head + mark + text[-n:])
+    return head + mark + text[grapheme_end(text, len(text) - kept) :]
+
+
+def grapheme_start(text: str, index: int) -> int:
+    """Return the last place up to `index` where a cut splits no accented letter, emoji or flag."""
+    return _boundaries_around(text, index)[0]
+
+
+def grapheme_end(text: str, index: int) -> int:
+    """Return the first place from `index` on where a cut splits no grapheme."""
+    return _boundaries_around(text, index)[1]
+
+
+def _boundaries_around(text: str, index: int) -> tuple[int, int]:
+    if not 0 < index < len(text):
+        return index, index
+    import regex  # here, so that a process that cuts nothing never loads it
+
+    first, last = max(0, index - _LONGEST_GRAPHEME), index + _LONGEST_GRAPHEME
+    for grapheme in regex.finditer(r"\X", text, pos=first, endpos=last):
+        start, end = grapheme.span()
+        if start < index < end and end - start < _LONGEST_GRAPHEME:
+            return start, end
+    return index, index
