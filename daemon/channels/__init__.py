@@ -1,34 +1,69 @@
-"""The public API for channel plugins: docs/plugins.md describes it."""
+"""The public API for channels, built-in ones and plugins alike: docs/plugins.md describes it."""
 
 from daemon.channels.base import Channel, FoundAddress
-from daemon.channels.context import ChannelContext
-from daemon.channels.http import outcome_of_error, outcome_of_response
-from daemon.config.channel import ChannelSettings
-from daemon.config.values import Duration, ExistingFile, Rate, Secret
+from daemon.channels.context import ChannelContext, ChannelState
+from daemon.channels.http import (
+    BAD_MESSAGE_STATUSES,
+    describe_response,
+    outcome_of_error,
+    outcome_of_refusal,
+    outcome_of_response,
+    quote_answer,
+    retry_after,
+)
+from daemon.config.channel import ChannelSettings, DeviceChannelSettings
+from daemon.config.redaction import describe_error, redact, remember_secret
+from daemon.config.values import (
+    Duration,
+    ExistingFile,
+    OneOrMany,
+    Pace,
+    PositiveDuration,
+    Rate,
+    Secret,
+    WebUrl,
+)
+from daemon.model.errors import Unavailable
 from daemon.model.event import Event, Priority
 from daemon.model.message import Acknowledgement, Body, Message, Span
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
-from daemon.model.text import cut_middle
+from daemon.model.text import cut_middle, grapheme_start
 
 __all__ = [
+    "BAD_MESSAGE_STATUSES",
     "Acknowledgement",
     "Body",
     "Channel",
     "ChannelContext",
     "ChannelSettings",
+    "ChannelState",
+    "DeviceChannelSettings",
     "Duration",
     "Event",
     "ExistingFile",
     "FoundAddress",
     "Message",
+    "OneOrMany",
     "Outcome",
     "OutcomeKind",
+    "Pace",
+    "PositiveDuration",
     "Priority",
     "Rate",
     "Scope",
     "Secret",
     "Span",
+    "Unavailable",
+    "WebUrl",
     "cut_middle",
+    "describe_error",
+    "describe_response",
+    "grapheme_start",
     "outcome_of_error",
+    "outcome_of_refusal",
     "outcome_of_response",
+    "quote_answer",
+    "redact",
+    "remember_secret",
+    "retry_after",
 ]

@@ -1,7 +1,6 @@
 """A mail server on loopback that refuses what a strict one would, and misbehaves on request."""
 
 import asyncio
-import email.policy
 import logging
 import re
 import ssl
@@ -9,60 +8,26 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from email.message import EmailMessage
-from functools import cached_property
 from typing import Any, AnyStr, Literal, Self, cast, get_args
 
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, Session, TLSSetupException
 
 from daemon.testing.faults import Fault
+from daemon.testing.mail import ReceivedMail, format_error
 
 Stage = Literal["CONNECT", "EHLO", "AUTH", "MAIL", "RCPT", "DATA", "END", "RSET", "QUIT"]
 """A command; or `CONNECT` for the greeting, and `END` for the final dot."""
 Reply = str | bytes | Literal[Fault.HANG, Fault.CUT]
 
 _CLOSING = "421 4.3.2 Service not available"
+_TOO_MANY_CONNECTIONS = "421 Too many concurrent SMTP connections"
+_TOO_MANY_MAILS = "452 4.4.5 Maximum number of messages per session exceeded."
 _FAULTS: dict[Fault, dict[Stage, Reply]] = {
     Fault.FAIL: {"CONNECT": _CLOSING, "MAIL": _CLOSING},
     Fault.THROTTLE: {"RCPT": "450 4.2.1 Too much mail, try again later"},
     Fault.HANG: {"CONNECT": Fault.HANG, "MAIL": Fault.HANG},
     Fault.CUT: {"END": Fault.CUT},
 }
-
-
-@dataclass(frozen=True)
-class ReceivedMail:
-    sender: str
-    recipients: list[str]
-    raw: bytes
-    helo_name: str
-
-    @cached_property
-    def message(self) -> EmailMessage:
-        return email.message_from_string(
-            self.raw.decode(errors="surrogateescape"), policy=email.policy.default
-        )
-
-    @property
-    def subject(self) -> str:
-        return str(self.message["Subject"])
-
-    @property
-    def message_id(self) -> str:
-        return str(self.message["Message-ID"])
-
-    @property
-    def text(self) -> str:
-        """The plain part, with `\\n` line endings."""
-        return self._content("plain")
-
-    @property
-    def html(self) -> str:
-        return self._content("html")
-
-    def _content(self, subtype: str) -> str:
-        part = email.message_from_bytes(self.raw, policy=email.policy.default).get_body([subtype])
-        return str(part.get_content()).replace("\r\n", "\n") if part else ""
 
 
 @dataclass
@@ -74,7 +39,7 @@ class _Script:
 
 
 class SmtpStandIn:
-    """Serves on a loopback port of its own while it is entered with `async with`.
+    """An SMTP server on a loopback port of its own, while it is entered with `async with`.
 
     With `tls` it insists on STARTTLS, or with `implicit_tls` speaks nothing but TLS. With `login`,
     a user name and a password, it insists on that too.
@@ -98,19 +63,23 @@ class SmtpStandIn:
         self.size_limit = size_limit
         self.port = 0
         self.fault: Fault | None = None
+        self.max_connections: int | None = None
+        """With so many open, a further connection is greeted with a 421."""
+        self.max_mails: int | None = None
+        """After so many mails on a connection, DATA is answered with a 452."""
         self.received: list[ReceivedMail] = []
         self.connections = 0
         """How many were ever made."""
         self.seen: Counter[Stage] = Counter()
         """How often each stage was reached."""
         self._scripts: list[_Script] = []
-        self._open: set[_Conversation] = set()
+        self._open: set[_Connection] = set()
         self._changed = asyncio.Event()
         self._server: asyncio.Server | None = None
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The table of a channel that sends here. With TLS, add `ca_file`."""
+        """The config table of a channel that sends here. With TLS, add `ca_file`."""
         return {
             "type": "email",
             "host": "127.0.0.1",
@@ -149,8 +118,8 @@ class SmtpStandIn:
     async def hang_up(self, last_words: str = "") -> None:
         """Close the open connections, as a server does with idle ones, and go on listening."""
         leaving = set(self._open)
-        for conversation in leaving:
-            conversation.hang_up(last_words)
+        for connection in leaving:
+            connection.hang_up(last_words)
         await self.wait_until(lambda: leaving.isdisjoint(self._open))
 
     async def start(self) -> None:
@@ -158,7 +127,7 @@ class SmtpStandIn:
         # It logs every command, and a warning about its own code at every login.
         logging.getLogger("mail.log").setLevel(logging.ERROR)
         self._server = await asyncio.get_running_loop().create_server(
-            lambda: _Conversation(self),
+            lambda: _Connection(self),
             "127.0.0.1",
             self.port,
             reuse_address=True,
@@ -190,13 +159,13 @@ class SmtpStandIn:
         return _FAULTS[self.fault].get(stage) if self.fault else None
 
 
-class _Conversation(SMTP):
-    """aiosmtpd keeps the order of commands, the line length, the size, and TLS before login."""
+class _Connection(SMTP):
+    """One client's connection. aiosmtpd checks command order, line length, size and TLS."""
 
     def __init__(self, stand_in: SmtpStandIn) -> None:
         starttls = None if stand_in.implicit_tls else stand_in.tls
         super().__init__(
-            _Mailroom(stand_in),
+            _Handler(stand_in),
             hostname="stand-in.example.org",
             data_size_limit=stand_in.size_limit,
             enable_SMTPUTF8=stand_in.smtputf8,
@@ -209,6 +178,8 @@ class _Conversation(SMTP):
         )
         self._stand_in = stand_in
         self._greeted = False
+        self.is_admitted = False
+        self.mails = 0
         self._auth_required = bool(stand_in.login)  # as an argument it warns if there is no TLS
         for stage in self._smtp_methods.keys() & get_args(Stage):
             self._smtp_methods[stage] = self._scriptable(cast(Stage, stage))
@@ -248,17 +219,30 @@ class _Conversation(SMTP):
         reply: str | bytes = status
         if not self._greeted:
             self._greeted = True
-            reply = await self.act_out(self._stand_in._reach("CONNECT", [])) or status
+            reply = await self.apply_script(self._reach("CONNECT", [])) or status
         line = reply.encode() if isinstance(reply, str) else reply
         await super().push(line)
         if line.startswith(b"421"):
             self._writer.close()
 
-    async def act_out(self, reply: Reply | None) -> str | bytes | None:
+    async def apply_script(self, reply: Reply | None) -> str | bytes | None:
         if reply is Fault.CUT:
             self.hang_up()
         if isinstance(reply, Fault):
             await asyncio.Future()  # cancelled when the connection ends
+        return reply
+
+    def _reach(self, stage: Stage, addresses: list[str]) -> Reply | None:
+        """Return the scripted reply for `stage`, else that of a limit, if there is one."""
+        server = self._stand_in
+        reply = server._reach(stage, addresses)
+        if stage == "CONNECT" and server.max_connections is not None:
+            admitted = sum(connection.is_admitted for connection in server._open)
+            if admitted >= server.max_connections:
+                return reply or _TOO_MANY_CONNECTIONS
+        self.is_admitted = True
+        if stage == "DATA" and server.max_mails is not None and self.mails >= server.max_mails:
+            return reply or _TOO_MANY_MAILS
         return reply
 
     def _scriptable(self, stage: Stage) -> Callable[[str], Awaitable[None]]:
@@ -266,7 +250,7 @@ class _Conversation(SMTP):
 
         async def command(argument: str) -> None:
             addresses = re.findall("<(.*?)>", argument or "")
-            reply: Any = await self.act_out(self._stand_in._reach(stage, addresses))
+            reply: Any = await self.apply_script(self._reach(stage, addresses))
             await (self.push(reply) if reply else usual(argument))
 
         return command
@@ -277,38 +261,23 @@ class _Conversation(SMTP):
 
 
 @dataclass
-class _Mailroom:
+class _Handler:
     """aiosmtpd's handler: takes the mail once it is complete."""
 
     stand_in: SmtpStandIn
 
     async def handle_DATA(
-        self, server: _Conversation, session: Session, envelope: Envelope
+        self, server: _Connection, session: Session, envelope: Envelope
     ) -> str | bytes:
         raw = envelope.original_content or b""
-        if objection := _objection(raw, envelope):
-            return f"550 5.6.0 {objection}"
+        if error := format_error(raw, envelope):
+            return f"550 5.6.0 {error}"
         reply = self.stand_in._reach("END", envelope.rcpt_tos)
         if reply is None or reply is Fault.CUT or reply[:1] in ("2", b"2"):
+            server.mails += 1
             self.stand_in.received.append(
                 ReceivedMail(
                     str(envelope.mail_from), envelope.rcpt_tos, raw, str(session.host_name)
                 )
             )
-        return await server.act_out(reply) or "250 2.0.0 Queued"
-
-
-def _objection(raw: bytes, envelope: Envelope) -> str | None:
-    head = b"\r\n" + raw.partition(b"\r\n\r\n")[0].lower()
-    if b"\0" in raw or not raw.count(b"\r\n") == raw.count(b"\n") == raw.count(b"\r"):
-        return "NUL, bare CR or bare LF"
-    if max(map(len, raw.split(b"\r\n"))) > 998:
-        return "Line too long"
-    if not raw.isascii() and "BODY=8BITMIME" not in envelope.mail_options:
-        return "8-bit data without BODY=8BITMIME"
-    addresses = f"{envelope.mail_from}{envelope.rcpt_tos}"
-    if not (envelope.smtp_utf8 or (head.isascii() and addresses.isascii())):
-        return "8-bit header or address without SMTPUTF8"
-    if head.count(b"\r\ndate:") != 1 or head.count(b"\r\nfrom:") != 1:
-        return "A mail has one Date and one From"
-    return None
+        return await server.apply_script(reply) or "250 2.0.0 Queued"

@@ -34,7 +34,7 @@ def test_no_grapheme_is_split(grapheme, limit):
     head, tail = cut_middle(grapheme * 500, limit).split(" […] ")
     assert head
     assert tail
-    assert not (head.replace(grapheme, "") or tail.replace(grapheme, ""))
+    assert head.replace(grapheme, "") == tail.replace(grapheme, "") == ""
 
 
 def test_endless_accents_are_cut_anywhere():

@@ -104,9 +104,9 @@ async def test_a_long_title_is_folded_and_arrives_whole(title):
     assert max(map(len, mail.raw.partition(b"\r\n\r\n")[0].splitlines())) <= 78
 
 
-async def test_an_endless_title_or_name_is_cut():
-    mail = await deliver(make_message("😀" * 100_000, recipient_name='"' * 100_000))
-    assert mail.subject == "😀" * 3999 + "…"
+async def test_an_endless_title_or_name_is_cut_in_the_middle():
+    mail = await deliver(make_message(f"First {'😀' * 100_000} last", recipient_name='"' * 100_000))
+    assert mail.subject == "First " + "😀" * 1992 + " […] " + "😀" * 1992 + " last"
     assert len(mail.raw) < 32_000
 
 

@@ -100,7 +100,7 @@ async def test_a_reused_connection_that_fails_early_is_replaced(server, channel,
 
 async def test_it_is_replaced_only_once(server, channel):
     await asyncio.gather(send(channel), send(channel))
-    server.fault = Fault.FAIL
+    server.script("MAIL", "421 4.3.2 Closing")
     assert await send(channel) is FAULT
     assert server.connections == 3
 

@@ -75,7 +75,6 @@ async def outcome_when(stage, reply):
         ("END", "554 5.2.2 Mailbox full", FAULT, "rate"),
         ("END", "554 5.2.0 Submission quota exceeded", FAULT, "rate"),
         ("END", "550 5.7.515 Authentication level too low", FAULT, "from"),
-        ("END", "432 4.3.2 Too many connections", OutcomeKind.THROTTLED, "concurrency"),
         ("END", "250 2.0.0 Queued as 4F2A", OutcomeKind.SENT, None),
     ],
 )

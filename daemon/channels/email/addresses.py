@@ -1,9 +1,11 @@
-"""Email addresses, checked so strictly that they can go into a command or a header as they are."""
+"""Parses email addresses, so strictly that they can go into a command or a header as is."""
 
 import re
 from typing import NamedTuple
 
 import idna
+
+from daemon.channels import cut_middle
 
 _ATOM = r"[a-zA-Z0-9!#$%&'*+/=?^_`{|}~\x80-\U0010ffff-]+"
 _LOCAL_PART = re.compile(rf"{_ATOM}(?:\.{_ATOM})*")
@@ -33,14 +35,14 @@ def parse_mailbox(text: str) -> Mailbox:
 
 
 def ascii_domain(domain: str) -> str:
-    """The name as DNS knows it: lower case, and punycode where it is not ASCII."""
+    """Return the name as DNS knows it: lower case, and punycode where it is not ASCII."""
     try:
         # Not the standard library's codec, which turns faß.de into fass.de, someone else's domain.
         name = domain.lower() if domain.isascii() else idna.encode(domain, uts46=True).decode()
     except UnicodeError:
         name = ""
     if not _DOMAIN.fullmatch(name):
-        raise ValueError(f"{domain[:80]!r} is not a domain name")
+        raise ValueError(f"{cut_middle(domain, 80)!r} is not a domain name")
     return name
 
 
@@ -54,7 +56,7 @@ def _checked(address: str) -> str:
         if len(checked.encode()) > 254:
             raise ValueError("it is longer than 254 bytes")
     except ValueError as error:
-        raise ValueError(f"{address[:80]!r} is not an email address: {error}") from None
+        raise ValueError(f"{cut_middle(address, 80)!r} is not an email address: {error}") from None
     return checked
 
 

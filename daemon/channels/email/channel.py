@@ -5,13 +5,15 @@ from email import message_from_string, policy
 
 from daemon.channels import Channel, ChannelContext, Message, Outcome
 from daemon.channels.email.addresses import parse_mailbox
-from daemon.channels.email.connection import Connection, Mail
+from daemon.channels.email.connection import Mail
 from daemon.channels.email.mime import Composer
 from daemon.channels.email.pool import Pool
 from daemon.channels.email.settings import EmailSettings
 
 
 class EmailChannel(Channel[EmailSettings]):
+    """Sends each message as a mail through one SMTP server."""
+
     wants_letter = True
 
     def __init__(self, settings: EmailSettings, context: ChannelContext) -> None:
@@ -23,7 +25,7 @@ class EmailChannel(Channel[EmailSettings]):
         tls = (
             None if settings.tls == "none" else ssl.create_default_context(cafile=settings.ca_file)
         )
-        self._pool = Pool(lambda: Connection(settings, tls), settings.idle_timeout)
+        self.pool = Pool(settings, tls)
 
     async def send(self, message: Message, address: str) -> Outcome:
         try:
@@ -31,10 +33,10 @@ class EmailChannel(Channel[EmailSettings]):
         except ValueError as error:
             return Outcome.rejected(str(error))
         content = self._composer.compose(message, address)
-        return await self._pool.send(Mail(self._sender.address, address, content))
+        return await self.pool.send(Mail(self._sender.address, address, content))
 
     async def close(self) -> None:
-        self._pool.close()
+        self.pool.close()
 
     def check_address(self, address: str) -> str:
         return parse_mailbox(address).address

@@ -1,4 +1,4 @@
-"""One conversation with the server.
+"""One SMTP connection.
 
 It gives the commands one by one in place of aiosmtplib's `sendmail`, which cannot tell whether a
 line was cut before or after the final dot, and loses a refusal if the RSET after it fails.
@@ -22,7 +22,7 @@ from aiosmtplib import (
 from daemon.channels import Outcome
 from daemon.channels.email.addresses import parse_mailbox
 from daemon.channels.email.headers import one_line
-from daemon.channels.email.replies import HINTS, Stage, outcome_of_refusal
+from daemon.channels.email.replies import HINTS, Limit, Stage, limit_in, outcome_of_reply
 from daemon.channels.email.settings import EmailSettings
 
 _QUOTED_CHARACTERS = 500
@@ -38,7 +38,7 @@ class Mail(NamedTuple):
 
 
 class Connection:
-    """Connects at its first mail. For one task at a time."""
+    """Sends mails one after another, connecting at the first. For one task at a time."""
 
     def __init__(self, settings: EmailSettings, tls: ssl.SSLContext | None) -> None:
         self._settings = settings
@@ -53,26 +53,29 @@ class Connection:
             timeout=None,
         )
         # Just ahead of the daemon's own deadline, which could not say what to check.
-        self._patience = min(settings.connect_timeout, 0.9 * settings.timeout)
+        self._step_timeout = min(settings.connect_timeout, 0.9 * settings.timeout)
         self._stage = Stage.CONNECT
-        self._mails = 0
         self._refusals = 0
         self._needs_reset = False
+        self.mails = 0
+        """How many mails it has been given, whatever became of them."""
+        self.limit_met: Limit | None = None
+        """The limit for which the server refused the last mail. The connection is closed then."""
         self.went_stale = False
         """It had worked, then failed before the mail left: a new connection may well succeed."""
 
     @property
+    def is_open(self) -> bool:
+        return self._client.is_connected
+
+    @property
     def is_reusable(self) -> bool:
-        return (
-            self._client.is_connected
-            and self._mails < self._settings.mails_per_connection
-            and self._refusals < _MOST_REFUSALS
-        )
+        return self.is_open and self._refusals < _MOST_REFUSALS
 
     async def send(self, mail: Mail) -> Outcome:
         try:
             if self._stage is Stage.CONNECT:
-                async with asyncio.timeout(self._patience):
+                async with asyncio.timeout(self._step_timeout):
                     await self._open()
             return await self._transact(mail)
         except SMTPResponseException as refusal:
@@ -84,10 +87,10 @@ class Connection:
             self._abort()
             raise
         finally:
-            self._mails += 1
+            self.mails += 1
 
     def quit(self) -> None:
-        """Take leave without waiting for the answer, which could change nothing."""
+        """Send QUIT and close, without waiting for the answer, which could change nothing."""
         if self._client.protocol and self._client.is_connected:
             self._client.protocol.write(b"QUIT\r\n")
         self._client.close()
@@ -142,7 +145,7 @@ class Connection:
                 return _without_smtputf8(mail)
             options += [b"BODY=8BITMIME", b"SMTPUTF8"]
 
-        async with asyncio.timeout(self._patience):
+        async with asyncio.timeout(self._step_timeout):
             if self._needs_reset:
                 await self._command(Stage.RESET, b"RSET")
                 self._needs_reset = False
@@ -166,14 +169,19 @@ class Connection:
             return self._broken(ConnectionError(text if code < 0 else f"unexpected {code} {text}"))
         self._refusals += 1
         self._needs_reset = True
-        # Up to MAIL a refusal is about the session: a cap on mails, say, or a login that ran out.
-        if code == 421 or self._stage not in (Stage.RECIPIENT, Stage.DATA, Stage.END_OF_DATA):
-            self.went_stale = self._can_start_over()
+        limit = limit_in(self._stage, code, text)
+        # A limit that allows not even one mail is not one that a new connection would escape.
+        if limit is Limit.CONNECTIONS or (limit is Limit.MAILS and self.mails):
+            self.limit_met = limit
             self.quit()
-        return outcome_of_refusal(self._stage, code, text)
+        # Up to MAIL a refusal is about the session: a login that ran out, say.
+        elif code == 421 or self._stage not in (Stage.RECIPIENT, Stage.DATA, Stage.END_OF_DATA):
+            self.went_stale = self._can_reconnect()
+            self.quit()
+        return outcome_of_reply(self._stage, code, text)
 
     def _broken(self, error: Exception) -> Outcome:
-        self.went_stale = self._can_start_over()
+        self.went_stale = self._can_reconnect()
         self._abort()
         words = self._quote(str(error)) or type(error).__name__
         hint = HINTS[self._stage] if self._stage in (Stage.CONNECT, Stage.STARTTLS) else ""
@@ -183,23 +191,23 @@ class Connection:
         elif isinstance(error, SMTPNotSupported) and self._stage is Stage.LOGIN:
             hint = "Many servers offer it only once `tls` is on; or remove `username`, `password`."
         elif isinstance(error, TimeoutError):
-            words = f"no answer within {self._patience:g}s"
+            words = f"no answer within {self._step_timeout:g}s"
             hint = hint or "If the server is only slow, raise `connect_timeout`."
         return Outcome.channel_fault(
             f"{words} (at {self._stage})", hint=hint, uncertain=self._stage is Stage.END_OF_DATA
         )
 
-    def _can_start_over(self) -> bool:
-        return self._mails > 0 and self._stage is not Stage.END_OF_DATA
+    def _can_reconnect(self) -> bool:
+        return self.mails > 0 and self._stage is not Stage.END_OF_DATA
 
     def _quote(self, text: str) -> str:
-        """The server's words, fit to be stored."""
+        """Return the server's reply as one short line without the password."""
         if self._stage is Stage.LOGIN and self._settings.password:
             password = self._settings.password.get_secret_value()
             for sent in (f"\0{self._settings.username}\0{password}", password):
                 text = text.replace(b64encode(sent.encode()).decode(), "[secret]")
             text = text.replace(password, "[secret]")
-        return one_line(text, _QUOTED_CHARACTERS).encode(errors="replace").decode()
+        return one_line(text, _QUOTED_CHARACTERS)
 
 
 def _expected(reply: SMTPResponse, first_digit: int) -> SMTPResponse:

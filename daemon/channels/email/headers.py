@@ -1,46 +1,47 @@
-"""Any text as a header's value: on legal lines, and with no way to start another header."""
+"""Encodes any text as a header's value: on legal lines, and unable to start another header."""
 
 import re
-from base64 import b64encode
+from email.header import Header
+from email.utils import formataddr
+from functools import lru_cache
 
+from daemon.channels import cut_middle
 from daemon.channels.email.addresses import Mailbox
 
 # Even encoded, these stay well under the 32 kB at which some servers refuse a header.
 _LONGEST_SUBJECT = 4000
 _LONGEST_NAME = 200
 
-_FOLD = "\r\n "
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
-_SHORT_ASCII_WORDS = re.compile(r"[!-~]{1,68}(?: [!-~]{1,68})*")
-_LINE_OF_WORDS = re.compile(r"(.{1,68})(?: |$)")
-# Whole characters, and few enough that the header's name fits too in the 76 columns of RFC 2047.
-_BYTES_OF_ONE_WORD = re.compile(rb".{1,39}(?![\x80-\xbf])")
+# `Header` folds ASCII only at spaces, so a longer word has to be encoded.
+_SHORT_ASCII_WORDS = re.compile(r"[!-~]{1,66}(?: [!-~]{1,66})*")
+_COLUMNS = 76  # RFC 2047
 
 
-def one_line(text: str, longest: int = _LONGEST_SUBJECT) -> str:
+def one_line(text: str, longest: int) -> str:
+    """Return `text` without control characters or lone surrogates, cut to `longest`."""
     line = _CONTROLS.sub(" ", text).strip(" ")
-    return line if len(line) <= longest else line[: longest - 1] + "…"
+    return cut_middle(line.encode(errors="replace").decode(), longest)
 
 
 def encode_subject(title: str) -> str:
-    line = one_line(title)
+    line = one_line(title, _LONGEST_SUBJECT)
     # Text that looks like an encoded word is encoded itself, or the reader would decode it.
-    if _SHORT_ASCII_WORDS.fullmatch(line) and "=?" not in line:
-        return _FOLD.join(_LINE_OF_WORDS.findall(line))
-    return _encoded_words(line)
+    is_plain = _SHORT_ASCII_WORDS.fullmatch(line) and "=?" not in line
+    return _fold(line, "us-ascii" if is_plain else "utf-8")
 
 
 def encode_mailbox(mailbox: Mailbox) -> str:
     name = one_line(mailbox.name, _LONGEST_NAME)
     if not name:
         return mailbox.address
-    if not name.isascii() or "=?" in name:
-        return f"{_encoded_words(name)}{_FOLD}<{mailbox.address}>"
-    if not all(word.isalnum() for word in name.split(" ")):
-        name = '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
-    return f"{name} <{mailbox.address}>"
+    # `formataddr` folds no encoded name, refuses an SMTPUTF8 address, and lets `=?` through.
+    if name.isascii() and mailbox.address.isascii() and "=?" not in name:
+        return formataddr((name, mailbox.address))
+    return f"{_fold(name, 'utf-8')}\r\n <{mailbox.address}>"
 
 
-def _encoded_words(text: str) -> str:
-    pieces = _BYTES_OF_ONE_WORD.findall(text.encode(errors="replace"))
-    return _FOLD.join([f"=?utf-8?b?{b64encode(piece).decode()}?=" for piece in pieces])
+@lru_cache(maxsize=64)  # a broadcast's mails share their subject
+def _fold(text: str, charset: str) -> str:
+    # "Reply-To" is the longest name that comes before such a value.
+    return Header(text, charset, _COLUMNS, header_name="Reply-To").encode(linesep="\r\n")

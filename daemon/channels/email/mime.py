@@ -1,13 +1,16 @@
-"""A message as the bytes of a mail.
+"""Writes a message as the bytes of a mail.
 
-The `email` package is not used to write it. A mail here has one fixed shape, which that package
-takes over a millisecond to produce; it also decodes a Subject that looks encoded, line breaks and
-all, and wrecks a long List-Unsubscribe.
+`MIMEMultipart` writes the structure once for each pair of transfer encodings, and each mail fills
+it in. Building every mail with it takes ten times as long.
 """
 
 import re
-from base64 import b64encode
+from email import base64mime
+from email.mime.multipart import MIMEMultipart
+from email.mime.nonmultipart import MIMENonMultipart
+from email.policy import compat32
 from email.utils import format_datetime
+from functools import cache
 from urllib.parse import quote
 
 from daemon.channels import Message, Priority
@@ -19,24 +22,7 @@ _PRINTABLE = bytes(range(0x20, 0x7F)) + b"\t\n"
 _URL_PUNCTUATION = "%:/?#[]@!$&'()*+,;="
 _LANGUAGE_TAG = re.compile(r"[A-Za-z0-9-]{1,64}")
 # One boundary serves every mail: a text that contains it goes as base64, which cannot.
-_BOUNDARY = b"=_tidings"
-_MAIL = b"""\
-%b
-MIME-Version: 1.0
-Content-Type: multipart/alternative; boundary="BOUNDARY"
-
---BOUNDARY
-Content-Type: text/plain; charset=utf-8
-Content-Transfer-Encoding: %b
-
-%b
---BOUNDARY
-Content-Type: text/html; charset=utf-8
-Content-Transfer-Encoding: %b
-
-%b
---BOUNDARY--
-""".replace(b"BOUNDARY", _BOUNDARY).replace(b"\n", b"\r\n")
+_BOUNDARY = "=_tidings"
 _PRIORITY_HEADERS = {
     Priority.LOW: ["Importance: low", "X-Priority: 5"],
     Priority.NORMAL: [],
@@ -57,14 +43,13 @@ class Composer:
     def compose(self, message: Message, address: str) -> bytes:
         assert message.letter, "a channel that wants a letter is given one"
         to = f"To: {encode_mailbox(Mailbox(message.recipient_name, address))}"
-        return _MAIL % (
-            "\r\n".join([to, *self.headers(message)]).encode(),
-            *_encode_part(message.letter.text),
-            *_encode_part(message.letter.html),
-        )
+        headers = "\r\n".join([to, *self.headers(message), ""]).encode()
+        text_encoding, text = _encode_part(message.letter.text)
+        html_encoding, html = _encode_part(message.letter.html)
+        return headers + _structure(text_encoding, html_encoding) % (text, html)
 
     def headers(self, message: Message) -> list[str]:
-        """The headers that do not depend on the address."""
+        """Return the headers that do not depend on the address."""
         headers = [
             *self._own_headers,
             f"Subject: {encode_subject(message.title)}",
@@ -80,6 +65,19 @@ class Composer:
         return headers
 
 
+@cache
+def _structure(text_encoding: str, html_encoding: str) -> bytes:
+    """Return the MIME headers and the two parts, with `%b` in place of each part's content."""
+    mail = MIMEMultipart("alternative", boundary=_BOUNDARY, policy=compat32.clone(linesep="\r\n"))
+    for subtype, encoding in ("plain", text_encoding), ("html", html_encoding):
+        part = MIMENonMultipart("text", subtype, charset="utf-8")
+        del part["MIME-Version"]
+        part["Content-Transfer-Encoding"] = encoding
+        part.set_payload("%b")
+        mail.attach(part)
+    return mail.as_bytes()
+
+
 def _unsubscribe_headers(url: str) -> list[str]:
     header = f"List-Unsubscribe: <{quote(url, safe=_URL_PUNCTUATION, errors='replace')}>"
     if len(header) > _LONGEST_LINE:  # a folded URL does not work; the footer still has the link
@@ -87,19 +85,18 @@ def _unsubscribe_headers(url: str) -> list[str]:
     return [header, "List-Unsubscribe-Post: List-Unsubscribe=One-Click"]
 
 
-def _encode_part(text: str) -> tuple[bytes, bytes]:
-    """The encoding's name and the content: 7-bit, so that no server has a reason to rewrite it."""
+def _encode_part(text: str) -> tuple[str, bytes]:
+    """Return a transfer encoding and the content in it: 7-bit, so that no server rewrites it."""
     content = text.encode(errors="replace").replace(b"\r\n", b"\n")
     canonical = content.replace(b"\n", b"\r\n")
-    if _can_go_as_it_is(content):
-        return b"7bit", canonical
-    encoded = b64encode(canonical)
-    return b"base64", b"\r\n".join([encoded[at : at + 76] for at in range(0, len(encoded), 76)])
+    if _is_7bit(content):
+        return "7bit", canonical
+    return "base64", base64mime.body_encode(canonical, eol="\r\n").encode()
 
 
-def _can_go_as_it_is(content: bytes) -> bool:
+def _is_7bit(content: bytes) -> bool:
     return (
         not content.translate(None, delete=_PRINTABLE)
-        and _BOUNDARY not in content
+        and _BOUNDARY.encode() not in content
         and max(map(len, content.split(b"\n"))) <= _LONGEST_LINE
     )

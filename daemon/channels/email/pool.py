@@ -1,51 +1,174 @@
-"""Keeps connections open between mails, briefly. The daemon's `concurrency` bounds how many."""
+"""The connections to one relay: reused between mails, and kept within the relay's limits.
+
+The daemon's `concurrency` is the upper bound. Where the relay allows fewer, mails wait here.
+"""
 
 import asyncio
+import ssl
 from collections import deque
-from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from weakref import WeakSet
 
-from daemon.channels import Outcome
+from tenacity import AsyncRetrying, retry_if_result
+
+from daemon.channels import Outcome, Scope
 from daemon.channels.email.connection import Connection, Mail
+from daemon.channels.email.limits import RelayLimits
+from daemon.channels.email.replies import Limit
+from daemon.channels.email.settings import EmailSettings
+
+_RECONNECT_SECONDS = 0.2
+_NO_FREE_CONNECTION = Outcome.throttled(
+    "every connection that the server allows is busy", wait=1.0, scope=Scope.CHANNEL
+)
+# After a reload, the old instance's connections count at the relay too.
+_pools: WeakSet["Pool"] = WeakSet()
+
+
+@dataclass(eq=False, slots=True)
+class _Job:
+    mail: Mail
+    wait_until: float
+    """When to stop waiting for a connection, on the loop's clock."""
+    connection: Connection | None = None
+    assigned: asyncio.Event = field(default_factory=asyncio.Event)
+    has_paused: bool = False
 
 
 class Pool:
-    def __init__(self, new_connection: Callable[[], Connection], idle_timeout: float) -> None:
-        self._new_connection = new_connection
-        self._idle_timeout = idle_timeout
+    def __init__(self, settings: EmailSettings, tls: ssl.SSLContext | None) -> None:
+        self.limits = RelayLimits(settings.mails_per_connection)
+        self._settings = settings
+        self._tls = tls
+        self._relay = settings.host, settings.server_port
+        # Most of `timeout` is left for the mail, so that waiting cannot turn into a fault.
+        self._longest_wait = min(settings.connect_timeout, settings.timeout / 20)
+        self._busy: set[Connection] = set()
         # Each with the time at which it is to be closed, soonest first.
         self._idle: deque[tuple[float, Connection]] = deque()
+        self._waiting: deque[_Job] = deque()
         # A timer, not `Channel.run`: an instance that a reload replaced still sends, but not runs.
         self._timer: asyncio.TimerHandle | None = None
         self._closed = False
 
     async def send(self, mail: Mail) -> Outcome:
-        if self._idle:
-            # The latest, so that those which a burst left over run out.
-            _, connection = self._idle.pop()
-            outcome = await self._send_on(connection, mail)
-            if not connection.went_stale:
-                return outcome
-        return await self._send_on(self._new_connection(), mail)
+        """Send `mail`, going on over another connection if only the connection was the problem."""
+        _pools.add(self)
+        job = _Job(mail, asyncio.get_running_loop().time() + self._longest_wait)
+        try:
+            # The first try is outside tenacity, whose set-up would cost every mail.
+            return await self._try(job) or await self._retry(job)
+        finally:
+            self._release(job)
 
     def close(self) -> None:
         self._closed = True
         if self._timer:
             self._timer.cancel()
         while self._idle:
-            self._idle.pop()[1].quit()
+            self._quit(self._idle.pop()[1])
 
-    async def _send_on(self, connection: Connection, mail: Mail) -> Outcome:
-        outcome = await connection.send(mail)
-        if self._closed or not connection.is_reusable:
-            connection.quit()
-        else:
-            self._idle.append((asyncio.get_running_loop().time() + self._idle_timeout, connection))
-            if not self._timer:
-                self._close_expired()
+    async def _retry(self, job: _Job) -> Outcome:
+        """Needs no `stop`: each try uses up a reused connection, lowers a limit or nears one."""
+        retrying = AsyncRetrying(retry=retry_if_result(lambda outcome: outcome is None))
+        outcome: Outcome = await retrying(self._try, job)
         return outcome
+
+    async def _try(self, job: _Job) -> Outcome | None:
+        """Return the outcome, or `None` if the mail has not left and is to be tried again."""
+        if not (connection := job.connection or await self._acquire(job)):
+            return _NO_FREE_CONNECTION
+        outcome = await connection.send(job.mail)
+        if connection.limit_met is Limit.CONNECTIONS:
+            return await self._after_too_many_connections(job, outcome)
+        if connection.limit_met is Limit.MAILS:
+            self.limits.lower_mails(connection.mails - 1)
+            self.limits.note_close()
+        elif not connection.went_stale:
+            return outcome
+        self._reconnect(job)
+        return None
+
+    async def _after_too_many_connections(self, job: _Job, fault: Outcome) -> Outcome | None:
+        # Those still being opened count: if all are refused, the last finds itself alone.
+        others = len(self._busy) - 1 + len(self._idle)
+        has_time = asyncio.get_running_loop().time() < job.wait_until
+        if self.limits.may_count_closed and has_time and not (others and job.has_paused):
+            job.has_paused = True
+            self._reconnect(job)
+            await asyncio.sleep(min(_RECONNECT_SECONDS, self._longest_wait))
+            return None
+        if others:
+            self.limits.lower_connections(others)
+            self._release(job)
+            return None
+        if self.limits.may_count_closed or any(map(self._competes_with, _pools)):
+            return Outcome.throttled(fault.detail, wait=1.0, scope=Scope.CHANNEL)
+        self.limits.end_hold()  # The refusals were not about our number of connections.
+        return fault
+
+    def _competes_with(self, other: "Pool") -> bool:
+        connections = [*other._busy, *(connection for _, connection in other._idle)]
+        return other is not self and other._relay == self._relay and bool(connections)
+
+    async def _acquire(self, job: _Job) -> Connection | None:
+        """Wait in line for a connection. Return `None` if none came free in time."""
+        job.assigned.clear()
+        self._waiting.append(job)
+        self._assign()
+        if not job.connection:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(job.wait_until):
+                    await job.assigned.wait()
+        return job.connection
+
+    def _assign(self) -> None:
+        while self._waiting and (self._idle or self._may_open()):
+            job = self._waiting.popleft()
+            # The latest, so that those which a burst left over run out.
+            job.connection = self._idle.pop()[1] if self._idle else self._new_connection()
+            self._busy.add(job.connection)
+            job.assigned.set()
+
+    def _may_open(self) -> bool:
+        working = sum(connection.mails > 0 for connection in self._busy)
+        return len(self._busy) < self.limits.connections(working)
+
+    def _new_connection(self) -> Connection:
+        return Connection(self._settings, self._tls)
+
+    def _reconnect(self, job: _Job) -> None:
+        """Give `job` a new connection in place of its closed one, ahead of those who wait."""
+        assert job.connection
+        self._busy.remove(job.connection)
+        job.connection = self._new_connection()
+        self._busy.add(job.connection)
+
+    def _release(self, job: _Job) -> None:
+        connection, job.connection = job.connection, None
+        if connection is None:
+            with suppress(ValueError):
+                self._waiting.remove(job)
+            return
+        self._busy.remove(connection)
+        has_room = connection.mails < self.limits.mails_per_connection
+        if connection.is_reusable and has_room and not self._closed:
+            closes_at = asyncio.get_running_loop().time() + self._settings.idle_timeout
+            self._idle.append((closes_at, connection))
+        else:
+            self._quit(connection)
+        self._assign()
+        if not self._timer:
+            self._close_expired()
+
+    def _quit(self, connection: Connection) -> None:
+        if connection.is_open:
+            self.limits.note_close()
+        connection.quit()
 
     def _close_expired(self) -> None:
         loop = asyncio.get_running_loop()
         while self._idle and self._idle[0][0] <= loop.time():
-            self._idle.popleft()[1].quit()
+            self._quit(self._idle.popleft()[1])
         self._timer = loop.call_at(self._idle[0][0], self._close_expired) if self._idle else None

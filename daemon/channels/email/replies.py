@@ -1,16 +1,27 @@
-"""Whose fault a refusal is.
+"""Classifies an SMTP refusal: whose fault it is, and whether it names a limit.
 
 The stage alone does not say: Postfix holds back its objections to our name and our sender until
 RCPT. So the enhanced status code (RFC 3463) decides, then the wording, and the stage last.
 """
 
 import re
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
-from daemon.channels import Outcome, Scope
+from daemon.channels import Outcome
+
+
+class Limit(Enum):
+    """A server's limit that a client can keep to."""
+
+    CONNECTIONS = auto()
+    """Connections at once."""
+    MAILS = auto()
+    """Mails on one connection."""
 
 
 class Stage(StrEnum):
+    """How far an SMTP session has come."""
+
     CONNECT = "connect"
     GREETING = "EHLO"
     STARTTLS = "STARTTLS"
@@ -26,6 +37,7 @@ _CHECK_SENDER = "Set `from` to an address that this server lets the account send
 _CHECK_NAME = "Set `helo_name` to this machine's full name."
 _CHECK_RELAY = "The server does not relay for this machine: check `username`, `password`, `host`."
 _CHECK_QUOTA = "The sending account is over its quota or its mailbox is full: see `rate`."
+_CHECK_OTHERS = "The server refuses even one connection: see what else uses it or this account."
 _LOG_IN = "The server wants a login or encryption first: set `username`, `password` and `tls`."
 HINTS = {
     Stage.CONNECT: "Check `host`, `port` and `tls`: 465 is usually implicit, 587 starttls.",
@@ -39,6 +51,17 @@ HINTS = {
 _STATUS = re.compile(r"[245]\.(\d{1,3}\.\d{1,3})\b")
 _QUOTED_ADDRESS = re.compile(r"<[^<>]*>|\S*(?:@|://)\S*")
 _GREYLISTED = re.compile(r"gr[ae]y.?list")
+_TOO_MANY_MAILS = re.compile(
+    r"\b(?:messages?|e?-?mails?|transactions?)(?: \w+){0,3}"
+    r" (?:per|in|for|on|this) (?:(?:this|one|a|the|single|smtp) ){0,3}(?:session|connection)\b"
+    r"|\b(?:session|connection) (?:message|mail|transaction) limit"
+)
+_SAYS_EXCEEDED = re.compile(r"too many|\bmax|limit|exceed|no more")
+_TOO_MANY_CONNECTIONS = re.compile(
+    r"\b(?:too many|max(?:imum|\.)?(?: number of)?) (?:\w+ ){0,3}(?:connections|sessions)\b"
+    r"|\b(?:concurrent|simultaneous|parallel) (?:\w+ )?(?:connection|session)"
+    r"|\b(?:connections?|concurrency) (?:count )?limit|\bsender thread limit"
+)
 _OUR_FAULT_IN_WORDS = (
     (re.compile(r"\b(?:helo|ehlo)\b"), _CHECK_NAME),
     (re.compile(r"\bsender (?:address|verify|domain|rejected)|\bof sender\b"), _CHECK_SENDER),
@@ -63,20 +86,30 @@ _OUR_FAULT_BY_STATUS = {
 }
 
 
-def outcome_of_refusal(stage: Stage, code: int, text: str) -> Outcome:
+def limit_in(stage: Stage, code: int, text: str) -> Limit | None:
+    """Return the limit that a refusal names, or may stand for."""
+    words = _without_addresses(text)
+    if _TOO_MANY_MAILS.search(words) and _SAYS_EXCEEDED.search(words):
+        return Limit.MAILS
+    # A 421 for a greeting is how servers turn away a connection too many, in whatever words.
+    if _names_connection_limit(code, text) or (stage, code) == (Stage.CONNECT, 421):
+        return Limit.CONNECTIONS
+    return None
+
+
+def outcome_of_reply(stage: Stage, code: int, text: str) -> Outcome:
+    """Return the outcome of a 4xx or 5xx reply that another connection would not change."""
     detail = f"{code} {text} (at {stage})"
     status = match[1] if (match := _STATUS.match(text)) else ""
-    if (code, status) == (432, "3.2"):
-        hint = "The server allows fewer connections: lower `concurrency`."
-        return Outcome.throttled(detail, scope=Scope.CHANNEL, hint=hint)
-    if code == 421 or not 400 <= code < 600:
+    if _names_connection_limit(code, text):
+        return Outcome.channel_fault(detail, hint=_CHECK_OTHERS)
+    if code == 421:
         return Outcome.channel_fault(detail)
     if code in (530, 538):
         return Outcome.channel_fault(detail, hint=_LOG_IN)
     if status in _OUR_FAULT_BY_STATUS:
         return Outcome.channel_fault(detail, hint=_OUR_FAULT_BY_STATUS[status])
-    # Without the addresses, or helo@example.org would read as a complaint about our greeting.
-    words = _QUOTED_ADDRESS.sub("", text.lower())
+    words = _without_addresses(text)
     match stage:
         case Stage.RECIPIENT:
             return _at_recipient(code, status, words, detail)
@@ -88,6 +121,16 @@ def outcome_of_refusal(stage: Stage, code: int, text: str) -> Outcome:
             return Outcome.rejected(detail)
     hint = _hint_from(words) or (HINTS.get(stage, "") if code >= 500 else "")
     return Outcome.channel_fault(detail, hint=hint)
+
+
+def _without_addresses(text: str) -> str:
+    """Lower-case `text` and drop its addresses: helo@example.org is no complaint about EHLO."""
+    return _QUOTED_ADDRESS.sub("", text.lower())
+
+
+def _names_connection_limit(code: int, text: str) -> bool:
+    is_microsofts = code == 432 and text.startswith("4.3.2")  # 432 4.7.12 is about the password
+    return is_microsofts or bool(_TOO_MANY_CONNECTIONS.search(_without_addresses(text)))
 
 
 def _at_recipient(code: int, status: str, words: str, detail: str) -> Outcome:
@@ -119,4 +162,4 @@ def _at_end_of_data(code: int, status: str, detail: str) -> Outcome:
 
 
 def _hint_from(words: str) -> str:
-    return next((hint for event_text, hint in _OUR_FAULT_IN_WORDS if event_text.search(words)), "")
+    return next((hint for pattern, hint in _OUR_FAULT_IN_WORDS if pattern.search(words)), "")

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from daemon.channels import ChannelSettings, Duration, ExistingFile, Secret
+from daemon.channels import ChannelSettings, Duration, ExistingFile, PositiveDuration, Secret
 from daemon.channels.email.addresses import ascii_domain, parse_mailbox
 
 _USUAL_PORTS = {"starttls": 587, "implicit": 465, "none": 25}
@@ -45,7 +45,6 @@ def _certificates(path: Path) -> Path:
     return path
 
 
-_PositiveDuration = Annotated[Duration, Field(gt=0)]
 _Mailbox = Annotated[str, AfterValidator(_mailbox)]
 _TlsMode = Annotated[
     Literal["starttls", "implicit", "none"], BeforeValidator(lambda mode: str(mode).strip().lower())
@@ -68,15 +67,15 @@ class EmailSettings(ChannelSettings):
     reply_to: _Mailbox | None = None
     helo_name: Annotated[str, AfterValidator(_helo_name)] | None = None
     """The name given in the greeting; by default the domain of `from`."""
-    connect_timeout: _PositiveDuration = 30.0
+    connect_timeout: PositiveDuration = 30.0
     """The time for connecting and logging in, and again for the commands before each mail."""
     idle_timeout: Duration = 5.0
     """How long an unused connection stays open. A busy Postfix hangs up after ten seconds."""
     mails_per_connection: int = Field(50, ge=1)
-    """After so many mails a connection is replaced, before the server insists."""
+    """After so many mails a connection is replaced; sooner, if the server has asked for that."""
 
     concurrency: int = Field(8, ge=1, le=1000)
-    timeout: _PositiveDuration = 600.0
+    timeout: PositiveDuration = 600.0
     """RFC 5321 gives a server ten minutes to accept a mail. Giving up sooner risks a duplicate."""
 
     @property
@@ -84,7 +83,7 @@ class EmailSettings(ChannelSettings):
         return self.port or _USUAL_PORTS[self.tls]
 
     @model_validator(mode="after")
-    def _login_is_whole(self) -> Self:
+    def _check_login(self) -> Self:
         if bool(self.username) != (self.password is not None):
             raise ValueError("set both `username` and `password`, or neither")
         return self
