@@ -1,6 +1,7 @@
 """What arrives."""
 
 import re
+from email import charset
 from email.header import decode_header, make_header
 
 import pytest
@@ -108,6 +109,11 @@ async def test_an_endless_title_or_name_is_cut_in_the_middle():
     mail = await deliver(make_message(f"First {'😀' * 100_000} last", recipient_name='"' * 100_000))
     assert mail.subject == "First " + "😀" * 1992 + " […] " + "😀" * 1992 + " last"
     assert len(mail.raw) < 32_000
+
+
+def test_a_header_stays_base64_whatever_another_library_makes_the_default(monkeypatch):
+    monkeypatch.setitem(charset.CHARSETS, "utf-8", (charset.QP, charset.QP, "utf-8"))
+    assert b"Subject: =?utf-8?b?" in compose(make_message("Größe der Datei")).raw
 
 
 async def test_half_a_surrogate_pair_becomes_a_question_mark():

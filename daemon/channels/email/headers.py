@@ -1,6 +1,7 @@
 """Encodes any text as a header's value: on legal lines, and unable to start another header."""
 
 import re
+from email.charset import BASE64, Charset
 from email.header import Header
 from email.utils import formataddr
 from functools import lru_cache
@@ -16,6 +17,9 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 # `Header` folds ASCII only at spaces, so a longer word has to be encoded.
 _SHORT_ASCII_WORDS = re.compile(r"[!-~]{1,66}(?: [!-~]{1,66})*")
 _COLUMNS = 76  # RFC 2047
+# Apprise makes quoted-printable the process's default, which can triple a header's length.
+_UTF8 = Charset("utf-8")
+_UTF8.header_encoding = BASE64
 
 
 def one_line(text: str, longest: int) -> str:
@@ -28,7 +32,7 @@ def encode_subject(title: str) -> str:
     line = one_line(title, _LONGEST_SUBJECT)
     # Text that looks like an encoded word is encoded itself, or the reader would decode it.
     is_plain = _SHORT_ASCII_WORDS.fullmatch(line) and "=?" not in line
-    return _fold(line, "us-ascii" if is_plain else "utf-8")
+    return _fold(line, encode=not is_plain)
 
 
 def encode_mailbox(mailbox: Mailbox) -> str:
@@ -38,10 +42,11 @@ def encode_mailbox(mailbox: Mailbox) -> str:
     # `formataddr` folds no encoded name, refuses an SMTPUTF8 address, and lets `=?` through.
     if name.isascii() and mailbox.address.isascii() and "=?" not in name:
         return formataddr((name, mailbox.address))
-    return f"{_fold(name, 'utf-8')}\r\n <{mailbox.address}>"
+    return f"{_fold(name, encode=True)}\r\n <{mailbox.address}>"
 
 
 @lru_cache(maxsize=64)  # a broadcast's mails share their subject
-def _fold(text: str, charset: str) -> str:
+def _fold(text: str, *, encode: bool) -> str:
+    charset = _UTF8 if encode else None
     # "Reply-To" is the longest name that comes before such a value.
     return Header(text, charset, _COLUMNS, header_name="Reply-To").encode(linesep="\r\n")
