@@ -1,4 +1,4 @@
-"""What a channel is: a settings model and one required method."""
+"""The base class of channels: a settings model and one required method."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -13,20 +13,23 @@ SettingsT = TypeVar("SettingsT", bound=ChannelSettings)
 
 
 class FoundAddress(NamedTuple):
+    """An address that `Channel.discover` found, with words by which a person knows it."""
+
     address: str
     description: str
 
 
 class Channel(ABC, Generic[SettingsT]):
-    """A way out. Subclass `Channel[YourSettings]` and write `send`; the rest is optional.
+    """Sends to one provider. Subclass `Channel[YourSettings]` and write `send`.
 
-    One is built for each version of its settings, also by `tidings check`, so `__init__` must
-    not touch the network.
+    An instance is built for each version of its settings, also by `tidings check`, so `__init__`
+    must not touch the network.
     """
 
     settings_model: ClassVar[type[ChannelSettings]] = ChannelSettings
-    digest_bytes: ClassVar[int] = 20_000
-    """How much UTF-8 the text of a digest may take before it is split in two."""
+    digest_bytes: int = 20_000
+    """The bytes of text at which a digest is split into several messages. A larger item goes
+    alone. `__init__` may set it, if it depends on the settings."""
     addresses_are_labels: ClassVar[bool] = False
     """Whether an address only names something in the settings, so that two channels of this type
     may mean different destinations by it."""
@@ -46,7 +49,7 @@ class Channel(ABC, Generic[SettingsT]):
 
     @abstractmethod
     async def send(self, message: Message, address: str) -> Outcome:
-        """Try once. An exception, or running past `settings.timeout`, is a channel fault."""
+        """Send once. An exception, or running past `settings.timeout`, is a channel fault."""
 
     async def start(self) -> None:
         """Prepare for sending. If it raises, it is called again before the next send."""
@@ -57,31 +60,31 @@ class Channel(ABC, Generic[SettingsT]):
         return
 
     async def run(self) -> None:
-        """Background work, while this is the current instance. Restarted if it raises."""
+        """Do background work while this is the current instance. Restarted if it raises."""
         return
 
     def check_address(self, address: str) -> str:
-        """The address in its usual spelling. Raises `ValueError` with what is wrong with it."""
+        """Return the address in its usual spelling, or raise `ValueError` saying what is wrong."""
         return address
 
     def own_addresses(self) -> Sequence[str]:
-        """Where a route without `to` sends. They show in history, so they hold no secret."""
+        """Return where a route without `to` sends. These show in history, so hold no secret."""
         return self.settings.to
 
     def breaker_key(self, address: str) -> str:
-        """Addresses with different keys are different services, each with a breaker of its own."""
+        """Return the name of the address's service. Each service has a breaker of its own."""
         return ""
 
     async def test(self, message: Message, address: str) -> Outcome:
-        """What `tidings channels test` calls."""
+        """Send the message of `tidings channels test`."""
         return await self.send(message, address)
 
     def preview(self, message: Message) -> str:
-        """What `send` would put on the wire, for a person to read."""
+        """Return what `send` would send, for a person to read."""
         return "\n".join(filter(None, [message.title, message.body.plain, message.link]))
 
     async def discover(self) -> Sequence[FoundAddress]:
-        """Addresses that the provider knows of, such as the chats that have written to a bot."""
+        """Return the addresses that the provider knows of, such as a bot's chats."""
         return ()
 
     @property
@@ -90,9 +93,9 @@ class Channel(ABC, Generic[SettingsT]):
         return False
 
     async def connect_url(self, code: str) -> str:
-        """A link that brings `code` back to `run`, which passes it to `context.connect`."""
+        """Return a link that brings `code` back to `run`, which calls `context.connect`."""
         raise NotImplementedError
 
     async def subscription_key(self) -> str | None:
-        """For a channel with `DeviceChannelSettings`: the key that browsers subscribe with."""
+        """Return the key that browsers subscribe with, if it has `DeviceChannelSettings`."""
         return None

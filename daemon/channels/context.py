@@ -1,4 +1,4 @@
-"""What the daemon lends to a channel."""
+"""The services that the daemon provides to a channel."""
 
 import asyncio
 import threading
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class ChannelState(Protocol):
-    """A small durable key-value space. It belongs to the channel's id and is in every backup."""
+    """A small durable key-value store. It belongs to the channel's id and is in every backup."""
 
     async def get(self, key: str) -> str | None: ...
 
@@ -36,7 +36,7 @@ class ChannelState(Protocol):
 
 
 class MemoryState:
-    """For a channel outside a running daemon: in `tidings check`, and in tests."""
+    """A `ChannelState` in memory, for `tidings check` and for tests."""
 
     def __init__(self) -> None:
         self.values: dict[str, str] = {}
@@ -63,6 +63,8 @@ async def _acknowledge_nothing(code: str) -> str | None:
 
 
 class ChannelContext:
+    """One channel instance's log, HTTP client, stored state and threads."""
+
     def __init__(
         self,
         channel_id: str,

@@ -1,4 +1,4 @@
-"""HTTP for channels: the client they are given, and the usual reading of an answer."""
+"""HTTP for channels: their client, and the outcome that a response usually means."""
 
 import logging
 import re
@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from daemon.config.redaction import describe_error, redact
 from daemon.model.outcome import Outcome, Scope
+from daemon.model.text import cut_middle
 
 if TYPE_CHECKING:
     import ssl
@@ -27,6 +28,7 @@ _ECHO = 6
 
 
 def make_client() -> "httpx.AsyncClient":
+    """Return a client without redirects, cookies, proxies or a timeout of its own."""
     # Imported here so that a daemon that only sends mail never loads them.
     import aiohttp
     import httpx
@@ -43,7 +45,7 @@ def make_client() -> "httpx.AsyncClient":
 
     class NoCookies(httpx.Cookies):
         def extract_cookies(self, response: httpx.Response) -> None:
-            """No send depends on an earlier one, and looking for cookies is slow."""
+            """Ignore cookies: no send depends on an earlier one, and parsing them is slow."""
 
     class Client(httpx.AsyncClient):
         cookies = NoCookies()  # type: ignore[override]
@@ -60,14 +62,14 @@ def make_client() -> "httpx.AsyncClient":
 
 @cache
 def _tls_context() -> "ssl.SSLContext":
-    """One for all clients, since the authorities take a megabyte."""
+    """Return the TLS context that all clients share, since its certificates take a megabyte."""
     import httpx
 
     return httpx.create_ssl_context()
 
 
 def retry_after(response: "httpx.Response") -> float | None:
-    """The seconds that `Retry-After` asks for, as a number or a date, up to a day.
+    """Return the seconds that `Retry-After` asks for, as a number or a date, up to a day.
 
     Zero counts as no answer: a throttled attempt is free, so "at once" would be a busy loop.
     """
@@ -82,29 +84,29 @@ def retry_after(response: "httpx.Response") -> float | None:
 
 
 def quote_answer(words: str, *private: str) -> str:
-    """A provider's words on one short line, without secrets or any echo of `private`."""
+    """Return a provider's answer as one short line, without secrets or any echo of `private`."""
     spellings = " ".join([*private, *map(unquote, private)]).lower()
     pieces = set(re.split(r"[\s/?&=:@]", spellings)) - {""}
 
-    def screen(match: re.Match[str]) -> str:
+    def mask(match: re.Match[str]) -> str:
         word = match[0].lower()
         runs = (word[start : start + _ECHO] for start in range(len(word) - _ECHO + 1))
         echoes = any(run in spellings for run in runs)
         return "…" if echoes or pieces.intersection(re.split(r"[\\/?&=:@.]", word)) else match[0]
 
-    line = " ".join(redact(words)[: 4 * _QUOTED_CHARACTERS].split())
-    return _WORD.sub(screen, line)[:_QUOTED_CHARACTERS]
+    line = " ".join(cut_middle(redact(words), 4 * _QUOTED_CHARACTERS).split())
+    return cut_middle(_WORD.sub(mask, line), _QUOTED_CHARACTERS)
 
 
 def describe_response(response: "httpx.Response", words: str = "") -> str:
-    """The status and `words` (else the body), less what they repeat of path, query and login."""
+    """Return the status and `words` (else the body), without any echo of path, query or login."""
     request = response.request
     private = request.url.raw_path.decode(), request.headers.get("Authorization", "")
     return f"HTTP {response.status_code} {quote_answer(words or response.text, *private)}".strip()
 
 
 def outcome_of_response(response: "httpx.Response", *, hint: str = "") -> Outcome:
-    """What a status code means for most APIs. `hint` names the settings behind URL and login."""
+    """Return what the status means for most APIs. `hint` names the settings for URL and login."""
     status = response.status_code
     if response.is_success:
         return Outcome.sent(f"HTTP {status}")
@@ -112,6 +114,7 @@ def outcome_of_response(response: "httpx.Response", *, hint: str = "") -> Outcom
 
 
 def outcome_of_refusal(response: "httpx.Response", detail: str, *, hint: str = "") -> Outcome:
+    """Like `outcome_of_response`, for a failed response and with a `detail` of the caller's."""
     status = response.status_code
     if status == 429:
         return Outcome.throttled(detail, wait=retry_after(response), scope=Scope.SERVICE)
@@ -123,7 +126,7 @@ def outcome_of_refusal(response: "httpx.Response", detail: str, *, hint: str = "
 
 
 def outcome_of_error(error: Exception, *, hint: str = "") -> Outcome:
-    """A request that got no answer."""
+    """Return the channel fault for a request that got no response."""
     import aiohttp
 
     # The transport calls a line that was cut after the request a ConnectError too.

@@ -23,7 +23,7 @@ def make_message(
     markdown: bool = False,
     **fields: Any,
 ) -> Message:
-    """A message as the daemon would render it. `fields` are those of `Message`."""
+    """Return a message as the daemon would render it. `fields` are those of `Message`."""
     event = Event(
         id=next(_ids),
         created_at=_CREATED_AT.timestamp(),
@@ -49,7 +49,7 @@ async def open_channel(
     settings: Mapping[str, Any],
     context: ChannelContext | None = None,
 ) -> AsyncIterator[ChannelT]:
-    """A started channel, from its table as the config file would have it."""
+    """Build and start a channel from its config table, and close it afterwards."""
     context = context or ChannelContext("test")
     channel = channel_class(channel_class.settings_model.model_validate(settings), context)
     try:

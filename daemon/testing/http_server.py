@@ -6,7 +6,7 @@ from aiohttp import web
 
 
 class HttpStandIn:
-    """Serves on a loopback port of its own while it is entered with `async with`."""
+    """An HTTP server on a loopback port of its own, while it is entered with `async with`."""
 
     def __init__(self) -> None:
         self.port = 0

@@ -16,14 +16,14 @@ _LISTENING = re.compile(r"listening\W+url\W+(http://[^\s\"]+)")
 
 
 def write_config(path: Path, config: Mapping[str, Any]) -> None:
-    """In one step, so that a running daemon never sees half of it."""
+    """Write a config file atomically, so that a running daemon never sees half of it."""
     draft = path.with_name(f".{path.name}.new")
     draft.write_text(tomli_w.dumps(config), encoding="utf-8")
     draft.replace(path)
 
 
 class DaemonProcess:
-    """Runs while it is entered with `async with`; in between it can be killed and started again."""
+    """A daemon that runs while entered with `async with`, and can be killed and restarted."""
 
     module = "daemon"
     """What `python -m` runs. A subclass may name a launcher of its own."""
@@ -44,7 +44,7 @@ class DaemonProcess:
         return self._process.pid
 
     async def start(self) -> None:
-        """Returns once it listens. Raises `RuntimeError` with its output if it exits instead."""
+        """Start it and wait until it listens. Raises `RuntimeError`, with its output, if not."""
         self._process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", self.module, "serve", *self._arguments),
             stdin=asyncio.subprocess.DEVNULL,
@@ -68,7 +68,7 @@ class DaemonProcess:
         self._process.send_signal(number)
 
     async def stop(self, number: int = signal.SIGTERM) -> int:
-        """Returns its exit status."""
+        """Signal it, wait for it to end, and return its exit status."""
         assert self._process
         assert self._reading
         if self._process.returncode is None:

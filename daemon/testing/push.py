@@ -45,12 +45,14 @@ class _Browser:
     subscribed: bool = True
 
 
-class _Refusal(Exception):
+class _PushError(Exception):
     def __init__(self, status: int, reason: str) -> None:
         self.response = web.json_response({"reason": reason}, status=status)
 
 
 class PushStandIn(ScriptedStandIn):
+    """A push service that verifies each request, and decrypts it into `received`."""
+
     def __init__(self) -> None:
         super().__init__()
         self.received: list[ReceivedPush] = []
@@ -60,11 +62,11 @@ class PushStandIn(ScriptedStandIn):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The table of a channel that may send here."""
+        """The config table of a channel that may send here."""
         return {"type": "webpush", "subject": "mailto:ops@example.org", "allow_origins": [self.url]}
 
     def subscribe(self, server_key: str | None = None) -> dict[str, Any]:
-        """A new browser's `PushSubscription`, tied to `server_key`, else to the first key used."""
+        """Return a new `PushSubscription`, tied to `server_key`, else to the first key used."""
         browser = _Browser(
             ec.generate_private_key(ec.SECP256R1()), secrets.token_bytes(16), server_key
         )
@@ -81,31 +83,31 @@ class PushStandIn(ScriptedStandIn):
     def take(self, request: web.BaseRequest, body: bytes) -> web.Response:
         try:
             self.received.append(self._open(request, body))
-        except _Refusal as refusal:
+        except _PushError as refusal:
             return refusal.response
         return web.Response(status=201, headers={"TTL": request.headers["TTL"]})
 
     def _open(self, request: web.BaseRequest, body: bytes) -> ReceivedPush:
         endpoint = self.url + request.raw_path
         if request.method != "POST":
-            raise _Refusal(405, "MethodNotAllowed")
+            raise _PushError(405, "MethodNotAllowed")
         if not (browser := self._browsers.get(endpoint)):
-            raise _Refusal(404, "BadPath")
+            raise _PushError(404, "BadPath")
         if not browser.subscribed:
-            raise _Refusal(410, "Unregistered")
+            raise _PushError(410, "Unregistered")
         server_key, claims = _verify_token(request.headers.get("Authorization", ""), self.url)
         browser.server_key = browser.server_key or server_key
         if server_key != browser.server_key:
-            raise _Refusal(403, "VapidPkHashMismatch")
+            raise _PushError(403, "VapidPkHashMismatch")
         _check_headers(request.headers)
         if len(body) > self.most_bytes:
-            raise _Refusal(413, "PayloadTooLarge")
+            raise _PushError(413, "PayloadTooLarge")
         return ReceivedPush(endpoint, _decrypt(body, browser, server_key), request.headers, claims)
 
 
 def _verify_token(authorization: str, origin: str) -> tuple[str, dict[str, Any]]:
     if not (match := _AUTHORIZATION.fullmatch(authorization)):
-        raise _Refusal(401, "BadAuthorizationHeader")
+        raise _PushError(401, "BadAuthorizationHeader")
     try:
         header, body, signature, point = map(_decode, match.groups())
         halves = int.from_bytes(signature[:32]), int.from_bytes(signature[32:])
@@ -123,32 +125,32 @@ def _verify_token(authorization: str, origin: str) -> tuple[str, dict[str, Any]]
     except (InvalidSignature, ValueError, KeyError, TypeError):
         valid = False
     if not valid:
-        raise _Refusal(403, "BadJwtToken")
+        raise _PushError(403, "BadJwtToken")
     return match[4], claims
 
 
 def _check_headers(headers: Mapping[str, str]) -> None:
     if not re.fullmatch("[1-9][0-9]*", headers.get("TTL", "")):
-        raise _Refusal(400, "BadTtl")
+        raise _PushError(400, "BadTtl")
     if headers.get("Urgency", "normal") not in ("very-low", "low", "normal", "high"):
-        raise _Refusal(400, "BadUrgency")
+        raise _PushError(400, "BadUrgency")
     if "Topic" in headers:
-        raise _Refusal(400, "BadWebPushTopic")
+        raise _PushError(400, "BadWebPushTopic")
     if headers.get("Content-Encoding") != "aes128gcm":
-        raise _Refusal(400, "BadWebPushRequest")
+        raise _PushError(400, "BadWebPushRequest")
 
 
 def _decrypt(body: bytes, browser: _Browser, server_key: str) -> dict[str, Any]:
     record_size, sender_key = int.from_bytes(body[16:20]), body[21:_HEADER_BYTES]
     if len(body) - _HEADER_BYTES > record_size:
-        raise _Refusal(400, "MoreThanOneRecord")
+        raise _PushError(400, "MoreThanOneRecord")
     if _encode(sender_key) == server_key:
-        raise _Refusal(400, "SigningKeyUsedForEncryption")
+        raise _PushError(400, "SigningKeyUsedForEncryption")
     try:
         plain = http_ece.decrypt(body, private_key=browser.key, auth_secret=browser.auth)
         return dict(json.loads(plain))
     except (http_ece.ECEException, ValueError, TypeError):
-        raise _Refusal(400, "Undecryptable") from None
+        raise _PushError(400, "Undecryptable") from None
 
 
 def _encode(data: bytes) -> str:

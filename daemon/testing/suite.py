@@ -34,7 +34,7 @@ class Provider(Protocol):
 
 
 class ChannelSuite:
-    """Subclass it as `TestSomething`, set `channel_class`, and supply `provider` and `arrived`."""
+    """The conformance tests. Subclass it, set `channel_class`, supply `provider` and `arrived`."""
 
     channel_class: ClassVar[type[Channel[Any]]]
     pytestmark: ClassVar = [pytest.mark.anyio]
@@ -178,7 +178,7 @@ class ChannelSuite:
 
 
 async def _deliver(channel: Channel[Any], message: Message, address: str) -> Outcome:
-    """One attempt as the daemon makes it, part after part."""
+    """Make one attempt as the daemon does, part after part, and return its last outcome."""
     for _ in range(_MOST_PARTS):
         outcome = await _attempt(channel, channel.send, message, address)
         if outcome.kind is not OutcomeKind.PARTLY_SENT:

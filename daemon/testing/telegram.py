@@ -1,27 +1,28 @@
 """A stand-in for the Telegram Bot API. It shares no code with the channel that it tests."""
 
 import asyncio
-import json
 import math
 import re
 import time
 from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
-from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from daemon.testing.faults import Fault
 from daemon.testing.http_server import HttpStandIn
-
-Json = dict[str, Any]
-
-_REWRITTEN = {code: " " for code in range(32) if code != 10} | dict.fromkeys(
-    [13, *range(0x2028, 0x202F), 0x30A, 0x333, 0x33F], ""
+from daemon.testing.telegram_checks import (
+    ApiError,
+    Json,
+    bad_request,
+    read_buttons,
+    read_field,
+    read_text,
+    too_many_requests,
+    utf16_slice,
 )
-_STYLES = {"bold", "italic", "underline", "strikethrough", "code", "pre", "blockquote", "text_link"}
+
 _WEBHOOK = (
     "Conflict: can't use getUpdates method while webhook is active; "
     "use deleteWebhook to delete the webhook first"
@@ -46,30 +47,12 @@ class ReceivedTelegram:
     buttons: list[Json]
 
     def words(self, entity: Json) -> str:
-        """The text that `entity` covers."""
-        return _utf16_slice(self.text, entity["offset"], entity["offset"] + entity["length"])
-
-
-class _Refused(Exception):
-    def __init__(self, status: int, description: str, **parameters: int) -> None:
-        body = {"ok": False, "error_code": status, "description": description}
-        body |= {"parameters": parameters} if parameters else {}
-        wait = (
-            {"Retry-After": str(parameters["retry_after"])} if "retry_after" in parameters else {}
-        )
-        self.response = web.json_response(body, status=status, headers=wait)
-
-
-def _bad(words: str, **parameters: int) -> _Refused:
-    return _Refused(400, f"Bad Request: {words}", **parameters)
-
-
-def _flooded(seconds: int) -> _Refused:
-    return _Refused(429, f"Too Many Requests: retry after {seconds}", retry_after=seconds)
+        """Return the text that `entity` covers."""
+        return utf16_slice(self.text, entity["offset"], entity["offset"] + entity["length"])
 
 
 class TelegramStandIn(HttpStandIn):
-    """Every well-formed chat id exists until it is blocked or migrated."""
+    """A Bot API server. Every well-formed chat id exists until it is blocked or migrated."""
 
     def __init__(self, token: str = "123456:stand-in", *, flood_limits: bool = False) -> None:
         super().__init__()
@@ -95,7 +78,7 @@ class TelegramStandIn(HttpStandIn):
 
     @property
     def settings(self) -> Json:
-        """The table of a channel that sends here. It keeps no pace unless there are limits."""
+        """The config table of a channel that sends here; unthrottled without `flood_limits`."""
         table = {"type": "telegram", "token": self.token, "api_url": self.url}
         unpaced = dict.fromkeys(["rate", "chat_rate", "group_rate"], "10000/s")
         return table if self.flood_limits else table | unpaced
@@ -116,7 +99,7 @@ class TelegramStandIn(HttpStandIn):
 
     def answer_next(self, status: int, description: str, **parameters: int) -> None:
         """Refuse one request the way Telegram does."""
-        self._scripted.append(_Refused(status, description, **parameters).response)
+        self._scripted.append(ApiError(status, description, **parameters).response)
 
     def answer_next_raw(self, status: int, body: str, headers: Json | None = None) -> None:
         """Answer one request the way something in front of Telegram might."""
@@ -125,7 +108,7 @@ class TelegramStandIn(HttpStandIn):
     def write(
         self, chat_id: int | str, text: str, *, name: str = "Ana", topic: Json | None = None
     ) -> None:
-        """Someone writes to the bot, or in a group called `name`. `topic` has `id` and `name`."""
+        """Write to the bot, or in a group called `name`. `topic` has `id` and `name`."""
         private = {"type": "private", "first_name": name}
         group = {"type": "supergroup", "title": name}
         chat = {"id": int(chat_id), **(private if int(chat_id) > 0 else group)}
@@ -137,7 +120,7 @@ class TelegramStandIn(HttpStandIn):
         self.add_update(message=message | {"text": text})
 
     async def press(self, data: str, timeout: float = 10) -> str | None:
-        """Someone presses a button with this `callback_data`. Returns the bot's answer."""
+        """Press a button with this `callback_data`, and return the bot's answer."""
         self.answers[press := str(len(self.answers) + 1)] = None
         person = {"id": 1001, "is_bot": False, "first_name": "Ana"}
         message = {"message_id": 1, "date": 0, "chat": {"id": 1001, "type": "private"}}
@@ -164,7 +147,7 @@ class TelegramStandIn(HttpStandIn):
         is_json = request.content_type == "application/json"
         fields = {**request.query, **await (request.json() if is_json else request.post())}
         self.calls.append((method, fields))
-        await self._announce()
+        await self._notify_waiters()
         if (fault := self.fault) is Fault.HANG:
             await asyncio.Event().wait()
         if self._scripted:
@@ -172,26 +155,26 @@ class TelegramStandIn(HttpStandIn):
         try:
             self._admit(bot, fault)
             response = web.json_response({"ok": True, "result": await self._call(method, fields)})
-        except _Refused as refused:
+        except ApiError as refused:
             response = refused.response
-        await self._announce()
+        await self._notify_waiters()
         if fault is Fault.CUT and request.transport:
             request.transport.abort()
         return response
 
-    async def _announce(self) -> None:
+    async def _notify_waiters(self) -> None:
         async with self._changed:
             self._changed.notify_all()
 
     def _admit(self, bot: str, fault: Fault | None) -> None:
         if fault is Fault.FAIL:
-            raise _Refused(503, "Service Unavailable")
+            raise ApiError(503, "Service Unavailable")
         if not re.fullmatch(r"/bot\d+:[^/]+", bot):
-            raise _Refused(404, "Not Found")
+            raise ApiError(404, "Not Found")
         if bot != f"/bot{self.token}":
-            raise _Refused(401, "Unauthorized")
+            raise ApiError(401, "Unauthorized")
         if fault is Fault.THROTTLE:
-            raise _flooded(1)
+            raise too_many_requests(1)
 
     async def _call(self, method: str, fields: Json) -> object:
         match method.lower():
@@ -203,24 +186,26 @@ class TelegramStandIn(HttpStandIn):
                 return self._answer_press(fields)
             case "getme":
                 return {"id": 1, "is_bot": True, "first_name": "Bot", "username": self.username}
-        raise _Refused(404, "Not Found")
+        raise ApiError(404, "Not Found")
 
     def _send_message(self, fields: Json) -> Json:
         chat = str(fields.get("chat_id", ""))
         if not re.fullmatch(r"-?[1-9][0-9]*|@\w{4,32}", chat):
-            raise _bad("chat not found" if chat else "chat_id is empty")
+            raise bad_request("chat not found" if chat else "chat_id is empty")
         if chat in self._blocked:
-            raise _Refused(*self._blocked[chat])
+            raise ApiError(*self._blocked[chat])
         if new := self._migrated.get(chat):
-            raise _bad("group chat was upgraded to a supergroup chat", migrate_to_chat_id=new)
-        if (thread := _field(fields, "message_thread_id", None)) == 1:
-            raise _bad("message thread not found")
+            raise bad_request(
+                "group chat was upgraded to a supergroup chat", migrate_to_chat_id=new
+            )
+        if (thread := read_field(fields, "message_thread_id", None)) == 1:
+            raise bad_request("message thread not found")
         if fields.get("parse_mode"):
-            raise _bad("can't parse entities: the stand-in knows no parse mode")
-        text, entities = _read_text(fields.get("text", ""), _field(fields, "entities", []))
-        silent = _field(fields, "disable_notification", False)
-        previews = not _field(fields, "link_preview_options", {}).get("is_disabled")
-        buttons = _read_buttons(_field(fields, "reply_markup", {}))
+            raise bad_request("can't parse entities: the stand-in knows no parse mode")
+        text, entities = read_text(fields.get("text", ""), read_field(fields, "entities", []))
+        silent = read_field(fields, "disable_notification", False)
+        previews = not read_field(fields, "link_preview_options", {}).get("is_disabled")
+        buttons = read_buttons(read_field(fields, "reply_markup", {}))
         at = self._count_arrival(chat)
         self.received.append(
             ReceivedTelegram(chat, thread, text, entities, silent, previews, at, buttons)
@@ -232,9 +217,11 @@ class TelegramStandIn(HttpStandIn):
     def _answer_press(self, fields: Json) -> bool:
         press, text = str(fields.get("callback_query_id")), fields.get("text", "")
         if self.answers.get(press, "") is not None:
-            raise _bad("query is too old and response timeout expired or query ID is invalid")
+            raise bad_request(
+                "query is too old and response timeout expired or query ID is invalid"
+            )
         if len(text) > 200:
-            raise _bad("MESSAGE_TOO_LONG")
+            raise bad_request("MESSAGE_TOO_LONG")
         self.answers[press] = text
         return True
 
@@ -245,103 +232,21 @@ class TelegramStandIn(HttpStandIn):
             earlier = self._arrivals[key]
             # The real limits are approximate, so a sender's timer may be a little early.
             if len(earlier) >= most and (early := earlier[-most] + seconds - now) > 0.05:
-                raise _flooded(math.ceil(early))
+                raise too_many_requests(math.ceil(early))
         self._arrivals["bot"].append(now)
         self._arrivals[chat].append(now)
         return now
 
     async def _get_updates(self, fields: Json) -> list[Json]:
         if self.has_webhook:
-            raise _Refused(409, _WEBHOOK)
-        offset = _field(fields, "offset", 0)
+            raise ApiError(409, _WEBHOOK)
+        offset = read_field(fields, "offset", 0)
         self.updates = [update for update in self.updates if update["update_id"] >= offset]
         self._poll_ended.set()
         ended = self._poll_ended = asyncio.Event()
         if not self.updates:
             with suppress(TimeoutError):
-                await asyncio.wait_for(ended.wait(), min(_field(fields, "timeout", 0), 50))
+                await asyncio.wait_for(ended.wait(), min(read_field(fields, "timeout", 0), 50))
         if ended is not self._poll_ended:
-            raise _Refused(409, _OTHER_POLLER)
-        return self.updates[: min(_field(fields, "limit", 100), 100)]
-
-
-def _field(fields: Json, name: str, default: Any) -> Any:
-    """A form has its numbers and objects as JSON strings."""
-    value = fields.get(name, default)
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except ValueError:
-        raise _bad(f"can't parse {name} JSON object") from None
-
-
-def _read_buttons(markup: Json) -> list[Json]:
-    buttons = [button for row in markup.get("inline_keyboard", []) for button in row]
-    for button in buttons:
-        if "url" not in button and not 1 <= len(button.get("callback_data", "").encode()) <= 64:
-            raise _bad("BUTTON_DATA_INVALID")
-    return buttons
-
-
-def _read_text(raw: str, entities: list[Json]) -> tuple[str, list[Json]]:
-    if not raw:
-        raise _bad("message text is empty")
-    if re.search(r"[\ud800-\udfff]", raw):
-        raise _bad("strings must be encoded in UTF-8")
-    if len(raw.encode()) > 32768:
-        raise _bad("text is too long")
-    cleaned = raw.translate(_REWRITTEN)
-    text = cleaned.strip(" \n")
-    if not re.search(r"[^\s\u200b-\u200f\u2800\ufeff]", text):
-        raise _bad("text must be non-empty")
-    if _utf16_length(text) > 4096:  # the stricter of the two ways in which it may be counted
-        raise _bad("message is too long")
-    trimmed = len(cleaned) - len(cleaned.lstrip(" \n"))
-
-    def shown_at(offset: int) -> int:
-        before = _utf16_length(_utf16_slice(raw, 0, offset).translate(_REWRITTEN))
-        return min(max(before - trimmed, 0), _utf16_length(text))
-
-    shown: list[Json] = []
-    for entity in entities:
-        _check_entity(entity, raw)
-        start, end = shown_at(entity["offset"]), shown_at(entity["offset"] + entity["length"])
-        if start < end:
-            shown.append(entity | {"offset": start, "length": end - start})
-    if sum(24 + len(entity.get("url", "").encode()) for entity in shown[:100]) > 9500:
-        raise _bad("ENTITIES_TOO_LONG")
-    return text, shown[:100]
-
-
-def _check_entity(entity: Json, text: str) -> None:
-    if entity.get("type") not in _STYLES:
-        raise _bad("can't parse entities: unsupported type specified")
-    start, end = entity["offset"], entity["offset"] + entity["length"]
-    if not 0 <= start <= end <= _utf16_length(text):
-        raise _bad(f"entity beginning at UTF-16 offset {start} ends after the end of the text")
-    for verb, offset in ("begins", start), ("ends", end):
-        try:
-            _utf16_slice(text, 0, offset)
-        except UnicodeDecodeError:
-            raise _bad(f"entity {verb} in a middle of a UTF-16 symbol") from None
-    if entity["type"] == "text_link" and not _is_link(url := entity.get("url", "")):
-        raise _bad(f"entity URL '{url}' is invalid: Wrong HTTP URL")
-
-
-def _is_link(url: str) -> bool:
-    try:
-        parts = urlsplit(url if "://" in url else f"http://{url}")
-        host, port = parts.hostname or "", parts.port
-    except ValueError:
-        return False
-    if parts.scheme in ("tg", "ton", "tonsite"):
-        return bool(host)
-    is_host = ("." in host or ":" in host) and not re.search(r'[\s<>"\\^`{|}]', host)
-    return parts.scheme in ("http", "https") and is_host and port != 0
-
-
-def _utf16_length(text: str) -> int:
-    return len(text.encode("utf-16-be")) // 2
-
-
-def _utf16_slice(text: str, start: int, end: int) -> str:
-    return text.encode("utf-16-be")[2 * start : 2 * end].decode("utf-16-be")
+            raise ApiError(409, _OTHER_POLLER)
+        return self.updates[: min(read_field(fields, "limit", 100), 100)]

@@ -20,7 +20,7 @@ _CLOCK_TOLERANCE = 300
 
 
 class ScriptedStandIn(HttpStandIn):
-    """Answers by `take`, unless it has been given a `fault` or an answer to give."""
+    """An HTTP server that answers by `take`, unless it has a `fault` or a scripted answer."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -70,7 +70,7 @@ class ReceivedRequest:
 
 
 class WebhookStandIn(ScriptedStandIn):
-    """Takes any request. If `signed`, only those with a valid Standard Webhooks signature."""
+    """A server that takes any request; if `signed`, only with a Standard Webhooks signature."""
 
     def __init__(self, *, signed: bool = False) -> None:
         super().__init__()
@@ -80,7 +80,7 @@ class WebhookStandIn(ScriptedStandIn):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The table of a `webhook` channel that sends here."""
+        """The config table of a `webhook` channel that sends here."""
         table = {"type": "webhook", "url": self.url + self.path}
         if self._key:
             table["secret"] = f"whsec_{base64.b64encode(self._key).decode()}"

@@ -11,8 +11,10 @@ class GotifySettings(ChannelSettings):
 
 
 class GotifyChannel(Channel[GotifySettings]):
+    addresses_are_labels = True  # the token decides where a message goes
+
     def own_addresses(self) -> list[str]:
-        return ["gotify"]  # the token decides where it goes, so the address is only a label
+        return ["gotify"]
 
     async def send(self, message: Message, address: str) -> Outcome:
         text = "\n\n".join(filter(None, [message.body.plain, message.link]))

@@ -1,13 +1,18 @@
 import asyncio
 import importlib
 import logging
+import re
 import sys
 
 import pytest
+from apprise import NotifyFormat
+from apprise.plugins.custom_json import NotifyJSON
 from pydantic import ValidationError
 
 from daemon.channels import OutcomeKind, Priority
 from daemon.channels.apprise import AppriseChannel, AppriseSettings
+from daemon.channels.apprise.settings import service_at
+from daemon.channels.apprise.text import title_and_body
 from daemon.testing.harness import make_message, open_channel
 from daemon.testing.webhook import WebhookStandIn
 
@@ -73,9 +78,59 @@ async def test_a_title_alone_arrives_and_a_derived_one_is_not_repeated(channel, 
     assert texts == [("", "Only this"), ("", "Start and end")]
 
 
-async def test_a_text_is_cut_to_the_limit_of_its_service(channel, first):
-    await channel.send(make_message(body="a" * 40_000), "json")
-    assert 30_000 < len(first.received[0].json["message"]) < 40_000
+@pytest.mark.parametrize("text_format", ["text", "html", "markdown"])
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {},
+        {"body_maxlen": 2000, "overflow_amalgamate_title": True},
+        {"body_maxlen": 160, "title_maxlen": 0},
+        {"body_max_line_count": 2},
+    ],
+    ids=["json", "like Discord", "like SMS", "like Kodi"],
+)
+async def test_a_text_is_cut_in_the_middle_to_its_services_limits(
+    first, monkeypatch, limits, text_format
+):
+    for name, value in limits.items():
+        monkeypatch.setattr(NotifyJSON, name, value)
+    body = "START\n" + "a <line> of *the* log.\n" * 15_000 + "FATAL"
+    message = make_message(f"From {'x' * 300} TO", body, link="https://example.org/1")
+    urls = f"{url_of(first)}?format={text_format}"
+    async with open_channel(AppriseChannel, {"urls": urls}) as channel:
+        await channel.send(message, "json")
+    text = "{title} {message}".format(**first.received[0].json).replace("\\", "")
+    assert re.fullmatch(r".*From.*….*TO.*START.*….*FATAL.*https://example.org/1", text, re.S)
+
+
+@pytest.mark.parametrize("options", ["", "?format=html", "?format=markdown", "?e2ee=yes"])
+@pytest.mark.parametrize("line", ['a "line" of the log\n', "🎉" * 20])
+def test_matrix_whose_limit_is_in_bytes_keeps_the_end(options, line):
+    service = service_at(f"matrixs://user:pass@127.0.0.1/#room{options}")
+    title, body = title_and_body(make_message(body=line * 20_000 + "FATAL"), service)
+    # What Apprise would send; nothing is.
+    [call] = service._build_send_calls(body=body, title=title, body_format=NotifyFormat.TEXT)
+    assert call["body"].endswith("FATAL")
+
+
+async def test_a_link_that_leaves_no_room_gives_way_to_a_mark(first, monkeypatch):
+    monkeypatch.setattr(NotifyJSON, "body_maxlen", 160)
+    async with open_channel(AppriseChannel, {"urls": url_of(first)}) as channel:
+        await channel.send(make_message(link="https://example.org/" + "x" * 200), "json")
+    assert first.received[0].json["message"] == "42 files were saved.\n\n[…]"
+
+
+async def test_a_url_that_asks_for_splitting_gets_the_whole_text(first):
+    async with open_channel(AppriseChannel, {"urls": f"{url_of(first)}?overflow=split"}) as channel:
+        await channel.send(make_message(body="a" * 40_000), "json")
+    assert "".join(request.json["message"] for request in first.received) == "a" * 40_000
+
+
+async def test_a_digest_is_split_for_the_smallest_service(channel, first):
+    urls = [url_of(first), f"discord://{'1' * 18}/{'a' * 64}"]
+    with_discord = AppriseChannel(AppriseSettings(urls=urls), channel.context)
+    assert channel.digest_bytes == 20_000
+    assert 1000 < with_discord.digest_bytes <= 1500
 
 
 @pytest.mark.parametrize(

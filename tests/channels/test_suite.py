@@ -7,19 +7,43 @@ import sys
 
 import pytest
 
+from daemon.channels import Acknowledgement
 from daemon.channels.apprise import AppriseChannel
 from daemon.channels.email import EmailChannel
 from daemon.channels.telegram import TelegramChannel
 from daemon.channels.webhook import WebhookChannel
 from daemon.channels.webpush import WebPushChannel
+from daemon.testing.harness import make_message
 from daemon.testing.push import PushStandIn
 from daemon.testing.smtp import SmtpStandIn
-from daemon.testing.suite import ChannelSuite
+from daemon.testing.suite import ChannelSuite, _deliver
 from daemon.testing.telegram import TelegramStandIn
 from daemon.testing.webhook import WebhookStandIn
 
 
-class TestEmail(ChannelSuite):
+class BuiltInSuite(ChannelSuite):
+    """What the built-in channels promise beyond what a plugin must."""
+
+    async def test_a_long_log_keeps_its_start_and_its_end(self, channel, address, arrived):
+        log = "It begins here\n" + "a line of the log\n" * 18_000 + "FATAL: disk full"
+        await _deliver(channel, make_message(body=log), address)
+        text = "\n".join(arrived())
+        assert "It begins here" in text
+        assert "FATAL: disk full" in text
+        assert log in text or "[…]" in text
+
+    async def test_an_acknowledgement_without_a_url_is_left_out(self, channel, address, arrived):
+        message = make_message(acknowledgement=Acknowledgement("Acknowledge", None, "code"))
+        await _deliver(channel, message, address)
+        [text] = arrived()
+        assert "Acknowledge" not in text
+
+    def test_only_webhook_and_apprise_have_labels_for_addresses(self):
+        has_labels = self.channel_class in (WebhookChannel, AppriseChannel)
+        assert self.channel_class.addresses_are_labels is has_labels
+
+
+class TestEmail(BuiltInSuite):
     channel_class = EmailChannel
 
     @pytest.fixture
@@ -36,7 +60,7 @@ class TestEmail(ChannelSuite):
         return lambda: [f"{mail.subject} {mail.text}" for mail in provider.received]
 
 
-class TestTelegram(ChannelSuite):
+class TestTelegram(BuiltInSuite):
     channel_class = TelegramChannel
 
     @pytest.fixture
@@ -53,7 +77,7 @@ class TestTelegram(ChannelSuite):
         return lambda: [message.text for message in provider.received]
 
 
-class TestWebPush(ChannelSuite):
+class TestWebPush(BuiltInSuite):
     channel_class = WebPushChannel
 
     @pytest.fixture
@@ -78,7 +102,7 @@ class TestWebPush(ChannelSuite):
         return lambda: ["{title} {body}".format(**push.payload) for push in provider.received]
 
 
-class TestWebhook(ChannelSuite):
+class TestWebhook(BuiltInSuite):
     channel_class = WebhookChannel
 
     @pytest.fixture
@@ -91,7 +115,7 @@ class TestWebhook(ChannelSuite):
         return lambda: ["{title} {body}".format(**each.json) for each in provider.received]
 
 
-class TestApprise(ChannelSuite):
+class TestApprise(BuiltInSuite):
     channel_class = AppriseChannel
 
     @pytest.fixture

@@ -7,7 +7,14 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from daemon.channels import ChannelContext, ChannelSettings, OutcomeKind, Priority, Scope
+from daemon.channels import (
+    Acknowledgement,
+    ChannelContext,
+    ChannelSettings,
+    OutcomeKind,
+    Priority,
+    Scope,
+)
 from daemon.channels.telegram import TelegramChannel, TelegramSettings
 from daemon.testing.faults import Fault
 from daemon.testing.harness import make_message, open_channel
@@ -204,11 +211,35 @@ async def test_a_text_that_has_changed_starts_over(channel, telegram):
     assert telegram.received[1].text.startswith("Bonjour")
 
 
-async def test_beyond_max_parts_the_text_is_cut_and_the_link_kept(channel, telegram):
-    await deliver(channel, make_message("T", LONG * 10, link="https://example.org"))
+async def test_beyond_max_parts_the_middle_is_cut_and_the_link_kept(channel, telegram):
+    await deliver(
+        channel,
+        make_message("T", f"{LONG * 10} **FATAL**", markdown=True, link="https://example.org"),
+    )
     assert len(telegram.received) == channel.settings.max_parts
-    assert telegram.received[-1].text.endswith("[…]\n\nOpen")
-    assert styled(telegram.received[-1]) == [("text_link", "Open", "https://example.org")]
+    assert telegram.received[-1].text.endswith("FATAL\n\nOpen")
+    assert telegram.received[-1].text.count("\n[…]\n") == 1
+    assert [style[:2] for style in styled(telegram.received[-1])] == [
+        ("bold", "FATAL"),
+        ("text_link", "Open"),
+    ]
+
+
+@pytest.mark.parametrize("path", ["", "x" * 900])
+async def test_a_cut_for_too_many_links_keeps_the_last_ones(channel, telegram, path):
+    links = " ".join(f"[b](https://example.org/{path}{number})" for number in range(700))
+    await deliver(channel, make_message("T", links, markdown=True))
+    last = telegram.received[-1]
+    assert "[…]" in last.text
+    assert last.entities[-1]["url"] == f"https://example.org/{path}699"
+    assert len(last.entities) == last.text.count("b")
+
+
+async def test_the_button_needs_no_url(telegram):
+    message = make_message(acknowledgement=Acknowledgement("Acknowledge", None, "code"))
+    async with open_channel(TelegramChannel, telegram.settings | {"receive": True}) as channel:
+        await channel.send(message, "1001")
+    assert telegram.received[0].buttons == [{"text": "Acknowledge", "callback_data": "code"}]
 
 
 async def test_a_full_digest_is_one_message(channel):

@@ -8,7 +8,7 @@ import pytest
 from daemon.channels import ChannelContext, OutcomeKind, Scope
 from daemon.channels.context import MemoryState
 from daemon.channels.telegram import TelegramChannel
-from daemon.channels.telegram.pacing import MOST_CHATS, Pacer, TooEarly
+from daemon.channels.telegram.pacing import MOST_CHATS, Pacer, RateLimited
 from daemon.channels.telegram.settings import TelegramSettings
 from daemon.model.errors import Unavailable
 from daemon.testing.faults import Fault
@@ -80,14 +80,22 @@ async def test_of_simultaneous_sends_to_one_chat_only_one_is_made(send, telegram
     assert len(telegram.calls) == 1
 
 
-async def test_retry_after_covers_the_chats_other_topics(send, telegram, clock):
+@pytest.mark.parametrize("chat", ["1001", "-1001"])
+async def test_only_the_daemon_keeps_the_wait_of_retry_after(site, telegram, chat):
+    table = {"type": "telegram", "token": telegram.token, "api_url": telegram.url, "to": [chat]}
+    telegram.answer_next(429, "Too Many Requests: retry after 7200", retry_after=7200)
+    async with site.run(channels={"tg": table}, routes=[{"channels": ["tg"]}]) as daemon:
+        await daemon.send("Hello")
+        await daemon.advance(3600)
+        assert len(telegram.calls) == 1
+        await daemon.advance(3601)  # the channel's own clock has hardly moved
+        assert [received.chat_id for received in telegram.received] == [chat]
+
+
+async def test_a_send_after_a_429_is_really_made(send, telegram):
     telegram.answer_next(429, "Too Many Requests: retry after 30", retry_after=30)
-    assert (await send("-1001:7")).wait == 30
-    clock.now += 10
-    assert (await send("-1001:8")).wait == pytest.approx(20)
-    assert len(telegram.calls) == 1
-    clock.now += 20
-    assert (await send("-1001:8")).kind is OutcomeKind.SENT
+    assert (await send("-1001")).wait == 30
+    assert (await send("-1001")).kind is OutcomeKind.SENT
 
 
 @pytest.mark.parametrize(("fault", "then"), [(Fault.FAIL, "sent"), (Fault.CUT, "throttled")])
@@ -111,9 +119,10 @@ async def test_a_cancelled_send_does_not_hold_the_chat_for_ever(send, telegram, 
 
 async def test_only_the_most_recent_chats_are_remembered():
     pacer = Pacer(TelegramSettings(token="1:token"), MemoryState())
+    pacer.clock = HandClock()
     for chat in range(MOST_CHATS + 1):
-        await pacer.end(str(chat), arrived=False, pause=100)
-    with pytest.raises(TooEarly):
+        await pacer.end(str(chat), arrived=True)
+    with pytest.raises(RateLimited):
         await pacer.begin("1")
     await pacer.begin("0")
 

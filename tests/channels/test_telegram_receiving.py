@@ -11,6 +11,7 @@ from daemon.channels.telegram import TelegramChannel
 from daemon.channels.telegram.chats import MOST_REMEMBERED
 from daemon.testing.harness import open_channel
 from daemon.testing.telegram import TelegramStandIn
+from tests.support.site import eventually
 
 
 @pytest.fixture
@@ -98,6 +99,23 @@ async def test_the_bots_name_is_asked_once_for_each_token(receiving, telegram):
     telegram.token, telegram.username = "777:another", "other_bot"
     async with receiving(poll=False) as channel:
         assert await channel.connect_url("c") == "https://t.me/other_bot?start=c"
+
+
+async def test_another_bots_token_for_a_while_spoils_nothing(receiving, telegram, connected):
+    async def poll_once(stand_in):
+        async with receiving(**stand_in.settings) as channel:
+            await eventually(lambda: not stand_in.updates)
+            return [found.address for found in await channel.discover()]
+
+    telegram.write(1001, "/start good")
+    await poll_once(telegram)
+    async with TelegramStandIn("777:another") as other:
+        for _ in range(20):  # its offset gets ahead of the first bot's
+            other.write(2002, "hi")
+        assert await poll_once(other) == ["2002"]
+    telegram.write(1002, "/start good")
+    assert await poll_once(telegram) == ["1002", "1001"]
+    assert connected == [("good", "1001"), ("good", "1002")]
 
 
 @pytest.mark.parametrize("code", ["", "a" * 65, "a&b", "a=="])

@@ -199,3 +199,10 @@ def test_a_bad_setting_is_refused_at_load_without_quoting_secrets(settings, reas
     with pytest.raises(ValidationError, match=reason) as refusal:
         WebhookSettings.model_validate({"url": "https://example.org/hook"} | settings)
     assert "PRIVATE" not in str(refusal.value)
+
+
+def test_a_template_can_cut_a_value_to_its_receivers_limit():
+    template = BodyTemplate('{"content": {{ body | cut_middle(15) }}}', "application/json")
+    template.check()
+    rendered = template.render(make_message(body="START" + "x" * 5000 + "FATAL"))
+    assert rendered == '{"content": "START […] FATAL"}'

@@ -50,7 +50,6 @@ async def test_the_browser_decrypts_what_the_preview_shows(service, channel, dev
         "event_id": str(message.events[0].id),
     }
     assert json.loads(channel.preview(message)) == push.payload
-    assert push.headers["TTL"] == "86400"
 
 
 async def test_priority_becomes_urgency(service, channel, device):
@@ -109,27 +108,33 @@ async def test_a_long_message_is_cut_to_fit(service, channel, device, letter):
     assert (await channel.send(message, device)).kind is OutcomeKind.SENT
     [push] = service.received
     assert 4096 - 6 < int(push.headers["Content-Length"]) <= 4096
-    assert push.payload["title"].lstrip(letter) == push.payload["body"].lstrip(letter) == "…"
+    assert push.payload["title"].strip(letter) == push.payload["body"].strip(letter) == " […] "
     assert push.payload["url"] == "https://example.org/x"
     assert service.requests == 1
 
 
-async def test_a_link_that_cannot_fit_fails_before_any_request(service, channel, device):
+async def test_a_link_that_cannot_fit_is_shown_cut_and_the_text_arrives(service, channel, device):
     message = make_message(link="https://example.org/" + "é" * 2000)
-    outcome = await channel.send(message, device)
-    assert outcome.kind is OutcomeKind.REJECTED
-    assert "link is too long" in outcome.detail
-    assert outcome.detail in channel.preview(message)
-    assert service.requests == 0
+    assert (await channel.send(message, device)).kind is OutcomeKind.SENT
+    [push] = service.received
+    assert push.payload["url"] is None
+    assert (
+        push.payload["body"].replace("é", "") == "42 files were saved.\nhttps://example.org/ […] "
+    )
+
+
+async def test_a_device_that_is_off_for_a_weekend_still_gets_it(service, channel, device):
+    await channel.send(make_message(), device)
+    assert service.received[0].headers["TTL"] == str(5 * 86400)
 
 
 async def test_firefox_on_android_gets_a_shorter_form(service, channel, device):
     service.most_bytes = 3015
     assert (await channel.send(make_message(body="é" * 1800), device)).kind is OutcomeKind.SENT
-    assert service.received[0].payload["body"].endswith("éé…")
+    assert "é […] é" in service.received[0].payload["body"]
     too_long = make_message(link="https://example.org/" + "a" * 3000)
-    assert (await channel.send(too_long, device)).kind is OutcomeKind.REJECTED
-    assert service.requests == 3
+    assert (await channel.send(too_long, device)).kind is OutcomeKind.SENT
+    assert service.requests == 4
 
 
 @pytest.mark.parametrize(

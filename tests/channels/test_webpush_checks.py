@@ -126,11 +126,13 @@ def test_spellings_of_one_subscription_become_one_address():
 
 
 @given(st.text(min_size=1), st.text(), st.integers(1, 600))
-def test_any_text_fits_and_keeps_its_start(title, body, times):
+def test_any_text_fits_and_keeps_its_start_and_its_end(title, body, times):
     payload = build_payload(make_message(title * times, body * times))
     assert len(payload) <= MOST_BYTES
     for field, text in (("title", title), ("body", body)):
-        assert (text * times).startswith(json.loads(payload)[field].removesuffix("…"))
+        head, _, tail = json.loads(payload)[field].partition(" […] ")
+        assert (text * times).startswith(head)
+        assert (text * times).endswith(tail)
 
 
 def test_a_message_is_cut_only_past_the_last_byte():

@@ -1,4 +1,4 @@
-"""Where a Telegram message goes: a chat, and perhaps one of its topics."""
+"""Parses a Telegram address: a chat, and perhaps one of its topics."""
 
 import re
 from typing import NamedTuple, Self

@@ -1,4 +1,4 @@
-"""The Bot API: python-telegram-bot, speaking through the channel's own HTTP client."""
+"""Calls the Bot API with python-telegram-bot, through the channel's own HTTP client."""
 
 import asyncio
 import json
@@ -12,12 +12,20 @@ from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPrevie
 from telegram.error import TelegramError
 from telegram.request import BaseRequest, RequestData
 
-from daemon.channels import Acknowledgement, Body, ChannelContext
-from daemon.channels.http import describe_response, retry_after
+from daemon.channels import (
+    Acknowledgement,
+    Body,
+    ChannelContext,
+    cut_middle,
+    describe_error,
+    describe_response,
+    redact,
+    remember_secret,
+    retry_after,
+)
 from daemon.channels.telegram.address import Address
 from daemon.channels.telegram.parts import entities_of
 from daemon.channels.telegram.settings import TelegramSettings
-from daemon.config.redaction import describe_error, redact, remember_secret
 
 _QUOTED_CHARACTERS = 300
 _LONGEST_ANSWER = 200
@@ -37,14 +45,16 @@ class _Answer(BaseModel):
     parameters: _Parameters = _Parameters()
 
 
-class NoAnswer(TelegramError):
+class NoResponse(TelegramError):
+    """The request failed or timed out before a response came."""
+
     def __init__(self, error: Exception) -> None:
         super().__init__(describe_error(error))
         self.error = error
 
 
-class Refusal(TelegramError):
-    """Any answer but success.
+class ApiError(TelegramError):
+    """A response other than success.
 
     It is raised in place of the library's own exceptions, which lose the status, change the
     words, and take a proxy's 403 page for a person who has blocked the bot.
@@ -53,7 +63,8 @@ class Refusal(TelegramError):
     def __init__(self, response: httpx.Response, answer: _Answer | None) -> None:
         # A page may echo the path in any spelling. Telegram does not, and screening its words
         # for pieces of "/sendMessage" would garble them.
-        words = " ".join(redact(answer.description).split())[:_QUOTED_CHARACTERS] if answer else ""
+        words = " ".join(redact(answer.description).split()) if answer else ""
+        words = cut_middle(words, _QUOTED_CHARACTERS)
         detail = f"HTTP {response.status_code} {words}" if words else describe_response(response)
         super().__init__(detail)
         parameters = answer.parameters if answer else _Parameters()
@@ -65,7 +76,7 @@ class Refusal(TelegramError):
 
 
 class BotApi:
-    """Each call raises `Refusal` or `NoAnswer` if it fails."""
+    """One bot's API. Each call raises `ApiError` or `NoResponse` if it fails."""
 
     def __init__(self, settings: TelegramSettings, context: ChannelContext) -> None:
         token = quote(settings.token.get_secret_value(), safe=":")
@@ -81,7 +92,7 @@ class BotApi:
     async def send(
         self, address: Address, part: Body, *, silent: bool, button: Acknowledgement | None
     ) -> int:
-        """Returns the id that Telegram gave the message."""
+        """Send one part, and return the id that Telegram gave it."""
         key = InlineKeyboardButton(button.label, callback_data=button.code) if button else None
         sent = await self._bot.send_message(
             address.chat,
@@ -95,34 +106,34 @@ class BotApi:
         return sent.message_id
 
     async def answer_press(self, press_id: str, text: str) -> None:
-        await self._bot.answer_callback_query(press_id, text[:_LONGEST_ANSWER])
+        await self._bot.answer_callback_query(press_id, cut_middle(text, _LONGEST_ANSWER))
 
     async def username(self) -> str:
         return (await self._bot.get_me()).username or ""
 
     async def updates(self, **parameters: Any) -> list[dict[str, Any]]:
-        """Unparsed, because the library gives up a whole batch for one that it cannot read."""
+        """Return the updates unparsed: the library drops a batch for one that it cannot read."""
         fields = {name: json.dumps(value) for name, value in parameters.items()}
-        updates = await self.call("getUpdates", fields, held_for=parameters.get("timeout", 0))
+        updates = await self.call("getUpdates", fields, poll_seconds=parameters.get("timeout", 0))
         return list(updates)
 
-    async def call(self, method: str, fields: Mapping[str, str], held_for: float = 0) -> Any:
+    async def call(self, method: str, fields: Mapping[str, str], poll_seconds: float = 0) -> Any:
         try:
-            async with asyncio.timeout(self._timeout + held_for):
+            async with asyncio.timeout(self._timeout + poll_seconds):
                 response = await self._context.http.post(f"{self._base_url}/{method}", data=fields)
         except Exception as error:  # the transport lets some of aiohttp's through
-            raise NoAnswer(error) from None
+            raise NoResponse(error) from None
         try:
             answer = _Answer.model_validate_json(response.content)
         except ValidationError:
-            raise Refusal(response, None) from None
+            raise ApiError(response, None) from None
         if not (response.is_success and answer.ok) or answer.result is None:
-            raise Refusal(response, answer)
+            raise ApiError(response, answer)
         return answer.result
 
 
 class _Request(BaseRequest):
-    """The library's way out. The client and the timeout are the channel's."""
+    """The library's HTTP transport, on the channel's client and timeout."""
 
     def __init__(self, api: BotApi) -> None:
         self._api = api

@@ -19,9 +19,9 @@ from daemon.channels import (
     Priority,
 )
 from daemon.channels.telegram.address import Address
-from daemon.channels.telegram.api import BotApi, NoAnswer, Refusal
+from daemon.channels.telegram.api import ApiError, BotApi, NoResponse
 from daemon.channels.telegram.errors import blames_entities, outcome_of_failure
-from daemon.channels.telegram.pacing import Pacer, TooEarly
+from daemon.channels.telegram.pacing import Pacer, RateLimited
 from daemon.channels.telegram.parts import lay_out, without_entities
 from daemon.channels.telegram.receiver import Receiver
 from daemon.channels.telegram.settings import TelegramSettings
@@ -34,6 +34,8 @@ class _Part(NamedTuple):
 
 
 class TelegramChannel(Channel[TelegramSettings]):
+    """Sends through a bot, and with `receive` also polls it."""
+
     digest_bytes = 3500  # leaves room in one message for the title and the link
 
     def __init__(self, settings: TelegramSettings, context: ChannelContext) -> None:
@@ -89,22 +91,22 @@ class TelegramChannel(Channel[TelegramSettings]):
             await self._receiver.run()
 
     def _parts(self, message: Message) -> list[Body]:
-        # A bot that receives hears its button, and so needs no link to the page.
+        # A bot that receives gets its button's presses, and so needs no link to the page.
         text = replace(message, acknowledgement=None) if self.settings.receive else message
         return lay_out(text, self.settings.max_parts)
 
     async def _send_part(self, target: Address, part: _Part, *, moved: bool = False) -> Outcome:
         try:
             message_id, wait = await self._post(target, part)
-        except TooEarly as early:
+        except RateLimited as early:
             return Outcome.throttled(
                 "it is too early for this chat's next message",
                 wait=early.wait,
-                hint="`chat_rate` and `group_rate` set the pace, unless Telegram asked for a pause",
+                hint="`chat_rate` and `group_rate` set the pace",
             )
-        except NoAnswer as failure:
+        except NoResponse as failure:
             return outcome_of_failure(failure)
-        except Refusal as refusal:
+        except ApiError as refusal:
             if refusal.new_chat and not moved:
                 target = target._replace(chat=str(refusal.new_chat))
                 outcome = await self._send_part(target, part, moved=True)
@@ -119,31 +121,30 @@ class TelegramChannel(Channel[TelegramSettings]):
     async def _post(
         self, target: Address, part: _Part, *, even_if_early: bool = False
     ) -> tuple[int, float]:
-        """One request, counted against the chat's rates unless it certainly did not arrive.
+        """Make one request, counted against the chat's rates unless it certainly did not arrive.
 
         Returns the message's id, and the seconds until the chat may get its next.
         """
-        arrived, pause = True, 0.0
+        arrived = True
         await self.pacer.begin(target.chat, even_if_early=even_if_early)
         try:
             sent = await self._api.send(target, part.body, silent=part.silent, button=part.button)
-        except (Refusal, NoAnswer) as failure:
-            outcome = outcome_of_failure(failure)
-            arrived, pause = outcome.uncertain, outcome.wait or 0.0
+        except (ApiError, NoResponse) as failure:
+            arrived = outcome_of_failure(failure).uncertain
             raise
         finally:
-            wait = await self.pacer.end(target.chat, arrived=arrived, pause=pause)
+            wait = await self.pacer.end(target.chat, arrived=arrived)
         return sent, wait
 
     async def _reply(self, chat: str, text: str, important: bool) -> None:
         try:
-            with suppress(TooEarly):
+            with suppress(RateLimited):
                 await self._post(Address(chat), _Part(Body(text)), even_if_early=important)
-        except (Refusal, NoAnswer) as failure:
+        except (ApiError, NoResponse) as failure:
             self.context.log.warning("cannot reply in Telegram", cause=failure.message)
 
 
 def _progress_marks(parts: list[Body]) -> list[str]:
-    """For each part, the progress that says it is the next to go."""
+    """Return, for each part, the `progress` that says it is the next to go."""
     digest = hashlib.sha256(json.dumps([part.text for part in parts]).encode()).hexdigest()[:16]
     return [f"{done}:{digest}" for done in range(len(parts))]

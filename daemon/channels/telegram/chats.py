@@ -1,4 +1,4 @@
-"""The chats and topics that a bot has heard from."""
+"""Tracks the chats and topics that a bot has had updates from."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,7 @@ MOST_REMEMBERED = 200
 
 
 def readable(updates: Iterable[dict[str, Any]]) -> Iterable[Update]:
-    """Telegram's objects change faster than the library; one it cannot read is passed over."""
+    """Parse `updates`, skipping any that the library cannot read: Telegram changes faster."""
     for update in updates:
         try:
             yield Update.de_json(update)
@@ -20,7 +20,7 @@ def readable(updates: Iterable[dict[str, Any]]) -> Iterable[Update]:
 
 
 def note_chat(chats: dict[str, str], update: Update) -> None:
-    """Bring `chats`, descriptions by address with the newest last, up to date."""
+    """Apply `update` to `chats`, which holds descriptions by address, the newest last."""
     if update.callback_query:  # Its message is the bot's own, and may be too old to be read.
         return
     chat, message, member = update.effective_chat, update.effective_message, update.my_chat_member

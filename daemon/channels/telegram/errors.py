@@ -1,9 +1,9 @@
-"""Reads a failed call: whose fault it was, and what the operator can do."""
+"""Classifies a failed call: whose fault it was, and what the operator can do."""
 
 import re
 
 from daemon.channels import Outcome, OutcomeKind, outcome_of_error
-from daemon.channels.telegram.api import NoAnswer, Refusal
+from daemon.channels.telegram.api import ApiError, NoResponse
 
 _CHECK_URL = "check `api_url`, and any proxy or firewall on the way to it"
 _ADD_BOT = "add the bot to the chat again, or take the address out of `to` or `addresses`"
@@ -42,12 +42,12 @@ _PREFIX = "(?:bad request: |forbidden: )?"
 _ABOUT_ENTITIES = re.compile(_PREFIX + "(entit|can't parse entit|wrong http url)", re.IGNORECASE)
 
 
-def blames_entities(refusal: Refusal) -> bool:
+def blames_entities(refusal: ApiError) -> bool:
     return refusal.status == 400 and bool(_ABOUT_ENTITIES.match(refusal.description))
 
 
-def outcome_of_failure(failure: Refusal | NoAnswer) -> Outcome:
-    if isinstance(failure, NoAnswer):
+def outcome_of_failure(failure: ApiError | NoResponse) -> Outcome:
+    if isinstance(failure, NoResponse):
         slow = isinstance(failure.error, TimeoutError)
         hint = f"raise `timeout`, or {_CHECK_URL}" if slow else _CHECK_URL
         return outcome_of_error(failure.error, hint=hint)
@@ -69,13 +69,13 @@ def outcome_of_failure(failure: Refusal | NoAnswer) -> Outcome:
     return Outcome.channel_fault(detail, hint=_hint(failure), uncertain=failure.status < 300)
 
 
-def explain(failure: Refusal | NoAnswer) -> str:
-    """A failure of a call other than sending, in one line."""
+def explain(failure: ApiError | NoResponse) -> str:
+    """Return one line on why a call other than sending failed."""
     outcome = outcome_of_failure(failure)
     return f"{outcome.detail} ({outcome.hint})" if outcome.hint else outcome.detail
 
 
-def _hint(refusal: Refusal) -> str:
+def _hint(refusal: ApiError) -> str:
     match refusal.status:
         case 401:
             return "check `token`: @BotFather shows the current one"

@@ -1,4 +1,4 @@
-"""Which links may be entities. One that Telegram dislikes would fail the whole message."""
+"""Decides which links may be entities. One that Telegram refuses would fail the whole message."""
 
 import re
 from dataclasses import replace
@@ -15,7 +15,7 @@ _WEB_URL = re.compile(
 
 
 def is_linkable(url: str) -> bool:
-    """Stricter than Telegram: a link refused here is still shown, as text."""
+    """Whether `url` may be a link entity. Stricter than Telegram; others are shown as text."""
     match = _WEB_URL.fullmatch(url)
     if not match or not url.isprintable() or len(url.encode()) > LONGEST_URL_BYTES:
         return False
@@ -27,7 +27,7 @@ def is_linkable(url: str) -> bool:
 
 
 def spell_out_refused_links(body: Body) -> Body:
-    """`body` with the target of each link that cannot be an entity written after its words."""
+    """Return `body` with the target after the words of each link that cannot be an entity."""
     spans = _without_nesting_in_links(body.spans)
     refused = [span for span in spans if span.url is not None and not is_linkable(span.url)]
     pieces, moved, length, done = [], {}, 0, 0
@@ -50,7 +50,7 @@ def _target(body: Body, link: Span) -> str:
 
 
 def _without_nesting_in_links(spans: tuple[Span, ...]) -> list[Span]:
-    """Telegram allows neither code nor another link in a link, and might drop the link."""
+    """Drop code and links inside a link, for which Telegram might drop the outer one."""
     kept, link_end = [], 0
     for span in sorted(spans, key=lambda span: (span.start, -span.end, span.url is None)):
         if span.start < link_end and span.style in ("link", "code"):

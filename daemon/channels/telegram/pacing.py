@@ -4,6 +4,8 @@ The queue does the waiting, an address at a time. But the topics of a chat are s
 and an unordered channel sends to one address several times at once, so the count is kept here.
 Where the queue's wait is not enough, it is kept in the channel's state, which other daemons on the
 database share and which outlasts a reload.
+
+A pause that Telegram asks for is not kept here: the queue holds it, where a reset can clear it.
 """
 
 import hashlib
@@ -15,20 +17,20 @@ from dataclasses import asdict, dataclass, field
 
 import anyio
 
-from daemon.channels.context import ChannelState
+from daemon.channels import ChannelState, Pace, Unavailable
 from daemon.channels.telegram.address import is_group
 from daemon.channels.telegram.settings import TelegramSettings
-from daemon.config.values import Pace
-from daemon.model.errors import Unavailable
 
 # More than a bot can reach in a minute. Forgetting a chat early costs one 429 at worst.
 MOST_CHATS = 4096
 # The queue's clock and timers round differently: a send that comes on time must not be early.
 _ON_TIME = 0.005
-_STORE_PATIENCE = 1.0
+_STORE_TIMEOUT = 1.0
 
 
-class TooEarly(Exception):
+class RateLimited(Exception):
+    """The chat's rate allows no message for another `wait` seconds."""
+
     def __init__(self, wait: float) -> None:
         self.wait = wait
 
@@ -36,29 +38,28 @@ class TooEarly(Exception):
 @dataclass(slots=True)
 class _Chat:
     sent_at: list[float] = field(default_factory=list)
-    under_way: list[float] = field(default_factory=list)
+    in_flight: list[float] = field(default_factory=list)
     """When each running request began."""
-    paused_at: float = 0.0
-    paused_for: float = 0.0
 
-    def age(self, now: float, window: float, timeout: float) -> None:
-        """Nothing stays in the future, so a clock that was set back stalls no chat."""
+    def expire(self, now: float, window: float, timeout: float) -> None:
+        """Forget old sends, and move future ones to now, in case the clock was set back."""
         self.sent_at = [min(at, now) for at in self.sent_at if at >= now - window]
         # One that is older than the timeout was left by a daemon that died.
-        self.under_way = [min(at, now) for at in self.under_way if at > now - timeout]
-        self.paused_at = min(self.paused_at, now)
+        self.in_flight = [min(at, now) for at in self.in_flight if at > now - timeout]
 
     def wait(self, rates: tuple[Pace, ...], now: float) -> float:
-        ready_at = self.paused_at + self.paused_for
+        ready_at = now
         for rate in rates:
-            places = rate.messages - len(self.under_way)
-            if places <= len(self.sent_at):
-                oldest = self.sent_at[-places] if places > 0 else now
+            free = rate.messages - len(self.in_flight)
+            if free <= len(self.sent_at):
+                oldest = self.sent_at[-free] if free > 0 else now
                 ready_at = max(ready_at, oldest + rate.seconds)
-        return max(0.0, ready_at - now)
+        return ready_at - now
 
 
 class Pacer:
+    """Limits each chat to `chat_rate` and `group_rate`, over a sliding window."""
+
     def __init__(self, settings: TelegramSettings, state: ChannelState) -> None:
         self.clock: Callable[[], float] = time.time
         self._settings = settings
@@ -66,42 +67,40 @@ class Pacer:
         self._chats: dict[str, _Chat] = {}
 
     async def begin(self, chat_id: str, *, even_if_early: bool = False) -> None:
-        """Take a place for one request, or raise `TooEarly`."""
+        """Reserve one request, or raise `RateLimited`."""
 
-        def take_place(chat: _Chat, now: float) -> float:
+        def reserve(chat: _Chat, now: float) -> float:
             wait = chat.wait(self._rates(chat_id), now)
             if wait > _ON_TIME and not even_if_early:
                 return wait
-            chat.under_way.append(now)
+            chat.in_flight.append(now)
             return 0.0
 
         try:
-            wait = await self._change(chat_id, take_place)
+            wait = await self._change(chat_id, reserve)
         except Unavailable:
-            wait = _STORE_PATIENCE
+            wait = _STORE_TIMEOUT
         if wait:
-            raise TooEarly(wait)
+            raise RateLimited(wait)
 
-    async def end(self, chat_id: str, *, arrived: bool, pause: float = 0.0) -> float:
-        """Returns the seconds until the chat may get its next message."""
+    async def end(self, chat_id: str, *, arrived: bool) -> float:
+        """End a request, and return the seconds until the chat may get its next message."""
 
         def count(chat: _Chat, now: float) -> float:
-            del chat.under_way[-1:]
+            del chat.in_flight[-1:]
             if arrived:  # It counts from its answer, as it may have been slow to get there.
                 chat.sent_at.append(now)
-            if now + pause > chat.paused_at + chat.paused_for:
-                chat.paused_at, chat.paused_for = now, pause
             return chat.wait(self._rates(chat_id), now)
 
         # A message that has been sent must not fail, and so be sent again, for want of a count.
-        with anyio.move_on_after(_STORE_PATIENCE, shield=True), suppress(Unavailable):
+        with anyio.move_on_after(_STORE_TIMEOUT, shield=True), suppress(Unavailable):
             return await self._change(chat_id, count)
         return 0.0
 
     async def _change(self, chat_id: str, change: Callable[[_Chat, float], float]) -> float:
         def apply(chat: _Chat) -> float:
             now, window = self.clock(), max(rate.seconds for rate in self._rates(chat_id))
-            chat.age(now, window, self._settings.timeout)
+            chat.expire(now, window, self._settings.timeout)
             return change(chat, now)
 
         if not self._is_shared(chat_id):
@@ -110,7 +109,8 @@ class Pacer:
 
         def apply_to_stored(stored: str | None) -> str:
             nonlocal result
-            chat = _Chat(**json.loads(stored or "{}"))
+            values = json.loads(stored or "{}")
+            chat = _Chat(values.get("sent_at", []), values.get("in_flight", []))
             result = apply(chat)
             return json.dumps(asdict(chat))
 
@@ -119,7 +119,7 @@ class Pacer:
         return result
 
     def _is_shared(self, chat_id: str) -> bool:
-        """A private chat is one address: with one message a period, the queue's wait says all."""
+        """Whether the count must be stored. For most private chats the queue's wait is enough."""
         rate = self._settings.chat_rate
         return is_group(chat_id) or (rate.messages > 1 and rate.seconds > 1)
 

@@ -1,24 +1,25 @@
-"""What comes from Telegram: people connecting their chats, presses, and the bot's chats."""
+"""Polls Telegram for connect codes, button presses and the bot's chats."""
 
 import asyncio
 import hashlib
 import json
 import re
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, cast
 
 from telegram import Chat, Update
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential
 
 from daemon.channels import ChannelContext, FoundAddress
-from daemon.channels.telegram.api import BotApi, NoAnswer, Refusal
+from daemon.channels.telegram.api import ApiError, BotApi, NoResponse
 from daemon.channels.telegram.chats import note_chat, readable
 from daemon.channels.telegram.errors import explain
 from daemon.channels.telegram.settings import TelegramSettings
 
 _CODE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _START = re.compile(r"/start(?:@\w+)?\s+(.+)", re.DOTALL)
-_REFUSAL = "This link has expired or was already used. Please ask for a new one."
-_DEAD_BUTTON = "This button no longer works."
+_EXPIRED_LINK = "This link has expired or was already used. Please ask for a new one."
+_EXPIRED_BUTTON = "This button no longer works."
 _FAILED_PRESS = "That did not work. Please try again."
 # Telegram remembers this list from whoever polled last, so every poll has to state it.
 _WANTED = ["message", "channel_post", "my_chat_member", "callback_query"]
@@ -31,6 +32,8 @@ Reply = Callable[[str, str, bool], Awaitable[None]]
 
 
 class Receiver:
+    """Handles one bot's updates. Its offset, name and chats are stored for each token."""
+
     def __init__(
         self, api: BotApi, settings: TelegramSettings, context: ChannelContext, reply: Reply
     ) -> None:
@@ -38,7 +41,7 @@ class Receiver:
         self._settings = settings
         self._context = context
         self._reply = reply
-        self._trouble: str | None = None
+        self._last_error: str | None = None
         # The state outlives a change of token, and one bot's offset would skip another's updates.
         bot = f"{settings.api_url} {settings.token.get_secret_value()}"
         self._prefix = hashlib.sha256(bot.encode()).hexdigest()[:16]
@@ -49,32 +52,34 @@ class Receiver:
         if not (name := await self._load("username")):
             try:
                 name = await self._api.username()
-            except (Refusal, NoAnswer) as failure:
+            except (ApiError, NoResponse) as failure:
                 raise RuntimeError(f"cannot learn the bot's name: {explain(failure)}") from None
             await self._save("username", name)
         return f"https://t.me/{name}?start={code}"
 
     async def discover(self) -> list[FoundAddress]:
-        """Newest first."""
+        """Return the bot's chats and topics, newest first."""
         chats = await (self._remembered_chats() if self._settings.receive else self._peek())
-        if self._trouble and not chats:
-            raise RuntimeError(f"cannot list the bot's chats: {self._trouble}")
+        if self._last_error and not chats:
+            raise RuntimeError(f"cannot list the bot's chats: {self._last_error}")
         return [FoundAddress(*chat) for chat in reversed(chats.items())]
 
     async def run(self) -> None:
-        pause = first_pause = min(self._settings.retry.first, _LONGEST_PAUSE)
+        """Poll until cancelled, backing off while Telegram fails."""
+        backoff = wait_exponential(self._settings.retry.first, max=_LONGEST_PAUSE)
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type((ApiError, NoResponse)),
+            wait=lambda state: max(backoff(state), _retry_after(state)),
+            before_sleep=self._log_failure,
+        )
         while True:
-            try:
-                await self._poll()
-            except (Refusal, NoAnswer) as failure:
-                if (trouble := explain(failure)) != self._trouble:
-                    self._context.log.warning("cannot receive from Telegram", cause=trouble)
-                self._trouble = trouble
-                asked = failure.wait if isinstance(failure, Refusal) else None
-                await asyncio.sleep(max(pause, asked or 0))
-                pause = min(2 * pause, _LONGEST_PAUSE)
-            else:
-                pause, self._trouble = first_pause, None
+            await retrying(self._poll)
+            self._last_error = None
+
+    def _log_failure(self, state: RetryCallState) -> None:
+        if (error := explain(_failure(state))) != self._last_error:
+            self._context.log.warning("cannot receive from Telegram", cause=error)
+        self._last_error = error
 
     async def _poll(self) -> None:
         updates = await self._api.updates(
@@ -96,14 +101,14 @@ class Receiver:
         await self._save("offset", updates[-1]["update_id"] + 1)
 
     async def _answer_press(self, press: dict[str, Any]) -> None:
-        """Whatever happens: until it is answered, the person sees the button spin."""
+        """Acknowledge, and answer even if that fails: until then the button spins."""
         answer = _FAILED_PRESS
         try:
-            answer = await self._context.acknowledge(press.get("data", "")) or _DEAD_BUTTON
+            answer = await self._context.acknowledge(press.get("data", "")) or _EXPIRED_BUTTON
         finally:
             try:
                 await self._api.answer_press(press["id"], answer)
-            except (Refusal, NoAnswer) as failure:
+            except (ApiError, NoResponse) as failure:
                 self._context.log.warning("cannot answer a Telegram button", cause=failure.message)
 
     async def _answer_start(self, update: Update) -> bool:
@@ -115,14 +120,14 @@ class Receiver:
             return False
         code, chat = command[1], str(message.chat.id)
         confirmation = await self._context.connect(code, chat) if _CODE.fullmatch(code) else None
-        await self._reply(chat, confirmation or _REFUSAL, confirmation is not None)
+        await self._reply(chat, confirmation or _EXPIRED_LINK, confirmation is not None)
         return True
 
     async def _peek(self) -> dict[str, str]:
         # No offset and no list of kinds: either would change what the bot's own program gets.
         try:
             updates = await self._api.updates(timeout=0)
-        except (Refusal, NoAnswer) as failure:
+        except (ApiError, NoResponse) as failure:
             raise RuntimeError(f"cannot list the bot's chats: {explain(failure)}") from None
         chats: dict[str, str] = {}
         for update in readable(updates):
@@ -137,3 +142,13 @@ class Receiver:
 
     async def _save(self, key: str, value: object) -> None:
         await self._context.state.set(f"{self._prefix}.{key}", json.dumps(value))
+
+
+def _failure(state: RetryCallState) -> ApiError | NoResponse:
+    assert state.outcome
+    return cast(ApiError | NoResponse, state.outcome.exception())
+
+
+def _retry_after(state: RetryCallState) -> float:
+    failure = _failure(state)
+    return (failure.wait or 0) if isinstance(failure, ApiError) else 0

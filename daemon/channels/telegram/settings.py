@@ -2,8 +2,7 @@
 
 from pydantic import Field, SecretStr, field_validator
 
-from daemon.channels import ChannelSettings, Rate, Secret
-from daemon.config.values import Pace, WebUrl
+from daemon.channels import ChannelSettings, Pace, Rate, Secret, WebUrl
 
 
 class TelegramSettings(ChannelSettings):
@@ -18,7 +17,7 @@ class TelegramSettings(ChannelSettings):
     group_rate: Rate = Pace(20, 60.0)
     """A further limit for each group and each Telegram channel."""
     max_parts: int = Field(5, ge=1, le=100)
-    """How many Telegram messages a long text may become. The rest is left out."""
+    """How many Telegram messages a long text may become. Beyond that, its middle is cut."""
 
     rate: Rate | None = Pace(30, 1.0)
     ordered: bool = True

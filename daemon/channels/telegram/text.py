@@ -1,4 +1,4 @@
-"""Styled text as Telegram counts and rewrites it. A `Body` carries it; its `html` is unused."""
+"""Measures, joins and cleans styled text for Telegram. `Body.html` is not used."""
 
 import re
 from dataclasses import replace
@@ -17,7 +17,7 @@ _TAB_STOP = 8
 
 
 def units(text: str) -> int:
-    """The length in UTF-16 units, in which entities are placed: an emoji counts two."""
+    """Return the length in UTF-16 units, in which entities are placed: an emoji counts two."""
     return len(text.encode("utf-16-le")) // 2
 
 
@@ -45,7 +45,7 @@ def excerpt(body: Body, start: int, end: int) -> Body:
 
 
 def clean(body: Body) -> Body:
-    """Save what Telegram's own cleaning would garble.
+    """Replace the control characters that Telegram's own cleaning would garble.
 
     It makes one space of a tab and of the ESC that starts a colour code, and it deletes every
     line break but LF.

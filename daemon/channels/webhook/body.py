@@ -1,4 +1,4 @@
-"""The body of a request: our own JSON, or the operator's template, in which values stay data."""
+"""Builds a request's body: the default JSON, or a template whose values are always escaped."""
 
 import html
 import json
@@ -13,15 +13,16 @@ import jinja2
 from jinja2 import meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from daemon.channels import Body, Event, Message
+from daemon.channels import Body, Event, Message, cut_middle
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def document_of(message: Message) -> dict[str, Any]:
+    """Return the fields of the default body."""
     return {
         "id": message.id,
-        "type": message.events[-1].type,
+        "type": _newest_event(message).type,
         "title": message.title,
         "body": message.body.plain,
         "url": message.link,
@@ -30,6 +31,10 @@ def document_of(message: Message) -> dict[str, Any]:
         "recipient": message.recipient,
         "events": [_event_document(event) for event in message.events],
     }
+
+
+def _newest_event(message: Message) -> Event:
+    return max(message.events, key=lambda event: event.id)
 
 
 def _event_document(event: Event) -> dict[str, Any]:
@@ -52,7 +57,7 @@ def _event_document(event: Event) -> dict[str, Any]:
 
 
 def _variables(message: Message) -> dict[str, Any]:
-    extras = {"html": message.body.html, "payload": dict(message.events[-1].payload)}
+    extras = {"html": message.body.html, "payload": dict(_newest_event(message).payload)}
     return document_of(message) | extras
 
 
@@ -61,7 +66,7 @@ def to_json(value: object, indent: int | None = None) -> str:
 
 
 def _simplify(value: Any) -> object:
-    """What a template makes beside JSON's types: a missing field, or a filter's iterator."""
+    """Convert what a template makes beside JSON's types: a missing field, or an iterator."""
     return None if isinstance(value, jinja2.Undefined) else list(value)
 
 
@@ -112,10 +117,11 @@ class _Environment(ImmutableSandboxedEnvironment):
 
 _ENVIRONMENT = _Environment(finalize=_mark, undefined=jinja2.ChainableUndefined)
 _ENVIRONMENT.filters["tojson"] = _tojson_filter
+_ENVIRONMENT.filters["cut_middle"] = lambda value, limit: cut_middle(str(value or ""), limit)
 
 
 def _fill_json(pieces: Iterable[str]) -> Iterator[str]:
-    """Between quotes a value is part of that string; elsewhere it is a whole JSON value."""
+    """Escape each value: as part of a string between quotes, else as a whole JSON value."""
     in_string = False
     for piece in pieces:
         if isinstance(piece, _Value):
@@ -138,17 +144,19 @@ def _escaper(media_type: str) -> Callable[[str], str]:
 
 
 def _is_unsupported(tag: nodes.Stmt) -> bool:
-    """Most tags load files, or join text and values so that they cannot be told apart."""
+    """Whether `tag` is refused. Most load files, or mix text and values beyond telling apart."""
     if isinstance(tag, nodes.For):
         return tag.recursive
     return not isinstance(tag, nodes.Output | nodes.If | nodes.Assign)
 
 
 class Unrenderable(ValueError):
-    pass
+    """The template raised an error for this message."""
 
 
 class BodyTemplate:
+    """A sandboxed `body_template`, whose values are escaped for its content type."""
+
     def __init__(self, source: str, content_type: str) -> None:
         self._escape = None if is_json(content_type) else _escaper(_media_type(content_type))
         try:

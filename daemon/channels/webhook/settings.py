@@ -14,6 +14,7 @@ _OUR_HEADERS = re.compile("content-(type|length)|transfer-encoding|webhook-.*", 
 
 
 def signing_key(secret: SecretStr) -> bytes:
+    """Return the decoded secret. The library's own decoding would skip a mistyped character."""
     text = secret.get_secret_value().removeprefix("whsec_").rstrip("=")
     try:
         key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)

@@ -1,12 +1,19 @@
 """Encrypts a message for one subscription, posts it, and reads the push service's answer."""
 
-from contextlib import suppress
-
 import httpx
 
-from daemon.channels import Channel, Message, Outcome, Priority, Scope, outcome_of_error
-from daemon.channels.http import describe_response, outcome_of_refusal, retry_after
-from daemon.channels.webpush.payload import BRIDGED_BYTES, PayloadTooBig, build_payload
+from daemon.channels import (
+    Channel,
+    Message,
+    Outcome,
+    Priority,
+    Scope,
+    describe_response,
+    outcome_of_error,
+    outcome_of_refusal,
+    retry_after,
+)
+from daemon.channels.webpush.payload import BRIDGED_BYTES, build_payload
 from daemon.channels.webpush.settings import WebPushSettings
 from daemon.channels.webpush.subscription import Subscription
 from daemon.channels.webpush.vapid import Signer, Token
@@ -20,7 +27,10 @@ _URGENCY = {
 
 
 class WebPushChannel(Channel[WebPushSettings]):
-    digest_bytes = 2000  # with title and link, still within BRIDGED_BYTES
+    """Sends each message to one browser's push subscription."""
+
+    # The most that no device cuts: with title and link, still within BRIDGED_BYTES.
+    digest_bytes = 2000
     _signer: Signer | None = None
 
     async def start(self) -> None:
@@ -41,27 +51,23 @@ class WebPushChannel(Channel[WebPushSettings]):
             return ""  # `send` rejects it, with the reason
 
     def preview(self, message: Message) -> str:
-        try:
-            return build_payload(message).decode()
-        except PayloadTooBig as error:
-            return f"Nothing: {error}"
+        return build_payload(message).decode()
 
     async def send(self, message: Message, address: str) -> Outcome:
         try:
             subscription = Subscription.parse(address)
             subscription.check_origin(self.settings.allow_origins)  # it may have been edited since
-            payload = build_payload(message)
         except ValueError as error:
             return Outcome.rejected(str(error))
+        payload = build_payload(message)
         token = (await self._load_signer()).token_for(subscription.origin)
         headers = self._headers(message, token)
         try:
             response = await self._post(subscription, payload, headers)
             if response.status_code == 413 and len(payload) > BRIDGED_BYTES:
                 # Nothing but this answer tells Firefox on Android from Firefox on a desktop.
-                with suppress(PayloadTooBig):
-                    payload = build_payload(message, BRIDGED_BYTES)
-                    response = await self._post(subscription, payload, headers)
+                payload = build_payload(message, BRIDGED_BYTES)
+                response = await self._post(subscription, payload, headers)
         except httpx.HTTPError as error:
             return outcome_of_error(error)
         if response.is_success:

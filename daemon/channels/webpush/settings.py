@@ -5,9 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, field_validator
 
+from daemon.channels import DeviceChannelSettings, Duration, OneOrMany
 from daemon.channels.webpush.subscription import split_url
-from daemon.config.channel import DeviceChannelSettings
-from daemon.config.values import Duration, OneOrMany
 
 _SUBJECT = re.compile(
     r"mailto:[^\s@<>,]+@(?P<domain>[\w.-]+)|https://(?P<host>[\w.-]+)(:[0-9]+)?(/\S*)?"
@@ -40,8 +39,8 @@ class WebPushSettings(DeviceChannelSettings):
     """How a push service can reach the operator: a `mailto:` or `https:` URL."""
     allow_origins: Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], OneOrMany] = ()
     """Push services to accept beside those of Google, Mozilla, Apple and Microsoft."""
-    ttl: Duration = 86400.0
-    """How long a push service keeps a message for a device that is offline."""
+    ttl: Duration = 5 * 86400.0
+    """How long a push service keeps a message for an offline device: as long as retries last."""
 
     @field_validator("to")
     @classmethod

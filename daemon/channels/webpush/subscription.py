@@ -10,9 +10,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple, Self
 
-import http_ece
 from cryptography.hazmat.primitives.asymmetric import ec
 from pydantic import BaseModel, Field, ValidationError
+from pywebpush import WebPusher
 
 # Narrower than any URL parser, so that the HTTP client cannot read another host out of it:
 # no login, backslash, fragment, space or character outside ASCII.
@@ -30,7 +30,7 @@ _KNOWN_SERVICES = re.compile(
 
 
 def split_url(url: str) -> tuple[str, str] | None:
-    """The origin in its usual spelling, and the rest as it stands."""
+    """Return the origin in its usual spelling and the rest unchanged; `None` if it is no URL."""
     if not (match := _URL.fullmatch(url)):
         return None
     scheme, host, port, rest = match.groups()
@@ -66,13 +66,15 @@ class _Document(BaseModel):
 
 
 class Subscription(NamedTuple):
+    """A parsed `PushSubscription`."""
+
     origin: str
     endpoint: str
     keys: dict[str, str]
 
     @classmethod
     def parse(cls, address: str) -> Self:
-        """Read the JSON of a `PushSubscription`. Cheap: it leaves the checks to the two below."""
+        """Parse the JSON of a `PushSubscription`, without checking its origin or its keys."""
         try:
             document = _Document.model_validate_json(address)
         except ValidationError as error:
@@ -94,17 +96,13 @@ class Subscription(NamedTuple):
         )
 
     def encrypt(self, payload: bytes) -> bytes:
-        """With pywebpush's own cipher. Its `WebPusher` would load all of `requests` as well."""
-        body: bytes = http_ece.encrypt(
-            payload,
-            private_key=ec.generate_private_key(ec.SECP256R1()),
-            dh=_decode_key("p256dh", self.keys["p256dh"], 65),
-            auth_secret=_decode_key("auth", self.keys["auth"], 16),
-        )
+        """Return `payload` encrypted for this browser, as `aes128gcm`."""
+        pusher = WebPusher({"endpoint": self.endpoint, "keys": self.keys})
+        body: bytes = pusher.encode(payload)["body"]
         return body
 
     def to_address(self) -> str:
-        """The one spelling that is stored. It checks the keys too."""
+        """Check the keys, and return the one spelling that is stored."""
         point = _decode_key("p256dh", self.keys["p256dh"], 65)
         auth = _decode_key("auth", self.keys["auth"], 16)
         try:

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.serialization import (
 )
 from py_vapid import jwt
 
-from daemon.channels.context import ChannelState
+from daemon.channels import ChannelState
 from daemon.channels.webpush.subscription import to_base64url
 
 # Services refuse a token that ends more than a day ahead by their clock, and Apple wants few new
@@ -29,7 +29,7 @@ _REFUSALS_TO_BLAME_TOKEN = 3
 
 @dataclass(slots=True)
 class Token:
-    """Our credential for one service, and what that service has made of it."""
+    """The signed token for one push service, and how that service has answered it."""
 
     authorization: str
     signed_at: float
@@ -37,7 +37,7 @@ class Token:
     _refused_for: set[str] = field(default_factory=set)
 
     def is_to_blame(self, endpoint: str, *, named: bool) -> bool:
-        """Take note of a 401 or 403, and judge whether it is about us or that subscription.
+        """Record a 401 or 403, and return whether the token caused it, not the subscription.
 
         Most services give the same status for a bad token as for a subscription that was made
         with another key. So unless the answer has `named` the token, it takes several
@@ -51,6 +51,8 @@ class Token:
 
 
 class Signer:
+    """Signs and caches a VAPID token for each push service."""
+
     def __init__(
         self, key: ec.EllipticCurvePrivateKey, subject: str, now: Callable[[], float] = time.time
     ) -> None:
@@ -64,7 +66,7 @@ class Signer:
 
     @classmethod
     async def load(cls, state: ChannelState, subject: str) -> Self:
-        """With the stored key, made now if there is none. A new key would lose every subscriber."""
+        """Return a signer with the stored key, made now if there is none. It must never change."""
         fresh = ec.generate_private_key(ec.SECP256R1()).private_bytes(
             Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
         )
