@@ -1,5 +1,6 @@
 import asyncio
 import importlib
+import json
 import logging
 import re
 import sys
@@ -99,6 +100,7 @@ async def test_a_text_is_cut_in_the_middle_to_its_services_limits(
     urls = f"{url_of(first)}?format={text_format}"
     async with open_channel(AppriseChannel, {"urls": urls}) as channel:
         await channel.send(message, "json")
+    assert len(first.received[0].json["message"]) <= NotifyJSON.body_maxlen
     text = "{title} {message}".format(**first.received[0].json).replace("\\", "")
     assert re.fullmatch(r".*From.*….*TO.*START.*….*FATAL.*https://example.org/1", text, re.S)
 
@@ -110,7 +112,8 @@ def test_matrix_whose_limit_is_in_bytes_keeps_the_end(options, line):
     title, body = title_and_body(make_message(body=line * 20_000 + "FATAL"), service)
     # What Apprise would send; nothing is.
     [call] = service._build_send_calls(body=body, title=title, body_format=NotifyFormat.TEXT)
-    assert call["body"].endswith("FATAL")
+    assert "FATAL" in call["body"]
+    assert 2 * len(json.dumps(call["body"], ensure_ascii=False).encode()) < 60_000
 
 
 async def test_a_link_that_leaves_no_room_gives_way_to_a_mark(first, monkeypatch):

@@ -59,7 +59,9 @@ class AppriseChannel(Channel[AppriseSettings]):
 
     def _notify(self, message: Message, label: str) -> Outcome:
         service = self._services[label]
-        title, body = title_and_body(message, service)
+        url = self.settings.urls[label].get_secret_value()
+        wants_all = re.search("overflow=(split|upstream)", url, re.IGNORECASE)
+        title, body = title_and_body(message, service, cut=not wants_all)
         logged = capture_log()
         if apprise.Apprise(service).notify(
             title=title,

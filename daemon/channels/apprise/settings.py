@@ -20,8 +20,8 @@ def service_at(url: str) -> apprise.NotifyBase:
         service = apprise.Apprise.instantiate(url)
     if service is None:
         raise ValueError("Apprise does not accept this URL; see its page for the service")
-    if "overflow=" not in url and service.overflow_mode == apprise.OverflowMode.UPSTREAM:
-        service.overflow_mode = apprise.OverflowMode.TRUNCATE  # or the service refuses long texts
+    if service.overflow_mode == apprise.OverflowMode.TRUNCATE:
+        service.overflow_mode = apprise.OverflowMode.UPSTREAM  # the channel cuts, with a mark
     return service
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from apprise import NotifyBase, NotifyFormat, OverflowMode
+from apprise import NotifyBase, NotifyFormat
 from apprise.conversion import convert_between
 
 from daemon.channels import Message, cut_middle
@@ -13,8 +13,8 @@ _LINK_LEFT_OUT = "[…]"
 _TYPICAL_LINE = "Backup of host-1 finished at 03:00.\n"
 
 
-def title_and_body(message: Message, service: NotifyBase) -> tuple[str, str]:
-    """Return what to give `service`: whole if it fits, else cut in the middle."""
+def title_and_body(message: Message, service: NotifyBase, *, cut: bool = True) -> tuple[str, str]:
+    """Return what to give `service`: with `cut`, cut in the middle if it is too long."""
     title = "" if message.title_is_derived else _encodable(message.title)
     text = _encodable(message.body.plain)
     acknowledgement = message.acknowledgement
@@ -22,7 +22,7 @@ def title_and_body(message: Message, service: NotifyBase) -> tuple[str, str]:
     after = _encodable(message.link or "")
     if not _join(before, text, after).strip():  # Apprise refuses a title alone
         title, text = "", _encodable(message.title)
-    if service.overflow_mode != OverflowMode.TRUNCATE:
+    if not cut:
         return title, _join(before, text, after)
 
     title, room = _fit_title(title, service, _size(_join(before, text, after), service))
