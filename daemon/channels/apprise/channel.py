@@ -1,0 +1,89 @@
+"""Sends a message to one of Apprise's services, and reads why it failed."""
+
+import re
+from collections.abc import Sequence
+
+import apprise
+
+from daemon.channels import (
+    BAD_MESSAGE_STATUSES,
+    Channel,
+    ChannelContext,
+    Message,
+    Outcome,
+    Priority,
+    Scope,
+    quote_answer,
+)
+from daemon.channels.apprise.log import capture_log
+from daemon.channels.apprise.settings import AppriseSettings, service_at
+from daemon.channels.apprise.text import digest_bytes, title_and_body
+
+_KINDS = {
+    Priority.LOW: apprise.NotifyType.INFO,
+    Priority.NORMAL: apprise.NotifyType.INFO,
+    Priority.HIGH: apprise.NotifyType.WARNING,
+    Priority.CRITICAL: apprise.NotifyType.FAILURE,
+}
+
+
+class AppriseChannel(Channel[AppriseSettings]):
+    """Sends through Apprise. Each of its URLs is an address, known by a label."""
+
+    addresses_are_labels = True
+
+    def __init__(self, settings: AppriseSettings, context: ChannelContext) -> None:
+        super().__init__(settings, context)
+        self._services = {
+            label: service_at(url.get_secret_value()) for label, url in settings.urls.items()
+        }
+        self.digest_bytes = min(self.digest_bytes, *map(digest_bytes, self._services.values()))
+
+    def own_addresses(self) -> Sequence[str]:
+        return self.settings.to or tuple(self._services)
+
+    def check_address(self, address: str) -> str:
+        if address not in self._services:
+            raise ValueError(f"must be the label of one of `urls`: {', '.join(self._services)}")
+        return address
+
+    def breaker_key(self, address: str) -> str:
+        return address if address in self._services else ""
+
+    async def send(self, message: Message, address: str) -> Outcome:
+        try:
+            self.check_address(address)
+        except ValueError as error:
+            return Outcome.rejected(f"the address {error}")
+        return await self.context.run_blocking(self._notify, message, address)
+
+    def _notify(self, message: Message, label: str) -> Outcome:
+        service = self._services[label]
+        url = self.settings.urls[label].get_secret_value()
+        wants_all = re.search("overflow=(split|upstream)", url, re.IGNORECASE)
+        title, body = title_and_body(message, service, cut=not wants_all)
+        logged = capture_log()
+        if apprise.Apprise(service).notify(
+            title=title,
+            body=body,
+            notify_type=_KINDS[message.priority],
+            body_format=apprise.NotifyFormat.TEXT,
+        ):
+            return Outcome.sent()
+        return self._read_failure(" ".join(logged), label)
+
+    def _read_failure(self, words: str, label: str) -> Outcome:
+        # In an Apprise URL the host, too, is often a token.
+        private = self.settings.urls[label].get_secret_value().partition("://")[2]
+        detail = quote_answer(words, private) or "Apprise gave no reason"
+        match = re.search(r"error=(\d{3})\b", words)  # how nearly all its services log a status
+        status = int(match[1]) if match else None
+        if status == 429:
+            return Outcome.throttled(detail, scope=Scope.SERVICE)
+        if status in BAD_MESSAGE_STATUSES:
+            return Outcome.rejected(detail)
+        return Outcome.channel_fault(
+            detail,
+            hint=f"check {label} in `urls`",
+            uncertain=status is None and "Connection refused" not in words,
+        )
