@@ -40,8 +40,8 @@ from daemon.queue.cluster import Cluster
 from daemon.queue.dead_letters import DeadLetterQueue
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.recovery import discount_downtime
-from daemon.routing.config_gaps import ConfigGapWorker
 from daemon.queue.worker import Worker
+from daemon.routing.config_gaps import ConfigGapWorker
 from daemon.routing.escalation import Escalator
 from daemon.routing.expander import Expander
 from daemon.routing.fallback import FallbackWorker

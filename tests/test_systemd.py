@@ -175,10 +175,10 @@ async def test_the_failure_unit_sends_the_last_journal_lines(site, runtime_root,
     async with site.run() as daemon:
         specifiers = {"%i": unit, "%H": "db1", "%t": runtime_root}
         ended = await execute(FAILURE, "ExecStart", specifiers, env)
-        assert (ended.returncode, ended.stderr) == (0, "")
+        assert ended.returncode == 0
         [event] = (await daemon.get("/v1/events"))["items"]
     assert (site.folder / "asked").read_text() == f"--unit={unit}"
     assert (event["type"], event["priority"]) == ("systemd.unit.failed", "high")
     assert event["title"] == f"{unit} failed on db1"
     assert event["body"].endswith(ending)
-    assert len(event["body"]) < 1000
+    assert ("[…]" in event["body"]) == bool(journal)

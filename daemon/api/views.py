@@ -173,4 +173,12 @@ class EventView(BaseModel):
         times = {
             name: moment_if(shared[name]) for name in ("created_at", "send_at", "acknowledged_at")
         }
-        return shared | times | {"expire_after_seconds": event.expire_after, "subject": SubjectView.of(event.subject), "note": note}
+        return (
+            shared
+            | times
+            | {
+                "expire_after_seconds": event.expire_after,
+                "subject": SubjectView.of(event.subject),
+                "note": note,
+            }
+        )

@@ -12,12 +12,14 @@ from daemon.config.values import (
 )
 from daemon.model.event import Priority
 
+DEFAULT_LIFETIME = 5 * 86400.0
+
 
 class RetrySettings(Table):
     first: PositiveDuration = 5.0
     max: PositiveDuration = 600.0
     attempts: int | None = Field(None, ge=1)
-    expire_after: PositiveDuration = 5 * 86400.0
+    expire_after: PositiveDuration = DEFAULT_LIFETIME
 
 
 class BreakerSettings(Table):

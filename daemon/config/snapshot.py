@@ -63,6 +63,17 @@ class Config:
     """Not yet validated: only a channel's own class knows its settings."""
     is_empty: bool
 
+    @property
+    def tenants_named(self) -> set[str]:
+        """Every tenant that some table names, with `*` if a key is for all of them."""
+        return {
+            *self.tenants,
+            *(key.tenant for key in self.keys.values()),
+            *(person.tenant for person in self.recipients.values()),
+            *(group.tenant for group in self.groups.values()),
+            *(route.tenant for route in self.routes),
+        }
+
 
 def read_config(source: Source) -> Config:
     """Whatever has a problem is left out or at its default, so that the checking can go on."""

@@ -40,8 +40,7 @@ def _audiences(
     config: Config, catalog: Catalog
 ) -> Iterator[tuple[str, Collection[str], Iterable[str] | None]]:
     """Yield each setting that names people, with the tenants in which its names may be."""
-    tables = (*config.keys.values(), *config.recipients.values(), *config.groups.values())
-    all_tenants = {DEFAULT_TENANT, *config.tenants, *(table.tenant for table in tables)}
+    all_tenants = {DEFAULT_TENANT, *config.tenants_named}
     yield "server.operator", [DEFAULT_TENANT], config.server.operator
     for name, group in config.groups.items():
         yield f"groups.{name}.members", [group.tenant], group.members

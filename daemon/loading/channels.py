@@ -69,7 +69,9 @@ class ChannelLoader:
         if (running := self._running.get(channel_id)) and running.fingerprint == fingerprint:
             return running
         channel = channel_class(settings, self._make_context(channel_id, settings))
-        instance = ChannelInstance(channel, fingerprint, _connection_of(settings, contents.values()))
+        instance = ChannelInstance(
+            channel, fingerprint, _connection_of(settings, contents.values())
+        )
         if instance.to_devices and settings.to:
             self._source.problem(f"{key}.to", "browsers subscribe for themselves; remove this")
             return None

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from daemon.catalog.checks import public_url_warning
-from daemon.loading.audiences import check_audiences
 from daemon.catalog.definition import TypeDefinition
 from daemon.catalog.types import Catalog
 from daemon.channels.instance import ChannelInstance
 from daemon.config.problems import Source, unknown
 from daemon.config.settings import RouteSettings
 from daemon.config.snapshot import Config
+from daemon.loading.audiences import check_audiences
 from daemon.model.access import Role
 from daemon.model.delivery import INBOX
 
@@ -60,8 +60,9 @@ def _check_public_url(
     source: Source, config: Config, catalog: Catalog, channels: Mapping[str, ChannelInstance]
 ) -> None:
     enabled = [instance for instance in channels.values() if instance.settings.enabled]
-    senders = (*config.routes, *(declared.definition for declared in catalog.types.values()))
-    escalates = any(not step.if_unread for sender in senders for step in sender.escalate)
+    steps = [step for route in config.routes for step in route.escalate]
+    steps += [step for declared in catalog.types.values() for step in declared.definition.escalate]
+    escalates = any(not step.if_unread for step in steps)
     has_links = any(escalates or instance.channel.wants_letter for instance in enabled)
     if has_links and (warning := public_url_warning(config.server, escalates)):
         source.warn("", warning)

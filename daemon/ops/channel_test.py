@@ -104,7 +104,9 @@ class ChannelTester:
                 break
             draft.progress = outcome.progress
         if outcome.kind is OutcomeKind.SENT:
-            await self._store.write(lambda tx: tx.addresses.switch_on([(instance.id, address or "")]))
+            await self._store.write(
+                lambda tx: tx.addresses.switch_on([(instance.id, address or "")])
+            )
         return result(outcome=outcome.kind, detail=outcome.detail, hint=outcome.hint)
 
 

@@ -19,9 +19,9 @@ from daemon.ops import systemd
 from daemon.ops.logs import configure_logging
 from daemon.ops.watching import contents_of, cut_short, has_lost_its_end, versions_of
 from daemon.people.profiles import is_known, sync_config
-from daemon.queue.recovery import retry_at_once
-from daemon.routing.config_items import note_config
 from daemon.queue.dispatchers import Dispatchers
+from daemon.queue.recovery import after_reconnection
+from daemon.routing.config_items import note_config
 from daemon.store import Store, Transaction
 
 log = structlog.get_logger()
@@ -168,7 +168,7 @@ class Reloader:
         setup.catalog.recall(remembered)
         position, salt = tx.new_id(), self._current.identity.id
         for channel in note_config(tx, setup, salt, position, self._clock.now()):
-            retry_at_once(tx, channel, is_reconnected=True)
+            after_reconnection(tx, channel)
         counts = tx.deliveries.counts_by_status()
         for channel in setup.channels:
             if counts.get(channel, {}).get(Status.HELD):

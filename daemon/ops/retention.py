@@ -4,7 +4,6 @@ import math
 from functools import partial
 
 from daemon.config.values import format_duration
-from daemon.store.notices import Notice, NoticeKind
 from daemon.loading import CurrentSetup
 from daemon.model.bus import ReloadEnded, Report
 from daemon.model.clock import Clock
@@ -12,6 +11,7 @@ from daemon.queue.cluster import PRUNING, Cluster
 from daemon.queue.worker import Worker
 from daemon.routing.publisher import IDEMPOTENCY_SECONDS
 from daemon.store import Store, Transaction
+from daemon.store.notices import Notice, NoticeKind
 
 _STEP = 250
 _LONGEST_PAUSE = 600.0

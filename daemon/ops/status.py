@@ -122,7 +122,9 @@ class StatusReporter:
         shown = [c for c in {**configured, **dispatchers} if c in dispatchers]
         shown = [c for c in shown if c in configured or counts.get(c, {}).get(Status.QUEUED)]
         return Stats(
-            channels={c: self._channel(dispatchers[c], counts.get(c, {}), *times[c]) for c in shown},
+            channels={
+                c: self._channel(dispatchers[c], counts.get(c, {}), *times[c]) for c in shown
+            },
             web_push_dropped=counters.get(WEB_PUSH_DROPPED, 0),
             unrouted=counters.get(UNROUTED, 0),
             inbox_stored=counts.get(INBOX, {}).get(Status.SENT, 0),

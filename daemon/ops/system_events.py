@@ -15,6 +15,7 @@ from daemon.model.delivery import INBOX, Reason
 from daemon.model.event import DEFAULT_TENANT, Event
 from daemon.ops.notice_texts import event_of, notice_of, outdated_by
 from daemon.queue import lifecycle
+from daemon.queue.admission import has_room
 from daemon.queue.eligibility import Refuse
 from daemon.queue.worker import Worker
 from daemon.routing.audience import audience_page
@@ -74,15 +75,14 @@ class SystemEvents(Worker):
         event = event_of(notice, tx.new_id(), now, self._current.setup, is_shared=is_shared)
         event = self._addressed(tx, event, notice)
         avoid = [notice.channel]
-        if notice.kind in _ABOUT_DEAD_LETTERS and not self._reaches_by_another(tx, event, notice):
+        if notice.kind in _ABOUT_DEAD_LETTERS and self._needs_own_channel(tx, event, notice):
             # A channel that refused one message may well work, and one that is down comes back.
             avoid = []
             self._withdraw_earlier(tx, event, notice.channel)
         self._router.accept(tx, event, RequestBudget(), avoid)
 
     def _has_other_tenants(self, tx: Transaction) -> bool:
-        config = self._current.setup.config
-        named = {*config.tenants, *(t.tenant for t in (*config.keys.values(), *config.routes))}
+        named = self._current.setup.config.tenants_named
         return bool(named - {DEFAULT_TENANT}) or tx.tenants.has_others_than(DEFAULT_TENANT)
 
     def _addressed(self, tx: Transaction, event: Event, notice: Notice) -> Event:
@@ -99,17 +99,22 @@ class SystemEvents(Worker):
             for name, instance in setup.channels.items()
             if instance.own_addresses and instance.type in _READ_BY_PEOPLE
         )
-        return replace(event, channels=channels) if channels and notice.kind in _ABOUT_LOSS else event
+        return (
+            replace(event, channels=channels) if channels and notice.kind in _ABOUT_LOSS else event
+        )
 
-    def _reaches_by_another(self, tx: Transaction, event: Event, notice: Notice) -> bool:
-        """Return whether the event would leave over a working channel that it is not about."""
+    def _needs_own_channel(self, tx: Transaction, event: Event, notice: Notice) -> bool:
+        """Return whether the channel that it is about has room, and no other would carry it."""
         setup = self._current.setup
+        instance = setup.enabled(notice.channel)
+        if instance is None or not has_room(tx, instance, event.tenant, event.id):
+            return False
         targets = match_routes(tx, self._current, event, for_real=False).targets
         audience = audience_page(tx, setup.config, event.tenant, targets, "", CHUNK)
         decisions = decide(tx, setup, event, audience, event.created_at, [notice.channel, INBOX])
         channels = {d.candidate.delivery.channel for d in decisions if not isinstance(d, Refuse)}
         channels -= {outage.channel for outage in tx.fallbacks.outages()}
-        return any(tx.channels.paused_since(channel) is None for channel in channels)
+        return all(tx.channels.paused_since(channel) is not None for channel in channels)
 
     def _withdraw_earlier(self, tx: Transaction, event: Event, channel: str) -> None:
         """Withdraw the like notices that still wait, so that an outage does not end in a flood."""
@@ -118,4 +123,6 @@ class SystemEvents(Worker):
             if tx.events.get_many([event_id])[event_id].is_own:
                 unsent = tx.deliveries.get_many(tx.deliveries.unsent_of_event(event_id))
                 ids = [delivery.id for delivery in unsent if delivery.channel == channel]
-                lifecycle.withdraw(tx, ids, Reason.REPLACED, event.created_at, f"by event {event.id}")
+                lifecycle.withdraw(
+                    tx, ids, Reason.REPLACED, event.created_at, f"by event {event.id}"
+                )

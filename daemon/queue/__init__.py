@@ -1,1 +1,1 @@
-"""The queues: a delivery's lifecycle, admission, dispatch, retries, rate limits and dead letters."""
+"""The queues: a delivery's lifecycle, eligibility, admission, dispatch and dead letters."""

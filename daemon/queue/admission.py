@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from daemon.channels.instance import ChannelInstance
+from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import CurrentSetup
 from daemon.model.bus import PushDropped
 from daemon.model.clock import Clock
@@ -44,7 +45,9 @@ class Admission:
                 changes.append(hold_or_end(decision, bulk=bulk))
             elif instance is None:
                 item = InboxItem(event, self._is_actionable(event))
-                changes.append(Change(delivery, Cause.STORE, Reason.STORED, "", decision.address, item))
+                changes.append(
+                    Change(delivery, Cause.STORE, Reason.STORED, "", decision.address, item)
+                )
             else:
                 if instance.id not in no_room:
                     no_room[instance.id] = self._make_room(tx, instance, event)
@@ -84,6 +87,9 @@ def enqueue(decision: Send, cause: Cause, steady: float, *, bulk: bool) -> Chang
     settings = instance.settings
     own_limit = None if delivery.is_digest else event.expire_after
     lifetime = min(settings.retry.expire_after, own_limit or math.inf)
+    if event.is_own:
+        # It may be the news of an outage that it has to outlast.
+        lifetime = max(lifetime, DEFAULT_LIFETIME)
     pool = _entry_pool(instance)
     options = EnqueueOptions(instance.id, pool, settings.ordered, bulk, steady, lifetime)
     service = instance.service_of(decision.endpoint if instance.to_devices else decision.address)

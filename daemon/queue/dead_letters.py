@@ -13,6 +13,7 @@ from daemon.queue.eligibility import Decision, Refuse, Send
 from daemon.queue.lifecycle import Cause, Change
 from daemon.store import Store, Transaction
 from daemon.store.dead_letters import DeadFilter
+from daemon.store.queue import WaitCause
 
 _STEP = 500
 # A letter that is refused for one of these stays a dead letter, since the operator can mend that.
@@ -112,7 +113,7 @@ class DeadLetterQueue:
             tx.addresses.switch_on((instance.id, address) for address in addresses)
             # The operator has asked for it now, whatever wait the provider asked for earlier.
             tx.channels.clear_waits(instance.id, addresses)
-            tx.queue.end_all_waits(instance.id, addresses)
+            tx.queue.end_waits_for(instance.id, [WaitCause.PUT_OFF])
         return done
 
 

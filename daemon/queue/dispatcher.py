@@ -21,7 +21,7 @@ from daemon.queue.claiming import Claimed, InstanceAt, claim
 from daemon.queue.cluster import HEARTBEATS_PER_LEASE, Cluster, background_lease
 from daemon.queue.generations import Generation
 from daemon.queue.recording import Result, record
-from daemon.queue.recovery import abandoned_sends, retry_at_once
+from daemon.queue.recovery import abandoned_sends, after_reconnection, after_reset
 from daemon.queue.selection import Capacity
 from daemon.queue.sender import Sender
 from daemon.queue.worker import Worker
@@ -167,7 +167,9 @@ class Dispatcher(Worker):
             tx.queue.end_fault_waits(self.id, service)
             tx.fallbacks.end_outage(self.id, service)
         if plan.resets:
-            retry_at_once(tx, self.id, is_reconnected=plan.reconnections > 0)
+            after_reset(tx, self.id)
+        if plan.reconnections:
+            after_reconnection(tx, self.id)
 
     def _seconds_to_rest(self, claimed: Claimed, capacity: Capacity, began: float) -> float:
         sender, now = self.sender, self._clock.steady()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from daemon.channels.instance import ChannelInstance
-from daemon.config.channel import RetrySettings
+from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import Setup
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status, device_id
 from daemon.model.event import Event
@@ -19,7 +19,6 @@ from daemon.store import Transaction
 
 # What a channel has let in, it sends, even if it would not take it today.
 _ADMITTED = (Status.QUEUED, Status.MERGED, Status.DEAD, Status.DROPPED)
-_WAIT_FOR_CHANNEL = RetrySettings().expire_after
 
 
 class Candidate(NamedTuple):
@@ -135,7 +134,7 @@ def _by_channel(candidate: Candidate, now: float) -> Wait | Refuse | None:
         # A hold for this reason ends early only if the channel is back, so its time is up.
         if delivery.status is not Status.HELD or delivery.reason is Reason.CHANNEL_REMOVED:
             return Refuse(candidate, None, Reason.CHANNEL_REMOVED)
-        until = now + min(event.expire_after or _WAIT_FOR_CHANNEL, _WAIT_FOR_CHANNEL)
+        until = now + min(event.expire_after or DEFAULT_LIFETIME, DEFAULT_LIFETIME)
         return Wait(candidate, None, Reason.CHANNEL_REMOVED, Hold(until, until))
     if not instance.settings.enabled:
         return Refuse(candidate, None, Reason.CHANNEL_DISABLED)
@@ -158,7 +157,9 @@ def _have_left(tx: Transaction, candidates: Sequence[Candidate]) -> set[int]:
             for index, d in deliveries.items()
             if not any((d.recipient, group) in groups for group in d.via)
         }
-        nested = {p: tx.groups.containing(tenant, p) for p in {d.recipient for d in unsure.values()}}
+        nested = {
+            p: tx.groups.containing(tenant, p) for p in {d.recipient for d in unsure.values()}
+        }
         have_left |= {index for index, d in unsure.items() if nested[d.recipient].isdisjoint(d.via)}
     return have_left
 
@@ -281,4 +282,6 @@ def _by_quiet_hours(setup: Setup, decision: Decision, now: float) -> Decision:
     if not isinstance(decision, Send) or instance is None or delivery.progress:
         return decision
     hold = quiet_hold(person, event.priority, setup.config.server.timezone, now)
-    return Wait(decision.candidate, decision.address, Reason.QUIET_HOURS, hold) if hold else decision
+    return (
+        Wait(decision.candidate, decision.address, Reason.QUIET_HOURS, hold) if hold else decision
+    )

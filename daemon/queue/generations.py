@@ -60,7 +60,7 @@ class Generations:
         """Return `of` for use on another thread, or `None` if no instance can send anything."""
         if not (owners := self._owners()):
             return None
-        return lambda position: (owner := _owner(owners, position)) and owner.instance
+        return lambda position: (_owner(owners, position) or owners[-1][0]).instance
 
     def _owners(self) -> list[tuple[Generation, tuple[range, ...]]]:
         owners = [(each, each.positions) for each in self.retired if each.positions]

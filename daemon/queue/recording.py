@@ -17,7 +17,7 @@ from daemon.queue.lifecycle import Attempted, Cause, Change
 from daemon.store import Transaction
 from daemon.store.claims import Retry
 from daemon.store.fallbacks import Outage
-from daemon.store.queue import Entry
+from daemon.store.queue import Entry, WaitCause
 
 MOST_CRASHES = 10
 _CRASH_SPREAD_SECONDS = 2.0
@@ -113,8 +113,8 @@ class _Recording:
         retry = Retry(entry.attempts + is_counted, entry.crashes + 1 if result.crashed else 0)
         cause, reason = self._ending(outcome, retry if is_counted else None)
         if cause is Cause.RETRY:
-            faulted = outcome.kind is OutcomeKind.CHANNEL_FAULT
-            retry = retry._replace(wait_until=self._retry_at(outcome, retry), faulted=faulted)
+            wait_until, wait_cause = self._retry_at(outcome, retry), self._wait_cause(outcome)
+            retry = retry._replace(wait_until=wait_until, wait_cause=wait_cause)
         detail = outcome.detail
         if outcome.kind is OutcomeKind.ADDRESS_GONE and device_id(entry.address):
             detail += "; the subscription was deleted"
@@ -177,6 +177,12 @@ class _Recording:
         log = [*self.result.claim.delivery.attempts, *filter(None, [self.result.attempt])]
         latest_first = reversed(log[-attempts:])
         return len(list(takewhile(lambda each: each.outcome == TEMPLATE_ERROR, latest_first)))
+
+    def _wait_cause(self, outcome: Outcome) -> WaitCause:
+        if self._told_until:
+            return WaitCause.PUT_OFF
+        is_fault = outcome.kind is OutcomeKind.CHANNEL_FAULT
+        return WaitCause.CHANNEL_FAULT if is_fault else WaitCause.BACKOFF
 
     def _retry_at(self, outcome: Outcome, retry: Retry) -> float | None:
         steady = self._clock.steady()

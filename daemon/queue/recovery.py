@@ -7,6 +7,7 @@ from daemon.queue.claiming import Claim
 from daemon.queue.recording import Result
 from daemon.store import Transaction
 from daemon.store.ids import time_of
+from daemon.store.queue import WaitCause
 
 
 def abandoned_sends(
@@ -40,12 +41,14 @@ def discount_downtime(tx: Transaction, steady: float) -> None:
         tx.installation.note_running(steady)
 
 
-def retry_at_once(tx: Transaction, channel: str, *, is_reconnected: bool) -> None:
-    """End every wait on a channel, because the operator has reset or mended it.
-
-    With a new connection its addresses are switched on too: the old one may have been to blame.
-    """
+def after_reset(tx: Transaction, channel: str) -> None:
+    """End every wait on a channel, because the operator has asked for that."""
     tx.channels.clear_waits(channel)
-    tx.queue.end_all_waits(channel)
-    if is_reconnected:
-        tx.addresses.switch_all_on(channel)
+    tx.queue.end_waits_for(channel, WaitCause)
+
+
+def after_reconnection(tx: Transaction, channel: str) -> None:
+    """Undo what a channel's earlier connection may be to blame for: waits and addresses off."""
+    tx.channels.clear_waits(channel)
+    tx.queue.end_waits_for(channel, [WaitCause.CHANNEL_FAULT, WaitCause.PUT_OFF])
+    tx.addresses.switch_all_on(channel)

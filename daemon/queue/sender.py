@@ -37,9 +37,9 @@ class Sender:
         self.recovered: set[str] = set()
         """Services whose breaker has closed, and whose backlog has not been woken yet."""
         self.resets = 0
-        """How often the operator has asked for an attempt now, by a reset or an edit."""
+        """Like `reconnections`, it counts those that the store has not followed yet."""
         self.reconnections = 0
-        """How often what the channel connects with has changed."""
+        """Changes to what the channel connects with."""
         self.started = 0
         self.last_fault: Attempt | None = None
         self._id = channel_id
@@ -78,7 +78,6 @@ class Sender:
             self.breakers.configure(instance.settings.breaker)
             if self._connection not in (None, instance.connection):
                 self.breakers.probe_now(self._clock.steady())
-                self.resets += 1
                 self.reconnections += 1
             self._connection = instance.connection
         self._wake_up.wake()
@@ -101,9 +100,7 @@ class Sender:
         entry = job.claim.entry
         generation = self.generations.of(entry.position)
         # The breaker may have opened, or the channel gone, while the claim was being committed.
-        permit = generation.instance and self.breakers.permit(
-            entry.service, self._clock.steady()
-        )
+        permit = generation.instance and self.breakers.permit(entry.service, self._clock.steady())
         if not permit:
             self._hand_in(Result(job.claim, self.settings.retry))
             return
@@ -134,7 +131,9 @@ class Sender:
         attempt = Attempt(at, round(now - began, 4), tried.label, outcome.detail, outcome.hint)
         is_outdated = generation.instance.connection != self._connection
         self._tell_generation(generation, tried, is_outdated=is_outdated)
-        self._tell_breaker(claim, permit, Verdict.NEUTRAL if is_outdated else tried.verdict, attempt)
+        self._tell_breaker(
+            claim, permit, Verdict.NEUTRAL if is_outdated else tried.verdict, attempt
+        )
         is_failed_probe = permit.granted.is_probe and outcome.kind is OutcomeKind.CHANNEL_FAULT
         result = Result(
             claim,

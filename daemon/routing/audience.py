@@ -31,7 +31,9 @@ class Audience(NamedTuple):
     def matches_of(self, draft: Delivery) -> list[AudienceMatch]:
         """Return the matches that led to a draft."""
         matches = self.matches[draft.recipient] if draft.recipient else self.own_addresses
-        return [m for m in matches if m.target.channels is None or draft.channel in m.target.channels]
+        return [
+            m for m in matches if m.target.channels is None or draft.channel in m.target.channels
+        ]
 
 
 def audience_page(
@@ -42,7 +44,7 @@ def audience_page(
     after: str,
     limit: int,
 ) -> Audience:
-    """Return the next names after `after`. Someone reached twice appears once, with both matches."""
+    """Return the next page. Someone who is reached twice appears once, with both matches."""
     found: dict[str, list[AudienceMatch]] = {}
     for target in targets:
         for names, group in _next_names(tx, config, tenant, target, after, limit + 1):

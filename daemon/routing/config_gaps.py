@@ -72,7 +72,8 @@ class ConfigGapWorker(Worker):
         skipped = [
             delivery
             for delivery in recent
-            if delivery.address and delivery.reason in _MAY_BE_A_SLIP
+            if delivery.address
+            and delivery.reason in _MAY_BE_A_SLIP
             and any(
                 scope in gap.scopes and gap.scopes[scope].since <= (delivery.finished_at or 0)
                 for scope in (config_items.connection_scope(delivery.channel), *_scopes(delivery))
@@ -86,7 +87,7 @@ class ConfigGapWorker(Worker):
         return Progress(cursor) if cursor else Progress(None, first_id)
 
     def _plan_again(self, tx: Transaction, gap: Gap, progress: Progress) -> Progress | None:
-        """Restore what the next page of an event of the gap would have had with the whole config."""
+        """Plan the next page of an event of the gap again, and restore what it missed."""
         setup = self._current.setup
         found = tx.events.between(progress.event_id, gap.id, 1)
         if not found:
@@ -105,7 +106,8 @@ class ConfigGapWorker(Worker):
         missed = [
             decision
             for decision in decisions
-            if not isinstance(decision, Refuse) and self._was_missing(gap, event, audience, decision)
+            if not isinstance(decision, Refuse)
+            and self._was_missing(gap, event, audience, decision)
         ]
         self._restore(tx, _not_yet_planned(tx, missed))
         return done if audience.is_last else Progress(None, event.id, max(audience.matches))
@@ -115,7 +117,9 @@ class ConfigGapWorker(Worker):
         draft = decision.candidate.delivery
         origins = {match.target.origin for match in audience.matches_of(draft)}
         routes = enumerate(self._current.setup.config.routes)
-        scopes = [config_items.route_scope(r) for index, r in routes if route_name(index) in origins]
+        scopes = [
+            config_items.route_scope(r) for index, r in routes if route_name(index) in origins
+        ]
         missing = (gap.scopes.get(scope) for scope in (*scopes, *_scopes(draft)))
         return any(each and each.first_id <= event.id for each in missing)
 
@@ -164,7 +168,8 @@ def _not_yet_planned(tx: Transaction, missed: Sequence[Decision]) -> list[Decisi
         stored = [
             each
             for each in tx.deliveries.of_person(draft.tenant, draft.event_id, draft.recipient)
-            if each.step == 0 and draft.channel in (each.channel, each.fallback_from)
+            if each.step == 0
+            and draft.channel in (each.channel, each.fallback_from)
             and (draft.recipient or each.address in (None, decision.address))
         ]
         if all(each.status is Status.SKIPPED and each.reason in _MAY_BE_A_SLIP for each in stored):

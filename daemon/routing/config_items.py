@@ -7,7 +7,7 @@ stored as hashes, so that they hold no address, secret or name.
 import hashlib
 from collections.abc import Iterator
 
-from daemon.config.channel import RetrySettings
+from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.config.settings import RouteSettings
 from daemon.loading import Setup
 from daemon.model.recipient import GROUP_PREFIX
@@ -17,7 +17,7 @@ from daemon.store import Transaction
 from daemon.store.config_items import Gap, Missing, Progress
 
 # What is put back later than this was not removed by mistake.
-_REMEMBERED_SECONDS = RetrySettings().expire_after
+_REMEMBERED_SECONDS = DEFAULT_LIFETIME
 _STRETCH_ROUNDS = 10_000
 
 
@@ -62,7 +62,9 @@ def _items(setup: Setup, salt: str) -> Iterator[tuple[str, str]]:
     for name, instance in setup.channels.items():
         yield from ((channel_scope(name), item) for item in ("", *instance.own_addresses))
         # Stretched, since it is a hash of passwords.
-        stretched = hashlib.pbkdf2_hmac("sha256", instance.connection, salt.encode(), _STRETCH_ROUNDS)
+        stretched = hashlib.pbkdf2_hmac(
+            "sha256", instance.connection, salt.encode(), _STRETCH_ROUNDS
+        )
         yield connection_scope(name), stretched.hex()
     for name, person in config.recipients.items():
         kinds = (f"address {kind}" for kind, address in person.addresses.items() if address)

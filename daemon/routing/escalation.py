@@ -1,12 +1,12 @@
 """Escalation: takes each step when it is due, unless the event has been acknowledged."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from daemon.catalog.signing import Purpose, Signer
 from daemon.model.bus import ESCALATIONS
 from daemon.model.clock import Clock
-from daemon.model.delivery import Delivery, Reason, Status
+from daemon.model.delivery import Delivery, Reason
 from daemon.model.escalation import StepState
 from daemon.model.event import Event
 from daemon.queue import lifecycle

@@ -16,7 +16,12 @@ _Pair = tuple[str, str | None, tuple[str, ...]]
 
 
 def draft_deliveries(
-    tx: Transaction, setup: Setup, event: Event, audience: Audience, step: int = 0, avoid: Collection[str] = ()
+    tx: Transaction,
+    setup: Setup,
+    event: Event,
+    audience: Audience,
+    step: int = 0,
+    avoid: Collection[str] = (),
 ) -> list[Candidate]:
     """Return a draft for each person and channel, each device, and each own address."""
     has_push = any(instance.to_devices for instance in setup.channels.values())
@@ -30,7 +35,15 @@ def draft_deliveries(
     drafts = [
         Candidate(
             Delivery(
-                0, event.tenant, event.id, channel, name, address, step=step, via=via, subject=subject
+                0,
+                event.tenant,
+                event.id,
+                channel,
+                name,
+                address,
+                step=step,
+                via=via,
+                subject=subject,
             ),
             event,
             audience.people.get(name),
@@ -77,7 +90,9 @@ def _pairs_of_person(
     vias: dict[str, tuple[str, ...]] = {}
     for target, group in matches:
         channels = target.channels
-        for channel in _reachable(setup.channels, person, devices) if channels is None else channels:
+        for channel in (
+            _reachable(setup.channels, person, devices) if channels is None else channels
+        ):
             if channel not in vias or group is None:
                 vias[channel] = () if group is None else (group,)
             elif vias[channel]:  # Else they were named, and no group matters.

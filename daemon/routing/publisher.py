@@ -111,7 +111,7 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
         raise Forbidden(f'types under "{OWN_TYPE_PREFIX}" are the daemon\'s own', "type")
     declared = setup.catalog.types.get(given.type or "")
     version = given.payload_version or (declared.definition.version if declared else None)
-    lifetimes = (given.expire_after, declared and declared.definition.expire_after)
+    lifetimes = (given.expire_after, declared.definition.expire_after if declared else None)
     event = Event(
         id=event_id,
         created_at=now,

@@ -16,7 +16,6 @@ from daemon.model.event import Event, type_matches
 from daemon.model.recipient import Target
 from daemon.store import Transaction
 
-
 _FROM_THE_SENDER = {"payload", "actor", "subject"}
 
 
@@ -113,15 +112,18 @@ def _steps(
     """Return the numbered steps, timed from when the event first leaves."""
     debounce = (declared.definition.debounce if declared else None) or 0.0
     start, storm = max(event.send_at or 0, event.created_at) + debounce, None
-    if start == event.created_at and first_targets and all(target.storm for target in first_targets):
+    if (
+        start == event.created_at
+        and first_targets
+        and all(target.storm for target in first_targets)
+    ):
         start, storm = min((target.storm_ends_at, target.storm) for target in first_targets)
     steps = []
-    for number, (step, audience) in enumerate(sorted(escalations, key=lambda each: each[0].after), 1):
+    for number, (step, audience) in enumerate(
+        sorted(escalations, key=lambda each: each[0].after), 1
+    ):
         own = Target(f"step {number}", step.to, step.channels, storm and f"{storm}.{number}")
-        if step.to is None:
-            targets = [_same_people(own, target) for target in audience]
-        else:
-            targets = [own]
+        targets = [_same_people(own, t) for t in audience] if step.to is None else [own]
         steps.append(Step(event.id, number, start + step.after, targets, step.if_unread))
     return steps
 
@@ -145,7 +147,7 @@ def _declared_audience(
     locale = UserLocale(config.server.language, config.server.timezone)
     context = current.renderer.render_context(event, tx.render_data(event.tenant, [event]), locale)
     variables, key = template_variables(event, context), config.keys.get(event.publisher)
-    names = []
+    names: list[str] = []
     for template in declared.audience:
         try:
             skeleton = template.skeleton(variables, locale)

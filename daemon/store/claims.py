@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from daemon.model.delivery import Reason
-from daemon.store.queue import ENTRY, Entry
+from daemon.store.queue import ENTRY, Entry, WaitCause
 from daemon.store.sql import Tables
 
 _CLAIMED = "channel = ? AND claim IS NOT NULL"
@@ -17,8 +17,7 @@ class Retry(NamedTuple):
     attempts: int
     crashes: int = 0
     wait_until: float | None = None
-    faulted: bool = False
-    """It waits because of a channel fault, and so goes at once when the channel recovers."""
+    wait_cause: WaitCause = WaitCause.BACKOFF
 
 
 class Claims(Tables):
@@ -49,9 +48,10 @@ class Claims(Tables):
     def put_back(self, retries: Iterable[tuple[int, Retry]]) -> None:
         """End the claims on these deliveries, which stay queued."""
         self._sql.run_many(
-            """UPDATE queue SET claim = NULL, attempts = ?, crashes = ?, wait_until = ?, faulted = ?
+            """UPDATE queue
+               SET claim = NULL, attempts = ?, crashes = ?, wait_until = ?, wait_cause = ?
                WHERE delivery_id = ?""",
-            [(*retry[:3], int(retry.faulted), delivery_id) for delivery_id, retry in retries],
+            [(*retry[:3], int(retry.wait_cause), delivery_id) for delivery_id, retry in retries],
         )
 
     def withdraw(self, delivery_ids: Iterable[int], reason: Reason) -> None:

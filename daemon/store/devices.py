@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from daemon.model.recipient import Device
-from daemon.store.sql import Tables, marks
+from daemon.store.sql import Tables
 
 _SELECT = "SELECT id, recipient, subscription, created_at FROM devices"
 

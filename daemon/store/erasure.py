@@ -23,7 +23,9 @@ class Erasure(Tables):
         return self._sql.column(query, tenant, dump(recipient))
 
     def events_reaching(self, tenant: str, recipient: str) -> set[int]:
-        query = f"SELECT event_id FROM {_DELIVERIES} UNION SELECT event_id FROM inbox WHERE {_THEIRS}"
+        query = (
+            f"SELECT event_id FROM {_DELIVERIES} UNION SELECT event_id FROM inbox WHERE {_THEIRS}"
+        )
         return set(self._sql.column(query, tenant, recipient))
 
     def unsent_deliveries(self, tenant: str, recipient: str) -> list[Delivery]:

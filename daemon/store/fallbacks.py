@@ -1,12 +1,12 @@
 """What is to be considered for another channel: the newly dead, and what waits out an outage."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 from daemon.model.bus import FALLBACKS
 from daemon.model.delivery import Delivery
 from daemon.store.deliveries import COLUMNS, read
-from daemon.store.sql import Tables, marks, none_of
+from daemon.store.sql import Tables, none_of
 
 _UNTRIED = "+q.channel = ? AND q.service = ? AND q.fallback_tried = 0"
 

@@ -6,7 +6,7 @@ from daemon.model.bus import HOLDS
 from daemon.model.delivery import DEVICE_PREFIX, Delivery, Hold
 from daemon.store.deliveries import COLUMNS, read
 from daemon.store.nodes import Nodes
-from daemon.store.sql import Tables, marks, none_of
+from daemon.store.sql import Tables, none_of
 
 _HOLD = "h.release_at, h.latest, h.digest_key, h.patience, h.bulk, h.urgency"
 _SELECT = f"SELECT {COLUMNS}, {_HOLD} FROM holds h CROSS JOIN deliveries d ON d.id = h.delivery_id"

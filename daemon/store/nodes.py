@@ -1,4 +1,4 @@
-"""The daemons that share a database: who is running with which channels, and who leads which job."""
+"""The daemons that share a database: which are running with which channels, and which lead."""
 
 import json
 from collections.abc import Collection

@@ -1,6 +1,7 @@
 """The queue's rows: entering, waiting and leaving."""
 
 from collections.abc import Collection, Iterable
+from enum import IntEnum
 from typing import NamedTuple
 
 from daemon.model.bus import queue_topic
@@ -16,6 +17,15 @@ _READY = f"claim IS NULL AND wait_until IS NULL AND behind = 0 AND pool != '{INT
 ENTRY = "position, delivery_id, event_id, service, address, queued_at, crashes, attempts"
 _PAUSED = "coalesce((SELECT total FROM pauses WHERE channel = ?1), 0)"
 _WITH_DELIVERY = f"SELECT {COLUMNS} FROM queue q JOIN deliveries d ON d.id = q.delivery_id"
+
+
+class WaitCause(IntEnum):
+    """Why a queued delivery waits, which decides what ends the wait early."""
+
+    BACKOFF = 0
+    CHANNEL_FAULT = 1
+    PUT_OFF = 2
+    """The provider has asked for it."""
 
 
 class Entry(NamedTuple):
@@ -90,26 +100,24 @@ class Queue(Tables):
     def end_fault_waits(self, channel: str, service: str) -> None:
         self._sql.run(
             """UPDATE queue SET wait_until = NULL
-               WHERE channel = ? AND wait_until IS NOT NULL AND faulted = 1 AND service = ?""",
+               WHERE channel = ? AND wait_until IS NOT NULL AND wait_cause = ? AND service = ?""",
             channel,
+            int(WaitCause.CHANNEL_FAULT),
             service,
         )
 
-    def end_all_waits(self, channel: str, addresses: Collection[str] | None = None) -> None:
-        """Make what waits on the channel ready, to these addresses or to all."""
-        statement = """UPDATE queue SET wait_until = NULL
-            WHERE channel = ? AND wait_until IS NOT NULL"""
-        if addresses is None:
-            self._sql.run(statement, channel)
-        else:
-            self._sql.run_many(f"{statement} AND address = ?", [(channel, a) for a in addresses])
+    def end_waits_for(self, channel: str, causes: Collection[WaitCause]) -> None:
+        statement = f"""UPDATE queue SET wait_until = NULL
+            WHERE channel = ? AND wait_until IS NOT NULL AND wait_cause IN {marks(causes)}"""
+        self._sql.run(statement, channel, *map(int, causes))
         self.wake(channel)
 
     def postpone_address(self, channel: str, address: str, until: float) -> None:
         self._sql.run(
-            f"""UPDATE queue INDEXED BY queue_by_address SET wait_until = ?, faulted = 0
+            f"""UPDATE queue INDEXED BY queue_by_address SET wait_until = ?, wait_cause = ?
                 WHERE channel = ? AND address = ? AND {_READY}""",
             until,
+            int(WaitCause.PUT_OFF),
             channel,
             address,
         )
@@ -143,7 +151,7 @@ class Queue(Tables):
         events: Collection[int],
         addresses: Collection[str],
     ) -> Entry | None:
-        """Return the oldest ready entry past `after` that has none of these events and addresses."""
+        """Return the first ready entry past `after` with none of these events and addresses."""
         query = f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
             AND {_READY} AND position > ? AND event_id NOT IN {marks(events)}
             AND address NOT IN {marks(addresses)} ORDER BY position

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from daemon.model.bus import HOLDS, inbox_topic
+from daemon.model.bus import HOLDS
 from daemon.model.quiet_hours import QUIET_DIGEST
 from daemon.model.recipient import Recipient
 from daemon.store.sql import Tables, dump, marks

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from daemon.model.event import Subject
-from daemon.store.sql import Tables, dump, marks
+from daemon.store.sql import Tables, dump
 
 
 class SubjectState(NamedTuple):
@@ -31,7 +31,9 @@ class Subjects(Tables):
             by_key[key]: SubjectState(
                 json.loads(data), bool(hidden), frozenset(json.loads(viewers)), resolved_up_to
             )
-            for key, data, hidden, viewers, resolved_up_to in self._sql.rows_in(query, by_key, tenant)
+            for key, data, hidden, viewers, resolved_up_to in self._sql.rows_in(
+                query, by_key, tenant
+            )
         }
 
     def save(self, tenant: str, subject: Subject, state: SubjectState) -> None:

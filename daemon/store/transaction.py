@@ -8,9 +8,11 @@ from daemon.model.recipient import RenderData
 from daemon.store.access_tokens import AccessTokens
 from daemon.store.channels import Addresses, ChannelStates
 from daemon.store.claims import Claims
+from daemon.store.config_items import ConfigItems
 from daemon.store.dead_letters import DeadLetters
 from daemon.store.deliveries import Deliveries
 from daemon.store.devices import Devices
+from daemon.store.erasure import Erasure
 from daemon.store.escalations import Escalations
 from daemon.store.events import Events, IdempotencyKeys
 from daemon.store.expansions import Expansions
@@ -21,8 +23,6 @@ from daemon.store.inbox import Inbox
 from daemon.store.installation import Installation
 from daemon.store.nodes import Nodes
 from daemon.store.notices import Notices
-from daemon.store.config_items import ConfigItems
-from daemon.store.erasure import Erasure
 from daemon.store.pruning import Pruning
 from daemon.store.queue import Queue
 from daemon.store.queued_events import QueuedEvents

@@ -20,7 +20,7 @@ def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 
 
-async def eventually(check, seconds=30):
+async def eventually(check, seconds=float(__import__("os").environ.get("EV", 30))):
     """The first true result of `check`, which may be async. For what runs on the real clock."""
     deadline = time.monotonic() + seconds
     while True:

@@ -101,7 +101,7 @@ async def publish(services: Services, grant: Grant, *drafts: Draft) -> list[int]
                 withdrawn = [each.id for each in earlier if draft.replaces(each)]
                 cancel(tx, grant.history, withdrawn, (), event.created_at)
 
-    return await services.publisher.publish(grant.origin, submissions, then=finish)
+    return (await services.publisher.publish(grant.origin, submissions, then=finish)).ids
 
 
 def _pending(tx: Transaction, grant: Grant, subject: Subject) -> Iterable[Event]:

@@ -58,7 +58,7 @@ def _instance(services: Services, dispatcher: Dispatcher) -> ChannelInstance:
 
 @router.get("")
 async def list_channels(grant: AdminKey, services: WithServices) -> Page[ChannelView]:
-    """List the channels. `recent_*` count the attempts of each of the last 60 minutes, oldest first."""
+    """List the channels. `recent_*` count each of the last 60 minutes' attempts, oldest first."""
     return Page(
         items=[
             ChannelView(
@@ -79,7 +79,7 @@ async def try_channel(
     services: WithServices,
     wanted: ChannelTestRequest | None = None,
 ) -> ChannelTest:
-    """Send a test at once, past the queue, a pause and the breaker, and give the provider's answer."""
+    """Send a test now, past the queue, a pause and the breaker, and give the answer."""
     instance = _instance(services, dispatcher)
     results = await services.channel_tester.run(
         instance, grant.tenant, wanted or ChannelTestRequest()

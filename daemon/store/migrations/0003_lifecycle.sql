@@ -4,6 +4,11 @@ ALTER TABLE deliveries ADD COLUMN time_left REAL;  -- of its lifetime, while it 
 ALTER TABLE deliveries ADD COLUMN warned_at REAL;  -- when the operator was told of its pruning
 ALTER TABLE queue ADD COLUMN crashes INTEGER NOT NULL DEFAULT 0;  -- in a row, while it was claimed
 ALTER TABLE holds ADD COLUMN urgency INTEGER NOT NULL DEFAULT 1;  -- its event's priority, from 0
+ALTER TABLE queue RENAME COLUMN faulted TO wait_cause;  -- a WaitCause
+
+UPDATE queue SET wait_cause = 2 WHERE wait_cause = 0 AND EXISTS (
+    SELECT 1 FROM waits WHERE waits.channel = queue.channel AND waits.until >= queue.wait_until
+    AND waits.name IN (queue.address, queue.service, ''));
 
 UPDATE holds SET urgency = coalesce((
     SELECT CASE WHEN e.document LIKE '%"priority":"critical"%' THEN 3
