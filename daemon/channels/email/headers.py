@@ -32,6 +32,8 @@ def encode_subject(title: str) -> str:
     line = one_line(title, _LONGEST_SUBJECT)
     # Text that looks like an encoded word is encoded itself, or the reader would decode it.
     is_plain = _SHORT_ASCII_WORDS.fullmatch(line) and "=?" not in line
+    if is_plain and len(line) <= _COLUMNS - len("Subject: "):
+        return line
     return _fold(line, encode=not is_plain)
 
 
