@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 
 import pytest
@@ -40,6 +41,7 @@ settings.register_profile(
 
 
 def pytest_configure(config):
+    os.environ["TZ"] = "UTC"  # The default zone is the host's.
     settings.load_profile(config.getoption("--hypothesis-profile") or "seeded")
 
 

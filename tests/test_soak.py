@@ -40,13 +40,6 @@ def test_the_tracker_reports_each_delivery_that_did_not_come():
     assert tracker.lost() == [Expected(0, "tg", 7), Expected(1, "mail", ON_CALL)]
 
 
-def test_a_digests_unnamed_rest_covers_only_so_many_and_only_what_goes_in_digests():
-    tracker = tracker_of(Kind.CHAT, Kind.STORM, Kind.STORM, Kind.STORM)
-    for _ in range(2):
-        tracker.record(Arrival("tg", 7, (1,), unnamed=1))
-    assert tracker.lost() == [Expected(0, "tg", 7), Expected(3, "tg", 7)]
-
-
 def test_of_debounced_events_about_one_subject_the_last_is_expected():
     tracker = tracker_of(Kind.DEBOUNCED, Kind.DEBOUNCED, subject="doc")
     tracker.record(Arrival("mail", 7, (0,)))

@@ -15,7 +15,6 @@ from daemon.testing.smtp import SmtpStandIn
 from daemon.testing.telegram import TelegramStandIn
 
 _NUMBER = re.compile(r"soak#(\d+)#")
-_MORE = re.compile(r"and ([\d,]+) more")
 _MESSAGE_ID = re.compile(r"^Message-ID: (\S+)", re.MULTILINE)
 _HALF_REPLIES = (b"", b"HTTP/1.1 2", b'HTTP/1.1 200 OK\r\nContent-Length: 90\r\n\r\n{"ok":tr')
 
@@ -64,11 +63,8 @@ class Providers:
         # Mail comes last, as a fallback follows its original.
         for channel, person, text, message_id in self._received():
             numbers = tuple(dict.fromkeys(map(int, _NUMBER.findall(text))))
-            unnamed = int(more[1].replace(",", "")) if (more := _MORE.search(text)) else 0
             was_disconnected = self.by_channel[channel].fault is Fault.CUT
-            self._tracker.record(
-                Arrival(channel, person, numbers, unnamed, message_id, was_disconnected)
-            )
+            self._tracker.record(Arrival(channel, person, numbers, message_id, was_disconnected))
         for stand_in in self.by_channel.values():
             stand_in.received.clear()
         for bot in self._bots.values():

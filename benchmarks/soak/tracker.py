@@ -1,6 +1,6 @@
 """Compares the accepted events with the messages that arrived."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import NamedTuple
 
 from benchmarks.soak.scenario import IN_ORDER, Event, Kind
@@ -11,8 +11,6 @@ class Arrival(NamedTuple):
     person: int
     numbers: tuple[int, ...]
     """The numbers of the events that it lists."""
-    unnamed: int = 0
-    """How many more events a digest only counts, as in "and 12 more"."""
     message_id: str = ""
     was_disconnected: bool = False
     """Whether the connection was dropped before the daemon had the whole reply."""
@@ -37,7 +35,6 @@ class Tracker:
         """How often each feature was exercised, to show what a passing run covered."""
         self.problems: list[str] = []
         self._arrived: dict[Expected, Arrival] = {}
-        self._unnamed: Counter[tuple[str, int]] = Counter()
         self._latest_in_chat: dict[int, int] = {}
 
     def record(self, arrival: Arrival) -> None:
@@ -51,7 +48,6 @@ class Tracker:
         if earlier:
             self._record_duplicate(arrival, earlier)
         else:
-            self._unnamed[arrival.channel, arrival.person] += arrival.unnamed
             self._count_features(arrival)
         self._check_order(arrival, is_repeat=earlier is not None)
         self._arrived.update(dict.fromkeys(deliveries, arrival))
@@ -62,22 +58,13 @@ class Tracker:
         Of debounced events about one subject, only the last is expected.
         """
         last_about = {event.subject: event.number for event in self.events.values()}
-        missing: defaultdict[tuple[str, int], list[Expected]] = defaultdict(list)
-        for number in self.accepted:
-            event = self.events[number]
-            if not event.subject or last_about[event.subject] == number:
-                for destination in event.destinations():
-                    if (expected := Expected(number, *destination)) not in self._arrived:
-                        missing[destination].append(expected)
-        lost: list[Expected] = []
-        for destination, deliveries in missing.items():
-            in_digests = [
-                expected
-                for expected in deliveries
-                if self.events[expected.number].kind in _DIGEST_KINDS
-            ]
-            lost += set(deliveries).difference(in_digests[: self._unnamed[destination]])
-        return sorted(lost)
+        expected = (
+            Expected(event.number, *destination)
+            for event in map(self.events.__getitem__, self.accepted)
+            if not event.subject or last_about[event.subject] == event.number
+            for destination in event.destinations()
+        )
+        return sorted(each for each in expected if each not in self._arrived)
 
     def _expected_delivery(self, number: int, arrival: Arrival) -> Expected:
         event = self.events[number]
@@ -115,4 +102,3 @@ class Tracker:
 
 
 LATE_REPEATS = "repeats behind a later message"
-_DIGEST_KINDS = {Kind.DEBOUNCED, Kind.QUIET, Kind.STORM}

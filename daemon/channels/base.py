@@ -87,6 +87,10 @@ class Channel(ABC, Generic[SettingsT]):
         """Return the addresses that the provider knows of, such as a bot's chats."""
         return ()
 
+    async def forget(self, address: str) -> None:
+        """Remove from `context.state` what it holds of an address, whose person was deleted."""
+        return
+
     @property
     def can_connect(self) -> bool:
         """Whether people can add their own address through `connect_url`."""

@@ -15,6 +15,7 @@ from daemon.config.values import format_duration
 from daemon.model.errors import Unavailable
 from daemon.model.message import Message
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
+from daemon.model.text import cut_middle
 
 _LONGEST_DETAIL = 1000
 _CLOSE_SECONDS = 2.0
@@ -65,6 +66,14 @@ class ChannelInstance:
             return await self._call(hook, *arguments)
         except (RuntimeError, TimeoutError) as error:
             raise Unavailable(f"channel {self.id}: {error}") from None
+
+    async def forget(self, address: str) -> None:
+        """Have the channel forget an address. A failure is logged, and stops no deletion."""
+        if type(self.channel).forget is not Channel.forget:
+            try:
+                await self.ask(self.channel.forget, self.check_address(address))
+            except (Unavailable, ValueError):
+                self.channel.context.log.warning("it may still hold a deleted person's address")
 
     async def _call(self, method: Callable[..., Awaitable[Any]], *arguments: object) -> Any:
         with anyio.move_on_after(self.settings.timeout):
@@ -119,7 +128,7 @@ class ChannelInstance:
             hint = f"if the provider is merely slow, raise channels.{self.id}.timeout"
             return Outcome.channel_fault(str(error), hint=hint, uncertain=True)
         except Exception as error:
-            return Outcome.channel_fault(str(error)[:_LONGEST_DETAIL])
+            return Outcome.channel_fault(cut_middle(str(error), _LONGEST_DETAIL))
 
 
 def _pass_on_cancellation(error: BaseException) -> None:
@@ -137,8 +146,8 @@ def _fit_to_store(outcome: object) -> Outcome:
     return Outcome(
         kind=OutcomeKind(outcome.kind),
         scope=Scope(outcome.scope),
-        detail=redact(str(outcome.detail))[:_LONGEST_DETAIL],
-        hint=redact(str(outcome.hint))[:_LONGEST_DETAIL],
+        detail=cut_middle(redact(str(outcome.detail)), _LONGEST_DETAIL),
+        hint=cut_middle(redact(str(outcome.hint)), _LONGEST_DETAIL),
         wait=wait if wait is not None and 0 <= wait < math.inf else None,
         new_address=_storable(outcome.new_address),
         progress=_storable(outcome.progress),

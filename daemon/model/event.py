@@ -66,7 +66,7 @@ class Event:
     expire_after: float | None = None
     """How long its deliveries may stay queued, if that is less than their channel allows."""
     unknown: tuple[str, ...] = ()
-    """The names in its own audience that were neither a person nor a group."""
+    """The names in its audience, or in its routes', that were neither a person nor a group."""
     wants_acknowledgement: bool = False
     """It escalates unless somebody acknowledges it."""
     acknowledged_at: float | None = None

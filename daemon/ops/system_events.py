@@ -8,6 +8,8 @@ import math
 from dataclasses import replace
 from functools import partial
 
+import structlog
+
 from daemon.loading import CurrentSetup
 from daemon.model.bus import NOTICES, Report
 from daemon.model.clock import Clock
@@ -23,6 +25,8 @@ from daemon.routing.route_matching import match_routes
 from daemon.routing.router import CHUNK, RequestBudget, Router, decide
 from daemon.store import Store, Transaction
 from daemon.store.notices import Notice, NoticeKind
+
+log = structlog.get_logger()
 
 REPEAT_SECONDS = 300.0
 _DEFAULT_OPERATOR = "admin"
@@ -74,6 +78,10 @@ class SystemEvents(Worker):
         now, is_shared = self._clock.now(), self._has_other_tenants(tx)
         event = event_of(notice, tx.new_id(), now, self._current.setup, is_shared=is_shared)
         event = self._addressed(tx, event, notice)
+        if notice.kind is NoticeKind.UNROUTED:
+            log.warning("an event reached nobody", events=notice.total, latest=notice.detail)
+            if not match_routes(tx, self._current, event, for_real=False).targets:
+                return  # It would only be one more such event.
         avoid = [notice.channel]
         if notice.kind in _ABOUT_DEAD_LETTERS and self._needs_own_channel(tx, event, notice):
             # A channel that refused one message may well work, and one that is down comes back.

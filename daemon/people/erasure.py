@@ -6,27 +6,35 @@ from functools import partial
 from daemon.loading import CurrentSetup, Setup
 from daemon.model.clock import Clock
 from daemon.model.errors import Forbidden, NotFound
+from daemon.model.recipient import Recipient
 from daemon.queue import lifecycle
 from daemon.store import Store, Transaction
 
 
 async def erase(store: Store, current: CurrentSetup, clock: Clock, tenant: str, name: str) -> None:
-    """Delete the person, and return once the store's files hold nothing of what was deleted."""
+    """Delete the person, and have the store remove their bytes from its files."""
     # Found by a reader, so that going through every event holds up no publisher.
     naming = await store.read(lambda tx: tx.erasure.events_naming(tenant, name))
-    work = partial(_erase, current.setup, tenant, name, naming, clock.now())
-    await store.write(work, alone=True)
+    setup = current.setup
+    person = await store.write(
+        partial(_erase, setup, tenant, name, naming, clock.now()), alone=True
+    )
+    for instance in map(setup.channels.__getitem__, setup.enabled_ids):
+        if address := person.address_for(instance.id, instance.type):
+            await instance.forget(address)
     await store.scrub()
 
 
 def _erase(
     setup: Setup, tenant: str, name: str, naming: Collection[int], now: float, tx: Transaction
-) -> None:
-    profile = tx.recipients.profiles(tenant, [name]).get(name)
-    if profile is None:
+) -> Recipient:
+    """Delete the person's rows, and return them as they were."""
+    person = tx.recipients.get(tenant, name)
+    if person is None:
         raise NotFound("there is no such recipient")
-    if profile.from_config:
+    if person.from_config:
         raise Forbidden("this recipient is in the config file; remove them there first")
+    profile = tx.recipients.profiles(tenant, [name])[name]
     addresses = {
         address
         for fields in (profile.fields, tx.recipients.chosen(tenant, name))
@@ -44,3 +52,4 @@ def _erase(
     # What stood behind their deliveries may go now.
     for channel in setup.channels:
         tx.queue.wake(channel)
+    return person

@@ -13,10 +13,12 @@ from daemon.loading import format_of
 from daemon.model.delivery import INTERRUPTED, TEMPLATE_ERROR, Reason
 from daemon.model.errors import Invalid
 from daemon.model.outcome import Outcome, OutcomeKind
+from daemon.model.text import cut_middle
 from daemon.queue.claiming import SendJob
 
 log = structlog.get_logger()
 
+_LONGEST_ERROR = 1000
 _VERDICTS = {
     OutcomeKind.SENT: Verdict.SUCCESS,
     OutcomeKind.PARTLY_SENT: Verdict.SUCCESS,
@@ -48,9 +50,13 @@ async def try_once(job: SendJob, instance: ChannelInstance, renderer: Renderer) 
         outcome = Outcome.rejected(redact(f"{invalid.field}: {invalid}"))
         return AttemptResult(outcome, outcome.kind.value, Reason.UNRENDERABLE)
     except TemplateFailure as failure:
-        return AttemptResult(Outcome.try_later(str(failure)[:1000]), TEMPLATE_ERROR)
+        return AttemptResult(
+            Outcome.try_later(cut_middle(str(failure), _LONGEST_ERROR)), TEMPLATE_ERROR
+        )
     except Exception as error:
         log.exception("rendering failed", delivery=job.claim.delivery.id)
-        return AttemptResult(Outcome.try_later(describe_error(error)[:1000]), TEMPLATE_ERROR)
+        return AttemptResult(
+            Outcome.try_later(cut_middle(describe_error(error), _LONGEST_ERROR)), TEMPLATE_ERROR
+        )
     outcome = await instance.send(message, job.endpoint)
     return AttemptResult(outcome, outcome.kind.value)

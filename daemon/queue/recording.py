@@ -113,7 +113,8 @@ class _Recording:
         retry = Retry(entry.attempts + is_counted, entry.crashes + 1 if result.crashed else 0)
         cause, reason = self._ending(outcome, retry if is_counted else None)
         if cause is Cause.RETRY:
-            wait_until, wait_cause = self._retry_at(outcome, retry), self._wait_cause(outcome)
+            wait_until = self._retry_at(outcome, retry)
+            wait_cause = self._wait_cause(outcome, wait_until)
             retry = retry._replace(wait_until=wait_until, wait_cause=wait_cause)
         detail = outcome.detail
         if outcome.kind is OutcomeKind.ADDRESS_GONE and device_id(entry.address):
@@ -178,8 +179,8 @@ class _Recording:
         latest_first = reversed(log[-attempts:])
         return len(list(takewhile(lambda each: each.outcome == TEMPLATE_ERROR, latest_first)))
 
-    def _wait_cause(self, outcome: Outcome) -> WaitCause:
-        if self._told_until:
+    def _wait_cause(self, outcome: Outcome, wait_until: float | None) -> WaitCause:
+        if wait_until == self._told_until:
             return WaitCause.PUT_OFF
         is_fault = outcome.kind is OutcomeKind.CHANNEL_FAULT
         return WaitCause.CHANNEL_FAULT if is_fault else WaitCause.BACKOFF

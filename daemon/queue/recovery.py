@@ -44,7 +44,7 @@ def discount_downtime(tx: Transaction, steady: float) -> None:
 def after_reset(tx: Transaction, channel: str) -> None:
     """End every wait on a channel, because the operator has asked for that."""
     tx.channels.clear_waits(channel)
-    tx.queue.end_waits_for(channel, WaitCause)
+    tx.queue.end_waits_for(channel, list(WaitCause))
 
 
 def after_reconnection(tx: Transaction, channel: str) -> None:

@@ -57,9 +57,10 @@ def audience_page(
 
 
 def unknown_names(
-    tx: Transaction, config: Config, tenant: str, names: Sequence[str], first_page: Audience
+    tx: Transaction, config: Config, tenant: str, targets: Sequence[Target], first_page: Audience
 ) -> tuple[str, ...]:
-    """Return those of the names that are neither a person nor a group."""
+    """Return the names in these targets that are neither a person nor a group."""
+    names = [name for target in targets for name in target.to or ()]
     if first_page.is_last:
         unknown = first_page.matches.keys() - first_page.people.keys()
     else:

@@ -45,7 +45,7 @@ def explain(tx: Transaction, current: CurrentSetup, event: Event) -> Explanation
         for decision in decide(tx, setup, event, audience, event.created_at)
     ]
     notes = list(_notes(setup, event, audience, [forecast.delivery for forecast in forecasts]))
-    if unknown := unknown_names(tx, config, event.tenant, own or (), audience):
+    if unknown := unknown_names(tx, config, event.tenant, targets, audience):
         notes.append(f"There is no such person or group: {', '.join(unknown)}.")
     return Explanation(_routes(setup, event, own), forecasts, steps, notes)
 

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from daemon.channels.instance import ChannelInstance
 from daemon.loading import Setup
-from daemon.model.delivery import DEVICE_PREFIX, INBOX, Delivery
+from daemon.model.delivery import DEVICE_PREFIX, INBOX, Delivery, Reason
 from daemon.model.event import Event
 from daemon.model.recipient import Device, Recipient
-from daemon.queue.eligibility import Candidate, Decision
+from daemon.queue.eligibility import Candidate, Decision, Refuse
 from daemon.routing.audience import Audience, AudienceMatch
 from daemon.store import Transaction
 
@@ -64,7 +64,8 @@ def without_repeats(audience: Audience, decisions: Sequence[Decision]) -> list[D
     if len(decisions) < 2:
         return list(decisions)
     by_destination: dict[object, list[Delivery]] = {}
-    for candidate, address, *_ in decisions:
+    # Where the address is switched off comes last, since the first is chosen.
+    for candidate, address, *_ in sorted(decisions, key=_is_switched_off):
         if candidate.instance and address and not _has_label(candidate):
             destination = candidate.instance.type, address
             by_destination.setdefault(destination, []).append(candidate.delivery)
@@ -79,6 +80,10 @@ def without_repeats(audience: Audience, decisions: Sequence[Decision]) -> list[D
         if id(draft := decision.candidate.delivery) not in needless:
             kept.setdefault((draft.recipient, draft.channel, decision.address), decision)
     return list(kept.values())
+
+
+def _is_switched_off(decision: Decision) -> bool:
+    return isinstance(decision, Refuse) and decision.reason is Reason.ADDRESS_OFF
 
 
 def _pairs_of_person(

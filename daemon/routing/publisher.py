@@ -30,7 +30,7 @@ class Origin(NamedTuple):
 class Receipt(NamedTuple):
     ids: list[int]
     unknown: list[str]
-    """The names in the events' own audiences that are neither a person nor a group."""
+    """The names in the events' audiences that are neither a person nor a group."""
 
 
 class Publisher:

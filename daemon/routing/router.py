@@ -69,9 +69,9 @@ class Router:
             tx.events.add(event)
             tx.events.note(event.id, SILENT)
             return event
-        targets, steps, own = match_routes(tx, self._current, event, for_real=True)
+        targets, steps, _ = match_routes(tx, self._current, event, for_real=True)
         audience = audience_page(tx, setup.config, event.tenant, targets, "", SMALL_AUDIENCE)
-        if own and (unknown := unknown_names(tx, setup.config, event.tenant, own, audience)):
+        if unknown := unknown_names(tx, setup.config, event.tenant, targets, audience):
             event = replace(event, unknown=unknown)
         if any(not step.if_unread for step in steps):
             event = replace(event, wants_acknowledgement=True)

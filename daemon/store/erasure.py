@@ -9,6 +9,9 @@ from daemon.store.deliveries import COLUMNS, read
 from daemon.store.expansions import load_targets
 from daemon.store.sql import Tables, dump
 
+MUST_SCRUB = "must_scrub"
+"""A row of `installation`, from a deletion until its bytes have left SQLite's files."""
+
 _THEIRS = "tenant = ?1 AND recipient = ?2"
 _DELIVERIES = f"deliveries WHERE {_THEIRS} AND recipient != ''"
 _IN_USE = """SELECT 1 WHERE EXISTS (SELECT 1 FROM inbox WHERE event_id = ?1)
@@ -57,6 +60,7 @@ class Erasure(Tables):
             "DELETE FROM recipients WHERE tenant = ? AND id = ?",
         ):
             self._sql.run(statement, tenant, recipient)
+        self._sql.run("INSERT INTO installation VALUES (?, '') ON CONFLICT DO NOTHING", MUST_SCRUB)
         self._sql.announce(inbox_topic(tenant, recipient))
 
     def remove_from_audience(self, event_id: int, recipient: str) -> bool:

@@ -1,10 +1,8 @@
 """SQLite: one writing connection, and one for each reading thread."""
 
 import asyncio
-import math
 import sqlite3
 import threading
-import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, closing
 from functools import partial
@@ -20,13 +18,12 @@ from daemon.store.base import Job, Store, T
 from daemon.store.ids import Ids, time_of
 from daemon.store.schema import check_version, migrate, migration_scripts
 from daemon.store.sql import Sql
+from daemon.store.sqlite_scrubbing import Scrubber, waiting_for_locks
 from daemon.store.transaction import Transaction
 
 # For RETURNING.
 _OLDEST_SQLITE = (3, 35)
 _LOCK_WAIT_MS = 5000
-_SCRUB_WAIT_MS = 500
-_SCRUB_RETRY_SECONDS = 30.0
 _WRITER_PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
@@ -83,11 +80,12 @@ class SqliteStore(Store):
         self._sql = SqliteSql(connection, Ids(clock, highest))
         self._transaction = Transaction(self._sql)
         self._readers: dict[int, tuple[sqlite3.Connection, Transaction]] = {}
-        # Due at first, since a crash may have come between a deletion and its scrubbing.
-        self._scrub_after = 0.0
+        self._clock = clock
+        self._scrubber = Scrubber(connection, clock)
+        self._is_scrub_wanted = False
 
     async def scrub(self) -> None:
-        self._scrub_after = 0.0
+        self._is_scrub_wanted = True
         await self.settled()
 
     async def backup(self, target: Path) -> None:
@@ -121,11 +119,10 @@ class SqliteStore(Store):
             has_written = connection.total_changes != changes_before
             if has_written:
                 await in_thread(connection.commit)
-            if self._scrub_after <= time.monotonic():
-                self._scrub_after = math.inf
+            if self._is_scrub_wanted or self._scrubber.due_at <= self._clock.steady():
+                self._is_scrub_wanted = False
                 connection.rollback()
-                if not await in_thread(self._empty_log):
-                    self._scrub_after = time.monotonic() + _SCRUB_RETRY_SECONDS
+                await in_thread(self._scrubber.run)
             return has_written
         except sqlite3.Error as error:
             raise Unavailable(str(error)) from None
@@ -134,22 +131,8 @@ class SqliteStore(Store):
 
     def _begin_when_unlocked(self) -> None:
         """Wait for someone who has the file open by hand. SQLite may wait only off the loop."""
-        self._run_waiting("BEGIN IMMEDIATE", _LOCK_WAIT_MS)
-
-    def _empty_log(self) -> bool:
-        """Truncate the write-ahead log, which holds old pages. A long read may prevent that."""
-        try:
-            [(is_busy, _, _)] = self._run_waiting("PRAGMA wal_checkpoint(TRUNCATE)", _SCRUB_WAIT_MS)
-        except sqlite3.Error:
-            return False  # The commit before it stands, and its callers must be told so.
-        return not is_busy
-
-    def _run_waiting(self, statement: str, milliseconds: int) -> list[Any]:
-        self._connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
-        try:
-            return self._connection.execute(statement).fetchall()
-        finally:
-            self._connection.execute("PRAGMA busy_timeout = 0")
+        with waiting_for_locks(self._connection, _LOCK_WAIT_MS):
+            self._connection.execute("BEGIN IMMEDIATE")
 
     def _connect_reader(self) -> sqlite3.Connection:
         uri = f"{self._path.as_uri()}?mode=ro"

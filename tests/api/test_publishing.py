@@ -38,10 +38,10 @@ async def outline(daemon, **event):
 @pytest.mark.parametrize(
     ("event", "expected"),
     [
-        ({"type": "backup"}, [("out", "ana", "accepted")]),
+        ({"type": "backup"}, [("out", "ana", "accepted"), ("out", "ben", "shared_address")]),
         (
             {"type": "backup.db.failed", "to": ["ana"], "channels": ["out"]},
-            [("out", "ana", "accepted")],
+            [("out", "ana", "accepted"), ("out", "ben", "shared_address")],
         ),
         ({"type": "backups"}, []),
         ({"type": "disk"}, []),
@@ -53,7 +53,7 @@ async def outline(daemon, **event):
         ({"to": ["cy"]}, [("inbox", "cy", "stored"), ("out", "cy", "accepted")]),
         ({"to": ["cy"], "channels": ["own"], "priority": "high"}, [("own", "cy", "no_address")]),
         ({"to": ["nobody"]}, [("inbox", "nobody", "unknown_recipient")]),
-        ({"to": ["group:unknown"]}, []),
+        ({"to": ["group:unknown"]}, [("inbox", "group:unknown", "unknown_recipient")]),
     ],
 )
 async def test_where_an_event_goes(daemon, providers, event, expected):
@@ -74,7 +74,7 @@ async def test_explain_says_where_and_why_and_sends_nothing(daemon, providers):
         ("routes[0]", True),
         ("routes[1]", False),
     ]
-    assert [d["because"] for d in found["deliveries"]] == [["routes[0] via group:ops"]]
+    assert [d["because"] for d in found["deliveries"]] == [["routes[0] via group:ops"]] * 2
     assert providers["out"].tries == []
     assert (await daemon.get("/v1/events"))["items"] == []
 

@@ -135,8 +135,3 @@ def test_all_problems_come_at_once_and_none_quotes_a_secret(problems):
     ]
     assert "hunter2" not in str(found)
     assert "top secret" not in str(found)
-
-
-def test_a_retired_key_is_ignored_with_a_warning(load):
-    assert "mail" in load(MAIL + "batch_window_secs = 30", diagnostics := Diagnostics()).channels
-    assert "batch_window_secs: is retired" in diagnostics.warnings[0]

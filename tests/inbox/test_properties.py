@@ -92,7 +92,7 @@ def take(tx, step):
             tx.inbox.mark_all_read(TENANT, name, NOW)
             assert tx.inbox.counts(TENANT, name).unread == 0
         case "erase", name:
-            tx.recipients.erase(TENANT, name)
+            tx.erasure.delete_person(TENANT, name, ())
         case "prune", _:
             tx.pruning.read_inbox_rows(NOW + 1, 100)
 

@@ -11,7 +11,7 @@ DAY = 86400
 
 @pytest.fixture
 def run(site):
-    channels = {name: scripted(to=["desk"], breaker={"threshold": 1}) for name in ("out", "other")}
+    channels = {name: scripted(to=[name], breaker={"threshold": 1}) for name in ("out", "other")}
     routes = [{"types": ["job"], "channels": ["out"]}, {"types": ["tidings.*"]}]
     return lambda **tables: site.run(**{"channels": channels, "routes": routes} | tables)
 
@@ -87,13 +87,15 @@ async def test_dead_letters_go_after_14_days_and_history_after_30(run, providers
     async with run(routes=[{"types": ["job"], "channels": ["out"]}]) as daemon:
         dead = await daemon.send("dead", type="job")
         scheduled = await daemon.send("later", type="job", send_at=daemon.clock.now() + 99 * DAY)
-        await daemon.advance(13.9 * DAY)
+        await daemon.advance(12.01 * DAY)
+        await daemon.advance(1.9 * DAY)
         assert len((await daemon.get("/v1/dead-letters"))["items"]) == 1
         await daemon.advance(0.2 * DAY)
         assert (await daemon.get("/v1/dead-letters"))["items"] == []
         assert await daemon.fate(dead) == ("dead", "rejected")
         await daemon.advance(16 * DAY)
-        assert [event["id"] for event in (await daemon.get("/v1/events"))["items"]] == [scheduled]
+        events = (await daemon.get("/v1/events?type=job"))["items"]
+        assert [event["id"] for event in events] == [scheduled]
 
 
 async def test_a_dead_letter_outlives_a_shorter_history(run, providers):

@@ -129,7 +129,7 @@ async def test_a_channel_that_comes_back_has_a_fresh_breaker(site, provider, awa
         await reload(site, daemon, channels=channels)
         await daemon.send("b", type="job")
         assert (await daemon.stats("out"))["breaker"] == "closed"
-        assert provider.titles == ["b"]
+        assert provider.titles == ["a", "b"]
 
 
 async def test_admitted_deliveries_finish_on_their_instance_which_then_closes(site, provider):
@@ -192,25 +192,27 @@ async def test_a_restart_and_a_replay_move_deliveries_to_the_current_instance(si
     assert passwords(provider.sent) == ["new-password"] * 2
 
 
-async def test_a_removed_channel_that_keeps_failing_leaves_dead_letters(site, provider):
-    provider.answer = FAULT
-    async with site.run(channels=out(breaker={"threshold": 2}), routes=ROUTES) as daemon:
+async def test_a_removed_channel_that_fails_waits_for_its_return_until_it_expires(site, provider):
+    provider.next += [LATER, FAULT]
+    async with site.run(channels=out(), routes=ROUTES) as daemon:
         event = await daemon.send("a", type="job")
         await reload(site, daemon, channels={})
-        assert await daemon.fate(event) == ("queued", None)
         await daemon.advance(5)
+        await daemon.advance(5 * 86400 - 10)
+        assert (await daemon.fate(event), len(provider.tries)) == (("queued", None), 2)
+        assert provider.closed == provider.started
+        await daemon.advance(10)
         assert await daemon.fate(event) == ("dead", "channel_removed")
 
 
-async def test_a_restart_without_the_channel_leaves_dead_letters_for_its_return(site, provider):
+async def test_after_a_restart_without_its_channel_a_backlog_waits_for_its_return(site, provider):
     provider.next.append(LATER)
     async with site.run(channels=out(), routes=ROUTES) as daemon:
         event = await daemon.send("a", type="job")
     async with site.run(channels={}) as daemon:
-        assert await daemon.fate(event) == ("dead", "channel_removed")
+        await daemon.advance(3600)
+        assert await daemon.fate(event) == ("queued", None)
         await reload(site, daemon, channels=out())
-        await daemon.post("/v1/dead-letters/replay", {"channel": "out"})
-        await daemon.settle()
         assert provider.titles == ["a"]
 
 

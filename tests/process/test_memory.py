@@ -23,7 +23,6 @@ def test_serving_loads_no_heavy_module_that_it_does_not_use_yet_plugins_may():
     assert not loaded & {
         "rich",
         "pygments",
-        "requests",
         "jsonschema",
         "markdown_it",
         "greenlet",

@@ -111,7 +111,7 @@ async def test_only_one_probe_goes_and_a_neutral_one_frees_the_slot(run, provide
         assert (await daemon.stats("out"))["breaker"] == "half_open"
         provider.release_all()
         await daemon.settle()
-        assert provider.titles == ["b", "c"]
+        assert provider.titles == ["b", "c", "Dead letters on out"]
 
 
 async def test_a_poisonous_broadcast_cannot_keep_it_open(run, provider):
@@ -169,7 +169,7 @@ async def test_a_reset_closes_it_at_once(run, provider):
 
 async def test_a_dead_or_hanging_channel_holds_up_no_other(site, providers):
     providers["down"].answer, providers["slow"].hanging = FAULT, True
-    channels = {name: scripted(to=["desk"]) for name in ("down", "slow", "fine")}
+    channels = {name: scripted(to=[name]) for name in ("down", "slow", "fine")}
     async with site.run(channels=channels, routes=[{"types": ["job"]}]) as daemon:
         for number in range(20):
             await daemon.send(str(number), type="job")

@@ -41,7 +41,7 @@ async def test_a_running_send_of_an_evicted_event_may_finish(run, provider, outc
 
 async def test_a_limit_of_zero_admits_nothing_while_the_rest_goes_on(site, providers):
     channels = {"shut": scripted(queue_limit=0), "open": scripted()}
-    people = {"ana": {"addresses": {"shut": "a", "open": "a"}}}
+    people = {"ana": {"addresses": {"shut": "a", "open": "b"}}}
     async with site.run(channels=channels, recipients=people) as daemon:
         event = await daemon.send("Hello", to=["ana"])
         assert {d["channel"]: d["reason"] for d in await daemon.deliveries(event)} == {
@@ -52,7 +52,7 @@ async def test_a_limit_of_zero_admits_nothing_while_the_rest_goes_on(site, provi
         assert providers["shut"].tries == []
 
 
-async def test_the_tenant_with_most_places_loses_one(run, provider):
+async def test_the_tenant_with_most_queued_events_loses_one(run, provider):
     async with run({"routes": []}, queue_limit=3) as daemon:
         await daemon.post("/v1/channels/out/pause")
         for tenant, title in [("quiet", "q"), ("loud", "1"), ("loud", "2"), ("loud", "3")]:
@@ -68,12 +68,12 @@ async def test_a_replay_never_evicts(run, provider):
         for title in "abcde":
             await daemon.send(title)
         replay = await daemon.post("/v1/dead-letters/replay", {"channel": "out"})
-        assert replay == {"replayed": 0, "left": 3}
+        assert replay == {"replayed": 0, "left": 3, "skipped": 0}
         await daemon.post("/v1/channels/out/resume")
         await daemon.settle()
         replay = await daemon.post("/v1/dead-letters/replay", {"channel": "out"})
         await daemon.settle()
-        assert replay == {"replayed": 2, "left": 1}
+        assert replay == {"replayed": 2, "left": 1, "skipped": 0}
         assert provider.titles == list("deab")
 
 
@@ -136,7 +136,9 @@ async def test_a_full_push_queue_drops_the_newest_at_every_priority(push, provid
         assert await daemon.fate(events[4], channel="out") == ("dropped", "queue_full")
         assert await daemon.fate(events[4], channel="inbox") == ("sent", "stored")
         assert (await daemon.get("/v1/stats"))["web_push_dropped"] == 2
-        assert (await daemon.post("/v1/dead-letters/replay", {"all": True}))["replayed"] == 0
+        assert (await daemon.post("/v1/dead-letters/replay", {"all": True}))["replayed"] == 2
+        await daemon.settle()
+        assert provider.titles == list("abcde")
     assert capsys.readouterr().err.count("web push dropped") == 1
 
 
@@ -164,12 +166,13 @@ async def test_what_waits_for_one_push_service_is_bounded_and_takes_no_place(pus
         assert provider.titles[5:] == list("cde")
 
 
-async def test_push_is_dropped_while_its_worker_is_gone(push):
+async def test_a_push_waits_on_disk_while_its_worker_is_gone(push, provider):
     async with push("fcm/1") as daemon:
         daemon.services.dispatchers.by_channel["out"].drain(may_claim=False)
         event = await daemon.publish("Hello", type="job")
-        assert await daemon.fate(event, channel="out") == ("dropped", "worker_gone")
-        assert (await daemon.get("/v1/stats"))["web_push_dropped"] == 1
+        assert await daemon.fate(event, channel="out") == ("queued", None)
+    async with push():
+        assert provider.titles == ["Hello"]
 
 
 async def test_a_gone_subscription_is_deleted_and_only_that_one(push, provider):

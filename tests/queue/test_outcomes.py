@@ -48,8 +48,8 @@ async def test_the_schedule_outlasts_a_restart(run, provider):
 
 async def test_exhausted_then_replayed_with_fresh_attempts(run, provider):
     provider.answer = FAULT
-    async with run(retry={"attempts": 2}, breaker=NO_BREAKER) as daemon:
-        event = await daemon.send("Hello")
+    async with run({"routes": []}, retry={"attempts": 2}, breaker=NO_BREAKER) as daemon:
+        event = await daemon.send("Hello", channels=["out"])
         await daemon.advance(5)
         assert await daemon.fate(event) == ("dead", "exhausted")
         [letter] = (await daemon.get("/v1/dead-letters"))["items"]

@@ -1,82 +1,201 @@
-"""Whatever happens in whatever order, every delivery ends once and every count is true."""
+"""A state machine drives the real daemon through every move that touches a delivery's life.
 
-import random
-from collections import Counter
+`World.step` checks the invariants after each move, and `teardown` that everything can still end.
+"""
 
-import pytest
+import asyncio
+import itertools
 
-from daemon.channels import Outcome, Scope
-from tests.support.scripted import FAULT
+import uvloop
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
-OUTCOMES = [
-    *[Outcome.sent()] * 4,
-    FAULT,
-    FAULT,
-    Outcome.try_later("450"),
-    Outcome.throttled("429", wait=20, scope=Scope.ADDRESS),
-    Outcome.throttled("429", scope=Scope.SERVICE),
-    Outcome.rejected("550"),
-]
-LIMIT = 6
-RECOUNTS = {
-    "SELECT channel, status, total FROM delivery_counts WHERE total != 0": (
-        "SELECT channel, status, count(*) FROM deliveries WHERE purged = 0 GROUP BY 1, 2"
-    ),
-    "SELECT event_id, deliveries FROM queued_events": (
-        "SELECT event_id, count(*) FROM queue WHERE pool IS NOT NULL GROUP BY 1"
-    ),
-    "SELECT coalesce(sum(total), 0) FROM queued_event_counts": "SELECT count(*) FROM queued_events",
-    "SELECT delivery_id FROM queue": "SELECT id FROM deliveries WHERE status = 'queued'",
-    "SELECT position FROM queue WHERE behind = 0": (
-        "SELECT min(position) FROM queue GROUP BY address"
-    ),
-}
+from tests.queue.world import ANSWERS, CHANNELS, DAY, HOUR, PEOPLE, World
+from tests.support.site import Site
+
+people, channels = st.sampled_from(PEOPLE), st.sampled_from(CHANNELS)
+audiences = st.sampled_from([["ana"], ["group:team"], ["ben"]])
+channel_lists = st.sampled_from([["chat", "mail"], ["mail"], ["chat"], []])
+troubles = st.sampled_from([name for name in ANSWERS if name != "accept"])
+recent = st.integers(1, 4)
 
 
-def check_counts(site):
-    differences = (
-        f"SELECT '{name}' FROM ({one} EXCEPT {other}) AS wrong"
-        for name, pair in enumerate(RECOUNTS.items())
-        for one, other in (pair, pair[::-1])
+def move(**arguments):
+    """Makes a rule of a coroutine that is given the world."""
+
+    def decorate(coroutine):
+        def run(self, **values):
+            self.runner.run(coroutine(self.world, **values))
+            self.runner.run(self.world.step())
+
+        run.__name__ = coroutine.__name__
+        return rule(**arguments)(run)
+
+    return decorate
+
+
+def has_events(machine):
+    return machine.world.events
+
+
+class DeliveryLife(RuleBasedStateMachine):
+    def __init__(self, site):
+        super().__init__()
+        self.runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
+        self.world = World(site)
+        self.runner.run(self.world.start())
+        for name in PEOPLE:
+            self.runner.run(self.world.save(name))
+
+    @move(
+        kind=st.sampled_from(["news", "receipt", "edit"]),
+        to=audiences,
+        over=channel_lists,
+        priority=st.sampled_from(["normal", "critical"]),
+        delay=st.sampled_from([0, 0, 600]),
     )
-    overfull = f"SELECT 'overfull' WHERE (SELECT count(*) FROM queued_events) > {LIMIT}"
-    assert site.query(" UNION ALL ".join([*differences, overfull])) == []
+    async def send(world, kind, to, over, priority, delay):
+        send_at = world.site.clock.now() + delay
+        await world.publish(kind, to, over, priority=priority, send_at=send_at)
+
+    @move(channel=channels, trouble=troubles, to=audiences)
+    async def send_into_trouble(world, channel, trouble, to):
+        """The provider fails, refuses, puts off or hangs, from now on."""
+        world.answer(channel, trouble)
+        await world.step()
+        await world.publish("news", to, [channel])
+
+    @move(channel=channels)
+    async def recover(world, channel):
+        world.answer(channel, "accept")
+
+    @move(over=channel_lists)
+    async def alert(world, over):
+        await world.publish("alert", ["ana"], over)
+
+    @move(to=audiences, first=channel_lists, second=channel_lists)
+    async def digest(world, to, first, second):
+        await world.publish("edit", to, first)
+        await world.publish("edit", to, second)
+        await world.advance(60)
+
+    @move(name=people, channel=channels)
+    async def opt_out_or_in(world, name, channel):
+        opted_out = world.people[name].opted_out
+        opted_out ^= {channel}
+        choices = {"*": dict.fromkeys(opted_out, False)}
+        await world.daemon.put(f"/v1/recipients/{name}/preferences", choices)
+
+    @move(name=people, channel=channels, address=st.sampled_from(["other", "shared", None]))
+    async def change_address(world, name, channel, address):
+        owner = "" if address == "shared" else name
+        world.people[name].addresses[channel] = address and f"{channel}:{owner}:{address}"
+        await world.save(name)
+
+    @move(name=people)
+    async def deactivate_or_activate(world, name):
+        world.people[name].active ^= True
+        await world.save(name)
+
+    @move(name=people, is_on=st.booleans())
+    async def quiet_hours(world, name, is_on):
+        world.people[name].quiet_from = world.hour if is_on else None
+        await world.save(name)
+
+    @precondition(has_events)
+    @move(back=recent)
+    async def cancel(world, back):
+        event = world.events[-back:][0]
+        await world.daemon.post("/v1/events/cancel", {"ids": [event]})
+        world.cancelled.add(event)
+
+    @precondition(has_events)
+    @move(back=recent)
+    async def acknowledge(world, back):
+        event = world.events[-back:][0]
+        if (await world.daemon.http.post(f"/v1/events/{event}/ack")).is_success:
+            world.acknowledged.add(event)
+
+    @move()
+    async def replay(world):
+        world.may_revive = True
+        await world.daemon.post("/v1/dead-letters/replay", {"all": True})
+        await world.step()
+        world.may_revive = False
+
+    @move(seconds=st.sampled_from([20, 600]))
+    async def wait(world, seconds):
+        await world.advance(seconds)
+
+    @move(seconds=st.sampled_from([2 * HOUR, 2 * DAY]))
+    async def prune(world, seconds):
+        await world.advance(seconds)
+
+    @move(channel=channels)
+    async def edit_and_reload(world, channel):
+        world.passwords[channel] += 1
+        await world.reload()
+
+    @move(channel=channels)
+    async def remove_or_put_back(world, channel):
+        world.removed ^= {channel}
+        await world.reload()
+
+    @move(channel=channels, by_edit=st.booleans())
+    async def mend(world, channel, by_edit):
+        """Once the provider works and the operator has acted, nothing waits any longer."""
+        world.answer(channel, "accept")
+        await world.step()
+        if channel in world.removed:
+            return
+        if by_edit:
+            world.passwords[channel] += 1
+            await world.reload()
+        else:
+            await world.daemon.post(f"/v1/channels/{channel}/reset")
+        await world.step()
+        assert (await world.daemon.stats(channel))["queued"] == 0
+
+    @move(downtime=st.sampled_from([0, 10 * DAY]))
+    async def kill_and_restart(world, downtime):
+        expired = "SELECT id FROM deliveries WHERE reason = 'expired'"
+        before = set(world.site.query(expired))
+        await world.kill()
+        world.site.clock.advance(downtime)
+        await world.start()
+        assert set(world.site.query(expired)) <= before
+
+    def teardown(self):
+        with self.runner:
+            try:
+                self.runner.run(self._everything_ends(self.world))
+            finally:
+                self.runner.run(self.world.kill())
+
+    @staticmethod
+    async def _everything_ends(world):
+        for channel in CHANNELS:
+            world.answer(channel, "accept")
+        # Each wait may lead into another: a put-off, quiet hours, a channel that stays away.
+        for seconds in (2 * DAY, 4 * HOUR, 5 * DAY, 4 * HOUR) * 3:
+            await world.advance(seconds)
+            if not world.pending():
+                return
+        raise AssertionError(f"these never end: {world.pending()}")
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_a_random_history_keeps_counts_order_and_exactly_one_ending(
-    run, site, provider, seed
-):
-    chance = random.Random(seed)
-    provider.hanging = True
-    names = ["ana", "ben", "cy"]
-    tables = {"recipients": {n: {"addresses": {"out": n}} for n in names}, "routes": []}
-    retry = {"attempts": 3, "expire_after": "200s", "max": "30s"}
-    events = []
-    async with run(tables, queue_limit=LIMIT, ordered=True, concurrency=2, retry=retry) as daemon:
-        for number in range(120):
-            action = chance.random()
-            if action < 0.35:
-                to = chance.sample(names, chance.randint(1, 3))
-                events.append(await daemon.publish(str(number), to=to, channels=["out"]))
-            elif action < 0.75 and provider.stalled:
-                provider.release(chance.choice(OUTCOMES), chance.randrange(len(provider.stalled)))
-            elif action < 0.82 and events:
-                await daemon.post("/v1/events/cancel", {"ids": [chance.choice(events[-5:])]})
-            else:
-                await daemon.advance(chance.uniform(0, 30))
-            await daemon.settle()
-            check_counts(site)
-        provider.release_all()
-        await daemon.advance(1000)
-        check_counts(site)
-        deliveries = [each for event in events for each in await daemon.deliveries(event)]
-
-    assert {each["status"] for each in deliveries} <= {"sent", "dead", "cancelled"}
-    assert all(each["reason"] for each in deliveries)
-    assert Counter(each.message.id.partition("-")[0] for each in provider.sent) == Counter(
-        each["id"] for each in deliveries if each["status"] == "sent"
+def test_a_delivery_keeps_every_rule_whatever_happens(store, request, tmp_path, monkeypatch):
+    # A killed daemon cannot record, so waiting for that would only take time.
+    monkeypatch.setattr("daemon.queue.dispatchers._RECORDING_SECONDS", 0)
+    postgres = request.getfixturevalue("postgres") if store == "postgresql" else None
+    folders = (tmp_path / str(number) for number in itertools.count())
+    quick = {"max_examples": 12 if postgres else 30, "stateful_step_count": 25}
+    run_state_machine_as_test(
+        lambda: DeliveryLife(Site(next(folders), postgres and postgres.new_url())),
+        settings=settings(
+            phases=[Phase.generate] if settings().derandomize else [Phase.generate, Phase.shrink],
+            suppress_health_check=list(HealthCheck),
+            **(quick if settings().derandomize else {}),
+        ),
     )
-    for name in names:
-        arrived = [int(each.message.title) for each in provider.sent if each.address == name]
-        assert arrived == sorted(arrived)

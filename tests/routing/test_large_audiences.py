@@ -42,7 +42,7 @@ async def test_an_address_shared_across_chunks_gets_one_message(run, mail):
         await gather(daemon, 1200, addresses={"mail": "family@"})
         event = await daemon.send("Hello", to="group:all")
         assert mail.titles == ["Hello"]
-        assert await counts(daemon, event) == {"sent": 1201}
+        assert await counts(daemon, event) == {"sent": 1201, "skipped": 1199}
 
 
 async def test_a_cancelling_event_does_not_overtake_an_expansion(run):

@@ -62,7 +62,7 @@ async def test_someone_removed_from_the_config_goes_inactive_and_keeps_their_inb
         site.configure(recipients={"root": {}})
         await daemon.post("/v1/reload")
         await daemon.send("Back", to="root")
-        assert await inbox_titles(daemon, "root") == ["Back", "Before"]
+        assert await inbox_titles(daemon, "root") == ["Back", "Away", "Before"]
 
 
 async def test_groups_nest_even_in_a_circle_and_someone_reached_twice_hears_once(run, mail):

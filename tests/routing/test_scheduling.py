@@ -114,14 +114,14 @@ async def test_each_device_and_each_own_address_gets_its_own_digest(run, provide
             assert len({each.address for each in provider.sent}) == 2
 
 
-async def test_a_long_digest_says_how_many_more_there_are(run, mail):
+async def test_a_long_digest_shows_every_event(run, mail):
     async with run() as daemon:
         await daemon.post("/v1/events/batch", [added(n) for n in range(87)])
         await daemon.advance(100)
         [digest] = mail.sent
         assert "87" in digest.message.title
         assert "Notice board" in digest.message.title
-        assert digest.message.body.text.endswith("and 37 more")
+        assert digest.message.body.text.splitlines() == [f"• Added {n}" for n in range(87)]
 
 
 async def test_an_event_that_cannot_be_rendered_dies_alone_and_not_its_digest(run, site, mail):
@@ -154,10 +154,13 @@ async def test_the_debounce_of_a_scheduled_event_starts_at_its_time(run, mail):
         assert mail.titles == ["Added 1"]
 
 
-async def test_a_held_message_whose_channel_has_gone_is_a_dead_letter(run, site):
+async def test_a_held_message_whose_channel_stays_away_is_a_reported_dead_letter(run, site):
     async with run() as daemon:
         event = await daemon.send(**added(1, channels="mail"))
         site.configure(channels={})
         await daemon.post("/v1/reload")
         await daemon.advance(100)
+        assert await daemon.fate(event) == ("held", "channel_removed")
+        await daemon.advance(5 * 86400)
         assert await daemon.fate(event) == ("dead", "channel_removed")
+        assert (await daemon.get("/v1/events?type=tidings.dead_letters"))["items"]

@@ -10,6 +10,7 @@ from daemon.model.bus import Bus
 from daemon.model.clock import Clock
 from daemon.model.errors import CannotStart
 from daemon.store import open_sqlite, schema
+from daemon.store.sqlite import connect_writer
 
 
 @pytest.fixture
@@ -114,3 +115,11 @@ async def test_someone_elses_file_is_refused_untouched(path):
     with pytest.raises(CannotStart, match="not a database"):
         await opened(path).__aenter__()
     assert path.read_bytes() == b"not a database at all" * 100
+
+
+def test_a_sqlite_that_is_too_old_is_refused_by_its_version(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr("sqlite3.sqlite_version", "3.34.1")
+    with pytest.raises(CannotStart, match=r"SQLite 3\.34\.1, and Tidings needs 3\.35"):
+        connect_writer(tmp_path / "tidings.db")
+    assert list(tmp_path.iterdir()) == []

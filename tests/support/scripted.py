@@ -87,6 +87,10 @@ class Scripted(Channel[ScriptedSettings]):
         return await PROVIDERS[self.context.id].take(Try(message, address, self))
 
 
+class ScriptedChat(Scripted):
+    """A second type, for where it matters that two channels are not alike."""
+
+
 class ScriptedPush(Scripted):
     """Its endpoints read `SERVICE/anything`."""
 
@@ -98,6 +102,10 @@ class ScriptedPush(Scripted):
 
 def scripted(**settings):
     return {"type": f"{__name__}:Scripted", **settings}
+
+
+def scripted_chat(**settings):
+    return {"type": f"{__name__}:ScriptedChat", **settings}
 
 
 def scripted_push(**settings):

@@ -9,6 +9,7 @@ import httpx
 import psycopg
 
 from daemon.app import running_daemon
+from daemon.model.errors import Unavailable
 from daemon.testing.process import DaemonProcess, write_config
 from tests.support.clock import ManualClock
 from tests.support.scripted import PROVIDERS
@@ -29,6 +30,16 @@ async def eventually(check, seconds=float(__import__("os").environ.get("EV", 30)
             return result
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
         await asyncio.sleep(0.01)
+
+
+def crash(daemon):
+    """From now on nothing that this in-process daemon does reaches its database."""
+
+    async def refuse(group):
+        raise Unavailable("it has crashed")
+
+    store = daemon.services.store
+    store._commit, store.trouble = refuse, "it has crashed"
 
 
 class Api:

@@ -21,8 +21,9 @@ ROUTE = {
 
 
 @pytest.fixture(autouse=True)
-def alerts_escalate(site, run):
-    site.configure(routes=[ROUTE])
+def alerts_escalate(site, run, free_tcp_port):
+    here = f"127.0.0.1:{free_tcp_port}"
+    site.configure(routes=[ROUTE], server={"listen": here, "public_url": f"http://{here}"})
 
 
 @pytest.fixture

@@ -165,8 +165,8 @@ async def test_the_counts_agree_with_history_and_nothing_is_left_waiting(site, o
         assert {(c["queued"], c["held"]) for c in stats["channels"].values()} == {(0, 0)}
         for channel in ("chat", "hook", "pager", "push"):
             statuses = Counter(each["status"] for each in found if each["channel"] == channel)
-            for status in ("sent", "dead"):
-                assert stats["channels"][channel][status] == statuses[status]
+            assert stats["channels"][channel]["sent"] == statuses["sent"]
+            assert stats["channels"][channel]["dead"] == statuses["dead"] + statuses["dropped"]
         assert (await daemon.http.get("/healthz")).status_code == 200
 
 
@@ -234,7 +234,10 @@ async def test_the_tenants_stay_apart(site, old):
 
 async def test_history_shows_a_delivery_whose_digest_was_pruned(site, old):
     async with site.run() as daemon:
-        assert await daemon.fate(old.outlived_its_digest, channel="mail") == ("sent", "accepted")
+        assert await daemon.fate(old.outlived_its_digest, channel="mail") == (
+            "sent",
+            "digest_pruned",
+        )
         listed = (await daemon.get("/v1/events?recipient=dee"))["items"]
         assert [each["counts"] for each in listed] == [{"sent": 1, "queued": 1}]
 

@@ -77,6 +77,9 @@ class TelegramChannel(Channel[TelegramSettings]):
     async def discover(self) -> Sequence[FoundAddress]:
         return await self._receiver.discover()
 
+    async def forget(self, address: str) -> None:
+        await self._receiver.forget(address)
+
     @property
     def can_connect(self) -> bool:
         return self.settings.receive

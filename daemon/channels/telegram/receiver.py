@@ -64,6 +64,12 @@ class Receiver:
             raise RuntimeError(f"cannot list the bot's chats: {self._last_error}")
         return [FoundAddress(*chat) for chat in reversed(chats.items())]
 
+    async def forget(self, address: str) -> None:
+        """Take a private chat off the list. A group, whose id is negative, is not one person's."""
+        chats = await self._remembered_chats()
+        if not address.startswith("-") and chats.pop(address, None):
+            await self._save("chats", chats)
+
     async def run(self) -> None:
         """Poll until cancelled, backing off while Telegram fails."""
         backoff = wait_exponential(self._settings.retry.first, max=_LONGEST_PAUSE)

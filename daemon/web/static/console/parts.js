@@ -60,9 +60,10 @@ export function action(work) {
 }
 
 export async function replay(selection) {
-  const { replayed, left } = await api.post("v1/dead-letters/replay", selection);
+  const { replayed, left, skipped } = await api.post("v1/dead-letters/replay", selection);
   const rest = left ? `; ${number(left)} left: the queue is full, or the channel or device is gone` : "";
-  return `${number(replayed)} replayed${rest}`;
+  const unwanted = skipped ? `; ${number(skipped)} skipped: they may no longer go to their person` : "";
+  return `${number(replayed)} replayed${unwanted}${rest}`;
 }
 
 /** The links under a list that is paged through `before` in the address. */

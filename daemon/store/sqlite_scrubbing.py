@@ -1,0 +1,81 @@
+"""Removes from SQLite's files the bytes of a person who has been deleted.
+
+`secure_delete` overwrites the rows themselves. But the write-ahead log holds old pages, and a page
+that was split keeps stray copies in its unused space, which only `VACUUM` removes.
+"""
+
+import math
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import structlog
+
+from daemon.model.clock import Clock
+from daemon.store.erasure import MUST_SCRUB
+
+log = structlog.get_logger()
+
+# Writers wait during a rewrite. Up to this size it is brief, and follows each deletion at once.
+SMALL_BYTES = 32 * 2**20
+_GATHERING_SECONDS = 60.0
+_SECONDS_BETWEEN_REWRITES = 3600.0
+_READER_WAIT_MS = 500
+
+
+@contextmanager
+def waiting_for_locks(connection: sqlite3.Connection, milliseconds: int) -> Iterator[None]:
+    """Let statements wait for other connections. Never use it on the event loop."""
+    connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
+    try:
+        yield
+    finally:
+        connection.execute("PRAGMA busy_timeout = 0")
+
+
+class Scrubber:
+    def __init__(self, connection: sqlite3.Connection, clock: Clock) -> None:
+        # Due at first, since a crash may have come between a deletion and its scrubbing.
+        self.due_at = 0.0
+        self._connection = connection
+        self._clock = clock
+        self._large_rewrite_at: float | None = None
+        self._rewritten_at = -math.inf
+
+    def run(self) -> None:
+        """Do what is due, outside any transaction. What cannot be done now is put off."""
+        self.due_at = math.inf
+        query = "SELECT 1 FROM installation WHERE name = ?"
+        try:
+            if not self._connection.execute(query, [MUST_SCRUB]).fetchall():
+                return
+            is_rewritten = self._rewrite_if_due()
+            with waiting_for_locks(self._connection, _READER_WAIT_MS):
+                [(is_busy, *_)] = self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if is_busy:
+                self.due_at = self._clock.steady() + _GATHERING_SECONDS
+            elif is_rewritten:
+                self._connection.execute("DELETE FROM installation WHERE name = ?", [MUST_SCRUB])
+        except sqlite3.Error as error:
+            log.warning("a deleted person's bytes may still be in the database", cause=str(error))
+            self.due_at = self._clock.steady() + _SECONDS_BETWEEN_REWRITES
+
+    def _rewrite_if_due(self) -> bool:
+        now = self._clock.steady()
+        [(size,)] = self._connection.execute(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        )
+        if size > SMALL_BYTES:
+            earliest = max(now + _GATHERING_SECONDS, self._rewritten_at + _SECONDS_BETWEEN_REWRITES)
+            self._large_rewrite_at = self._large_rewrite_at or earliest
+            if now < self._large_rewrite_at:
+                self.due_at = self._large_rewrite_at
+                return False
+        self._large_rewrite_at, self._rewritten_at = None, now
+        # Its working copy is as large as the database.
+        self._connection.execute("PRAGMA temp_store = FILE")
+        try:
+            self._connection.execute("VACUUM")
+        finally:
+            self._connection.execute("PRAGMA temp_store = MEMORY")
+        return True

@@ -1,0 +1,183 @@
+"""The installation that the state machine drives, and a model of what it has been told."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, field
+
+from daemon.channels import Outcome, Scope
+from tests.catalog.support import declare, saying
+from tests.support.consistency import broken_rules
+from tests.support.scripted import FAULT, PROVIDERS, scripted, scripted_chat
+from tests.support.site import crash
+
+HOUR, DAY = 3600, 86400
+PEOPLE = ("ana", "ben")
+CHANNELS = ("chat", "mail")
+ANSWERS = {
+    "accept": Outcome.sent(),
+    "fail": FAULT,
+    "refuse": Outcome.rejected("550"),
+    "put off": Outcome.throttled("429", wait=DAY, scope=Scope.CHANNEL),
+    "put off one": Outcome.try_later("450", wait=DAY),
+    "gone": Outcome.address_gone("blocked"),
+    "hang": None,
+}
+_TYPES = {"edit": saying("Edit", debounce="60s"), "receipt": saying("Receipt", mandatory=True)}
+_ESCALATION = {"types": "alert", "to": [], "escalate": [{"after": "5m", "to": "ben"}]}
+_PENDING = ("held", "queued", "merged")
+_SHOWN = """SELECT d.id, shown.status, shown.reason FROM deliveries d
+    JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)"""
+
+
+@dataclass
+class Person:
+    addresses: dict
+    opted_out: set = field(default_factory=set)
+    active: bool = True
+    quiet_from: int | None = None
+    """The first of three quiet hours."""
+
+
+class World:
+    def __init__(self, site):
+        PROVIDERS.clear()
+        self.site = site
+        site.clock.wall = site.clock.running = 1_800_000_000.0
+        self.people = {name: Person({c: f"{c}:{name}" for c in CHANNELS}) for name in PEOPLE}
+        self.passwords = dict.fromkeys(CHANNELS, 0)
+        self.removed = set()
+        self.events = []
+        self.cancelled = set()
+        self.acknowledged = set()
+        self.may_revive = False
+        """The move under way is a replay."""
+        self.daemon = None
+        self._checked_tries = Counter()
+        self._states = {}
+        declare(site, _TYPES)
+        site.configure(
+            routes=[_ESCALATION],
+            retention={"history": "1h", "dead_letters": "1d"},
+            breaker={"threshold": 2},
+        )
+
+    def channels(self):
+        tables = {
+            "chat": scripted_chat(fallback="mail", ordered=True, queue_limit=4),
+            "mail": scripted(concurrency=2),
+        }
+        if "mail" in self.removed:
+            del tables["chat"]["fallback"]
+        return {
+            name: table | {"timeout": "1h", "password": f"password {self.passwords[name]}"}
+            for name, table in tables.items()
+            if name not in self.removed
+        }
+
+    async def start(self):
+        """Run the daemon in a task of its own, since its cancel scopes end where they began."""
+        started, self._stop = asyncio.Event(), asyncio.Event()
+
+        async def run():
+            async with self.site.run(channels=self.channels()) as self.daemon:
+                started.set()
+                await self._stop.wait()
+
+        self._task = asyncio.create_task(run())
+        waiting = asyncio.create_task(started.wait())
+        await asyncio.wait([self._task, waiting], return_when=asyncio.FIRST_COMPLETED)
+        if self._task.done():
+            waiting.cancel()
+            self._task.result()
+
+    async def kill(self):
+        crash(self.daemon)
+        self._stop.set()
+        await self._task
+
+    async def reload(self):
+        self.site.configure(channels=self.channels())
+        await self.daemon.post("/v1/reload")
+
+    async def save(self, name):
+        person = self.people[name]
+        start = person.quiet_from
+        quiet = "off" if start is None else f"{start}:00-{(start + 3) % 24}:00"
+        profile = {"addresses": person.addresses, "active": person.active, "quiet_hours": quiet}
+        await self.daemon.put(f"/v1/recipients/{name}", profile | {"groups": ["team"]})
+
+    async def publish(self, kind, to, channels, **fields):
+        channels = [channel for channel in channels if channel not in self.removed] or None
+        event = await self.daemon.publish(kind, type=kind, to=to, channels=channels, **fields)
+        self.events.append(event)
+        await self.step()
+
+    async def advance(self, seconds):
+        await self.step()
+        self.site.clock.advance(seconds)
+        await self.step()
+
+    def answer(self, channel, name):
+        provider = PROVIDERS[channel]
+        provider.answer = ANSWERS[name]
+        if name == "hang":
+            provider.hanging = True
+        else:
+            provider.release_all(ANSWERS[name])
+
+    @property
+    def hour(self):
+        return int(self.site.clock.now() // HOUR % 24)
+
+    async def step(self):
+        """Let all happen that will without time passing, and check every invariant."""
+        # A loop that spins without progress never settles.
+        await asyncio.sleep(0)
+        await self.daemon.settle()
+        assert self.daemon.services.status.troubles() == []
+        assert broken_rules(self.site) == []
+        for channel in CHANNELS:
+            tries = PROVIDERS[channel].tries
+            for message, address, _ in tries[self._checked_tries[channel] :]:
+                self._check_consent(channel, message, address)
+                self._check_not_ended(message)
+            self._checked_tries[channel] = len(tries)
+            arrived = Counter(each.message.id for each in PROVIDERS[channel].sent)
+            assert set(arrived.values()) <= {1}, "a message that was accepted went again"
+        self._check_endings_last()
+
+    def pending(self):
+        return [state for state in self._states.values() if state[0] in _PENDING]
+
+    def _check_consent(self, channel, message, address):
+        """A try begins right after its claim, so the model is as the claim found the store."""
+        person = self.people[message.recipient]
+        assert person.active
+        assert address == person.addresses.get(channel)
+        is_quiet = person.quiet_from is not None and (self.hour - person.quiet_from) % 24 < 3
+        for event in message.events:
+            assert event.type == "receipt" or channel not in person.opted_out
+            assert event.priority == "critical" or not is_quiet
+            assert str(event.id) not in self.cancelled
+            is_a_step = event.type == "alert" and message.recipient == "ben"
+            assert not (is_a_step and str(event.id) in self.acknowledged)
+
+    def _check_not_ended(self, message):
+        before = self._states.get(int(message.id.partition("-")[0]))
+        assert before is None or self._may_change(before), f"it was {before}, and went again"
+
+    def _check_endings_last(self):
+        states = {number: (status, reason) for number, status, reason in self.site.query(_SHOWN)}
+        for number, before in self._states.items():
+            now = states.get(number)
+            if now is None:
+                assert before[0] not in _PENDING, f"{before} has vanished"
+            elif now != before and not self._may_change(before):
+                # A dead digest's members can still be cancelled, and a gap's losses are restored.
+                assert (before[0], now[0]) in {("dead", "cancelled"), ("skipped", "dead")}
+        self._states = states
+
+    def _may_change(self, state):
+        status, reason = state
+        is_replayed = self.may_revive and status == "dead"
+        return status in _PENDING or is_replayed or reason == "shared_address"

@@ -1,0 +1,61 @@
+"""What must hold of the stored rows at any time."""
+
+_PAIRS = {
+    "counts by status": (
+        "SELECT channel, status, total FROM delivery_counts WHERE total != 0",
+        "SELECT channel, status, count(*) FROM deliveries WHERE purged = 0 GROUP BY 1, 2",
+    ),
+    "queued events": (
+        "SELECT channel, pool, event_id, deliveries FROM queued_events",
+        """SELECT channel, pool, event_id, count(*) FROM queue
+           WHERE pool IS NOT NULL GROUP BY 1, 2, 3""",
+    ),
+    "count of queued events": (
+        "SELECT coalesce(sum(total), 0) FROM queued_event_counts",
+        "SELECT count(*) FROM queued_events",
+    ),
+    "unread counts": (
+        "SELECT recipient, unread FROM inbox_counts WHERE unread != 0",
+        "SELECT recipient, count(*) FROM inbox WHERE read_at IS NULL AND hidden = 0 GROUP BY 1",
+    ),
+    "queued means a queue row": (
+        "SELECT delivery_id, address FROM queue",
+        "SELECT id, address FROM deliveries WHERE status = 'queued'",
+    ),
+    "held means a hold": (
+        "SELECT delivery_id FROM holds",
+        "SELECT id FROM deliveries WHERE status = 'held'",
+    ),
+    "merged means a digest": (
+        "SELECT d.id FROM deliveries d JOIN deliveries digest ON digest.id = d.digest_id",
+        "SELECT id FROM deliveries WHERE status = 'merged'",
+    ),
+    "ended means a time and a reason": (
+        "SELECT id FROM deliveries WHERE finished_at IS NOT NULL AND reason IS NOT NULL",
+        "SELECT id FROM deliveries WHERE status NOT IN ('held', 'queued', 'merged')",
+    ),
+    "every delivery has its event": (
+        "SELECT d.id FROM deliveries d JOIN events e ON e.id = d.event_id",
+        "SELECT id FROM deliveries",
+    ),
+}
+_NEVER = {
+    "a queued digest is empty": """SELECT 1 FROM deliveries d WHERE is_digest = 1
+        AND status = 'queued' AND NOT EXISTS (SELECT 1 FROM deliveries WHERE digest_id = d.id)""",
+    "a delivery is behind nothing": """SELECT 1 FROM queue q WHERE behind = 1 AND NOT EXISTS (
+        SELECT 1 FROM queue WHERE channel = q.channel AND address = q.address
+        AND position < q.position)""",
+}
+
+
+def broken_rules(site):
+    """Returns the names of the rules that the site's database breaks."""
+    queries = [
+        (name, f"{one} EXCEPT {other}")
+        for name, pair in _PAIRS.items()
+        for one, other in (pair, pair[::-1])
+    ]
+    checks = (
+        f"SELECT '{name}' FROM ({query}) AS wrong" for name, query in [*queries, *_NEVER.items()]
+    )
+    return [name for (name,) in site.query(" UNION ".join(checks))]
