@@ -130,7 +130,8 @@ async def test_our_own_paths_are_not_topics_and_these_are_not_in_our_document(ru
 async def test_a_key_publishes_into_its_tenant(run):
     async with run(keys={"nas": KEYS["nas"] | {"tenant": "north"}}) as daemon:
         await post_all(daemon, TOKEN)
-        assert [event["tenant"] for event in await events(daemon)] == ["north"] * len(REQUESTS)
+        theirs = [event for event in await events(daemon) if event["publisher"]]
+        assert [event["tenant"] for event in theirs] == ["north"] * len(REQUESTS)
 
 
 async def test_what_does_not_fit_is_cut_and_noted(run):

@@ -97,7 +97,7 @@ async def test_the_daemons_own_events_show_nothing_of_another_tenant(site, provi
     secret, acme = "customer@acme.test", {"Tidings-Tenant": "acme"}
     providers["mail"].next += [Outcome.address_gone(f"550 {secret}"), *[FAULT] * 4]
     providers["mail"].answer = Outcome.channel_fault(f"421 {secret}")
-    async with site.run(channels={"mail": scripted()}) as daemon:
+    async with site.run(channels={"mail": scripted()}, recipients={"admin": {}}) as daemon:
         for name in ("gone", "customer"):
             person = {"addresses": {"mail": f"{name}@acme.test"}}
             await daemon.put(f"/v1/recipients/{name}", person, headers=acme)

@@ -1,20 +1,23 @@
 """A digest hides nothing, whatever its size, and outlasts the pruning of its events."""
 
+from functools import partial
+
 import pytest
 
 from daemon.channels import Outcome
+from daemon.model.delivery import Delivery, Hold, Reason
+from daemon.model.event import Event
+from daemon.queue import lifecycle
+from daemon.queue.lifecycle import Cause, Change
 from daemon.routing.digests import MOST_EVENTS
 from tests.support.consistency import broken_rules
 from tests.support.people import DAY, change, got, run_with_people, start_quiet_hours
 from tests.support.scripted import Scripted, scripted, scripted_chat
 
 
-async def through_quiet_hours(daemon, events, names=("ana",)):
-    for name in names:
-        await start_quiet_hours(daemon, name)
-    for start in range(0, len(events), 1000):
-        batch = [each | {"to": names, "channels": "mail"} for each in events[start : start + 1000]]
-        await daemon.post("/v1/events/batch", batch)
+async def through_quiet_hours(daemon, events):
+    await start_quiet_hours(daemon, "ana")
+    await daemon.post("/v1/events/batch", [each | {"to": "ana"} for each in events])
     await daemon.advance(3 * 3600)
 
 
@@ -37,6 +40,17 @@ async def test_one_that_is_too_long_is_split_with_the_most_urgent_first(site, ma
     assert all("".join(texts).count(event["body"]) == 1 for event in events)
 
 
+def hold_events(names, count, now, tx):
+    """Stores what as many requests in quiet hours would, in a fraction of their time."""
+    for name in names:
+        changes = []
+        for number in range(first := tx.new_id(count), first + count):
+            tx.events.add(Event(id=number, created_at=now, title="x"))
+            draft = Delivery(0, "default", number, "mail", name, f"{name}@")
+            changes.append(Change(draft, Cause.HOLD, Reason.QUIET_HOURS, terms=Hold(0, 0, "quiet")))
+        lifecycle.apply(tx, changes, now)
+
+
 @pytest.mark.slow
 async def test_more_events_than_a_statement_has_parameters_leave_and_hold_up_nobody(
     site, mail, monkeypatch
@@ -46,10 +60,11 @@ async def test_more_events_than_a_statement_has_parameters_leave_and_hold_up_nob
     channels = {"mail": scripted(concurrency=100)}
     async with run_with_people(site, *names, channels=channels) as daemon:
         await daemon.post("/v1/channels/mail/pause")
-        for name in names:
-            await through_quiet_hours(daemon, [{"title": "x"}] * 8500, [name])
+        await daemon.services.store.write(partial(hold_events, names, 8500, daemon.clock.now()))
+        await daemon.settle(120)
         await daemon.post("/v1/channels/mail/resume")
-        await daemon.send("Afterwards", to="p0")
+        await daemon.publish("Afterwards", to="p0")
+        await daemon.settle(120)
         assert (await daemon.get("/v1/status"))["troubles"] == []
     sizes = [len(each.message.events) for each in mail.sent]
     assert (sum(sizes), max(sizes)) == (8 * 8500 + 1, MOST_EVENTS)

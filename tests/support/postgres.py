@@ -37,8 +37,11 @@ class Postgres:
         self._user = "nobody" if os.geteuid() == 0 else None
         self._names = itertools.count()
         self._durable = durable
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        # Bound but not listening: the server can share it, and no other socket is given the port.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", 0))
+        self.port = self._reservation.getsockname()[1]
         (self._folder / "password").write_text(PASSWORD)
         if self._user:
             shutil.chown(self._folder, self._user)
@@ -88,6 +91,7 @@ class Postgres:
     def close(self):
         if (self._folder / "data/postmaster.pid").exists():
             self.stop()
+        self._reservation.close()
         shutil.rmtree(self._folder)
 
     def __enter__(self):

@@ -21,7 +21,7 @@ def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 
 
-async def eventually(check, seconds=float(__import__("os").environ.get("EV", 30))):
+async def eventually(check, seconds=30):
     """The first true result of `check`, which may be async. For what runs on the real clock."""
     deadline = time.monotonic() + seconds
     while True:
@@ -91,9 +91,9 @@ class Running(Api):
         self.services = services
         self.clock = services.clock
 
-    async def settle(self):
+    async def settle(self, seconds=30):
         """Wait until every worker rests and no send is under way, other than those told to hang."""
-        await eventually(self._is_idle)
+        await eventually(self._is_idle, seconds)
 
     async def advance(self, seconds):
         await self.settle()

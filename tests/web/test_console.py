@@ -95,6 +95,7 @@ async def test_a_dropped_push_has_a_replay_button(site, page):
         await daemon.post("/v1/recipients/ana/push-subscriptions", subscription)
         event = await daemon.send("No room", to=["ana"], channels=["push"])
         await page.goto((await daemon.post("/v1/console/sessions"))["url"])
+        await expect(button(page, "Reload config")).to_be_visible()
         await page.goto(f"{daemon.url}/admin/#/event/{event}")
         await expect(page.locator("article .pill")).to_have_text("dropped")
         await expect(button(page.locator("#event"), "Replay")).to_be_visible()

@@ -67,7 +67,8 @@ class Receiver:
     async def forget(self, address: str) -> None:
         """Take a private chat off the list. A group, whose id is negative, is not one person's."""
         chats = await self._remembered_chats()
-        if not address.startswith("-") and chats.pop(address, None):
+        if address in chats and not address.startswith("-"):
+            del chats[address]
             await self._save("chats", chats)
 
     async def run(self) -> None:
