@@ -100,7 +100,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
 
             await stack.enter_async_context(receiving_mail(services, setup.config.smtp))
         # It outlasts the other workers: the last sends need their leases renewed too.
-        await stack.enter_async_context(cluster.taking_part())
+        await stack.enter_async_context(cluster.running())
         async with anyio.create_task_group() as tasks:
             _start_background(tasks, services, workers)
             log.info("listening", url=current.identity.local_url, state_dir=server.state_dir)
@@ -145,7 +145,7 @@ def _assemble(
         current=current,
         publisher=Publisher(store, current, router, clock),
         dispatchers=dispatchers,
-        dead_letters=DeadLetterQueue(store, current, clock),
+        dead_letters=DeadLetterQueue(store, current, dispatchers, clock),
         live_counts=LiveCounts(store, clock),
         reloader=reloader,
         status=StatusReporter(store, current, dispatchers, (cluster, *workers), reloader, clock),
@@ -163,17 +163,17 @@ def _start_background(tasks: TaskGroup, services: Services, workers: Sequence[Wo
     if services.current.setup.path:
         tasks.start_soon(services.reloader.watch)
     status = services.status
-    tasks.start_soon(systemd.keep_informed, lambda: not status.dead_workers(), status.line)
+    tasks.start_soon(systemd.report_status, lambda: not status.dead_workers(), status.line)
 
 
 async def _identity(store: Store, local_url: str) -> Identity:
-    def made_once(tx: Transaction) -> Identity:
+    def load_or_create(tx: Transaction) -> Identity:
         secret = tx.installation.setdefault("signing_secret", secrets.token_urlsafe(32))
         return Identity(
             tx.installation.setdefault("id", secrets.token_hex(6)), Signer(secret), local_url
         )
 
-    return await store.write(made_once)
+    return await store.write(load_or_create)
 
 
 def _local_url(listener: socket.socket) -> str:

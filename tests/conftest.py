@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import time
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -42,6 +43,7 @@ settings.register_profile(
 
 def pytest_configure(config):
     os.environ["TZ"] = "UTC"  # The default zone is the host's.
+    time.tzset()
     settings.load_profile(config.getoption("--hypothesis-profile") or "seeded")
 
 

@@ -108,7 +108,11 @@ class Catalog:
 
     def is_mandatory(self, event: Event) -> bool:
         declared = self.type_of(event)
-        return declared is not None and declared.definition.mandatory
+        return declared.definition.mandatory if declared else event.mandatory
+
+    def category_of(self, event: Event) -> str | None:
+        declared = self.type_of(event)
+        return declared.category.key if declared else event.category
 
     def version_of(self, event: Event) -> TypeVersion | None:
         declared, number = self.type_of(event), event.payload_version or 1

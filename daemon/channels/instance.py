@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import anyio
+from tenacity import AsyncRetrying, retry_if_result, wait_fixed
 
 from daemon.channels.base import Channel
 from daemon.config.channel import ChannelSettings, DeviceChannelSettings
@@ -86,16 +87,20 @@ class ChannelInstance:
         raise TimeoutError(f"no answer within {format_duration(self.settings.timeout)}")
 
     async def run_background(self) -> None:
-        while True:
-            try:
-                with anyio.fail_after(self.settings.timeout):
-                    await self._start()
-                await self.channel.run()
-                return
-            except BaseException as error:
-                _pass_on_cancellation(error)
-                self.channel.context.log.error("channel failed", cause=describe_error(error))
-            await anyio.sleep(_RESTART_SECONDS)
+        """Run the channel's background work, again after each failure."""
+        retrying = AsyncRetrying(retry=retry_if_result(bool), wait=wait_fixed(_RESTART_SECONDS))
+        await retrying(self._fails_in_background)
+
+    async def _fails_in_background(self) -> bool:
+        try:
+            with anyio.fail_after(self.settings.timeout):
+                await self._start()
+            await self.channel.run()
+        except BaseException as error:
+            _pass_on_cancellation(error)
+            self.channel.context.log.error("channel failed", cause=describe_error(error))
+            return True
+        return False
 
     async def close(self) -> None:
         for close in (self.channel.close, self.channel.context.close):

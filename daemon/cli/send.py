@@ -113,7 +113,7 @@ def _print_explanation(explanation: Json) -> None:
             say(f"{route['route']} matches")
         else:
             say(f"{route['route']} does not match: {route['why_not']}", "dim")
-    if forecasts := explanation["deliveries"]:
+    if planned := explanation["deliveries"]:
         table(
             ["TO", "CHANNEL", "STATUS", "BECAUSE OF", "WHAT WOULD HAPPEN"],
             (
@@ -124,7 +124,7 @@ def _print_explanation(explanation: Json) -> None:
                     ", ".join(f["because"]) or None,
                     _describe_forecast(f),
                 ]
-                for f in forecasts
+                for f in planned
             ),
         )
     print_escalation(explanation["escalation"])

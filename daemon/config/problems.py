@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from daemon.config.redaction import redact
-from daemon.config.values import Reading
+from daemon.config.values import ValidationContext
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -79,16 +79,16 @@ class Source:
         return None
 
     def validate(self, model: type[ModelT], table: object, key: str) -> ModelT | None:
-        reading = Reading(self.path.parent if self.path else Path())
+        context = ValidationContext(self.path.parent if self.path else Path())
         try:
-            return model.model_validate(table, context=reading)
+            return model.model_validate(table, context=context)
         except ValidationError as invalid:
             for error in invalid.errors():
                 self.problem(dotted([key, *error["loc"]]), _cause(model, error))
             return None
         finally:
-            self.last_files = reading.files
-            self.diagnostics.files |= reading.files
+            self.last_files = context.files
+            self.diagnostics.files |= context.files
 
 
 def dotted(location: Iterable[str | int]) -> str:

@@ -35,7 +35,7 @@ class Table(BaseModel):
 
 
 @dataclass
-class Reading:
+class ValidationContext:
     """The context of a validation: where relative paths start, and the files named so far."""
 
     base: Path = Path()
@@ -49,8 +49,8 @@ class Reading:
         return (self.base / Path(os.path.expandvars(name)).expanduser()).absolute()
 
 
-def _reading(info: ValidationInfo) -> Reading:
-    return info.context if isinstance(info.context, Reading) else Reading()
+def _context(info: ValidationInfo) -> ValidationContext:
+    return info.context if isinstance(info.context, ValidationContext) else ValidationContext()
 
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -73,22 +73,22 @@ def format_duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f}ms"
 
 
-class Pace(NamedTuple):
+class RateLimit(NamedTuple):
     """So many messages in so many seconds."""
 
     messages: int
     seconds: float
 
 
-def _parse_rate(value: object) -> Pace:
-    if isinstance(value, Pace):
+def _parse_rate(value: object) -> RateLimit:
+    if isinstance(value, RateLimit):
         return value
     if match := re.fullmatch(
         r"([1-9]\d*)\s*/\s*([\d.]*)\s*(ms|[smhdw])", str(value).lower().strip()
     ):
         count, length, unit = match.groups()
         if seconds := float(length or 1) * _SECONDS[unit]:
-            return Pace(int(count), seconds)
+            return RateLimit(int(count), seconds)
     raise ValueError(f'{value!r} is not a rate; write it like "30/m" or "5/10m"')
 
 
@@ -118,9 +118,9 @@ def _read_secret(value: Any, info: ValidationInfo) -> SecretStr:
 
 
 def _existing_file(name: str | Path, info: ValidationInfo) -> Path:
-    reading = _reading(info)
-    path = reading.locate(name)
-    reading.files.add(path)
+    context = _context(info)
+    path = context.locate(name)
+    context.files.add(path)
     try:
         path.open("rb").close()
     except OSError as error:
@@ -129,7 +129,7 @@ def _existing_file(name: str | Path, info: ValidationInfo) -> Path:
 
 
 def _located(name: Path, info: ValidationInfo) -> Path:
-    return _reading(info).locate(name)
+    return _context(info).locate(name)
 
 
 def _web_url(value: str) -> str:
@@ -161,7 +161,7 @@ OneOrMany = BeforeValidator(_as_list)
 
 Duration = Annotated[float, PlainValidator(parse_duration, json_schema_input_type=str)]
 PositiveDuration = Annotated[Duration, Field(gt=0)]
-Rate = Annotated[Pace, PlainValidator(_parse_rate, json_schema_input_type=str)]
+Rate = Annotated[RateLimit, PlainValidator(_parse_rate, json_schema_input_type=str)]
 Secret = Annotated[SecretStr, PlainValidator(_read_secret)]
 ExistingFile = Annotated[Path, AfterValidator(_existing_file)]
 """A file that must be readable; editing it triggers a reload."""

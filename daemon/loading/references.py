@@ -1,13 +1,15 @@
 """Checks that what one table names, another declares."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from daemon.catalog.checks import public_url_warning
 from daemon.catalog.definition import TypeDefinition
 from daemon.catalog.types import Catalog
 from daemon.channels.instance import ChannelInstance
 from daemon.config.problems import Source, unknown
-from daemon.config.settings import RouteSettings
+from daemon.config.settings import RouteSettings, ServerSettings
 from daemon.config.snapshot import Config
 from daemon.loading.audiences import check_audiences
 from daemon.model.access import Role
@@ -28,6 +30,7 @@ def check_references(
             source.warn(f"routes[{index}]", "reaches nobody: give it `to`, or its channels theirs")
     check_audiences(source, config, catalog)
     _check_public_url(source, config, catalog, channels)
+    _check_timezone(source, config.server)
     _check_fallback_cycles(source, channels)
     _check_keys(source, config)
     _check_addresses(source, config, channels)
@@ -66,6 +69,17 @@ def _check_public_url(
     has_links = any(escalates or instance.channel.wants_letter for instance in enabled)
     if has_links and (warning := public_url_warning(config.server, escalates)):
         source.warn("", warning)
+
+
+def _check_timezone(source: Source, server: ServerSettings) -> None:
+    """Refuse a default zone that is not the host's, as happens where that has no name."""
+    now = datetime.now(ZoneInfo(server.timezone))
+    if (
+        "timezone" not in server.model_fields_set
+        and now.utcoffset() != now.astimezone().utcoffset()
+    ):
+        cause = 'is required, since the host\'s time zone has no name such as "Europe/Paris"'
+        source.problem("server.timezone", cause)
 
 
 def _check_fallback_cycles(source: Source, channels: Mapping[str, ChannelInstance]) -> None:

@@ -52,7 +52,7 @@ class Reason(StrEnum):
     STORED = "stored", "it is in the inbox"
     DIGEST_PRUNED = "digest_pruned", "it left in a digest whose record is gone"
 
-    SCHEDULE = "schedule", "it waits for its send_at"
+    SCHEDULE = "schedule", "it waits for its time"
     DEBOUNCE = "debounce", "it waits to see whether more happens"
     QUIET_HOURS = "quiet_hours", "it waits for the end of the recipient's quiet hours"
     STORM = "storm", "its route's throttle is used up, so it waits for the digest"
@@ -78,7 +78,7 @@ class Reason(StrEnum):
     PREFERENCE = "preference", "the recipient has turned it off"
     NO_ADDRESS = "no_address", "there is no address for this channel"
     INVALID_ADDRESS = "invalid_address", "the channel cannot use the address"
-    ADDRESS_OFF = "address_off", "the address is switched off"
+    ADDRESS_OFF = "address_off", "the address was switched off"
     SHARED_ADDRESS = "shared_address", "the same address gets it for someone else"
     UNKNOWN_RECIPIENT = "unknown_recipient", "there is no such recipient or group"
     INACTIVE = "inactive", "the recipient is not active"
@@ -154,7 +154,7 @@ class Hold(NamedTuple):
     """No restart of the wait goes beyond this."""
     digest_key: str | None = None
     """Held deliveries to one address with the same key leave as one digest."""
-    patience: float = 0.0
+    grace: float = 0.0
     """How long past `release_at` it may wait for the rest of its digest."""
     bulk: bool = False
     """It is part of a large audience."""

@@ -60,6 +60,9 @@ class Event:
     payload_version: int | None = None
     declared: bool = False
     """Whether its type was in the catalog when it was accepted."""
+    mandatory: bool = False
+    category: str | None = None
+    """These two are as its type had them, for a node that does not have the type now."""
     actor: str | None = None
     subject: Subject | None = None
     send_at: float | None = None

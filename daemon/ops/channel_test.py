@@ -19,7 +19,8 @@ from daemon.model.recipient import Target
 from daemon.queue import eligibility
 from daemon.queue.eligibility import Candidate, Decision, Refuse, Send
 from daemon.routing.audience import audience_page
-from daemon.routing.planning import draft_deliveries, without_repeats
+from daemon.routing.deduplication import deduplicate
+from daemon.routing.planning import draft_deliveries
 from daemon.routing.submission import Request
 from daemon.store import Store, Transaction
 
@@ -77,7 +78,7 @@ class ChannelTester:
         decisions = eligibility.check(tx, setup, drafts, now, is_first=True, is_operator=True)
         renderer, render_data = self._current.renderer, tx.render_data(tenant, [])
         planned = []
-        for decision in without_repeats(audience, decisions):
+        for decision in deduplicate(setup, audience, decisions):
             if isinstance(decision, Refuse) and decision.reason is Reason.SHARED_ADDRESS:
                 continue
             decision.candidate.delivery.id, person = tx.new_id(), decision.candidate.person

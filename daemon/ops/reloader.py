@@ -17,7 +17,7 @@ from daemon.model.delivery import INBOX, Status
 from daemon.model.errors import Unavailable
 from daemon.ops import systemd
 from daemon.ops.logs import configure_logging
-from daemon.ops.watching import contents_of, cut_short, has_lost_its_end, versions_of
+from daemon.ops.watching import contents_of, cut_mid_line, is_any_truncated, versions_of
 from daemon.people.profiles import is_known, sync_config
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.recovery import after_reconnection
@@ -126,7 +126,7 @@ class Reloader:
 
     async def _load(self, diagnostics: Diagnostics, still_for: float | None) -> Setup:
         running = self._current.setup
-        if still_for is not None and (cut := cut_short(self._contents)):
+        if still_for is not None and (cut := cut_mid_line(self._contents)):
             cause = "looks half-written; if it is meant so, run `tidings reload`"
             raise ConfigError(f"{path}: {cause}" for path in cut)
         setup = await anyio.to_thread.run_sync(
@@ -139,7 +139,7 @@ class Reloader:
             (diagnostics.warnings if is_old_news else diagnostics.problems).append(cause)
         diagnostics.raise_problems()
         is_recent = still_for is not None and still_for < SHRUNK_SECONDS
-        if is_recent and (_has_less(setup, running) or has_lost_its_end(self._contents)):
+        if is_recent and (_has_less(setup, running) or is_any_truncated(self._contents)):
             raise _MayBeIncomplete
         return setup
 
@@ -170,7 +170,8 @@ class Reloader:
         for channel in note_config(tx, setup, salt, position, self._clock.now()):
             after_reconnection(tx, channel)
         counts = tx.deliveries.counts_by_status()
-        for channel in setup.channels:
+        known = () if setup is self._current.setup else self._current.setup.channels
+        for channel in setup.channels.keys() - set(known):
             if counts.get(channel, {}).get(Status.HELD):
                 tx.holds.release_for_channel(channel)
         backlogs = [c for c in counts if c != INBOX and counts[c].get(Status.QUEUED)]

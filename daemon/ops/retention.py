@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.config.values import format_duration
 from daemon.loading import CurrentSetup
 from daemon.model.bus import ReloadEnded, Report
@@ -11,6 +12,7 @@ from daemon.queue.cluster import PRUNING, Cluster
 from daemon.queue.worker import Worker
 from daemon.routing.publisher import IDEMPOTENCY_SECONDS
 from daemon.store import Store, Transaction
+from daemon.store.ids import id_at
 from daemon.store.notices import Notice, NoticeKind
 
 _STEP = 250
@@ -74,6 +76,7 @@ class RetentionWorker(Worker):
             ),
             tx.pruning.idempotency_keys(now - IDEMPOTENCY_SECONDS, _STEP),
             tx.pruning.access_tokens(now, _STEP),
+            tx.withdrawals.prune(id_at(self._clock.steady() - 2 * DEFAULT_LIFETIME), _STEP),
             tx.pruning.waits(self._clock.steady() - _STRIKE_SECONDS, _STEP),
         )
 

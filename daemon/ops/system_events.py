@@ -1,7 +1,7 @@
 """Publishes the daemon's own events, `tidings.*`.
 
-None evicts another event, and one that dies causes no further event, so they cannot feed on each
-other.
+A notice is such an event before it is published. None evicts another event, and one that dies
+causes no further one, so they cannot feed on each other.
 """
 
 import math
@@ -15,7 +15,9 @@ from daemon.model.bus import NOTICES, Report
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Reason
 from daemon.model.event import DEFAULT_TENANT, Event
+from daemon.model.recipient import Target
 from daemon.ops.notice_texts import event_of, notice_of, outdated_by
+from daemon.people.profiles import is_known
 from daemon.queue import lifecycle
 from daemon.queue.admission import has_room
 from daemon.queue.eligibility import Refuse
@@ -77,52 +79,61 @@ class SystemEvents(Worker):
     def _publish(self, tx: Transaction, notice: Notice) -> None:
         now, is_shared = self._clock.now(), self._has_other_tenants(tx)
         event = event_of(notice, tx.new_id(), now, self._current.setup, is_shared=is_shared)
-        event = self._addressed(tx, event, notice)
+        event, targets = self._addressed(tx, event)
+        avoid, also = [notice.channel], []
+        is_about_dead = notice.kind in _ABOUT_DEAD_LETTERS
+        is_needed = is_about_dead or (notice.kind in _ABOUT_LOSS and not targets)
+        if is_needed and not self._has_way_out(tx, event, targets, notice.channel):
+            also = self._own_addresses()
+            is_the_last_way = not self._has_way_out(tx, event, also, notice.channel)
+            if is_about_dead and is_the_last_way and self._has_room(tx, event, notice.channel):
+                # A channel that refused one message may well work, and one that is down comes back.
+                avoid = []
+                self._withdraw_earlier(tx, event, notice.channel)
         if notice.kind is NoticeKind.UNROUTED:
             log.warning("an event reached nobody", events=notice.total, latest=notice.detail)
-            if not match_routes(tx, self._current, event, for_real=False).targets:
+            if not (targets or also):
                 return  # It would only be one more such event.
-        avoid = [notice.channel]
-        if notice.kind in _ABOUT_DEAD_LETTERS and self._needs_own_channel(tx, event, notice):
-            # A channel that refused one message may well work, and one that is down comes back.
-            avoid = []
-            self._withdraw_earlier(tx, event, notice.channel)
-        self._router.accept(tx, event, RequestBudget(), avoid)
+        self._router.accept(tx, event, RequestBudget(), avoid, also)
 
     def _has_other_tenants(self, tx: Transaction) -> bool:
         named = self._current.setup.config.tenants_named
         return bool(named - {DEFAULT_TENANT}) or tx.tenants.has_others_than(DEFAULT_TENANT)
 
-    def _addressed(self, tx: Transaction, event: Event, notice: Notice) -> Event:
-        """Return the event with the operator as its audience, unless a route takes it."""
+    def _addressed(self, tx: Transaction, event: Event) -> tuple[Event, list[Target]]:
+        """Return the event with its targets: the routes that take it, else the operator."""
+        if targets := match_routes(tx, self._current, event, for_real=False).targets:
+            return event, targets
+        operator = self._current.setup.config.server.operator
+        if operator is None and is_known(tx, DEFAULT_TENANT, _DEFAULT_OPERATOR):
+            operator = (_DEFAULT_OPERATOR,)
+        event = replace(event, to=operator or None)
+        return event, match_routes(tx, self._current, event, for_real=False).targets
+
+    def _own_addresses(self) -> list[Target]:
+        """Return the last resort, unless the config says who the operator is."""
         setup = self._current.setup
-        if match_routes(tx, self._current, event, for_real=False).targets:
-            return event
-        if setup.config.server.operator is not None:
-            return replace(event, to=setup.config.server.operator)
-        if (admin := tx.recipients.get(DEFAULT_TENANT, _DEFAULT_OPERATOR)) and admin.active:
-            return replace(event, to=(admin.id,))
         channels = tuple(
             name
-            for name, instance in setup.channels.items()
-            if instance.own_addresses and instance.type in _READ_BY_PEOPLE
+            for name in setup.enabled_ids
+            if setup.channels[name].own_addresses and setup.channels[name].type in _READ_BY_PEOPLE
         )
-        return (
-            replace(event, channels=channels) if channels and notice.kind in _ABOUT_LOSS else event
-        )
+        if not channels or setup.config.server.operator is not None:
+            return []
+        return [Target("the last resort", None, channels, channels_implied=True)]
 
-    def _needs_own_channel(self, tx: Transaction, event: Event, notice: Notice) -> bool:
-        """Return whether the channel that it is about has room, and no other would carry it."""
+    def _has_way_out(self, tx: Transaction, event: Event, targets: list[Target], but: str) -> bool:
+        """Return whether some channel other than this one and the inbox works and would send it."""
         setup = self._current.setup
-        instance = setup.enabled(notice.channel)
-        if instance is None or not has_room(tx, instance, event.tenant, event.id):
-            return False
-        targets = match_routes(tx, self._current, event, for_real=False).targets
         audience = audience_page(tx, setup.config, event.tenant, targets, "", CHUNK)
-        decisions = decide(tx, setup, event, audience, event.created_at, [notice.channel, INBOX])
+        decisions = decide(tx, setup, event, audience, event.created_at, [but, INBOX])
         channels = {d.candidate.delivery.channel for d in decisions if not isinstance(d, Refuse)}
         channels -= {outage.channel for outage in tx.fallbacks.outages()}
-        return all(tx.channels.paused_since(channel) is not None for channel in channels)
+        return any(tx.channels.paused_since(channel) is None for channel in channels)
+
+    def _has_room(self, tx: Transaction, event: Event, channel: str) -> bool:
+        instance = self._current.setup.enabled(channel)
+        return instance is not None and has_room(tx, instance, event.tenant, event.id)
 
     def _withdraw_earlier(self, tx: Transaction, event: Event, channel: str) -> None:
         """Withdraw the like notices that still wait, so that an outage does not end in a flood."""

@@ -22,7 +22,7 @@ def notify_reloading() -> None:
     notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
 
 
-async def keep_informed(
+async def report_status(
     is_healthy: Callable[[], bool], status_line: Callable[[], Awaitable[str]]
 ) -> None:
     """Send the status line periodically, and the watchdog's keep-alive while healthy."""

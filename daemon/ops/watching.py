@@ -34,7 +34,7 @@ def contents_of(paths: Iterable[Path]) -> dict[Path, bytes]:
     return contents
 
 
-def cut_short(before: Mapping[Path, bytes]) -> list[Path]:
+def cut_mid_line(before: Mapping[Path, bytes]) -> list[Path]:
     """Return the files that are now the start of what they were, and stop in the middle of a line.
 
     That may be valid TOML, but it is far more likely a copy that broke off than an edit.
@@ -49,7 +49,7 @@ def cut_short(before: Mapping[Path, bytes]) -> list[Path]:
     ]
 
 
-def has_lost_its_end(before: Mapping[Path, bytes]) -> bool:
+def is_any_truncated(before: Mapping[Path, bytes]) -> bool:
     """Return whether any file is now only the start of what it was."""
     return any(
         before[path].startswith(now) and before[path][len(now) :].strip()

@@ -85,8 +85,7 @@ def enqueue(decision: Send, cause: Cause, steady: float, *, bulk: bool) -> Chang
     delivery, event, _, instance = decision.candidate
     assert instance
     settings = instance.settings
-    own_limit = None if delivery.is_digest else event.expire_after
-    lifetime = min(settings.retry.expire_after, own_limit or math.inf)
+    lifetime = min(settings.retry.expire_after, event.expire_after or math.inf)
     if event.is_own:
         # It may be the news of an outage that it has to outlast.
         lifetime = max(lifetime, DEFAULT_LIFETIME)

@@ -37,7 +37,7 @@ class AttemptResult(NamedTuple):
         return _VERDICTS.get(self.outcome.kind, Verdict.NEUTRAL)
 
 
-CUT_SHORT = AttemptResult(
+INTERRUPTED_RESULT = AttemptResult(
     Outcome.try_later("the daemon stopped before the answer came", uncertain=True), INTERRUPTED
 )
 

@@ -1,4 +1,4 @@
-"""The half of a dispatcher's transaction that claims work and reads what it takes to do it."""
+"""Claims the deliveries that may go now, and reads what sending them takes."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

@@ -36,7 +36,7 @@ class Cluster(Worker):
         self._held_until = 0.0
 
     @asynccontextmanager
-    async def taking_part(self) -> AsyncIterator[None]:
+    async def running(self) -> AsyncIterator[None]:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self.run)
             yield

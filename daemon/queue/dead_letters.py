@@ -9,6 +9,7 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import SMALL_AUDIENCE, Delivery, Reason, Status
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import enqueue, has_room
+from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.eligibility import Decision, Refuse, Send
 from daemon.queue.lifecycle import Cause, Change
 from daemon.store import Store, Transaction
@@ -17,7 +18,7 @@ from daemon.store.queue import WaitCause
 
 _STEP = 500
 # A letter that is refused for one of these stays a dead letter, since the operator can mend that.
-_MENDABLE = (
+_FIXABLE = (
     Reason.CHANNEL_REMOVED,
     Reason.CHANNEL_DISABLED,
     Reason.INVALID_ADDRESS,
@@ -34,7 +35,12 @@ class Replay(NamedTuple):
 
 
 class DeadLetterQueue:
-    def __init__(self, store: Store, current: CurrentSetup, clock: Clock) -> None:
+    """Replays and purges dead letters for the operator."""
+
+    def __init__(
+        self, store: Store, current: CurrentSetup, dispatchers: Dispatchers, clock: Clock
+    ) -> None:
+        self._dispatchers = dispatchers
         self._store = store
         self._current = current
         self._clock = clock
@@ -81,6 +87,11 @@ class DeadLetterQueue:
         done: dict[int, Cause | None] = dict.fromkeys(letters)
         for _, group in sorted(by_event.items()):
             done |= self._replay(tx, [(letters[number], group[number]) for number in group])
+        replayed = [letters[number] for number, cause in done.items() if cause is Cause.REPLAY]
+        for channel in {letter.channel for letter in replayed}:
+            self._end_waits(
+                tx, channel, {d.address or "" for d in replayed if d.channel == channel}
+            )
         return done
 
     def _replay(
@@ -108,20 +119,22 @@ class DeadLetterQueue:
                 done[letter.id] = Cause.REPLAY
                 whole = send._replace(candidate=send.candidate._replace(delivery=letter))
                 changes.append(enqueue(whole, Cause.REPLAY, steady, bulk=bulk))
-        made = lifecycle.apply(tx, changes, now)
-        if addresses := {c.address or "" for c in made if c.cause is Cause.REPLAY}:
-            tx.addresses.switch_on((instance.id, address) for address in addresses)
-            # The operator has asked for it now, whatever wait the provider asked for earlier.
-            tx.channels.clear_waits(instance.id, addresses)
-            tx.queue.end_waits_for(instance.id, [WaitCause.PUT_OFF])
+        lifecycle.apply(tx, changes, now)
         return done
+
+    def _end_waits(self, tx: Transaction, channel: str, addresses: set[str]) -> None:
+        """Let replayed letters go now, whatever the provider said of them or of waiting."""
+        tx.addresses.switch_on((channel, address) for address in addresses)
+        tx.channels.clear_waits(channel, addresses)
+        tx.queue.end_waits_for(channel, [WaitCause.PUT_OFF])
+        tx.after_commit(lambda: self._dispatchers.by_channel[channel].sender.probe_now())
 
 
 def _refusals(decisions: list[Decision]) -> list[Change]:
     """Return the changes that end those parts of a letter which may no longer go."""
     changes = []
     for decision in decisions:
-        if isinstance(decision, Refuse) and decision.reason not in _MENDABLE:
+        if isinstance(decision, Refuse) and decision.reason not in _FIXABLE:
             part = decision.candidate.delivery
             cause = Cause.REFUSE if part.status is Status.MERGED else Cause.REFUSE_REPLAY
             changes.append(Change(part, cause, decision.reason, decision.detail, decision.address))

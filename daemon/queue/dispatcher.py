@@ -29,7 +29,7 @@ from daemon.store import Store, Transaction
 
 _NO_LIMIT = 2**31
 # While shutting down, a wait this short is sat out: it is a rate being kept, not an outage.
-_DRAIN_PATIENCE = 1.5
+_DRAIN_GRACE = 1.5
 
 
 class _Plan(NamedTuple):
@@ -48,6 +48,8 @@ class _Plan(NamedTuple):
 
 
 class Dispatcher(Worker):
+    """The worker of one channel id, across all its instances."""
+
     def __init__(
         self, channel_id: str, store: Store, current: CurrentSetup, cluster: Cluster, clock: Clock
     ) -> None:
@@ -174,8 +176,8 @@ class Dispatcher(Worker):
     def _seconds_to_rest(self, claimed: Claimed, capacity: Capacity, began: float) -> float:
         sender, now = self.sender, self._clock.steady()
         if self.is_draining and not (sender.running or sender.results or sender.recovered):
-            patience = 0 if capacity.failing else _DRAIN_PATIENCE
-            self.is_done = not self._may_claim or claimed.next_send_at > now + patience
+            grace = 0 if capacity.failing else _DRAIN_GRACE
+            self.is_done = not self._may_claim or claimed.next_send_at > now + grace
         probe_at = sender.breakers.next_probe_at(began)
         return min(claimed.next_send_at, claimed.next_expiry, probe_at) - now
 

@@ -90,13 +90,13 @@ def check(
     `is_first` says that their event has no stored deliveries, which saves a query. With
     `is_operator`, for a replay or a test, a switched-off address is tried and nothing waits.
     """
-    have_left, have_read = _have_left(tx, candidates), _have_read(tx, candidates)
+    have_left, needless = _have_left(tx, candidates), _needless_steps(tx, candidates)
     addresses = _Addresses(tx, is_first=is_first)
     decisions: list[Decision] = [
         _by_person(setup, candidate)
         or _by_channel(candidate, now)
         or (Refuse(candidate, None, Reason.LEFT_AUDIENCE) if index in have_left else None)
-        or (Refuse(candidate, None, have_read[index]) if index in have_read else None)
+        or (Refuse(candidate, None, needless[index]) if index in needless else None)
         or addresses.find(candidate)
         for index, candidate in enumerate(candidates)
     ]
@@ -118,10 +118,10 @@ def _by_person(setup: Setup, candidate: Candidate) -> Refuse | None:
     notifies_actor = declared is not None and declared.definition.notify_actor
     if person.id == event.actor and delivery.status is Status.NEW and not notifies_actor:
         return Refuse(candidate, None, Reason.ACTOR)
-    if person.preferences and not (declared and declared.definition.mandatory):
+    if person.preferences and not setup.catalog.is_mandatory(event):
         names = {delivery.channel, *setup.primaries_of(delivery.channel)}
         names |= {candidate.instance.type} if candidate.instance else set()
-        if not person.wants(event.type, declared.category.key if declared else None, names):
+        if not person.wants(event.type, setup.catalog.category_of(event), names):
             return Refuse(candidate, None, Reason.PREFERENCE)
     return None
 
@@ -164,7 +164,7 @@ def _have_left(tx: Transaction, candidates: Sequence[Candidate]) -> set[int]:
     return have_left
 
 
-def _have_read(tx: Transaction, candidates: Sequence[Candidate]) -> dict[int, Reason]:
+def _needless_steps(tx: Transaction, candidates: Sequence[Candidate]) -> dict[int, Reason]:
     """Return, by index, the steps of an escalation that somebody's reaction has made needless."""
     by_event: defaultdict[int, dict[int, Candidate]] = defaultdict(dict)
     for index, candidate in enumerate(candidates):

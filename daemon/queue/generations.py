@@ -29,11 +29,13 @@ class Generation:
 
 
 class Generations:
+    """A channel's current generation, and the earlier ones that have not been closed yet."""
+
     def __init__(self) -> None:
         self.current = Generation(None)
         self.retired: list[Generation] = []
 
-    def succeed(self, instance: ChannelInstance | None, position: int) -> None:
+    def replace_current(self, instance: ChannelInstance | None, position: int) -> None:
         """Retire the current generation. From this queue position on, `instance` admits."""
         old = self.current
         if old.instance:

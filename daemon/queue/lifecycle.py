@@ -1,7 +1,8 @@
 """A delivery's life: the transitions between its statuses, and all that goes with each.
 
-Nothing else writes a status, or adds or removes a queue row or a hold. Other modules decide what
-should happen and call `apply`, which does it only if the table allows it from the stored state.
+Nothing else writes a status or moves a delivery between queues and holds; erasure and pruning
+only delete deliveries whole. Other modules decide what should happen and call `apply`, which does
+it only if the table allows it from the stored state.
 """
 
 from collections import Counter, defaultdict
@@ -47,7 +48,7 @@ class Cause(StrEnum):
     REPLAY = "replayed"
     REFUSE_REPLAY = "replay refused"
     TAKE_OVER = "shared address freed"
-    RESTORE = "config put back"
+    RESTORE = "config or address put back"
 
 
 class Transition(NamedTuple):
@@ -113,7 +114,7 @@ class Change(NamedTuple):
     """`None` keeps what it has, which may be its last error."""
     address: str | None = None
     """`None` keeps what it has."""
-    terms: Hold | Placement | InboxItem | Attempted | Delivery | None = None
+    params: Hold | Placement | InboxItem | Attempted | Delivery | None = None
     """What the new status needs. For `MERGE` that is the digest."""
 
 
@@ -148,12 +149,18 @@ def claim(tx: Transaction, entries: Collection[Entry]) -> tuple[int, list[Entry]
 
 
 def withdraw(
-    tx: Transaction, ids: Sequence[int], reason: Reason, now: float, detail: str = ""
+    tx: Transaction,
+    ids: Sequence[int],
+    reason: Reason,
+    now: float,
+    detail: str = "",
+    only_for: Collection[str] | None = None,
 ) -> list[Delivery]:
     """Stop these deliveries from going out, and return those that were stopped in time.
 
     One that is being sent counts as sent if that succeeds, and otherwise ends with `reason`.
-    A dead letter stays dead, but can no longer be replayed.
+    A dead letter stays dead, but can no longer be replayed. If the message is withdrawn
+    `only_for` some people, anyone else who shares their address still gets it.
     """
     cause = Cause.GIVE_UP if reason is Reason.EVICTED else Cause.CANCEL
     stopped = []
@@ -165,16 +172,21 @@ def withdraw(
         tx.dead_letters.purge([number for number in states if states[number].status.is_dead_letter])
         changes = [Change(d, cause, reason, detail) for d in tx.deliveries.get_many(states)]
         stopped += [change.delivery for change in apply(tx, changes, now)]
+    if only_for is not None:
+        pass_on_addresses(tx, [(each, each.address or "") for each in stopped], now, only_for)
     return stopped
 
 
-def pass_on_addresses(tx: Transaction, freed: Iterable[tuple[Delivery, str]], now: float) -> None:
+def pass_on_addresses(
+    tx: Transaction, freed: Iterable[tuple[Delivery, str]], now: float, but: Collection[str] = ()
+) -> None:
     """Give each address that a delivery will not use to the next person who shares it."""
     for delivery, address in freed:
-        if successor := tx.deliveries.next_at_address(delivery, address):
+        sharing = tx.deliveries.sharing_address(delivery, address)
+        if successor := next((each for each in sharing if each.recipient not in but), None):
             event = tx.events.get_many([delivery.event_id])[delivery.event_id]
             due = max(now, event.send_at or 0)
-            change = Change(successor, Cause.TAKE_OVER, Reason.SCHEDULE, "", terms=Hold(due, due))
+            change = Change(successor, Cause.TAKE_OVER, Reason.SCHEDULE, "", params=Hold(due, due))
             apply(tx, [change], now)
 
 
@@ -196,7 +208,7 @@ def _is_allowed(change: Change, state: StoredState) -> bool:
     if _source(state) not in TRANSITIONS[change.cause].sources:
         return False
     # A node that comes late must not overwrite the one that has taken over its claim.
-    return state.claim == (change.terms.token if isinstance(change.terms, Attempted) else None)
+    return state.claim == (change.params.token if isinstance(change.params, Attempted) else None)
 
 
 def _if_withdrawn(change: Change, state: StoredState) -> Change:
@@ -218,7 +230,7 @@ def _set_fields(delivery: Delivery, change: Change, now: float) -> None:
         delivery.address, delivery.progress = change.address, None
     if change.cause is Cause.REPLAY:
         delivery.time_left = None
-    match change.terms:
+    match change.params:
         case Attempted(attempt=Attempt() as attempt):
             # The first says how the trouble began.
             first, later = delivery.attempts[:1], delivery.attempts[1:]
@@ -297,15 +309,15 @@ class _Batch:
         holds, retries = [], []
         placed: defaultdict[EnqueueOptions, list[tuple[Delivery, str]]] = defaultdict(list)
         inbox: dict[int, tuple[InboxItem, list[str]]] = {}
-        for delivery, cause, _, _, _, terms in self._changes:
-            if isinstance(terms, Placement):
-                placed[terms.options].append((delivery, terms.service))
-            elif isinstance(terms, InboxItem):
-                inbox.setdefault(terms.event.id, (terms, []))[1].append(delivery.recipient)
-            elif isinstance(terms, Hold):
-                holds.append((delivery, terms))
-            elif isinstance(terms, Attempted) and cause is Cause.RETRY:
-                retries.append((delivery.id, terms.retry))
+        for delivery, cause, _, _, _, params in self._changes:
+            if isinstance(params, Placement):
+                placed[params.options].append((delivery, params.service))
+            elif isinstance(params, InboxItem):
+                inbox.setdefault(params.event.id, (params, []))[1].append(delivery.recipient)
+            elif isinstance(params, Hold):
+                holds.append((delivery, params))
+            elif isinstance(params, Attempted) and cause is Cause.RETRY:
+                retries.append((delivery.id, params.retry))
         for options, deliveries in placed.items():
             tx.queue.add(options, deliveries)
         for (event, actionable), people in inbox.values():
@@ -318,7 +330,8 @@ class _Batch:
 
 
 def _starts_fallback(change: Change) -> bool:
-    return change.cause in _STARTS_FALLBACK or change.reason is Reason.ADDRESS_OFF
+    is_off = change.cause is Cause.REFUSE and change.reason is Reason.ADDRESS_OFF
+    return is_off or change.cause in _STARTS_FALLBACK
 
 
 def _report_deaths(tx: Transaction, dead: Collection[Delivery]) -> None:

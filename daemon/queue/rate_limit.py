@@ -2,12 +2,12 @@
 
 import math
 
-from daemon.config.values import Pace
+from daemon.config.values import RateLimit
 from daemon.store import Transaction
 
 
 def free_by_rate(
-    tx: Transaction, channel: str, rate: Pace | None, now: float
+    tx: Transaction, channel: str, rate: RateLimit | None, now: float
 ) -> tuple[float, float]:
     """Return how many sends may start, and when that number next grows.
 

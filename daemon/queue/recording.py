@@ -1,4 +1,4 @@
-"""The half of a dispatcher's transaction that writes down how attempts ended."""
+"""Records how attempts ended, and decides whether and when each delivery is retried."""
 
 import random
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ class Result:
     not_before: float = 0.0
     """The end of the breaker's cooldown."""
     at_once: bool = False
-    """There is nothing to back off from: the daemon stopped, or the settings have been mended."""
+    """It is retried without a backoff: the daemon stopped, or the settings have been mended."""
     crashed: bool = False
     refusal: Reason = Reason.REJECTED
 
@@ -96,7 +96,7 @@ class _Recording:
         self._tx = tx
         self._channel = channel
         self._clock = clock
-        self._told_until = 0.0
+        self._put_off_until = 0.0
         self._strikes = 0
 
     def change(self) -> Change:
@@ -105,7 +105,7 @@ class _Recording:
         delivery, token = replace(result.claim.delivery), result.claim.token
         if outcome is None:
             untried = Attempted(token, None, Retry(entry.attempts, entry.crashes))
-            return Change(delivery, Cause.RETRY, terms=untried)
+            return Change(delivery, Cause.RETRY, params=untried)
         delivery.progress = outcome.progress or delivery.progress
         delivery.may_have_arrived |= outcome.uncertain or result.succeeded
         self._work_out_wait(outcome)
@@ -119,17 +119,17 @@ class _Recording:
         detail = outcome.detail
         if outcome.kind is OutcomeKind.ADDRESS_GONE and device_id(entry.address):
             detail += "; the subscription was deleted"
-        terms = Attempted(token, result.attempt, retry)
-        return Change(delivery, cause, reason, detail, terms=terms)
+        params = Attempted(token, result.attempt, retry)
+        return Change(delivery, cause, reason, detail, params=params)
 
     def remember(self) -> None:
         """Store what the provider has said of the address, and how long it asked to wait."""
         tx, channel, address = self._tx, self._channel, self.entry.address
         if (outcome := self.result.outcome) is None:
             return
-        if self._told_until:
+        if self._put_off_until:
             name = self._name_in(outcome.scope)
-            tx.channels.wait(channel, outcome.scope, name, self._told_until, self._strikes)
+            tx.channels.wait(channel, outcome.scope, name, self._put_off_until, self._strikes)
         if outcome.new_address:
             tx.addresses.move(channel, address, outcome.new_address)
         if outcome.kind is not OutcomeKind.ADDRESS_GONE:
@@ -152,7 +152,7 @@ class _Recording:
             self._strikes = strikes + (not strikes or until <= self._clock.steady())
             wait = backoff(self.result.retry, self._strikes) if wait is None else wait
             wait = max(wait, _SHORTEST_THROTTLE)
-        self._told_until = self._clock.steady() + wait if wait else 0.0
+        self._put_off_until = self._clock.steady() + wait if wait else 0.0
 
     def _ending(self, outcome: Outcome, counted: Retry | None) -> tuple[Cause, Reason | None]:
         """Return the transition for an outcome. `counted` is `None` if it costs no attempt."""
@@ -180,7 +180,7 @@ class _Recording:
         return len(list(takewhile(lambda each: each.outcome == TEMPLATE_ERROR, latest_first)))
 
     def _wait_cause(self, outcome: Outcome, wait_until: float | None) -> WaitCause:
-        if wait_until == self._told_until:
+        if wait_until == self._put_off_until:
             return WaitCause.PUT_OFF
         is_fault = outcome.kind is OutcomeKind.CHANNEL_FAULT
         return WaitCause.CHANNEL_FAULT if is_fault else WaitCause.BACKOFF
@@ -191,6 +191,6 @@ class _Recording:
             # Apart, so that the one that crashes the daemon does not take the others along.
             return steady + random.uniform(0, _CRASH_SPREAD_SECONDS)
         if self.result.at_once or outcome.kind in _FREE_OF_ATTEMPTS:
-            return self._told_until or None
+            return self._put_off_until or None
         backed_off = steady + backoff(self.result.retry, retry.attempts)
-        return max(backed_off, self._told_until, self.result.not_before)
+        return max(backed_off, self._put_off_until, self.result.not_before)

@@ -2,7 +2,7 @@
 
 from daemon.config.channel import RetrySettings
 from daemon.model.delivery import Attempt
-from daemon.queue.attempt import CUT_SHORT
+from daemon.queue.attempt import INTERRUPTED_RESULT
 from daemon.queue.claiming import Claim
 from daemon.queue.recording import Result
 from daemon.store import Transaction
@@ -19,10 +19,10 @@ def abandoned_sends(
     """
     claimed = tx.claims.abandoned(channel, own_too=own_too)
     deliveries = {d.id: d for d in tx.deliveries.get_many([e.delivery_id for _, e in claimed])}
-    attempt = Attempt(now, 0, CUT_SHORT.label, CUT_SHORT.outcome.detail)
+    attempt = Attempt(now, 0, INTERRUPTED_RESULT.label, INTERRUPTED_RESULT.outcome.detail)
     claims = (Claim(token, entry, deliveries[entry.delivery_id]) for token, entry in claimed)
     return [
-        Result(claim, retry, CUT_SHORT.outcome, attempt, at_once=True, crashed=True)
+        Result(claim, retry, INTERRUPTED_RESULT.outcome, attempt, at_once=True, crashed=True)
         for claim in claims
     ]
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from daemon.config.values import Pace
+from daemon.config.values import RateLimit
 from daemon.queue.admission import evict_oldest
 from daemon.queue.breakers import FailedProbes
 from daemon.store import Transaction
@@ -27,7 +27,7 @@ class Capacity(NamedTuple):
     """Services whose breaker is not closed. They get nothing but a probe."""
     probes: Mapping[str, FailedProbes]
     service_limit: int
-    rate: Pace | None
+    rate: RateLimit | None
 
 
 class Choice(NamedTuple):

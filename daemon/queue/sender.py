@@ -1,5 +1,6 @@
 """A channel's running sends, and all that their outcomes change in memory."""
 
+import re
 from dataclasses import replace
 
 import anyio
@@ -13,7 +14,7 @@ from daemon.model.bus import AttemptEnded, BreakerMoved, Bus
 from daemon.model.clock import Clock, Signal
 from daemon.model.delivery import Attempt
 from daemon.model.outcome import Outcome, OutcomeKind
-from daemon.queue.attempt import CUT_SHORT, AttemptResult, try_once
+from daemon.queue.attempt import INTERRUPTED_RESULT, AttemptResult, try_once
 from daemon.queue.breakers import Breakers, SendPermit
 from daemon.queue.claiming import Claim, SendJob
 from daemon.queue.generations import Generation, Generations
@@ -25,6 +26,8 @@ _ABOUT_THE_CONNECTION = (OutcomeKind.CHANNEL_FAULT, OutcomeKind.THROTTLED, Outco
 
 
 class Sender:
+    """Runs one channel's sends, and keeps its breakers and generations."""
+
     def __init__(
         self, channel_id: str, current: CurrentSetup, clock: Clock, bus: Bus, wake_up: Signal
     ) -> None:
@@ -37,9 +40,9 @@ class Sender:
         self.recovered: set[str] = set()
         """Services whose breaker has closed, and whose backlog has not been woken yet."""
         self.resets = 0
-        """Like `reconnections`, it counts those that the store has not followed yet."""
+        """How many resets the store has yet to follow."""
         self.reconnections = 0
-        """Changes to what the channel connects with."""
+        """Likewise, changes to what the channel connects with."""
         self.started = 0
         self.last_fault: Attempt | None = None
         self._id = channel_id
@@ -70,8 +73,8 @@ class Sender:
         if previous is None:
             self.recovered.update(self.breakers.forget())
             self.last_fault = None
-        self.generations.succeed(instance, position)
-        if self.breakers.not_closed():
+        self.generations.replace_current(instance, position)
+        if self.breakers.not_closed() or self._has_dropped_an_address(instance):
             self.generations.hand_over()
         if instance:
             self.settings = instance.settings
@@ -96,13 +99,18 @@ class Sender:
             self.generations.hand_over()
         self._wake_up.wake()
 
+    def probe_now(self) -> None:
+        """Have each open breaker let a probe go without waiting out its cooldown."""
+        self.breakers.probe_now(self._clock.steady())
+        self._wake_up.wake()
+
     def start(self, job: SendJob, tasks: TaskGroup) -> None:
         entry = job.claim.entry
         generation = self.generations.of(entry.position)
         # The breaker may have opened, or the channel gone, while the claim was being committed.
         permit = generation.instance and self.breakers.permit(entry.service, self._clock.steady())
         if not permit:
-            self._hand_in(Result(job.claim, self.settings.retry))
+            self._add_result(Result(job.claim, self.settings.retry))
             return
         scope = anyio.CancelScope()
         self._sends[scope] = job.claim
@@ -122,7 +130,7 @@ class Sender:
         scope: anyio.CancelScope,
     ) -> None:
         assert generation.instance
-        at, began, tried = self._clock.now(), self._clock.steady(), CUT_SHORT
+        at, began, tried = self._clock.now(), self._clock.steady(), INTERRUPTED_RESULT
         with scope:
             tried = await try_once(job, generation.instance, self._current.renderer)
         del self._sends[scope]
@@ -130,8 +138,8 @@ class Sender:
         now, claim, outcome = self._clock.steady(), job.claim, tried.outcome
         attempt = Attempt(at, round(now - began, 4), tried.label, outcome.detail, outcome.hint)
         is_outdated = generation.instance.connection != self._connection
-        self._tell_generation(generation, tried, is_outdated=is_outdated)
-        self._tell_breaker(
+        self._update_generation(generation, tried, is_outdated=is_outdated)
+        self._update_breaker(
             claim, permit, Verdict.NEUTRAL if is_outdated else tried.verdict, attempt
         )
         is_failed_probe = permit.granted.is_probe and outcome.kind is OutcomeKind.CHANNEL_FAULT
@@ -140,20 +148,27 @@ class Sender:
             generation.instance.settings.retry,
             outcome,
             attempt,
-            free=is_failed_probe or tried is CUT_SHORT,
+            free=is_failed_probe or tried is INTERRUPTED_RESULT,
             not_before=permit.service.breaker.retry_at or 0.0,
-            at_once=tried is CUT_SHORT,
+            at_once=tried is INTERRUPTED_RESULT,
             refusal=tried.refusal,
         )
-        self._hand_in(_for_new_connection(result, outcome) if is_outdated else result)
+        self._add_result(_for_new_connection(result, outcome) if is_outdated else result)
         self._bus.report(AttemptEnded(self._id, attempt, now - claim.entry.queued_at))
 
-    def _tell_generation(
+    def _has_dropped_an_address(self, instance: ChannelInstance | None) -> bool:
+        """Return whether an earlier instance would send to an own address that this one lacks."""
+        earlier = (each.instance for each in self.generations.retired if each.instance)
+        return instance is not None and any(
+            set(each.own_addresses).difference(instance.own_addresses) for each in earlier
+        )
+
+    def _update_generation(
         self, generation: Generation, tried: AttemptResult, *, is_outdated: bool
     ) -> None:
         """Have a retired generation that fails give up its backlog: it may be what was mended."""
         is_put_off = (tried.outcome.wait or 0) > _LONG_WAIT
-        is_suspect = is_outdated and tried.outcome.kind in _ABOUT_THE_CONNECTION
+        is_suspect = is_outdated and tried.verdict is not Verdict.SUCCESS
         if tried.verdict is Verdict.FAILURE or is_put_off or is_suspect:
             generation.is_failing = True
         elif tried.verdict is Verdict.SUCCESS:
@@ -161,13 +176,17 @@ class Sender:
         if generation.is_failing and generation is not self.generations.current:
             self.generations.hand_over(generation)
 
-    def _tell_breaker(
+    def _update_breaker(
         self, claim: Claim, permit: SendPermit, verdict: Verdict, attempt: Attempt
     ) -> None:
         if verdict is Verdict.FAILURE:
             self.last_fault = attempt
         if moved := self.breakers.record(permit, claim.entry, verdict, self._clock.steady()):
-            self._breaker_moved(claim.entry.service, moved, attempt.in_words)
+            # The operator's notice outlasts the person, so it must not name their address.
+            detail = attempt.in_words
+            if claim.delivery.recipient:
+                detail = re.sub(rf"(?i)(?<!\w){re.escape(claim.entry.address)}(?!\w)", "…", detail)
+            self._breaker_moved(claim.entry.service, moved, detail)
 
     def _breaker_moved(self, service: str, state: BreakerState, detail: str) -> None:
         if state is BreakerState.CLOSED:
@@ -176,7 +195,7 @@ class Sender:
             self.generations.hand_over()
         self._bus.report(BreakerMoved(self._id, service, state is BreakerState.OPEN, detail))
 
-    def _hand_in(self, result: Result) -> None:
+    def _add_result(self, result: Result) -> None:
         self.results.append(result)
         self._wake_up.wake()
 

@@ -59,14 +59,13 @@ def audience_page(
 def unknown_names(
     tx: Transaction, config: Config, tenant: str, targets: Sequence[Target], first_page: Audience
 ) -> tuple[str, ...]:
-    """Return the names in these targets that are neither a person nor a group."""
+    """Return the names in these targets or on the page that are neither a person nor a group."""
     names = [name for target in targets for name in target.to or ()]
-    if first_page.is_last:
-        unknown = first_page.matches.keys() - first_page.people.keys()
-    else:
-        groups = {name for name in names if _is_group(tx, config, tenant, name)}
-        unknown = set(names) - groups - tx.recipients.existing(tenant, names)
-    return tuple(dict.fromkeys(name for name in names if name in unknown))
+    unknown = first_page.matches.keys() - first_page.people.keys()
+    if unseen := {name for name in names if name not in first_page.matches}:
+        people = {name for name in unseen if not _is_group(tx, config, tenant, name)}
+        unknown |= people - tx.recipients.existing(tenant, people)
+    return tuple(dict.fromkeys(name for name in (*names, *sorted(unknown)) if name in unknown))
 
 
 def _next_names(
@@ -76,7 +75,11 @@ def _next_names(
         if _is_group(tx, config, tenant, name):
             named = name.removeprefix(GROUP_PREFIX)
             for group in tx.groups.with_nested(tenant, named):
-                yield tx.groups.people(tenant, group, after, limit), named
+                inner = GROUP_PREFIX + group
+                if group == named or _is_group(tx, config, tenant, inner):
+                    yield tx.groups.people(tenant, group, after, limit), named
+                elif inner > after:
+                    yield [inner], named
         elif name > after:
             yield [name], None
 

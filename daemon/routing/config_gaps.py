@@ -1,22 +1,25 @@
-"""Makes up for a part of the config that was missing for a while and has been put back.
+"""Turns what was missed during a gap into dead letters, so that it can be replayed.
 
-What was skipped or never planned for want of it becomes a dead letter, so that the operator hears
-of it and can replay it. It is not sent unasked, since the removal may have been meant.
+A gap is a time in which a part of the config was missing or an address was switched off, and that
+has been put right. What it cost is not sent unasked, since the gap may have been meant.
 """
 
 import math
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
+from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import CurrentSetup
 from daemon.model.bus import CONFIG_GAPS
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Delivery, Reason, Status
 from daemon.model.errors import Refusal
+from daemon.model.escalation import Step
 from daemon.model.event import Event
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import Admission
-from daemon.queue.eligibility import Decision, Refuse, Send, Wait
+from daemon.queue.eligibility import Candidate, Decision, Refuse, Send, Wait
 from daemon.queue.lifecycle import Cause, Change
 from daemon.queue.worker import Worker
 from daemon.routing import config_items
@@ -24,11 +27,11 @@ from daemon.routing.audience import Audience, audience_page
 from daemon.routing.route_matching import match_routes, route_name
 from daemon.routing.router import CHUNK, decide, is_silent
 from daemon.store import Store, Transaction
-from daemon.store.config_items import Gap, Progress
+from daemon.store.config_items import Gap, Missing, Progress, addresses_scope
 
 _STEP = 200
 _STEP_SECONDS = 0.01
-_MAY_BE_A_SLIP = (
+_CAUSED_BY_A_GAP = (
     Reason.INACTIVE,
     Reason.UNKNOWN_RECIPIENT,
     Reason.LEFT_AUDIENCE,
@@ -39,6 +42,8 @@ _MAY_BE_A_SLIP = (
 
 
 class ConfigGapWorker(Worker):
+    """Goes through each gap: its skipped deliveries, then its steps, then its events."""
+
     def __init__(
         self, store: Store, current: CurrentSetup, admission: Admission, clock: Clock
     ) -> None:
@@ -57,71 +62,91 @@ class ConfigGapWorker(Worker):
             return False
         progress: Progress | None = gap.progress
         while progress and time.monotonic() < deadline:
-            if progress.skipped is None:
-                progress = self._plan_again(tx, gap, progress)
+            if progress.stage == "skipped":
+                progress = self._next_skipped(tx, gap, progress)
+            elif progress.stage == "steps":
+                progress = self._next_step(tx, gap, progress)
             else:
-                progress = self._restore_skipped(tx, gap, progress.skipped)
+                progress = self._next_event(tx, gap, progress)
         tx.config_items.advance(gap.id, progress)
         return True
 
-    def _restore_skipped(self, tx: Transaction, gap: Gap, after: int) -> Progress:
+    def _next_skipped(self, tx: Transaction, gap: Gap, progress: Progress) -> Progress | None:
         """Restore the next deliveries that had an address, and were skipped during the gap."""
-        setup = self._current.setup
-        first_id, since = min(gap.scopes.values())
-        recent, cursor = tx.deliveries.skipped_since(since, after, _STEP)
+        setup, now = self._current.setup, self._clock.now()
+        since = max(_start(gap).since, now - DEFAULT_LIFETIME)
+        recent, cursor = tx.deliveries.skipped_since(since, progress.position, _STEP)
         skipped = [
             delivery
             for delivery in recent
             if delivery.address
-            and delivery.reason in _MAY_BE_A_SLIP
-            and any(
-                scope in gap.scopes and gap.scopes[scope].since <= (delivery.finished_at or 0)
-                for scope in (config_items.connection_scope(delivery.channel), *_scopes(delivery))
-            )
-            and not _was_taken_back_or_served(tx, delivery)
+            and delivery.reason in _CAUSED_BY_A_GAP
+            and _were_missing(gap, _scopes(delivery), delivery.finished_at or 0)
+            and not _has_fallen_back(tx, delivery)
         ]
         candidates = eligibility.load_candidates(
             tx, skipped, lambda delivery: setup.channels.get(delivery.channel)
         )
-        self._restore(tx, eligibility.check(tx, setup, candidates, self._clock.now()))
-        return Progress(cursor) if cursor else Progress(None, first_id)
+        wanted = [each for each in candidates if not tx.withdrawals.include(each.event)]
+        self._restore(tx, eligibility.check(tx, setup, wanted, now))
+        if cursor:
+            return Progress("skipped", cursor)
+        # A switched-off address leaves a skipped delivery every time, so nothing is unplanned.
+        return Progress("steps") if _start(gap).first_id < gap.id else None
 
-    def _plan_again(self, tx: Transaction, gap: Gap, progress: Progress) -> Progress | None:
-        """Plan the next page of an event of the gap again, and restore what it missed."""
-        setup = self._current.setup
-        found = tx.events.between(progress.event_id, gap.id, 1)
+    def _next_step(self, tx: Transaction, gap: Gap, progress: Progress) -> Progress:
+        """Plan the next page of an escalation's step that fell due during the gap again."""
+        step = tx.escalations.next_taken(progress.position, progress.step, _start(gap).since)
+        if step is None:
+            return Progress("events", _start(gap).first_id)
+        event = tx.events.get_many([step.event_id])[step.event_id]
+        if last := self._plan_again(tx, gap, event, step, progress.recipient):
+            return Progress("steps", event.id, step.number, last)
+        return Progress("steps", event.id, step.number + 1)
+
+    def _next_event(self, tx: Transaction, gap: Gap, progress: Progress) -> Progress | None:
+        """Plan the next page of an event that was accepted during the gap again."""
+        found = tx.events.between(progress.position, gap.id, 1)
         if not found:
             return None
-        event = found[0].event
-        done = Progress(None, event.id + 1)
-        if event.is_own or is_silent(setup, event) or tx.deliveries.has_withdrawn(event.id):
-            return done
-        try:
-            targets = match_routes(tx, self._current, event, for_real=False).targets
-        except Refusal:
-            return done
-        after = progress.recipient if event.id == progress.event_id else ""
-        audience = audience_page(tx, setup.config, event.tenant, targets, after, CHUNK)
-        decisions = decide(tx, setup, event, audience, self._clock.now(), is_first=False)
+        event, targets = found[0].event, []
+        if not (event.is_own or is_silent(self._current.setup, event)):
+            with suppress(Refusal):
+                targets = match_routes(tx, self._current, event, for_real=False).targets
+        first = Step(event.id, 0, event.created_at, targets, if_unread=False)
+        if last := self._plan_again(tx, gap, event, first, progress.recipient):
+            return Progress("events", event.id, 0, last)
+        return Progress("events", event.id + 1)
+
+    def _plan_again(self, tx: Transaction, gap: Gap, event: Event, step: Step, after: str) -> str:
+        """Restore what one page of an audience missed. Returns its last name if there are more."""
+        if tx.withdrawals.include(event):
+            return ""
+        setup, now = self._current.setup, self._clock.now()
+        audience = audience_page(tx, setup.config, event.tenant, step.targets, after, CHUNK)
+        decisions = decide(tx, setup, event, audience, now, step=step.number, is_first=False)
         missed = [
             decision
             for decision in decisions
             if not isinstance(decision, Refuse)
-            and self._was_missing(gap, event, audience, decision)
+            and self._was_missed(gap, step, audience, decision.candidate)
         ]
         self._restore(tx, _not_yet_planned(tx, missed))
-        return done if audience.is_last else Progress(None, event.id, max(audience.matches))
+        return "" if audience.is_last else max(audience.matches)
 
-    def _was_missing(self, gap: Gap, event: Event, audience: Audience, decision: Decision) -> bool:
-        """Return whether a draft rests on something that was missing when its event came."""
-        draft = decision.candidate.delivery
-        origins = {match.target.origin for match in audience.matches_of(draft)}
-        routes = enumerate(self._current.setup.config.routes)
-        scopes = [
-            config_items.route_scope(r) for index, r in routes if route_name(index) in origins
-        ]
-        missing = (gap.scopes.get(scope) for scope in (*scopes, *_scopes(draft)))
-        return any(each and each.first_id <= event.id for each in missing)
+    def _was_missed(self, gap: Gap, step: Step, audience: Audience, draft: Candidate) -> bool:
+        """Return whether a draft rests on something that was missing when it was first planned."""
+        scopes = _scopes(draft.delivery)
+        if step.number:
+            return _were_missing(gap, scopes, step.due_at)
+        origins = {match.target.origin for match in audience.matches_of(draft.delivery)}
+        for index, route in enumerate(self._current.setup.config.routes):
+            if route_name(index) in origins:
+                origins.remove(route_name(index))
+                scopes.append(config_items.route_scope(route))
+        if origins:
+            scopes.append(config_items.type_scope(draft.event.type))
+        return any(s in gap.scopes and gap.scopes[s].first_id <= step.event_id for s in scopes)
 
     def _restore(self, tx: Transaction, decisions: Iterable[Decision]) -> None:
         now = self._clock.now()
@@ -137,13 +162,25 @@ class ConfigGapWorker(Worker):
                 going = decision._replace(candidate=candidate) if is_ahead else to_inbox
                 self._admission.admit(tx, event, [going])
             else:
-                change = Change(delivery, Cause.RESTORE, Reason.CONFIG_GAP, "", decision.address)
+                was_off = delivery.reason is Reason.ADDRESS_OFF
+                reason = Reason.ADDRESS_OFF if was_off else Reason.CONFIG_GAP
+                change = Change(delivery, Cause.RESTORE, reason, "", decision.address)
                 lifecycle.apply(tx, [change], now)
 
 
+def _start(gap: Gap) -> Missing:
+    first_ids, times = zip(*gap.scopes.values(), strict=True)
+    return Missing(min(first_ids), min(times))
+
+
+def _were_missing(gap: Gap, scopes: Iterable[str], at: float) -> bool:
+    """Return whether any of the scopes was missing by then."""
+    return any(scope in gap.scopes and gap.scopes[scope].since <= at for scope in scopes)
+
+
 def _scopes(delivery: Delivery) -> list[str]:
-    """Return the scopes, other than routes, that a delivery may rest on."""
-    scopes = [config_items.channel_scope(delivery.channel)]
+    """Return the scopes, other than routes and types, that a delivery may rest on."""
+    scopes = [config_items.channel_scope(delivery.channel), addresses_scope(delivery.channel)]
     if delivery.recipient:
         scopes.append(config_items.person_scope(delivery.tenant, delivery.recipient))
     if delivery.via:
@@ -151,28 +188,28 @@ def _scopes(delivery: Delivery) -> list[str]:
     return scopes
 
 
-def _was_taken_back_or_served(tx: Transaction, skipped: Delivery) -> bool:
-    """Return whether its event has been withdrawn, or it has gone over a fallback."""
+def _has_fallen_back(tx: Transaction, skipped: Delivery) -> bool:
     others = tx.deliveries.of_person(skipped.tenant, skipped.event_id, skipped.recipient)
-    return tx.deliveries.has_withdrawn(skipped.event_id) or any(
-        other.fallback_from == skipped.channel and other.status is not Status.SKIPPED
-        for other in others
+    return any(
+        d.fallback_from == skipped.channel and d.status is not Status.SKIPPED for d in others
     )
 
 
 def _not_yet_planned(tx: Transaction, missed: Sequence[Decision]) -> list[Decision]:
-    """Leave out the drafts that the event has a delivery for, unless a slip had that skipped."""
+    """Leave out the drafts that the event has a delivery for, unless the gap had that skipped."""
     kept = []
     for decision in missed:
         draft = decision.candidate.delivery
         stored = [
             each
             for each in tx.deliveries.of_person(draft.tenant, draft.event_id, draft.recipient)
-            if each.step == 0
+            if each.step == draft.step
             and draft.channel in (each.channel, each.fallback_from)
             and (draft.recipient or each.address in (None, decision.address))
         ]
-        if all(each.status is Status.SKIPPED and each.reason in _MAY_BE_A_SLIP for each in stored):
+        if all(
+            each.status is Status.SKIPPED and each.reason in _CAUSED_BY_A_GAP for each in stored
+        ):
             kept.append(decision)
     return kept
 

@@ -29,7 +29,7 @@ def channel_scope(channel: str) -> str:
     return _hash("channel", channel)
 
 
-def connection_scope(channel: str) -> str:
+def _connection_scope(channel: str) -> str:
     return _hash("connection", channel)
 
 
@@ -41,20 +41,25 @@ def nested_groups_scope(tenant: str) -> str:
     return _hash("groups", tenant)
 
 
+def type_scope(name: str | None) -> str:
+    return _hash("type", name or "")
+
+
 def route_scope(route: RouteSettings) -> str:
     return _hash("route", route.tenant, route_identity(route))
 
 
 def note_config(tx: Transaction, setup: Setup, salt: str, first_id: int, now: float) -> list[str]:
-    """Remember the setup that comes into force, and leave a gap's work for what is put back.
+    """Store the items of the setup that comes into force, and a gap for any that are put back.
 
     Returns the channels whose connection differs from the one that was last in force.
     """
     items = {_hash(scope, item): scope for scope, item in _items(setup, salt)}
     changes = tx.config_items.replace(items, Missing(first_id, now), now - _REMEMBERED_SECONDS)
-    if changes.put_back:
-        tx.config_items.add_gap(Gap(first_id, changes.put_back, Progress()))
-    return [name for name in setup.channels if connection_scope(name) in changes.altered]
+    connections = {_connection_scope(name): name for name in setup.channels}
+    if put_back := {s: missing for s, missing in changes.put_back.items() if s not in connections}:
+        tx.config_items.add_gap(Gap(first_id, put_back, Progress()))
+    return [name for scope, name in connections.items() if scope in changes.altered]
 
 
 def _items(setup: Setup, salt: str) -> Iterator[tuple[str, str]]:
@@ -65,7 +70,7 @@ def _items(setup: Setup, salt: str) -> Iterator[tuple[str, str]]:
         stretched = hashlib.pbkdf2_hmac(
             "sha256", instance.connection, salt.encode(), _STRETCH_ROUNDS
         )
-        yield connection_scope(name), stretched.hex()
+        yield _connection_scope(name), stretched.hex()
     for name, person in config.recipients.items():
         kinds = (f"address {kind}" for kind, address in person.addresses.items() if address)
         yield from ((person_scope(person.tenant, name), item) for item in ("", *kinds))
@@ -74,3 +79,7 @@ def _items(setup: Setup, salt: str) -> Iterator[tuple[str, str]]:
         scope = nested_groups_scope(tenant) if is_group else person_scope(tenant, member)
         yield scope, f"{member} in {group}"
     yield from ((route_scope(route), "") for route in config.routes)
+    for name, declared in setup.catalog.types.items():
+        definition = declared.definition
+        entries = (*(definition.to or ()), *(f"over {each}" for each in definition.channels or ()))
+        yield from ((type_scope(name), entry) for entry in entries)

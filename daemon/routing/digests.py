@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from daemon.catalog.renderer import Renderer
 from daemon.loading import format_of
 from daemon.model.delivery import Delivery
+from daemon.model.event import Priority
 from daemon.queue import lifecycle
 from daemon.queue.eligibility import Send
 from daemon.queue.lifecycle import Cause, Change
@@ -14,29 +16,41 @@ from daemon.store import Transaction
 MOST_EVENTS = 1000
 
 
+@dataclass
+class _Run:
+    priority: Priority
+    """Of its first and most urgent event."""
+    sends: list[Send] = field(default_factory=list)
+    size: float = 0
+
+
 def pack(tx: Transaction, renderer: Renderer, sends: Iterable[Send]) -> Iterator[list[Send]]:
-    """Yield the sends in their order, in runs that each fit one message.
+    """Yield the sends, which come most urgent first, in runs that each fit one message.
 
     It renders no further than the run that it yields, so a caller can stop when its time is up.
     """
-    run: list[Send] = []
-    run_size = 0.0
+    runs: dict[object, _Run] = {}
     for send in sends:
-        assert send.candidate.instance
-        size, limit = _size(tx, renderer, send), send.candidate.instance.channel.digest_bytes
+        _, event, _, instance = send.candidate
+        assert instance
+        size, limit = _size(tx, renderer, send), instance.channel.digest_bytes
+        # A digest expires and is reported as one, so its members must be alike in those.
+        kind = (send.address, event.expire_after, event.is_own)
         if size > limit:
-            if run and send.candidate.event.priority.is_below(run[0].candidate.event.priority):
-                yield run  # What is more urgent goes first.
-                run, run_size = [], 0
+            is_full = any(event.priority.is_below(run.priority) for run in runs.values())
+        else:
+            is_full = kind in runs and runs[kind].size + size > limit
+        if is_full:
+            # All of them, so that what is more urgent goes first.
+            yield from (run.sends for run in runs.values())
+            runs = {}
+        if size > limit:
             yield [send]
-            continue
-        if run and (run_size + size > limit or send.address != run[0].address):
-            yield run
-            run, run_size = [], 0
-        run.append(send)
-        run_size += size
-    if run:
-        yield run
+        else:
+            run = runs.setdefault(kind, _Run(event.priority))
+            run.sends.append(send)
+            run.size += size
+    yield from (run.sends for run in runs.values())
 
 
 def merge(tx: Transaction, members: Sequence[Send], now: float) -> Send:
@@ -46,10 +60,7 @@ def merge(tx: Transaction, members: Sequence[Send], now: float) -> Send:
     digest = Delivery(tx.new_id(), like.tenant, like.event_id, like.channel, like.recipient)
     digest.is_digest, digest.step, digest.fallback_from = True, like.step, like.fallback_from
     # It lasts as long as any of its members would.
-    longest = max(
-        min(delivery.time_left or math.inf, event.expire_after or math.inf)
-        for (delivery, event, *_), *_ in members
-    )
+    longest = max(send.candidate.delivery.time_left or math.inf for send in members)
     digest.time_left = longest if longest < math.inf else None
     changes = [
         Change(send.candidate.delivery, Cause.MERGE, None, "", send.address, digest)

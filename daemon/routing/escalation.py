@@ -15,7 +15,7 @@ from daemon.store import Store, Transaction
 
 _STEP = 100
 # The steps of a storm's events fall due together. They wait up to twice this to go as one digest.
-_GATHERING = 5
+_DIGEST_WINDOW = 5
 
 
 class Escalator(Worker):
@@ -31,7 +31,10 @@ class Escalator(Worker):
 
     def _take_due_steps(self, tx: Transaction) -> float | None:
         now = self._clock.now()
-        steps, gathered_at = tx.escalations.due(now, _STEP), (now // _GATHERING + 2) * _GATHERING
+        steps, gathered_at = (
+            tx.escalations.due(now, _STEP),
+            (now // _DIGEST_WINDOW + 2) * _DIGEST_WINDOW,
+        )
         events = tx.events.get_many({step.event_id for step in steps})
         for step in steps:
             if tx.escalations.end(step.event_id, StepState.TAKEN, [step.number]):

@@ -21,7 +21,7 @@ from daemon.store import Transaction
 PEOPLE_SHOWN = 1000
 
 
-class Forecast(NamedTuple):
+class PlannedDelivery(NamedTuple):
     delivery: Delivery
     because: list[str]
 
@@ -29,7 +29,7 @@ class Forecast(NamedTuple):
 class Explanation(NamedTuple):
     routes: dict[str, str | None]
     """Each route of the tenant, and why it does not match; `None` if it does."""
-    forecasts: list[Forecast]
+    planned: list[PlannedDelivery]
     steps: list[Step]
     notes: list[str]
 
@@ -40,14 +40,14 @@ def explain(tx: Transaction, current: CurrentSetup, event: Event) -> Explanation
         return Explanation(_routes(setup, event, event.to), [], [], [SILENT])
     targets, steps, own = match_routes(tx, current, event, for_real=False)
     audience = audience_page(tx, config, event.tenant, targets, "", PEOPLE_SHOWN)
-    forecasts = [
-        Forecast(_as_stored(tx, setup, decision), _because(audience, decision))
+    planned = [
+        PlannedDelivery(_as_stored(tx, setup, decision), _origins(audience, decision))
         for decision in decide(tx, setup, event, audience, event.created_at)
     ]
-    notes = list(_notes(setup, event, audience, [forecast.delivery for forecast in forecasts]))
+    notes = list(_notes(setup, event, audience, [each.delivery for each in planned]))
     if unknown := unknown_names(tx, config, event.tenant, targets, audience):
         notes.append(f"There is no such person or group: {', '.join(unknown)}.")
-    return Explanation(_routes(setup, event, own), forecasts, steps, notes)
+    return Explanation(_routes(setup, event, own), planned, steps, notes)
 
 
 def _routes(setup: Setup, event: Event, own: tuple[str, ...] | None) -> dict[str, str | None]:
@@ -70,7 +70,7 @@ def _as_stored(tx: Transaction, setup: Setup, decision: Decision) -> Delivery:
     return lifecycle.preview(hold_or_end(decision))
 
 
-def _because(audience: Audience, decision: Decision) -> list[str]:
+def _origins(audience: Audience, decision: Decision) -> list[str]:
     named = (
         f"{target.origin} via {GROUP_PREFIX}{group}" if group else target.origin
         for target, group in audience.matches_of(decision.candidate.delivery)

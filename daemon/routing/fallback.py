@@ -12,7 +12,8 @@ from daemon.queue.admission import hold_or_end
 from daemon.queue.eligibility import Decision, Refuse, Wait
 from daemon.queue.worker import Worker
 from daemon.routing.audience import audience_page
-from daemon.routing.planning import draft_deliveries, without_repeats
+from daemon.routing.deduplication import deduplicate
+from daemon.routing.planning import draft_deliveries
 from daemon.store import Store, Transaction
 
 _STEP = 100
@@ -62,14 +63,29 @@ class FallbackWorker(Worker):
             instance = self._current.setup.channels.get(original.channel)
             other = instance.settings.fallback if instance else None
             parts = tx.deliveries.parts_of(original) if other else [original]
-            for part in parts:
-                if other and self._send_instead(tx, part, other, waiting=waiting) and waiting:
-                    lifecycle.withdraw(tx, [part.id], Reason.FELL_BACK, now, f"to {other}")
+            if other and waiting:
+                for part in parts:
+                    if self._send_instead(tx, part, other, waiting=True):
+                        why, person = f"to {other}", [part.recipient]
+                        lifecycle.withdraw(tx, [part.id], Reason.FELL_BACK, now, why, person)
+            elif other and not self._has_gone_stale(tx, original):
+                for part in parts:
+                    # It has failed for all who share the address, and each has their own fallback.
+                    for each in (part, *tx.deliveries.sharing_address(part, part.address or "")):
+                        self._send_instead(tx, each, other, waiting=False)
             done.append(original)
             if (rows := rows + len(parts)) >= _STEP:
                 break
         tx.fallbacks.mark_considered(done)
         return rows >= _STEP
+
+    def _has_gone_stale(self, tx: Transaction, original: Delivery) -> bool:
+        """Return whether it has expired by its event's own limit, which holds on any channel."""
+        if original.reason is not Reason.EXPIRED:
+            return False
+        limit = tx.events.get_many([original.event_id])[original.event_id].expire_after
+        of_channel = self._current.setup.channels[original.channel].settings.retry.expire_after
+        return limit is not None and limit <= of_channel
 
     def _send_instead(
         self, tx: Transaction, original: Delivery, other: str, *, waiting: bool
@@ -101,7 +117,7 @@ class FallbackWorker(Worker):
         drafts = draft_deliveries(tx, setup, event, audience, original.step)
         for draft, *_ in drafts:
             draft.fallback_from, draft.via = original.channel, original.via
-        return without_repeats(audience, eligibility.check(tx, setup, drafts, self._clock.now()))
+        return deduplicate(setup, audience, eligibility.check(tx, setup, drafts, self._clock.now()))
 
 
 def _held(decision: Decision, hold: Hold, *, was_used: bool) -> Wait | Refuse:

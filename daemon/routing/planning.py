@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from daemon.channels.instance import ChannelInstance
 from daemon.loading import Setup
-from daemon.model.delivery import DEVICE_PREFIX, INBOX, Delivery, Reason
+from daemon.model.delivery import DEVICE_PREFIX, INBOX, Delivery
 from daemon.model.event import Event
 from daemon.model.recipient import Device, Recipient
-from daemon.queue.eligibility import Candidate, Decision, Refuse
+from daemon.queue.eligibility import Candidate
 from daemon.routing.audience import Audience, AudienceMatch
 from daemon.store import Transaction
 
@@ -32,7 +32,7 @@ def draft_deliveries(
     }
     pairs[""] = _pairs_of_own_addresses(setup, audience.own_addresses)
     subject = event.subject and event.subject.key
-    drafts = [
+    return [
         Candidate(
             Delivery(
                 0,
@@ -53,37 +53,6 @@ def draft_deliveries(
         for channel, address, via in pairs[name]
         if channel not in avoid
     ]
-    return [draft for draft in drafts if not _stands_by(setup, audience, draft, avoid)]
-
-
-def without_repeats(audience: Audience, decisions: Sequence[Decision]) -> list[Decision]:
-    """Leave out what two channels of one type would send to one address, unless both are named.
-
-    A refusal that is not about the address is kept once, however many devices it concerns.
-    """
-    if len(decisions) < 2:
-        return list(decisions)
-    by_destination: dict[object, list[Delivery]] = {}
-    # Where the address is switched off comes last, since the first is chosen.
-    for candidate, address, *_ in sorted(decisions, key=_is_switched_off):
-        if candidate.instance and address and not _has_label(candidate):
-            destination = candidate.instance.type, address
-            by_destination.setdefault(destination, []).append(candidate.delivery)
-    needless: set[int] = set()
-    for drafts in by_destination.values():
-        if len(drafts) > 1:
-            named = {draft.channel for draft in drafts if _is_named(audience, draft)}
-            chosen = named or {drafts[0].channel}
-            needless.update(id(draft) for draft in drafts if draft.channel not in chosen)
-    kept: dict[object, Decision] = {}
-    for decision in decisions:
-        if id(draft := decision.candidate.delivery) not in needless:
-            kept.setdefault((draft.recipient, draft.channel, decision.address), decision)
-    return list(kept.values())
-
-
-def _is_switched_off(decision: Decision) -> bool:
-    return isinstance(decision, Refuse) and decision.reason is Reason.ADDRESS_OFF
 
 
 def _pairs_of_person(
@@ -126,35 +95,3 @@ def _pairs_of_own_addresses(setup: Setup, matches: Sequence[AudienceMatch]) -> I
     for channel in dict.fromkeys(channels):
         addresses: Sequence[str | None] = own.get(channel) or [None]
         yield from ((channel, address, ()) for address in addresses)
-
-
-def _stands_by(setup: Setup, audience: Audience, draft: Candidate, avoid: Collection[str]) -> bool:
-    """Return whether the draft is on a standby that nobody named, whose primary has its address."""
-    delivery, _, person, instance = draft
-    primaries = [name for name in setup.primaries_of(delivery.channel) if name not in avoid]
-    if not (primaries and instance) or _has_label(draft) or _is_named(audience, delivery):
-        return False
-    matches = audience.matches.get(delivery.recipient) or audience.own_addresses
-    for primary in map(setup.channels.__getitem__, primaries):
-        if any(target.channels is None or primary.id in target.channels for target, _ in matches):
-            if person is None:
-                is_same = delivery.address in primary.own_addresses
-            else:
-                theirs = person.address_for(primary.id, primary.type)
-                is_same = theirs == person.address_for(instance.id, instance.type)
-            if is_same:
-                return True
-    return False
-
-
-def _is_named(audience: Audience, draft: Delivery) -> bool:
-    targets = (match.target for match in audience.matches_of(draft))
-    return any(target.channels is not None and not target.channels_implied for target in targets)
-
-
-def _has_label(draft: Candidate) -> bool:
-    """Return whether its address means something only on its own channel."""
-    instance = draft.instance
-    if instance is None or instance.channel.addresses_are_labels:
-        return True
-    return not (draft.delivery.recipient or instance.settings.to)

@@ -129,6 +129,8 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
         payload=given.payload or {},
         payload_version=version,
         declared=declared is not None,
+        mandatory=declared is not None and declared.definition.mandatory,
+        category=declared.category.key if declared else None,
         actor=given.actor,
         subject=given.subject.to_subject() if given.subject else None,
         send_at=given.send_at.timestamp() if given.send_at else None,

@@ -25,6 +25,8 @@ _READ_AT_ONCE = 100
 
 
 class Releaser(Worker):
+    """Checks the holds that are due again, and admits what may go."""
+
     def __init__(
         self, store: Store, current: CurrentSetup, admission: Admission, clock: Clock
     ) -> None:
@@ -86,11 +88,11 @@ class Releaser(Worker):
             tx, [delivery for delivery, _ in held], lambda d: setup.channels.get(d.channel)
         )
         decisions = eligibility.check(tx, setup, candidates, self._clock.now())
-        return [_keeping_together(d, hold) for d, (_, hold) in zip(decisions, held, strict=True)]
+        return [_with_digest_key(d, hold) for d, (_, hold) in zip(decisions, held, strict=True)]
 
 
-def _keeping_together(decision: Decision, earlier: Hold) -> Decision:
-    """Let what was to be a digest still be one when its channel is back."""
+def _with_digest_key(decision: Decision, earlier: Hold) -> Decision:
+    """Give a wait for a removed channel a digest key if the earlier hold had one."""
     if isinstance(decision, Wait) and decision.reason is Reason.CHANNEL_REMOVED:
         key = earlier.digest_key and decision.reason.value
         return decision._replace(hold=decision.hold._replace(digest_key=key))
@@ -98,7 +100,7 @@ def _keeping_together(decision: Decision, earlier: Hold) -> Decision:
 
 
 def _deadline(hold: Hold) -> float:
-    return min(hold.release_at + hold.patience, hold.latest)
+    return min(hold.release_at + hold.grace, hold.latest)
 
 
 def _leaving_together(tx: Transaction, due: list[Held], now: float) -> Iterator[list[Held]]:

@@ -140,7 +140,7 @@ def _same_people(step: Target, first: Target) -> Target:
 def _declared_audience(
     tx: Transaction, current: CurrentSetup, event: Event, declared: NotificationType
 ) -> tuple[str, ...] | None:
-    """Render a type's `to`. The names that the sender supplies must be within its key's `to`."""
+    """Render a type's `to`. An entry that reads the sender's data is bound by its key's `to`."""
     if declared.audience is None:
         return None
     config = current.setup.config
@@ -154,10 +154,9 @@ def _declared_audience(
         except TemplateFailure as failure:
             raise Invalid(f"the audience of {declared.name} fails: {failure}", "payload") from None
         # Split before filling, so that a value with a line break stays one name.
-        lines = {line.strip(): skeleton.fill(line).strip() for line in skeleton.text.splitlines()}
-        names += lines.values()
-        if key and key.to is not None:
-            filled = {name for line, name in lines.items() if name and name != line}
-            if filled - set(key.to) and any(p[0] in _FROM_THE_SENDER for p in template.paths()):
-                raise Forbidden(f"this key may send only to {', '.join(key.to)}", "payload")
+        given = [skeleton.fill(line).strip() for line in skeleton.text.splitlines()]
+        is_beyond = key and key.to is not None and set(filter(None, given)).difference(key.to)
+        if key and is_beyond and any(path[0] in _FROM_THE_SENDER for path in template.paths()):
+            raise Forbidden(f"this key may send only to {', '.join(key.to or ())}", "payload")
+        names += given
     return tuple(dict.fromkeys(filter(None, names)))

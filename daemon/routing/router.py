@@ -1,7 +1,7 @@
 """Turns an accepted event into deliveries, inside the caller's transaction.
 
-The stages, each called once: route matching, audience, planning, eligibility, scheduling,
-superseding, and admission, which hands the result to the lifecycle.
+The stages, each called once: route matching, audience, planning, eligibility, deduplication,
+scheduling, superseding, and admission, which hands the result to the lifecycle.
 """
 
 from collections.abc import Collection, Sequence
@@ -11,11 +11,13 @@ from daemon.loading import CurrentSetup, Setup
 from daemon.model.clock import Clock
 from daemon.model.delivery import SMALL_AUDIENCE, Reason
 from daemon.model.event import DEFAULT_TENANT, Event
+from daemon.model.recipient import Target
 from daemon.queue import eligibility
 from daemon.queue.admission import Admission
 from daemon.queue.eligibility import Decision, Refuse
 from daemon.routing.audience import Audience, audience_page, unknown_names
-from daemon.routing.planning import draft_deliveries, without_repeats
+from daemon.routing.deduplication import deduplicate
+from daemon.routing.planning import draft_deliveries
 from daemon.routing.route_matching import match_routes
 from daemon.routing.scheduling import schedule
 from daemon.routing.superseding import supersede
@@ -29,12 +31,15 @@ CHUNK = 500
 _ROWS_A_REQUEST = 2000
 SILENT = "It is silent: its payload does not pass its type's only_if."
 REACHED_NOBODY = "It reached nobody: it has no audience of its own, and no route gave it one."
-# Unlike an opt-out or a filter, these are nobody's choice.
+# Unlike an opt-out or a filter, these are no choice about this event.
 _UNREACHABLE = (
     Reason.UNKNOWN_RECIPIENT,
     Reason.NO_ADDRESS,
     Reason.INVALID_ADDRESS,
+    Reason.ADDRESS_OFF,
+    Reason.INACTIVE,
     Reason.CHANNEL_REMOVED,
+    Reason.CHANNEL_DISABLED,
 )
 
 
@@ -52,17 +57,25 @@ class RequestBudget:
 
 
 class Router:
+    """Stores accepted events with their deliveries."""
+
     def __init__(self, current: CurrentSetup, clock: Clock, admission: Admission) -> None:
         self._current = current
         self._clock = clock
         self._admission = admission
 
     def accept(
-        self, tx: Transaction, event: Event, budget: RequestBudget, avoid: Collection[str] = ()
+        self,
+        tx: Transaction,
+        event: Event,
+        budget: RequestBudget,
+        avoid: Collection[str] = (),
+        also: Sequence[Target] = (),
     ) -> Event:
         """Store an event with its deliveries, and return it as stored.
 
-        A large audience is left to `expand`. Nothing goes over the channels in `avoid`.
+        A large audience is left to `expand`. Nothing goes over the channels in `avoid`, and
+        the targets in `also` get it beside its own.
         """
         setup = self._current.setup
         if is_silent(setup, event):
@@ -70,8 +83,10 @@ class Router:
             tx.events.note(event.id, SILENT)
             return event
         targets, steps, _ = match_routes(tx, self._current, event, for_real=True)
+        targets += also
         audience = audience_page(tx, setup.config, event.tenant, targets, "", SMALL_AUDIENCE)
-        if unknown := unknown_names(tx, setup.config, event.tenant, targets, audience):
+        named = [*targets, *(target for step in steps for target in step.targets)]
+        if unknown := unknown_names(tx, setup.config, event.tenant, named, audience):
             event = replace(event, unknown=unknown)
         if any(not step.if_unread for step in steps):
             event = replace(event, wants_acknowledgement=True)
@@ -139,7 +154,7 @@ def decide(
     """Run the stages that write nothing: who gets the event where, and when."""
     drafts = draft_deliveries(tx, setup, event, audience, step, avoid)
     decisions = eligibility.check(tx, setup, drafts, now, is_first=is_first)
-    decisions = without_repeats(audience, decisions)
+    decisions = deduplicate(setup, audience, decisions, avoid)
     return schedule(event, setup.catalog.type_of(event), audience, decisions, now)
 
 
@@ -147,7 +162,7 @@ def _report_if_unreached(
     tx: Transaction, event: Event, decisions: Sequence[Decision], *, is_first_chunk: bool
 ) -> None:
     """Count an event that reaches nobody, and have the operator told."""
-    if not all(isinstance(each, Refuse) and each.reason in _UNREACHABLE for each in decisions):
+    if not all(map(_is_unreachable, decisions)):
         return
     if not is_first_chunk and tx.deliveries.has_other_reason(event.id, _UNREACHABLE):
         return
@@ -157,3 +172,11 @@ def _report_if_unreached(
         tx.installation.count(UNROUTED)
         which = str(event.id) if event.tenant == DEFAULT_TENANT else ""
         tx.notices.add(Notice(NoticeKind.UNROUTED, detail=which))
+
+
+def _is_unreachable(decision: Decision) -> bool:
+    if not isinstance(decision, Refuse):
+        return False
+    instance = decision.candidate.instance
+    falls_back = decision.reason is Reason.ADDRESS_OFF and instance and instance.settings.fallback
+    return decision.reason in _UNREACHABLE and not falls_back

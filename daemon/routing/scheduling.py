@@ -9,7 +9,7 @@ from daemon.queue.eligibility import Decision, Refuse, Wait
 from daemon.routing.audience import Audience, AudienceMatch
 
 # Events of one burst settle moments apart. The first waits this share of its debounce for the rest.
-_DIGEST_PATIENCE = 0.5
+_DIGEST_GRACE = 0.5
 
 _Wait = tuple[Reason, Hold]
 
@@ -46,7 +46,7 @@ def _wait_of_event(event: Event, declared: NotificationType | None, now: float) 
     start = max(event.send_at or 0, event.created_at)
     if declared and (debounce := declared.definition.debounce):
         key, latest = f"category:{declared.category.key}", start + declared.longest_debounce
-        return Reason.DEBOUNCE, Hold(start + debounce, latest, key, debounce * _DIGEST_PATIENCE)
+        return Reason.DEBOUNCE, Hold(start + debounce, latest, key, debounce * _DIGEST_GRACE)
     return (Reason.SCHEDULE, Hold(start, start)) if event.send_at and start > now else None
 
 

@@ -60,7 +60,7 @@ class SubjectName(Request):
 
 
 class Submission(Request):
-    """Everything is optional, but it needs a declared `type` or some text."""
+    """An event as it is handed in. It needs a declared `type` or some text."""
 
     type: Name | None = None
     title: str | None = Field(None, max_length=10_000)

@@ -36,7 +36,7 @@ def supersede(
 
 
 def _unless_replaced(tx: Transaction, event: Event, decisions: list[Decision]) -> list[Decision]:
-    """Keep a step from telling someone of an event that a later one has replaced for them."""
+    """Refuse a step's drafts to the people for whom a later event has replaced this one."""
     people = {decision.candidate.delivery.recipient for decision in decisions} - {""}
     replaced = tx.deliveries.replaced_for(event.tenant, event.id, people)
     return [
@@ -84,22 +84,26 @@ class _Earlier:
     ) -> list[Decision]:
         """Withdraw those of these types, and refuse the drafts of whoever never heard of them."""
         tx, tenant, addressees = self._tx, self._event.tenant, _Addressees(decisions, people)
+        tx.withdrawals.add(tenant, self._subject, self._event.id)
         about = tx.deliveries.about(tenant, self._subject, addressees.recipients)
         theirs = [delivery for delivery in about if delivery in addressees]
         unsent = [d for d in theirs if d.status.is_pending or d.status.is_dead_letter]
         # Also of an event that never got through, which is when an escalation is likeliest to run.
         escalating = tx.escalations.waiting_among({delivery.event_id for delivery in theirs})
-        cancelled = self._within_reach({*escalating, *(d.event_id for d in unsent)}, types)
+        cancelled = self._affected({*escalating, *(d.event_id for d in unsent)}, types)
         for event_id in escalating & cancelled:
             tx.escalations.end(event_id, StepState.CANCELLED)
-        stopped = self._withdraw([d for d in unsent if d.event_id in cancelled], Reason.WITHDRAWN)
-        untold = set(map(_whom, stopped)) - {
-            _whom(delivery)
+        withdrawn = [delivery for delivery in unsent if delivery.event_id in cancelled]
+        stopped = self._withdraw(withdrawn, Reason.WITHDRAWN, addressees)
+        untold = set(map(_destination, stopped)) - {
+            _destination(delivery)
             for delivery in theirs
             if delivery.may_have_arrived or delivery.status in (Status.SENT, Status.SENDING)
         }
         return [
-            _refused(each, Reason.SUPPRESSED) if _whom(each.candidate.delivery) in untold else each
+            _refused(each, Reason.SUPPRESSED)
+            if _destination(each.candidate.delivery) in untold
+            else each
             for each in decisions
         ]
 
@@ -111,9 +115,9 @@ class _Earlier:
         event, addressees = self._event, _Addressees(debounced)
         held = self._tx.holds.about(event.tenant, self._subject, event_type, addressees.recipients)
         held = [(d, hold) for d, hold in held if d.reason is Reason.DEBOUNCE and d in addressees]
-        replaced = self._within_reach({delivery.event_id for delivery, _ in held}, [event_type])
+        replaced = self._affected({delivery.event_id for delivery, _ in held}, [event_type])
         held = [(delivery, hold) for delivery, hold in held if delivery.event_id in replaced]
-        self._withdraw([delivery for delivery, _ in held], Reason.REPLACED)
+        self._withdraw([delivery for delivery, _ in held], Reason.REPLACED, addressees)
         limits = {delivery.recipient: hold.latest for delivery, hold in held}
 
         def limited(wait: Wait) -> Wait:
@@ -125,7 +129,7 @@ class _Earlier:
 
         return [limited(each) if isinstance(each, Wait) else each for each in decisions]
 
-    def _within_reach(self, event_ids: set[int], types: Collection[str]) -> set[int]:
+    def _affected(self, event_ids: set[int], types: Collection[str]) -> set[int]:
         others = self._tx.events.get_many(event_ids - {self._event.id}).values()
         return {
             other.id
@@ -134,10 +138,12 @@ class _Earlier:
             and (other.publisher == self._event.publisher or not self._only_own)
         }
 
-    def _withdraw(self, deliveries: list[Delivery], reason: Reason) -> list[Delivery]:
-        ids = [delivery.id for delivery in deliveries]
-        return lifecycle.withdraw(self._tx, ids, reason, self._now, f"by event {self._event.id}")
+    def _withdraw(
+        self, deliveries: list[Delivery], reason: Reason, addressees: _Addressees
+    ) -> list[Delivery]:
+        ids, detail = [delivery.id for delivery in deliveries], f"by event {self._event.id}"
+        return lifecycle.withdraw(self._tx, ids, reason, self._now, detail, addressees.recipients)
 
 
-def _whom(delivery: Delivery) -> tuple[str, str]:
+def _destination(delivery: Delivery) -> tuple[str, str]:
     return delivery.recipient, delivery.channel

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from daemon.model.bus import queue_topic
 from daemon.model.outcome import Scope
+from daemon.store.config_items import ConfigItems, Gap, Missing, Progress, addresses_scope
 from daemon.store.sql import Tables, marks
 
 
@@ -153,9 +154,18 @@ class Addresses(Tables):
         self.switch_on(self._sql.rows(query, channel))
 
     def switch_on(self, addresses: Iterable[tuple[str, str]]) -> None:
-        """Switch addresses on again, each given with its channel."""
+        """Switch addresses on again, each given with its channel.
+
+        What was skipped while they were off is then made up for, like a gap in the config.
+        """
         keys = set(addresses)
-        known = keys & self.states({address for _, address in keys}).keys()
+        states = self.states({address for _, address in keys})
+        known = keys & states.keys()
+        off = sorted((states[key].off_since, key[0]) for key in known if states[key].off_since)
+        if off:
+            gap_id = self._sql.ids.take()
+            scopes = {addresses_scope(c): Missing(gap_id, since or 0) for since, c in reversed(off)}
+            ConfigItems(self._sql).add_gap(Gap(gap_id, scopes, Progress()))
         self._sql.run_many(
             "DELETE FROM addresses WHERE channel = ? AND address = ? AND moved_to IS NULL", known
         )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from daemon.model.bus import CONFIG_GAPS
 from daemon.store.nodes import Nodes
@@ -17,12 +17,14 @@ class Missing(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """How far a gap has been made up for: first the skipped deliveries, then the events."""
+    """How far a gap has been made up for."""
 
-    skipped: int | None = 0
-    """The last one looked at; `None` when all have been."""
-    event_id: int = 0
+    stage: Literal["skipped", "steps", "events"] = "skipped"
+    position: int = 0
+    """The last skipped delivery that was looked at, or the event to go on with."""
+    step: int = 0
     recipient: str = ""
+    """The last one done of that event's step."""
 
 
 class Gap(NamedTuple):
@@ -37,6 +39,11 @@ class ItemChanges(NamedTuple):
     """By scope."""
     altered: set[str]
     """The scopes that were known before, and have an item that they did not have last time."""
+
+
+def addresses_scope(channel: str) -> str:
+    """Return the scope of a channel's switched-off addresses."""
+    return f"addresses of {channel}"
 
 
 class ConfigItems(Tables):

@@ -91,18 +91,13 @@ class Deliveries(Tables):
     def forget_progress(self, delivery_id: int) -> None:
         self._sql.run("UPDATE deliveries SET progress = NULL WHERE id = ?", delivery_id)
 
-    def has_withdrawn(self, event_id: int) -> bool:
-        """Return whether the event was cancelled, withdrawn or replaced for anybody."""
-        query = """SELECT 1 FROM deliveries WHERE event_id = ? AND is_digest = 0
-            AND +status = 'cancelled' AND reason IN ('requested', 'withdrawn', 'replaced')
-            LIMIT 1"""
-        return bool(self._sql.value(query, event_id))
-
     def is_withdrawn(self, event_id: int) -> bool:
         """Return whether the event was taken back for somebody, and is going to nobody."""
-        query = """SELECT 1 FROM deliveries WHERE event_id = ? AND is_digest = 0
-            AND status NOT IN ('cancelled', 'skipped') LIMIT 1"""
-        return not self._sql.value(query, event_id) and self.has_withdrawn(event_id)
+        of_event = "SELECT 1 FROM deliveries WHERE event_id = ?1 AND is_digest = 0"
+        query = f"""SELECT 1
+            WHERE NOT EXISTS ({of_event} AND status NOT IN ('cancelled', 'skipped'))
+            AND EXISTS ({of_event} AND reason IN ('requested', 'withdrawn', 'replaced'))"""
+        return bool(self._sql.value(query, event_id))
 
     def has_reached(self, tenant: str, recipient: str, event_id: int) -> bool:
         query = """SELECT 1 FROM deliveries WHERE tenant = ? AND recipient = ? AND recipient != ''
@@ -119,13 +114,12 @@ class Deliveries(Tables):
             AND is_digest = 0 AND status != 'skipped' AND address IN {}"""
         return {row[0] for row in self._sql.rows_in(query, addresses, event_id, channel, step)}
 
-    def next_at_address(self, delivery: Delivery, address: str) -> Delivery | None:
-        """Return the first delivery that was skipped because this one went to the address."""
+    def sharing_address(self, delivery: Delivery, address: str) -> list[Delivery]:
+        """Return the deliveries that were skipped because this one went to the address."""
         query = f"""{_SELECT} WHERE event_id = ? AND channel = ? AND address = ? AND step = ?
-            AND +status = 'skipped' AND reason = 'shared_address' AND +id != ?
-            ORDER BY +id LIMIT 1"""
+            AND +status = 'skipped' AND reason = 'shared_address' AND +id != ? ORDER BY +id"""
         values = (delivery.event_id, delivery.channel, address, delivery.step, delivery.id)
-        return next(iter(read(self._sql.rows(query, *values))), None)
+        return read(self._sql.rows(query, *values))
 
     def replaced_for(self, tenant: str, event_id: int, among: Collection[str]) -> set[str]:
         """Return the people for whom a later event has taken this one's place."""

@@ -35,7 +35,8 @@ class Erasure(Tables):
         query = f"""SELECT {COLUMNS} FROM deliveries d
             JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
             WHERE d.tenant = ? AND d.recipient = ? AND d.recipient != '' AND d.is_digest = 0
-            AND shown.status IN ('held', 'queued')"""
+            AND shown.status IN ('held', 'queued') AND NOT EXISTS (
+                SELECT 1 FROM queue WHERE delivery_id = shown.id AND claim IS NOT NULL)"""
         return read(self._sql.rows(query, tenant, recipient))
 
     def delete_person(self, tenant: str, recipient: str, addresses: Collection[str]) -> None:

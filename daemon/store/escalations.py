@@ -40,6 +40,12 @@ class Escalations(Tables):
         query = f"{_SELECT} WHERE {_WAITING} {none_of('node', newer_nodes)} ORDER BY due_at LIMIT ?"
         return _steps(self._sql.rows(query, *newer_nodes, limit))
 
+    def next_taken(self, event_id: int, number: int, since: float) -> Step | None:
+        """Return the first step from this one on that fell due since then, and was taken."""
+        query = f"""{_SELECT} WHERE (event_id, number) >= (?, ?) AND +state = 'taken'
+            AND +due_at >= ? ORDER BY event_id, number LIMIT 1"""
+        return next(iter(_steps(self._sql.rows(query, event_id, number, since))), None)
+
     def events_about(self, tenant: str, subject: str) -> list[int]:
         """Return the events about a subject that have steps still to come."""
         query = f"SELECT event_id FROM escalations WHERE {_WAITING} AND tenant = ? AND subject = ?"

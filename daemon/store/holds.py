@@ -8,7 +8,7 @@ from daemon.store.deliveries import COLUMNS, read
 from daemon.store.nodes import Nodes
 from daemon.store.sql import Tables, none_of
 
-_HOLD = "h.release_at, h.latest, h.digest_key, h.patience, h.bulk, h.urgency"
+_HOLD = "h.release_at, h.latest, h.digest_key, h.grace, h.bulk, h.urgency"
 _SELECT = f"SELECT {COLUMNS}, {_HOLD} FROM holds h CROSS JOIN deliveries d ON d.id = h.delivery_id"
 
 Held = tuple[Delivery, Hold]
@@ -18,7 +18,7 @@ class Holds(Tables):
     def add(self, held: Iterable[Held]) -> None:
         self._sql.run_many(
             """INSERT INTO holds (delivery_id, tenant, recipient, release_at, latest, digest_key,
-                                  patience, bulk, urgency, due_at)
+                                  grace, bulk, urgency, due_at)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
                 (d.id, d.tenant, d.recipient, *h[:4], int(h.bulk), h.urgency, h.release_at)

@@ -11,6 +11,11 @@ def time_of(number: int) -> float:
     return _EPOCH + number / _PER_SECOND
 
 
+def id_at(steady: float) -> int:
+    """Return the id that would be taken at this time."""
+    return int((steady - _EPOCH) * _PER_SECOND)
+
+
 class Ids:
     """Hands out ids: microseconds, made to rise strictly.
 
@@ -27,6 +32,6 @@ class Ids:
 
     def take(self, count: int = 1) -> int:
         """Return the first of `count` new consecutive ids."""
-        first = max(self.highest + 1, int((self._clock.steady() - _EPOCH) * _PER_SECOND))
+        first = max(self.highest + 1, id_at(self._clock.steady()))
         self.highest = first + count - 1
         return first

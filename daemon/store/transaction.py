@@ -31,6 +31,7 @@ from daemon.store.route_rates import RouteRates
 from daemon.store.sql import Sql
 from daemon.store.subjects import Subjects
 from daemon.store.tenants import Tenants
+from daemon.store.withdrawals import Withdrawals
 
 
 class Transaction:
@@ -63,6 +64,7 @@ class Transaction:
         self.route_rates = RouteRates(sql)
         self.subjects = Subjects(sql)
         self.tenants = Tenants(sql)
+        self.withdrawals = Withdrawals(sql)
 
     def new_id(self, count: int = 1) -> int:
         """Return the first of `count` new consecutive ids. Only for a transaction that writes."""

@@ -7,6 +7,7 @@ import pytest
 from daemon.app import running_daemon
 from daemon.channels import Outcome
 from daemon.model.errors import CannotStart
+from tests.catalog.support import DOCUMENT, declare, saying
 from tests.support.people import DAY, HOUR, got, own_events, reload, replay
 from tests.support.scripted import FAULT, scripted
 from tests.support.site import eventually
@@ -89,6 +90,47 @@ async def test_nothing_is_made_up_for_that_was_no_slip(site, why_not):
         await daemon.advance(6 * DAY if why_not == "long ago" else HOUR)
         await reload(site, daemon, **WHOLE)
         assert (await daemon.stats("mail"))["dead"] == 0
+
+
+@pytest.mark.parametrize("slip", ["channel", "person", "address", "membership", "group"])
+async def test_a_step_that_fell_due_meanwhile_can_be_replayed(site, mail, slip):
+    route = {"types": "alert", "to": [], "escalate": [{"after": "5m", "to": "group:all"}]}
+    async with site.run(**WHOLE | {"routes": [route]}) as daemon:
+        await daemon.send("Down", type="alert")
+        await reload(site, daemon, **SLIPS[slip])
+        await daemon.advance(300)
+        await reload(site, daemon, **WHOLE | {"routes": [route]})
+        await replay(daemon)
+        assert got(mail) == [("ana@", "Down")]
+
+
+async def test_a_type_that_lacked_its_audience_for_a_while_can_be_replayed(site, mail):
+    whole = {"payslip": saying("Payslip", to="{{ payload.who }}")}
+    declare(site, whole)
+    async with site.run(**WHOLE) as daemon:
+        declare(site, {"payslip": saying("Payslip")})
+        await reload(site, daemon)
+        await daemon.send(type="payslip", payload={"who": "ana"})
+        declare(site, whole)
+        await reload(site, daemon)
+        await replay(daemon)
+        assert mail.titles == ["Payslip"]
+
+
+@pytest.mark.parametrize("how", ["by id", "by subject", "by a later event"])
+async def test_what_was_cancelled_meanwhile_stays_so_though_it_had_no_delivery(site, mail, how):
+    declare(site, {"job": saying("Job"), "off": saying("Off", cancels=["job"])})
+    async with site.run(**WHOLE) as daemon:
+        await reload(site, daemon, **SLIPS["everything"])
+        event = await daemon.send(type="job", subject=DOCUMENT, send_at=daemon.clock.now() + HOUR)
+        if how == "by a later event":
+            await daemon.send(type="off", subject=DOCUMENT)
+        else:
+            which = {"ids": [event]} if how == "by id" else {"subjects": [DOCUMENT]}
+            await daemon.post("/v1/events/cancel", which)
+        await reload(site, daemon, **WHOLE)
+        await daemon.advance(HOUR)
+        assert (await daemon.deliveries(event), mail.titles) == ([], [])
 
 
 @pytest.mark.sqlite_only

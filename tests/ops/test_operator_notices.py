@@ -4,7 +4,7 @@ import pytest
 
 from daemon.channels import Outcome
 from daemon.testing.smtp import SmtpStandIn
-from tests.support.people import DAY, HOUR, change, own_events, run_with_people
+from tests.support.people import DAY, HOUR, change, own_events, run_with_people, start_quiet_hours
 from tests.support.scripted import FAULT, scripted, scripted_chat
 
 REFUSED = Outcome.rejected("550")
@@ -56,10 +56,14 @@ async def test_after_a_long_outage_one_notice_of_what_expired_arrives(site, prov
         assert notices(mail) == ["dead_letters"]
 
 
-async def test_without_a_route_or_an_operator_a_loss_goes_to_own_addresses(site, providers, smtp):
+@pytest.mark.parametrize("admin", [None, {}, {"addresses": {"chat": "@admin"}}])
+async def test_a_loss_that_no_other_way_tells_of_goes_to_own_addresses(
+    site, providers, smtp, admin
+):
     providers["chat"].answer = REFUSED
     channels = {"chat": scripted_chat(to=["room"]), "mail": smtp.settings | {"to": ["ops@a.test"]}}
-    async with site.run(channels=channels) as daemon:
+    people = {} if admin is None else {"admin": admin}
+    async with site.run(channels=channels, recipients=people) as daemon:
         await daemon.send("Hello", channels="chat")
     assert [mail.subject for mail in smtp.received] == ["Dead letters on chat"]
 
@@ -112,3 +116,22 @@ async def test_the_daemons_own_events_show_nothing_of_another_tenant(site, provi
         assert "acme" not in str(events)
         assert lost[:-3] not in "".join(event["body"] for event in events)
         assert secret in (await daemon.stats("mail"))["last_error"]
+
+
+async def test_a_digest_that_dies_is_reported_though_system_events_waited_with_it(site, providers):
+    async with run_with_people(site, "admin") as daemon:
+        await start_quiet_hours(daemon, "admin")
+        await daemon.send("Backup failed", to="admin")
+        await daemon.send("For nobody")
+        providers["mail"].answer = REFUSED
+        await change(daemon, "admin", quiet_hours="off")
+        assert len(await own_events(daemon, "dead_letters")) == 1
+
+
+async def test_the_notice_of_an_outage_has_the_cause_but_not_a_persons_address(site, providers):
+    providers["mail"].answer = Outcome.channel_fault("421 <ANA@>: try later")
+    async with run_with_people(site) as daemon:
+        for _ in range(5):
+            await daemon.send("Hello", to="ana")
+        [notice] = await own_events(daemon, "breaker.opened")
+        assert notice["body"].endswith("421 <…>: try later")

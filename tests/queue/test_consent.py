@@ -236,3 +236,83 @@ async def test_a_hidden_subjects_current_data_reaches_only_those_who_may_see_it(
             "ana@": "Secret",
             "ben@": "Draft",
         }
+
+
+async def test_consent_is_judged_alike_while_the_events_type_is_not_loaded(site, mail):
+    types = {"receipt": saying("Receipt", mandatory=True), "offer": saying("Offer")}
+    declare(site, types, {"key": "marketing"})
+    mail.next += [LATER, LATER]
+    async with run_with_people(site) as daemon:
+        for name in types:
+            await daemon.send(type=name, to="ana")
+        await opt_out(daemon, "ana", {"marketing.*": False, "receipt": False})
+        await reload(site, daemon, server={})
+        await daemon.advance(5)
+        assert mail.titles == ["Receipt"]
+
+
+async def test_a_retry_does_not_go_to_an_own_address_that_was_removed(site, mail):
+    mail.next.append(LATER)
+    async with site.run(channels={"mail": scripted(to=["leaver@"])}) as daemon:
+        await daemon.send("Hello", channels="mail")
+        await reload(site, daemon, channels={"mail": scripted(to=["new@"])})
+        await daemon.advance(5)
+        assert got(mail) == [("new@", "Hello")]
+
+
+async def share_a_mailbox(daemon):
+    for name in ("ana", "ben", "cy"):
+        await change(daemon, name, addresses={"mail": "home@", "chat": f"@{name}"})
+
+
+@pytest.mark.parametrize("outcome", [FAULT, REFUSED])
+async def test_each_who_shares_a_failing_address_gets_their_own_fallback(site, providers, outcome):
+    providers["mail"].answer = outcome
+    mail = scripted(fallback="chat", breaker={"threshold": 1, "cooldown": "1h"})
+    async with site.run(channels={"mail": mail, "chat": scripted_chat()}) as daemon:
+        await share_a_mailbox(daemon)
+        await daemon.send("Hello", to=["ana", "ben", "cy"], channels="mail")
+        for _ in range(3):
+            await daemon.advance(121)
+        assert sorted(got(providers["chat"])) == [(f"@{n}", "Hello") for n in ("ana", "ben", "cy")]
+
+
+@pytest.mark.parametrize(
+    ("off_for", "left"), [(["ana", "ben"], ["cy"]), (["ana", "ben", "cy"], [])]
+)
+async def test_a_withdrawal_for_some_at_a_shared_address_spares_the_rest(site, mail, off_for, left):
+    declare(site, {"on": saying("On"), "off": saying("Off", cancels=["on"])})
+    about = {"subject": {"type": "task", "id": "1"}, "channels": "mail"}
+    async with run_with_people(site) as daemon:
+        await share_a_mailbox(daemon)
+        await daemon.send(
+            type="on", to=["ana", "ben", "cy"], send_at=site.clock.now() + 60, **about
+        )
+        await daemon.send(type="off", to=off_for, **about)
+        await daemon.advance(60)
+        assert [t.message.recipient for t in mail.sent if t.message.title == "On"] == left
+
+
+async def test_deleting_someone_during_a_send_to_a_shared_address_repeats_nothing(site, mail):
+    mail.hanging = True
+    async with run_with_people(site) as daemon:
+        await share_a_mailbox(daemon)
+        await daemon.send("Hello", to=["ana", "ben"], channels="mail")
+        await daemon.call("DELETE", "/v1/recipients/ana")
+        mail.release_all()
+        await daemon.advance(5)
+        assert got(mail) == [("home@", "Hello")]
+
+
+async def test_what_was_skipped_while_an_address_was_off_is_reported_and_can_be_replayed(
+    site, mail
+):
+    mail.next.append(Outcome.address_gone("blocked"))
+    async with run_with_people(site) as daemon:
+        await daemon.send("Died", to="ana", channels="mail")
+        skipped = await daemon.send("Skipped", to="ana", channels="mail")
+        assert (await daemon.get("/v1/stats"))["unrouted"] == 1
+        await change(daemon, "ana", addresses={"mail": "ana@"})
+        assert await daemon.fate(skipped) == ("dead", "address_off")
+        await replay(daemon)
+        assert got(mail) == [("ana@", "Died"), ("ana@", "Skipped")]

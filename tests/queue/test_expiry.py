@@ -5,8 +5,8 @@ import pytest
 from daemon.channels import Outcome
 from daemon.queue.recording import MOST_CRASHES
 from tests.catalog.support import declare, saying
-from tests.support.people import DAY, HOUR, change, got, run_with_people, start_quiet_hours
-from tests.support.scripted import FAULT, scripted_chat, scripted_push
+from tests.support.people import DAY, HOUR, change, got, replay, run_with_people, start_quiet_hours
+from tests.support.scripted import FAULT, scripted, scripted_chat, scripted_push
 from tests.support.site import crash
 
 FULL = Outcome.try_later("452 mailbox full")
@@ -77,15 +77,41 @@ async def test_an_event_or_its_type_can_only_shorten_that(site, mail, event, sec
         assert await daemon.fate(event) == ("dead", "expired")
 
 
-async def test_a_short_lived_member_does_not_expire_its_digest(site, mail):
+async def test_each_event_keeps_its_own_lifetime_among_those_that_waited_together(site, mail):
     mail.answer = FULL
     async with run_with_people(site) as daemon:
         await start_quiet_hours(daemon, "ana")
-        lasting = await daemon.send("Invoice", to="ana", channels="mail")
-        await daemon.send("Code", to="ana", expire_after="10m")
+        for title, lifetime in [("Bill", None), ("Code", "10m")] * 2:
+            await daemon.send(title, to="ana", expire_after=lifetime)
         await change(daemon, "ana", quiet_hours="off")
         await daemon.advance(DAY)
-        assert await daemon.fate(lasting) == ("queued", None)
+        mail.answer = None
+        await daemon.advance(600)
+        assert got(mail) == [("ana@", "Bill", "Bill")]
+
+
+@pytest.mark.parametrize(("own_limit", "falls_back"), [("10m", False), (None, True)])
+async def test_what_has_gone_stale_does_not_fall_back(site, providers, own_limit, falls_back):
+    providers["chat"].answer = FULL
+    channels = {"chat": scripted_chat(fallback="mail"), "mail": scripted()}
+    async with run_with_people(site, channels=channels) as daemon:
+        await change(daemon, "ana", addresses={"chat": "@ana", "mail": "ana@"})
+        await daemon.send("Code", to="ana", channels="chat", expire_after=own_limit)
+        await daemon.advance(5 * DAY)
+        assert bool(got(providers["mail"])) == falls_back
+
+
+async def test_a_replay_starts_a_whole_new_lifetime(site, mail):
+    mail.answer = FULL
+    async with run_with_people(site) as daemon:
+        event = await daemon.send("Hello", to="ana", channels="mail")
+        await daemon.advance(4 * DAY)
+        await change(daemon, "ana", addresses={"mail": "new@"})
+        for seconds in (600, DAY):
+            await daemon.advance(seconds)
+        assert (await replay(daemon))["replayed"] == 1
+        await daemon.advance(4 * DAY)
+        assert await daemon.fate(event) == ("queued", None)
 
 
 @pytest.mark.parametrize("value", ["soon", "0", -5, "1e9"])

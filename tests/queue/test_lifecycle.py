@@ -143,12 +143,12 @@ async def test_a_transition_that_the_table_does_not_allow_changes_nothing(site, 
             made = []
             for name, number in ids.items():
                 [stored] = tx.deliveries.get_many([number])
-                terms = Attempted(token, None, Retry(0)) if name == "sending" else None
+                params = Attempted(token, None, Retry(0)) if name == "sending" else None
                 for cause, (sources, _) in TRANSITIONS.items():
                     if name not in sources:
                         # Whatever the caller believes, it is the stored state that counts.
                         claimed = replace(stored, status=sources[-1])
-                        made += lifecycle.apply(tx, [Change(claimed, cause, terms=terms)], 0)
+                        made += lifecycle.apply(tx, [Change(claimed, cause, params=params)], 0)
             return made
 
         assert await daemon.services.store.write(try_all) == []
@@ -167,8 +167,8 @@ async def test_only_the_holder_of_a_claim_ends_it_and_nobody_claims_it_twice(sit
             )
             digest_token = tx.deliveries.states([member.id])[member.id].claim
             late = [
-                Change(sending, Cause.ACCEPT, terms=Attempted(token - 1, None, Retry(0))),
-                Change(member, Cause.ACCEPT, terms=Attempted(digest_token, None, Retry(0))),
+                Change(sending, Cause.ACCEPT, params=Attempted(token - 1, None, Retry(0))),
+                Change(member, Cause.ACCEPT, params=Attempted(digest_token, None, Retry(0))),
             ]
             return lifecycle.apply(tx, late, 0), lifecycle.claim(tx, [entry])[1]
 
@@ -182,7 +182,7 @@ async def test_of_two_changes_to_one_delivery_only_the_first_is_made(site, provi
         def work(tx):
             [queued] = tx.deliveries.get_many([ids["queued"]])
             cancel = Change(queued, Cause.CANCEL, Reason.REQUESTED)
-            hold = Change(replace(queued), Cause.HOLD, Reason.SCHEDULE, terms=Hold(0, 0))
+            hold = Change(replace(queued), Cause.HOLD, Reason.SCHEDULE, params=Hold(0, 0))
             return [change.cause for change in lifecycle.apply(tx, [cancel, hold], 0)]
 
         assert await daemon.services.store.write(work) == [Cause.CANCEL]

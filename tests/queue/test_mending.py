@@ -113,3 +113,22 @@ async def test_another_bots_token_for_a_minute_loses_nothing(site, mail, by_rest
         await replay(daemon)
         titles = ("After", "Died", "Skipped")
         assert sorted(got(mail)) == [(who, title) for who in ("ana@", "ben@") for title in titles]
+
+
+async def test_a_try_later_on_replaced_settings_moves_to_the_new_ones(site, mail):
+    mail.answer = only_with("right", Outcome.try_later("450"))
+    async with run_with_people(site, channels=with_password("wrong")) as daemon:
+        await daemon.send("Hello", to="ana")
+        await reload(site, daemon, channels=with_password("right"))
+        for seconds in (5, 10):
+            await daemon.advance(seconds)
+        assert mail.titles == ["Hello"]
+
+
+async def test_a_replay_is_probed_at_once_behind_an_open_breaker(site, mail):
+    mail.next += [Outcome.rejected("550"), *[FAULT] * 5]
+    async with run_with_people(site, channels=with_password("right")) as daemon:
+        for number in range(6):
+            await daemon.send(str(number), to="ana")
+        await replay(daemon)
+        assert sorted(mail.titles) == list("012345")

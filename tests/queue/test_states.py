@@ -9,19 +9,24 @@ import itertools
 import uvloop
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    rule,
+    run_state_machine_as_test,
+)
 
-from tests.queue.world import ANSWERS, CHANNELS, DAY, HOUR, PEOPLE, World
+from tests.queue.world import CHANNELS, DAY, HOUR, PEOPLE, World
 from tests.support.site import Site
 
-people, channels = st.sampled_from(PEOPLE), st.sampled_from(CHANNELS)
+people, channels = st.sampled_from(PEOPLE), st.sampled_from(["mail", "chat"])
 audiences = st.sampled_from([["ana"], ["group:team"], ["ben"]])
 channel_lists = st.sampled_from([["chat", "mail"], ["mail"], ["chat"], []])
-troubles = st.sampled_from([name for name in ANSWERS if name != "accept"])
+troubles = st.sampled_from(["put off", "fail", "put off one", "refuse", "gone", "hang"])
 recent = st.integers(1, 4)
 
 
-def move(**arguments):
+def move(kind_of_rule=rule, /, **arguments):
     """Makes a rule of a coroutine that is given the world."""
 
     def decorate(coroutine):
@@ -30,13 +35,9 @@ def move(**arguments):
             self.runner.run(self.world.step())
 
         run.__name__ = coroutine.__name__
-        return rule(**arguments)(run)
+        return kind_of_rule(**arguments)(run)
 
     return decorate
-
-
-def has_events(machine):
-    return machine.world.events
 
 
 class DeliveryLife(RuleBasedStateMachine):
@@ -48,16 +49,26 @@ class DeliveryLife(RuleBasedStateMachine):
         for name in PEOPLE:
             self.runner.run(self.world.save(name))
 
+    @move(initialize, chat=troubles, mail=st.just("accept") | troubles)
+    async def begin_with_a_backlog(world, chat, mail):
+        """Few moves can go wrong while nothing is waiting."""
+        world.answer("chat", chat)
+        world.answer("mail", mail)
+        await world.publish("news", ["group:team"], CHANNELS)
+
     @move(
         kind=st.sampled_from(["news", "receipt", "edit"]),
         to=audiences,
         over=channel_lists,
         priority=st.sampled_from(["normal", "critical"]),
         delay=st.sampled_from([0, 0, 600]),
+        lifetime=st.sampled_from([None, "10m"]),
     )
-    async def send(world, kind, to, over, priority, delay):
+    async def send(world, kind, to, over, priority, delay, lifetime):
         send_at = world.site.clock.now() + delay
-        await world.publish(kind, to, over, priority=priority, send_at=send_at)
+        await world.publish(
+            kind, to, over, priority=priority, send_at=send_at, expire_after=lifetime
+        )
 
     @move(channel=channels, trouble=troubles, to=audiences)
     async def send_into_trouble(world, channel, trouble, to):
@@ -74,11 +85,13 @@ class DeliveryLife(RuleBasedStateMachine):
     async def alert(world, over):
         await world.publish("alert", ["ana"], over)
 
-    @move(to=audiences, first=channel_lists, second=channel_lists)
-    async def digest(world, to, first, second):
-        await world.publish("edit", to, first)
-        await world.publish("edit", to, second)
+    @move(to=audiences, last=channels, then=st.sampled_from([2 * HOUR, 0]))
+    async def digest(world, to, last, then):
+        """Its newest event goes over one channel only, and so may end long before the others."""
+        await world.publish("edit", to, CHANNELS)
+        await world.publish("edit", to, [last])
         await world.advance(60)
+        await world.advance(then)
 
     @move(name=people, channel=channels)
     async def opt_out_or_in(world, name, channel):
@@ -103,14 +116,12 @@ class DeliveryLife(RuleBasedStateMachine):
         world.people[name].quiet_from = world.hour if is_on else None
         await world.save(name)
 
-    @precondition(has_events)
     @move(back=recent)
     async def cancel(world, back):
         event = world.events[-back:][0]
         await world.daemon.post("/v1/events/cancel", {"ids": [event]})
         world.cancelled.add(event)
 
-    @precondition(has_events)
     @move(back=recent)
     async def acknowledge(world, back):
         event = world.events[-back:][0]
@@ -142,20 +153,27 @@ class DeliveryLife(RuleBasedStateMachine):
         world.removed ^= {channel}
         await world.reload()
 
-    @move(channel=channels, by_edit=st.booleans())
-    async def mend(world, channel, by_edit):
-        """Once the provider works and the operator has acted, nothing waits any longer."""
-        world.answer(channel, "accept")
-        await world.step()
-        if channel in world.removed:
-            return
-        if by_edit:
+    @move(channel=channels, trouble=troubles | st.just("accept"))
+    async def mend_by_a_reset(world, channel, trouble):
+        async with world.mending(channel, trouble):
+            await world.daemon.http.post(f"/v1/channels/{channel}/reset")
+
+    @move(channel=channels, trouble=troubles | st.just("accept"))
+    async def mend_by_an_edit(world, channel, trouble):
+        async with world.mending(channel, trouble):
             world.passwords[channel] += 1
             await world.reload()
-        else:
-            await world.daemon.post(f"/v1/channels/{channel}/reset")
-        await world.step()
-        assert (await world.daemon.stats(channel))["queued"] == 0
+
+    @move()
+    async def remove_or_put_back_the_types(world):
+        world.has_types ^= True
+        await world.reload()
+
+    @move(name=people)
+    async def delete_and_add_again(world, name):
+        world.forget(name)
+        await world.daemon.call("DELETE", f"/v1/recipients/{name}")
+        await world.save(name)
 
     @move(downtime=st.sampled_from([0, 10 * DAY]))
     async def kill_and_restart(world, downtime):

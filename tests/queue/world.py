@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from daemon.channels import Outcome, Scope
@@ -46,6 +47,7 @@ class World:
         self.people = {name: Person({c: f"{c}:{name}" for c in CHANNELS}) for name in PEOPLE}
         self.passwords = dict.fromkeys(CHANNELS, 0)
         self.removed = set()
+        self.has_types = True
         self.events = []
         self.cancelled = set()
         self.acknowledged = set()
@@ -96,7 +98,8 @@ class World:
         await self._task
 
     async def reload(self):
-        self.site.configure(channels=self.channels())
+        server = {"types_dir": "types"} if self.has_types else {}
+        self.site.configure(channels=self.channels(), server=server)
         await self.daemon.post("/v1/reload")
 
     async def save(self, name):
@@ -116,6 +119,23 @@ class World:
         await self.step()
         self.site.clock.advance(seconds)
         await self.step()
+
+    @asynccontextmanager
+    async def mending(self, channel, trouble):
+        """Once the provider works again and the operator has acted, nothing waits any longer."""
+        self.answer(channel, trouble)
+        await self.publish("receipt", ["group:team"], [channel], priority="critical")
+        self.answer(channel, "accept")
+        await self.step()
+        yield
+        await self.step()
+        assert channel in self.removed or (await self.daemon.stats(channel))["queued"] == 0
+
+    def forget(self, name):
+        """Their deliveries and their choices are about to be deleted with them."""
+        self.people[name].opted_out.clear()
+        for (number,) in self.site.query(f"SELECT id FROM deliveries WHERE recipient = '{name}'"):
+            del self._states[number]
 
     def answer(self, channel, name):
         provider = PROVIDERS[channel]

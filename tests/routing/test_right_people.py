@@ -96,6 +96,14 @@ async def test_a_mistyped_name_is_in_the_reply_and_in_history(site, others):
         assert list(await daemon.post("/v1/events", {"title": "Hello", "to": "ana"})) == ["id"]
 
 
+async def test_a_mistyped_member_or_step_is_in_the_reply_too(site):
+    groups = {"ops": {"members": ["ana", "anna", "group:leeds"]}}
+    routes = [{"to": "group:ops", "escalate": [{"after": "5m", "to": ["ana", "bos"]}]}]
+    async with run_with_people(site, groups=groups, routes=routes) as daemon:
+        reply = await daemon.post("/v1/events", {"title": "Hello"})
+        assert reply["unknown"] == ["bos", "anna", "group:leeds"]
+
+
 async def test_check_and_reload_name_the_people_and_groups_that_the_config_lacks(site):
     declare(site, {"fixed": saying("Fixed", to=["group:bosses", "{{ payload.who }}"])})
     step = {"after": "5m", "to": "group:leeds", "if_unread": True}
@@ -113,9 +121,12 @@ async def test_check_and_reload_name_the_people_and_groups_that_the_config_lacks
     assert set(offline.warnings) > set(warnings)
 
 
-@pytest.mark.parametrize("event", [{}, {"to": "anna"}, {"to": "ana", "channels": "chat"}])
+@pytest.mark.parametrize(
+    "event", [{}, {"to": "anna"}, {"to": "ana", "channels": "chat"}, {"to": "gone"}]
+)
 async def test_an_event_that_reaches_nobody_is_reported_to_the_operator(site, mail, event):
     async with run_with_people(site, "ana", "admin") as daemon:
+        await change(daemon, "gone", active=False)
         lost = await daemon.send("Lost", **event)
         [notice] = mail.sent
         assert (notice.address, notice.message.events[0].type) == ("admin@", "tidings.unrouted")
@@ -134,6 +145,7 @@ async def test_a_keys_audience_binds_what_a_type_takes_from_the_sender(site, mai
         "named": saying("Named", to="{{ payload.who }}"),
         "team": saying("Team", to=["ben", "group:{{ payload.team }}"]),
         "actor": saying("Actor", to="{{ actor.id }}", notify_actor=True),
+        "either": saying("Either", to="{% if payload.all %}group:all{% else %}ana{% endif %}"),
         "fixed": saying("Fixed", to=["ben", "{{ payload.who }}"]),
     }
     declare(site, types)
@@ -148,6 +160,7 @@ async def test_a_keys_audience_binds_what_a_type_takes_from_the_sender(site, mai
         assert await status_of(type="named", payload={"who": "group:all"}) == 403
         assert await status_of(type="named", payload={"who": ["ana", "ben"]}) == 403
         assert await status_of(type="team", payload={"team": "all"}) == 403
+        assert await status_of(type="either", payload={"all": True}) == 403
         assert await status_of(type="actor", actor="ben") == 403
         assert await status_of(type="fixed", payload={"who": "ana"}) == 202
         await daemon.settle()

@@ -133,7 +133,7 @@ class RouteMatch(BaseModel):
     why_not: str | None
 
 
-class ForecastView(BaseModel):
+class PlannedDeliveryView(BaseModel):
     channel: str
     recipient: str | None
     address: str | None
@@ -146,7 +146,7 @@ class ForecastView(BaseModel):
 
 class ExplanationView(BaseModel):
     routes: list[RouteMatch]
-    deliveries: list[ForecastView]
+    deliveries: list[PlannedDeliveryView]
     escalation: list[StepView]
     notes: list[str]
 
@@ -163,7 +163,7 @@ async def explain_event(
             RouteMatch(route=r, matches=not why, why_not=why) for r, why in found.routes.items()
         ],
         deliveries=[
-            ForecastView(
+            PlannedDeliveryView(
                 channel=draft.channel,
                 recipient=draft.recipient or None,
                 address=draft.address,
@@ -177,7 +177,7 @@ async def explain_event(
                 because=because,
                 release_at=moment_if(draft.held_until),
             )
-            for draft, because in found.forecasts
+            for draft, because in found.planned
         ],
         escalation=list(map(StepView.of, found.steps)),
         notes=found.notes,

@@ -154,7 +154,7 @@ def _add_routes(prefix: str, owner: Any) -> None:
         return Counts.of(await services.store.write(work))
 
 
-async def _themselves(person: SignedIn) -> Recipient:
+async def _signed_in_recipient(person: SignedIn) -> Recipient:
     return person.recipient
 
 
@@ -162,7 +162,7 @@ async def _named(person: NamedRecipient) -> Recipient:
     return person
 
 
-_add_routes("/v1/inbox", _themselves)
+_add_routes("/v1/inbox", _signed_in_recipient)
 _add_routes("/v1/recipients/{recipient_id}/inbox", _named)
 
 

@@ -17,7 +17,7 @@ from dataclasses import asdict, dataclass, field
 
 import anyio
 
-from daemon.channels import ChannelState, Pace, Unavailable
+from daemon.channels import ChannelState, RateLimit, Unavailable
 from daemon.channels.telegram.address import is_group
 from daemon.channels.telegram.settings import TelegramSettings
 
@@ -47,7 +47,7 @@ class _Chat:
         # One that is older than the timeout was left by a daemon that died.
         self.in_flight = [min(at, now) for at in self.in_flight if at > now - timeout]
 
-    def wait(self, rates: tuple[Pace, ...], now: float) -> float:
+    def wait(self, rates: tuple[RateLimit, ...], now: float) -> float:
         ready_at = now
         for rate in rates:
             free = rate.messages - len(self.in_flight)
@@ -123,7 +123,7 @@ class Pacer:
         rate = self._settings.chat_rate
         return is_group(chat_id) or (rate.messages > 1 and rate.seconds > 1)
 
-    def _rates(self, chat_id: str) -> tuple[Pace, ...]:
+    def _rates(self, chat_id: str) -> tuple[RateLimit, ...]:
         chat_rate, group_rate = self._settings.chat_rate, self._settings.group_rate
         return (chat_rate, group_rate) if is_group(chat_id) else (chat_rate,)
 

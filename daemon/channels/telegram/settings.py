@@ -2,7 +2,7 @@
 
 from pydantic import Field, SecretStr, field_validator
 
-from daemon.channels import ChannelSettings, Pace, Rate, Secret, WebUrl
+from daemon.channels import ChannelSettings, Rate, RateLimit, Secret, WebUrl
 
 
 class TelegramSettings(ChannelSettings):
@@ -12,14 +12,14 @@ class TelegramSettings(ChannelSettings):
     """Where the Bot API is, without `/bot`."""
     receive: bool = False
     """Poll for what people write to the bot, so that they can connect their own chats."""
-    chat_rate: Rate = Pace(1, 1.0)
+    chat_rate: Rate = RateLimit(1, 1.0)
     """The most that one chat gets, all its topics together."""
-    group_rate: Rate = Pace(20, 60.0)
+    group_rate: Rate = RateLimit(20, 60.0)
     """A further limit for each group and each Telegram channel."""
     max_parts: int = Field(5, ge=1, le=100)
     """How many Telegram messages a long text may become. Beyond that, its middle is cut."""
 
-    rate: Rate | None = Pace(30, 1.0)
+    rate: Rate | None = RateLimit(30, 1.0)
     ordered: bool = True
 
     @field_validator("token")

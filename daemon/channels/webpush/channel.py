@@ -81,12 +81,13 @@ class WebPushChannel(Channel[WebPushSettings]):
         return self._signer
 
     def _headers(self, message: Message, token: Token) -> dict[str, str]:
+        lifetime = max(event.expire_after or self.settings.ttl for event in message.events)
         # No Topic: Apple refuses valid ones. The payload's tag folds a repeat instead.
         return {
             "Authorization": token.authorization,
             "Content-Encoding": "aes128gcm",
             "Content-Type": "application/octet-stream",
-            "TTL": str(max(1, int(self.settings.ttl))),  # Microsoft refuses 0
+            "TTL": str(max(1, int(min(self.settings.ttl, lifetime)))),  # Microsoft refuses 0
             "Urgency": _URGENCY[message.priority],
             "User-Agent": "Tidings",
         }

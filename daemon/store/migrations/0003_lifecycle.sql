@@ -4,6 +4,7 @@ ALTER TABLE deliveries ADD COLUMN time_left REAL;  -- of its lifetime, while it 
 ALTER TABLE deliveries ADD COLUMN warned_at REAL;  -- when the operator was told of its pruning
 ALTER TABLE queue ADD COLUMN crashes INTEGER NOT NULL DEFAULT 0;  -- in a row, while it was claimed
 ALTER TABLE holds ADD COLUMN urgency INTEGER NOT NULL DEFAULT 1;  -- its event's priority, from 0
+ALTER TABLE holds RENAME COLUMN patience TO grace;
 ALTER TABLE queue RENAME COLUMN faulted TO wait_cause;  -- a WaitCause
 
 UPDATE queue SET wait_cause = 2 WHERE wait_cause = 0 AND EXISTS (
@@ -47,6 +48,12 @@ CREATE TABLE config_gaps (
     progress TEXT NOT NULL,        -- JSON
     node     TEXT NOT NULL         -- the one that has the config
 );
+
+-- Hashes of the events and subjects that were cancelled lately, which no gap may restore.
+CREATE TABLE withdrawals (
+    name      TEXT PRIMARY KEY,
+    before_id INTEGER NOT NULL  -- it concerns the events with lower ids
+) WITHOUT ROWID;
 
 -- Pruning could delete a digest that older members still pointed to.
 UPDATE deliveries SET status = 'sent', reason = 'digest_pruned', digest_id = NULL,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import psycopg
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_fixed
 
 from daemon.model.bus import Bus, Topic
 from daemon.store.postgresql.connection import cut
@@ -24,7 +25,7 @@ _END_STALLED_WRITER = f"""
 
 
 def payloads(node: str, topics: Collection[Topic]) -> Iterator[str]:
-    """The sender, then a topic a line, in pieces that NOTIFY takes."""
+    """Yield the sender, then a topic a line, in pieces that NOTIFY takes."""
     payload = node
     for topic in topics:
         line = json.dumps(topic, ensure_ascii=False)
@@ -52,20 +53,20 @@ class Listener:
         self._on_silence = on_silence
 
     async def run(self) -> None:
-        while True:
+        """Listen for good, connecting again after each failure. Writes fail too, and tell of it."""
+        failure = retry_if_exception_type((TimeoutError, psycopg.Error))
+        await AsyncRetrying(retry=failure, wait=wait_fixed(_LOOK_SECONDS))(self._connect_and_listen)
+
+    async def _connect_and_listen(self) -> None:
+        try:
+            connection = await psycopg.AsyncConnection.connect(autocommit=True, **self._settings)
             try:
-                connection = await psycopg.AsyncConnection.connect(
-                    autocommit=True, **self._settings
-                )
-                try:
-                    await self._listen(connection)
-                finally:
-                    await connection.close()
-            except (TimeoutError, psycopg.errors.ConnectionTimeout):
-                self._on_silence()
-            except psycopg.Error:
-                pass  # Writes fail too, and they tell of it.
-            await asyncio.sleep(_LOOK_SECONDS)
+                await self._listen(connection)
+            finally:
+                await connection.close()
+        except (TimeoutError, psycopg.errors.ConnectionTimeout):
+            self._on_silence()
+            raise
 
     async def _listen(self, connection: psycopg.AsyncConnection[Any]) -> None:
         [(channel,)] = await _ask(connection, f"SELECT {CHANNEL}")
@@ -81,7 +82,7 @@ class Listener:
 
 
 async def _ask(connection: psycopg.AsyncConnection[Any], query: str, *values: object) -> list[Any]:
-    """Raises `TimeoutError` if the server has gone silent, which no socket error would show."""
+    """Run a query. Raises `TimeoutError` if the server is silent, which no socket error shows."""
     asking = asyncio.create_task(connection.execute(query, values or None))
     try:
         # Not `asyncio.timeout`: psycopg answers a cancellation by waiting for the server.
