@@ -114,7 +114,7 @@ def outcome_of_response(response: "httpx.Response", *, hint: str = "") -> Outcom
 
 
 def outcome_of_refusal(response: "httpx.Response", detail: str, *, hint: str = "") -> Outcome:
-    """Like `outcome_of_response`, for a failed response and with a `detail` of the caller's."""
+    """Return the outcome of a failed response, with the caller's own `detail`."""
     status = response.status_code
     if status == 429:
         return Outcome.throttled(detail, wait=retry_after(response), scope=Scope.SERVICE)

@@ -51,7 +51,7 @@ def find_channel_class(channel_type: str) -> type[Channel[Any]]:
 
 
 def _import(location: str) -> object:
-    """What is there, or the error. On a thread, so that an import that hangs can be left behind."""
+    """Return what is there, or the error. It uses a thread, which can be left if it hangs."""
     found: list[object] = [TimeoutError(f"it has not ended after {IMPORT_SECONDS:.0f} s")]
 
     def work() -> None:

@@ -92,7 +92,7 @@ class Source:
 
 
 def dotted(location: Iterable[str | int]) -> str:
-    """`("routes", 0, "to")` as `routes[0].to`."""
+    """Write `("routes", 0, "to")` as `routes[0].to`."""
     parts = (
         f"[{p}]" if isinstance(p, int) else f".{p}" for p in location if p not in ("", "[key]")
     )

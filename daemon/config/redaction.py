@@ -22,14 +22,14 @@ def remember_secret(secret: str) -> None:
 
 
 def redact(text: str) -> str:
-    """`text` without any known secret, and without the lone surrogates that cannot be stored."""
+    """Return `text` without any known secret, or the lone surrogates that cannot be stored."""
     for secret in _secrets:
         text = text.replace(secret, "[secret]")
     return text.encode(errors="replace").decode()
 
 
 def describe_error(error: BaseException) -> str:
-    """An exception in one line. URLs lose all but their host: a path is often a credential."""
+    """Return an exception as one line. URLs keep only their host: a path may be a credential."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     words = _URL.sub(r"\1\2", redact(str(error)))

@@ -76,7 +76,7 @@ class Config:
 
 
 def read_config(source: Source) -> Config:
-    """Whatever has a problem is left out or at its default, so that the checking can go on."""
+    """Read a config. What has a problem is left out or at its default, so checking goes on."""
     written = source.read()
     if written is None:
         source.diagnostics.raise_problems()
@@ -115,7 +115,7 @@ def read_config(source: Source) -> Config:
 
 
 def read_state_settings(source: Source) -> ServerSettings | None:
-    """Only `server.state_dir`: a command must find the daemon while the rest is being edited."""
+    """Read only `server.state_dir`, so that a command finds the daemon despite other errors."""
     server = _merged(source.read() or {}, _environment(source)).get("server")
     found = server if isinstance(server, dict) else {}
     return source.validate(ServerSettings, {k: found[k] for k in found if k == "state_dir"}, "")

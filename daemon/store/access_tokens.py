@@ -20,7 +20,7 @@ class AccessTokens(Tables):
         lifetime: float,
         scope: str = "",
     ) -> str:
-        """Returns the token, which cannot be had again."""
+        """Make a token and return it. Only its hash is stored."""
         token = secrets.token_urlsafe(32)
         issued = AccessToken(
             self._sql.ids.take(), kind, tenant, recipient, now, now + lifetime, scope
@@ -43,7 +43,7 @@ class AccessTokens(Tables):
         return AccessToken(row[0], kind, *row[2:]) if row else None
 
     def redeem(self, kind: TokenKind, token: str, now: float) -> AccessToken | None:
-        """Find a pass and use it up."""
+        """Find a token and use it up."""
         found = self.find(kind, token, now)
         if found:
             self._sql.run("DELETE FROM access_tokens WHERE id = ?", found.id)
@@ -54,7 +54,7 @@ class AccessTokens(Tables):
         return bool(self._sql.value(query, token_id, now))
 
     def revoke(self, tenant: str, recipient: str, token_id: int | None = None) -> int:
-        """One of a person's tokens, or all. Their streams are woken, to notice it."""
+        """Revoke one of a person's tokens, or all. Their streams are woken, to notice it."""
         condition, values = where(
             {"tenant = ?": tenant, "recipient = ?": recipient, "id = ?": token_id}
         )

@@ -14,7 +14,7 @@ _Waiting = tuple[Callable[[Transaction], Any], "asyncio.Future[Any]"]
 
 
 class BatchedReads:
-    """They go in groups over one reading thread, which leaves the others free for requests."""
+    """Runs short reads in groups on one thread, which leaves the others free for requests."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -22,7 +22,7 @@ class BatchedReads:
         self._reading: asyncio.Task[None] | None = None
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
-        """Like `Store.read`, except that an error is raised to its whole group."""
+        """Read as `Store.read` does, except that an error is raised to its whole group."""
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting.append((work, answer))
         if self._reading is None or self._reading.done():

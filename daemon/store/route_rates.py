@@ -5,7 +5,7 @@ from daemon.store.sql import Tables
 
 class RouteRates(Tables):
     def current(self, tenant: str, route: str, now: float) -> tuple[int, float] | None:
-        """The count so far, and when the period ends."""
+        """Return the count so far, and when the period ends."""
         query = (
             "SELECT events, ends_at FROM route_rates WHERE tenant = ? AND route = ? AND ends_at > ?"
         )

@@ -2,6 +2,7 @@ import asyncio
 import json
 import logging
 import time
+from dataclasses import replace
 from email.utils import formatdate
 from urllib.parse import unquote
 
@@ -64,6 +65,14 @@ async def test_ttl_is_whole_seconds_and_never_zero(service, ttl, header):
     async with open_channel(WebPushChannel, service.settings | {"ttl": ttl}) as channel:
         await channel.send(make_message(), json.dumps(service.subscribe()))
     assert service.received[0].headers["TTL"] == header
+
+
+async def test_an_event_that_goes_stale_sooner_is_not_kept_for_an_offline_device(service):
+    message = make_message()
+    message = replace(message, events=(replace(message.events[0], expire_after=600),))
+    async with open_channel(WebPushChannel, service.settings) as channel:
+        await channel.send(message, json.dumps(service.subscribe()))
+    assert service.received[0].headers["TTL"] == "600"
 
 
 async def test_the_key_is_made_once_and_outlives_the_instance(service):

@@ -72,5 +72,5 @@ async def _archive(grant: AdminKey, services: WithServices) -> AsyncIterator[Pat
 
 @router.post("/v1/backup", response_class=FileResponse)
 async def download_backup(archive: Annotated[Path, Depends(_archive)]) -> FileResponse:
-    """A `.tar.gz` to unpack into an empty state folder. It holds the installation's keys."""
+    """Download a `.tar.gz` of the state, to unpack into an empty folder. It holds the keys."""
     return FileResponse(archive, media_type="application/gzip", filename="tidings-backup.tar.gz")

@@ -70,7 +70,7 @@ class Pool:
             self._quit(self._idle.pop()[1])
 
     async def _retry(self, job: _Job) -> Outcome:
-        """Needs no `stop`: each try uses up a reused connection, lowers a limit or nears one."""
+        """Try until there is an outcome. Each try uses up a connection or lowers a limit."""
         retrying = AsyncRetrying(retry=retry_if_result(lambda outcome: outcome is None))
         outcome: Outcome = await retrying(self._try, job)
         return outcome

@@ -28,5 +28,5 @@ class Address(NamedTuple):
 
 
 def is_group(chat: str) -> bool:
-    """Whether `chat` is a group or a channel. People have positive ids."""
+    """Return whether `chat` is a group or a channel. People have positive ids."""
     return chat.startswith(("-", "@"))

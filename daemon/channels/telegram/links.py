@@ -15,7 +15,7 @@ _WEB_URL = re.compile(
 
 
 def is_linkable(url: str) -> bool:
-    """Whether `url` may be a link entity. Stricter than Telegram; others are shown as text."""
+    """Return whether `url` may be a link entity. Any other is shown as text."""
     match = _WEB_URL.fullmatch(url)
     if not match or not url.isprintable() or len(url.encode()) > LONGEST_URL_BYTES:
         return False

@@ -119,7 +119,7 @@ class Pacer:
         return result
 
     def _is_shared(self, chat_id: str) -> bool:
-        """Whether the count must be stored. For most private chats the queue's wait is enough."""
+        """Return whether the count must be stored. Most chats need only the queue's wait."""
         rate = self._settings.chat_rate
         return is_group(chat_id) or (rate.messages > 1 and rate.seconds > 1)
 

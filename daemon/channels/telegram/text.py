@@ -22,7 +22,7 @@ def units(text: str) -> int:
 
 
 def is_blank(text: str) -> bool:
-    """Whether Telegram would call `text` empty."""
+    """Return whether Telegram would call `text` empty."""
     return not _VISIBLE.search(text)
 
 

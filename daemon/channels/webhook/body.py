@@ -144,7 +144,7 @@ def _escaper(media_type: str) -> Callable[[str], str]:
 
 
 def _is_unsupported(tag: nodes.Stmt) -> bool:
-    """Whether `tag` is refused. Most load files, or mix text and values beyond telling apart."""
+    """Return whether `tag` is refused. Most load files, or mix text and values inseparably."""
     if isinstance(tag, nodes.For):
         return tag.recursive
     return not isinstance(tag, nodes.Output | nodes.If | nodes.Assign)
