@@ -254,7 +254,7 @@ class _Batch:
 
     def add(self, change: Change, state: StoredState) -> None:
         delivery, source = change.delivery, _source(state)
-        if source is Status.MERGED and delivery.digest_id:
+        if delivery.digest_id:
             self._digests_left[delivery.digest_id] = change
             delivery.progress = None
         is_refused = change.cause in (Cause.REFUSE, Cause.REFUSE_REPLAY)
@@ -356,4 +356,4 @@ def _after_member_left(tx: Transaction, digest_id: int, change: Change, now: flo
     if tx.deliveries.has_members(digest_id):
         tx.deliveries.forget_progress(digest_id)
     else:
-        withdraw(tx, [digest_id], change.reason or Reason.REQUESTED, now, change.detail or "")
+        withdraw(tx, [digest_id], change.reason or Reason.WITHDRAWN, now)

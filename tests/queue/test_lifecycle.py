@@ -12,9 +12,11 @@ from daemon.model.delivery import Hold, Reason, Status
 from daemon.queue import lifecycle
 from daemon.queue.lifecycle import TRANSITIONS, Attempted, Cause, Change
 from daemon.store.claims import Retry
+from tests.catalog.support import DOCUMENT, declare, saying
 from tests.support.consistency import broken_rules
-from tests.support.people import DAY, change, run_with_people, start_quiet_hours
+from tests.support.people import DAY, change, opt_out, run_with_people, start_quiet_hours
 from tests.support.scripted import scripted, scripted_push
+from tests.timing.support import step_states
 
 ROOT = Path(__file__).parents[2]
 OWNER, STORE = "queue/lifecycle.py", "store/deliveries.py"
@@ -192,3 +194,59 @@ async def test_of_two_changes_to_one_delivery_only_the_first_is_made(site, provi
 def test_sent_and_cancelled_are_final():
     sources = {source for transition in TRANSITIONS.values() for source in transition.sources}
     assert set(Status) - sources == {Status.SENT, Status.CANCELLED}
+
+
+async def test_every_status_leaves_consistent_rows_and_deaths_are_counted(site, providers):
+    async with run_with_people(site, channels=CHANNELS) as daemon:
+        await one_of_each_status(daemon, providers)
+        assert broken_rules(site) == []
+        metrics = (await daemon.http.get("/metrics")).text
+        assert 'tidings_deaths_total{channel="mail",reason="rejected"} 2.0' in metrics
+
+
+async def test_an_emptied_digest_ends_for_the_reason_that_its_last_member_left(site, providers):
+    providers["mail"].next.append(Outcome.try_later("450"))
+    async with run_with_people(site) as daemon:
+        await start_quiet_hours(daemon, "ana")
+        events = [await daemon.send(title, to="ana") for title in "ab"]
+        await change(daemon, "ana", quiet_hours="off")
+        await daemon.post("/v1/events/cancel", {"ids": events})
+        digests = site.query("SELECT status, reason FROM deliveries WHERE is_digest = 1")
+        assert digests == [("cancelled", "requested")]
+
+
+@pytest.mark.parametrize(
+    ("later_to", "also", "state"),
+    [
+        (["ana", "ben"], None, "cancelled"),
+        (["ana"], None, "waiting"),
+        (["ana"], "ben opts out", "cancelled"),
+        ([], "both opt out", "waiting"),
+    ],
+)
+async def test_steps_end_only_with_an_event_that_was_taken_back_for_everybody(
+    site, later_to, also, state
+):
+    step = {"after": "1h", "to": "ana"}
+    declare(site, {"down": saying("Down", debounce="60s", escalate=[step])})
+    about = {"type": "down", "subject": DOCUMENT}
+    async with run_with_people(site, "ana", "ben") as daemon:
+        event = await daemon.send(to=["ana", "ben"], **about)
+        await daemon.send(to=later_to, **about)
+        for name in {"ben opts out": ["ben"], "both opt out": ["ana", "ben"]}.get(also, []):
+            await opt_out(daemon, name)
+        await daemon.advance(60)
+        assert await step_states(daemon, event) == [state]
+
+
+async def test_steps_go_on_while_more_of_the_audience_is_to_come(site):
+    route = {"to": "ana", "channels": "mail", "escalate": [{"after": "1h"}]}
+    async with run_with_people(site, routes=[route]) as daemon:
+        number = int(await daemon.send("Down", send_at=daemon.clock.now() + 60))
+
+        def work(tx):
+            tx.expansions.add(tx.events.get_many([number])[number], [])
+            lifecycle.withdraw(tx, tx.deliveries.unsent_of_event(number), Reason.REPLACED, 0)
+            return [step.state for step in tx.escalations.of_event(number)]
+
+        assert await daemon.services.store.write(work) == ["waiting"]

@@ -40,6 +40,8 @@ _PAIRS = {
     ),
 }
 _NEVER = {
+    "what is pending has an end": """SELECT 1 FROM deliveries
+        WHERE status IN ('held', 'queued', 'merged') AND finished_at IS NOT NULL""",
     "a queued digest is empty": """SELECT 1 FROM deliveries d WHERE is_digest = 1
         AND status = 'queued' AND NOT EXISTS (SELECT 1 FROM deliveries WHERE digest_id = d.id)""",
     "a delivery is behind nothing": """SELECT 1 FROM queue q WHERE behind = 1 AND NOT EXISTS (
