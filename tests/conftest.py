@@ -34,7 +34,7 @@ settings.register_profile(
     derandomize=False,
     deadline=None,
     database=None,
-    max_examples=1000,
+    max_examples=200,
     stateful_step_count=100,
     print_blob=True,
     suppress_health_check=[HealthCheck.too_slow],

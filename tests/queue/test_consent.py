@@ -316,3 +316,33 @@ async def test_what_was_skipped_while_an_address_was_off_is_reported_and_can_be_
         assert await daemon.fate(skipped) == ("dead", "address_off")
         await replay(daemon)
         assert got(mail) == [("ana@", "Died"), ("ana@", "Skipped")]
+
+
+async def test_a_cancellation_is_for_everybody_at_a_shared_address(site, mail):
+    async with run_with_people(site) as daemon:
+        await share_a_mailbox(daemon)
+        event = await daemon.send("Wrong", to=["ana", "ben"], send_at=site.clock.now() + 60)
+        await daemon.post("/v1/events/cancel", {"ids": [event]})
+        await daemon.advance(60)
+        assert got(mail) == []
+
+
+async def test_an_opt_out_starts_no_fallback(site, mail):
+    channels = {"chat": scripted_chat(fallback="mail"), "mail": scripted()}
+    async with site.run(channels=channels) as daemon:
+        await share_a_mailbox(daemon)
+        await opt_out(daemon, "ana", {"*": {"chat": False}})
+        event = await daemon.send("Hello", to="ana", channels="chat")
+        assert (await daemon.fate(event), got(mail)) == (("skipped", "preference"), [])
+
+
+async def test_what_is_restored_for_a_replay_does_not_fall_back_as_well(site, providers, mail):
+    providers["chat"].next.append(Outcome.address_gone("blocked"))
+    async with run_with_people(site) as daemon:
+        await share_a_mailbox(daemon)
+        for title in ("Died", "Skipped"):
+            await daemon.send(title, to="ana", channels="chat")
+        channels = {"chat": scripted_chat(fallback="mail"), "mail": scripted()}
+        await reload(site, daemon, channels=channels)
+        await share_a_mailbox(daemon)
+        assert ((await daemon.stats("chat"))["dead"], got(mail)) == (2, [])

@@ -23,6 +23,8 @@ people, channels = st.sampled_from(PEOPLE), st.sampled_from(["mail", "chat"])
 audiences = st.sampled_from([["ana"], ["group:team"], ["ben"]])
 channel_lists = st.sampled_from([["chat", "mail"], ["mail"], ["chat"], []])
 troubles = st.sampled_from(["put off", "fail", "put off one", "refuse", "gone", "hang"])
+# A change of mind matters most when something is tried again right after it.
+retrying = st.sampled_from([True, True, False])
 recent = st.integers(1, 4)
 
 
@@ -93,23 +95,31 @@ class DeliveryLife(RuleBasedStateMachine):
         await world.advance(60)
         await world.advance(then)
 
-    @move(name=people, channel=channels)
-    async def opt_out_or_in(world, name, channel):
+    @move(name=people, channel=channels, retry=retrying)
+    async def opt_out_or_in(world, name, channel, retry):
         opted_out = world.people[name].opted_out
         opted_out ^= {channel}
         choices = {"*": dict.fromkeys(opted_out, False)}
         await world.daemon.put(f"/v1/recipients/{name}/preferences", choices)
+        await world.retry_if(retry)
 
-    @move(name=people, channel=channels, address=st.sampled_from(["other", "shared", None]))
-    async def change_address(world, name, channel, address):
+    @move(
+        name=people,
+        channel=channels,
+        address=st.sampled_from(["other", "shared", None]),
+        retry=retrying,
+    )
+    async def change_address(world, name, channel, address, retry):
         owner = "" if address == "shared" else name
         world.people[name].addresses[channel] = address and f"{channel}:{owner}:{address}"
         await world.save(name)
+        await world.retry_if(retry)
 
-    @move(name=people)
-    async def deactivate_or_activate(world, name):
+    @move(name=people, retry=retrying)
+    async def deactivate_or_activate(world, name, retry):
         world.people[name].active ^= True
         await world.save(name)
+        await world.retry_if(retry)
 
     @move(name=people, is_on=st.booleans())
     async def quiet_hours(world, name, is_on):
@@ -130,10 +140,7 @@ class DeliveryLife(RuleBasedStateMachine):
 
     @move()
     async def replay(world):
-        world.may_revive = True
-        await world.daemon.post("/v1/dead-letters/replay", {"all": True})
-        await world.step()
-        world.may_revive = False
+        await world.replay()
 
     @move(seconds=st.sampled_from([20, 600]))
     async def wait(world, seconds):

@@ -51,7 +51,7 @@ class World:
         self.events = []
         self.cancelled = set()
         self.acknowledged = set()
-        self.may_revive = False
+        self._may_revive = False
         """The move under way is a replay."""
         self.daemon = None
         self._checked_tries = Counter()
@@ -119,6 +119,20 @@ class World:
         await self.step()
         self.site.clock.advance(seconds)
         await self.step()
+
+    async def replay(self):
+        self._may_revive = True
+        await self.daemon.post("/v1/dead-letters/replay", {"all": True})
+        await self.step()
+        self._may_revive = False
+
+    async def retry_if(self, is_wanted):
+        """Have all that is queued or dead tried now."""
+        if is_wanted:
+            for channel in CHANNELS:
+                await self.daemon.http.post(f"/v1/channels/{channel}/reset")
+                await self.step()
+            await self.replay()
 
     @asynccontextmanager
     async def mending(self, channel, trouble):
@@ -199,5 +213,5 @@ class World:
 
     def _may_change(self, state):
         status, reason = state
-        is_replayed = self.may_revive and status == "dead"
+        is_replayed = self._may_revive and status == "dead"
         return status in _PENDING or is_replayed or reason == "shared_address"
