@@ -34,6 +34,15 @@ class Setup:
         instance = self.channels.get(channel_id)
         return instance if instance and instance.settings.enabled else None
 
+    @cached_property
+    def has_alike_channels(self) -> bool:
+        """Whether any two channels are of one type."""
+        return len({instance.type for instance in self.channels.values()}) < len(self.channels)
+
+    @cached_property
+    def has_push(self) -> bool:
+        return any(instance.to_devices for instance in self.channels.values())
+
     def primaries_of(self, channel_id: str) -> tuple[str, ...]:
         """Return the enabled channels of its own type that a channel is the standby of."""
         return self._primaries.get(channel_id, ())

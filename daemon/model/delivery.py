@@ -1,7 +1,8 @@
 """A delivery: one message to one address on one channel, and what has become of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from operator import attrgetter
 from typing import NamedTuple
 
 INBOX = "inbox"
@@ -144,6 +145,13 @@ class Delivery:
     """What remained of its lifetime when it last left the queue without ending."""
     held_until: float | None = None
     """Not stored with it: whoever shows a held delivery takes this from its hold."""
+
+    def copy(self) -> "Delivery":
+        """Return a shallow copy, several times faster than `dataclasses.replace` does."""
+        return Delivery(*_values_of(self))
+
+
+_values_of = attrgetter(*(each.name for each in fields(Delivery)))
 
 
 class Hold(NamedTuple):

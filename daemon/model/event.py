@@ -41,8 +41,11 @@ class Subject(NamedTuple):
         return f"{self.type}/{self.id}"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+# Not frozen, which would triple the time to make one: that happens for each claim too.
+@dataclass(slots=True, kw_only=True)
 class Event:
+    """Read-only by convention: the deliveries of one claim share it."""
+
     id: int
     created_at: float
     tenant: str = DEFAULT_TENANT

@@ -13,7 +13,8 @@ Preferences = Mapping[str, bool | Mapping[str, bool]]
 """By type pattern: one switch for all channels, or a switch for each."""
 
 
-@dataclass(frozen=True, slots=True)
+# Like `Event`, it is not frozen: a broadcast makes thousands.
+@dataclass(slots=True)
 class Recipient:
     """A person, with what they chose themselves laid over what the config or the API says."""
 

@@ -36,18 +36,17 @@ class Admission:
         self, tx: Transaction, event: Event, decisions: Iterable[Decision], *, bulk: bool = False
     ) -> None:
         """Carry out the decisions on one event's new or held deliveries."""
-        steady, changes = self._clock.steady(), []
+        changes, item = [], InboxItem(event, self._is_actionable(event))
+        store, stored = Cause.STORE, Reason.STORED
         # A channel that has turned part of a large audience away takes none of the rest.
         no_room: dict[str, Reason | None] = dict(tx.expansions.refusals(event.id)) if bulk else {}
+        steady = self._clock.steady()
         for decision in decisions:
             delivery, _, _, instance = decision.candidate
             if not isinstance(decision, Send):
                 changes.append(hold_or_end(decision, bulk=bulk))
             elif instance is None:
-                item = InboxItem(event, self._is_actionable(event))
-                changes.append(
-                    Change(delivery, Cause.STORE, Reason.STORED, "", decision.address, item)
-                )
+                changes.append(Change(delivery, store, stored, "", decision.address, item))
             else:
                 if instance.id not in no_room:
                     no_room[instance.id] = self._make_room(tx, instance, event)
@@ -59,9 +58,9 @@ class Admission:
         lifecycle.apply(tx, changes, self._clock.now())
 
     def _is_actionable(self, event: Event) -> bool:
-        declared = self._current.setup.catalog.type_of(event)
         # Without a subject there would be no way to resolve it.
-        return bool(event.subject and declared and declared.definition.actionable)
+        declared = event.subject and self._current.setup.catalog.type_of(event)
+        return bool(declared and declared.definition.actionable)
 
     def _make_room(self, tx: Transaction, instance: ChannelInstance, event: Event) -> Reason | None:
         """Evict an older event if that is needed and allowed, or return why there is no room."""

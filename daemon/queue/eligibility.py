@@ -6,6 +6,7 @@ asks last, since everything that is queued passes it. Nothing here writes.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from daemon.channels.instance import ChannelInstance
@@ -90,20 +91,32 @@ def check(
     `is_first` says that their event has no stored deliveries, which saves a query. With
     `is_operator`, for a replay or a test, a switched-off address is tried and nothing waits.
     """
-    have_left, needless = _have_left(tx, candidates), _needless_steps(tx, candidates)
+    # A draft of an event's first step was planned from the groups and reactions as they are now.
+    later = [each for each in candidates if not _is_just_planned(each.delivery)]
+    outdated = _needless_steps(tx, later) | _have_left(tx, later) if later else {}
     addresses = _Addresses(tx, is_first=is_first)
     decisions: list[Decision] = [
         _by_person(setup, candidate)
         or _by_channel(candidate, now)
-        or (Refuse(candidate, None, Reason.LEFT_AUDIENCE) if index in have_left else None)
-        or (Refuse(candidate, None, needless[index]) if index in needless else None)
+        or outdated.get(id(candidate))
         or addresses.find(candidate)
-        for index, candidate in enumerate(candidates)
+        for candidate in candidates
     ]
-    decisions = _with_endpoints(tx, decisions, even_if_off=is_operator)
-    if not is_operator:
-        decisions = [_by_quiet_hours(setup, decision, now) for decision in decisions]
-    return addresses.once_each(decisions)
+    # The inbox has no address to look up or share, and disturbs nobody.
+    outward = [index for index, candidate in enumerate(candidates) if candidate.instance]
+    if outward:
+        found = _with_endpoints(
+            tx, [decisions[index] for index in outward], even_if_off=is_operator
+        )
+        if not is_operator:
+            found = [_by_quiet_hours(setup, decision, now) for decision in found]
+        for index, decision in zip(outward, addresses.once_each(found), strict=True):
+            decisions[index] = decision
+    return decisions
+
+
+def _is_just_planned(delivery: Delivery) -> bool:
+    return not (delivery.id or delivery.step or delivery.fallback_from)
 
 
 def _by_person(setup: Setup, candidate: Candidate) -> Refuse | None:
@@ -114,10 +127,10 @@ def _by_person(setup: Setup, candidate: Candidate) -> Refuse | None:
         return Refuse(candidate, None, Reason.UNKNOWN_RECIPIENT)
     if not person.active:
         return Refuse(candidate, None, Reason.INACTIVE)
-    declared = setup.catalog.type_of(event)
-    notifies_actor = declared is not None and declared.definition.notify_actor
-    if person.id == event.actor and delivery.status is Status.NEW and not notifies_actor:
-        return Refuse(candidate, None, Reason.ACTOR)
+    if person.id == event.actor and delivery.status is Status.NEW:
+        declared = setup.catalog.type_of(event)
+        if not (declared and declared.definition.notify_actor):
+            return Refuse(candidate, None, Reason.ACTOR)
     if person.preferences and not setup.catalog.is_mandatory(event):
         names = {delivery.channel, *setup.primaries_of(delivery.channel)}
         names |= {candidate.instance.type} if candidate.instance else set()
@@ -143,44 +156,43 @@ def _by_channel(candidate: Candidate, now: float) -> Wait | Refuse | None:
     return None
 
 
-def _have_left(tx: Transaction, candidates: Sequence[Candidate]) -> set[int]:
-    """Return the indexes of those whose person is in none of the groups that reached them."""
-    by_tenant: defaultdict[str, dict[int, Delivery]] = defaultdict(dict)
-    for index, (delivery, *_) in enumerate(candidates):
-        if delivery.via and (delivery.status is not Status.NEW or delivery.fallback_from):
-            by_tenant[delivery.tenant][index] = delivery
-    have_left = set()
-    for tenant, deliveries in by_tenant.items():
-        groups = tx.groups.direct(tenant, {delivery.recipient for delivery in deliveries.values()})
-        unsure = {
-            index: d
-            for index, d in deliveries.items()
-            if not any((d.recipient, group) in groups for group in d.via)
-        }
-        nested = {
-            p: tx.groups.containing(tenant, p) for p in {d.recipient for d in unsure.values()}
-        }
-        have_left |= {index for index, d in unsure.items() if nested[d.recipient].isdisjoint(d.via)}
-    return have_left
+def _have_left(tx: Transaction, candidates: Sequence[Candidate]) -> dict[int, Refuse]:
+    """Refuse, by their `id()`, those whose person is in none of the groups that reached them."""
+    by_tenant: defaultdict[str, list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        if candidate.delivery.via:
+            by_tenant[candidate.delivery.tenant].append(candidate)
+    refusals = {}
+    for tenant, theirs in by_tenant.items():
+        direct = tx.groups.direct(tenant, {each.delivery.recipient for each in theirs})
+        groups_of = cache(partial(tx.groups.containing, tenant))
+        for candidate in theirs:
+            name, via = candidate.delivery.recipient, candidate.delivery.via
+            if not any((name, group) in direct for group in via) and groups_of(name).isdisjoint(
+                via
+            ):
+                refusals[id(candidate)] = Refuse(candidate, None, Reason.LEFT_AUDIENCE)
+    return refusals
 
 
-def _needless_steps(tx: Transaction, candidates: Sequence[Candidate]) -> dict[int, Reason]:
-    """Return, by index, the steps of an escalation that somebody's reaction has made needless."""
-    by_event: defaultdict[int, dict[int, Candidate]] = defaultdict(dict)
-    for index, candidate in enumerate(candidates):
+def _needless_steps(tx: Transaction, candidates: Sequence[Candidate]) -> dict[int, Refuse]:
+    """Refuse, by their `id()`, the steps that somebody's reaction has made needless."""
+    by_event: defaultdict[int, list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
         if candidate.delivery.step:
-            by_event[candidate.event.id][index] = candidate
-    needless = {}
+            by_event[candidate.event.id].append(candidate)
+    refusals = {}
     for event_id, steps in by_event.items():
         if_unread = {step.number for step in tx.escalations.of_event(event_id) if step.if_unread}
-        people = {candidate.delivery.recipient for candidate in steps.values()}
+        people = {candidate.delivery.recipient for candidate in steps}
         readers = tx.inbox.readers(event_id, people) if if_unread else ()
-        for index, (delivery, event, *_) in steps.items():
+        for candidate in steps:
+            delivery, event, *_ = candidate
             if delivery.step in if_unread and delivery.recipient in readers:
-                needless[index] = Reason.ALREADY_READ
+                refusals[id(candidate)] = Refuse(candidate, None, Reason.ALREADY_READ)
             elif delivery.step not in if_unread and event.acknowledged_at:
-                needless[index] = Reason.ACKNOWLEDGED
-    return needless
+                refusals[id(candidate)] = Refuse(candidate, None, Reason.ACKNOWLEDGED)
+    return refusals
 
 
 class _Addresses:
@@ -189,7 +201,7 @@ class _Addresses:
     def __init__(self, tx: Transaction, *, is_first: bool) -> None:
         self._tx = tx
         self._is_first = is_first
-        self._reassigned: defaultdict[_Batch, set[str]] = defaultdict(set)
+        self._reassigned: dict[_Batch, set[str]] = {}
 
     def find(self, candidate: Candidate) -> Send | Refuse:
         delivery, _, person, instance = candidate
@@ -216,7 +228,7 @@ class _Addresses:
             delivery = decision.candidate.delivery
             is_new = delivery.status in (Status.NEW, Status.SKIPPED)
             takes = is_new or decision.address not in (None, delivery.address)
-            if takes and not isinstance(decision, Refuse) and delivery.channel != INBOX:
+            if takes and not isinstance(decision, Refuse):
                 wanted[_batch_of(delivery)].append(index)
         for batch, indexes in wanted.items():
             used = self._used(batch, (decisions[index].address or "" for index in indexes))
@@ -232,7 +244,7 @@ class _Addresses:
         """Keep the address if the channel still has it, or else take one that has replaced it."""
         if delivery.status is Status.NEW or delivery.address in instance.own_addresses:
             return delivery.address
-        taken = self._reassigned[batch := _batch_of(delivery)]
+        taken = self._reassigned.setdefault(batch := _batch_of(delivery), set())
         used = taken | self._used(batch, instance.own_addresses)
         free = next((address for address in instance.own_addresses if address not in used), None)
         taken.add(free or "")
@@ -277,9 +289,9 @@ def _with_endpoints(
 
 
 def _by_quiet_hours(setup: Setup, decision: Decision, now: float) -> Decision:
-    delivery, event, person, instance = decision.candidate
-    # An inbox disturbs nobody, and a message that has begun to arrive is finished.
-    if not isinstance(decision, Send) or instance is None or delivery.progress:
+    delivery, event, person, _ = decision.candidate
+    # A message that has begun to arrive is finished.
+    if not isinstance(decision, Send) or delivery.progress:
         return decision
     hold = quiet_hold(person, event.priority, setup.config.server.timezone, now)
     return (

@@ -7,8 +7,9 @@ it only if the table allows it from the stored state.
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from enum import StrEnum
+from itertools import chain
 from typing import NamedTuple
 
 from daemon.model.bus import DeadLettered
@@ -20,11 +21,13 @@ from daemon.store.claims import Retry
 from daemon.store.deliveries import StoredState
 from daemon.store.notices import Notice, NoticeKind
 from daemon.store.queue import EnqueueOptions, Entry
-from daemon.store.subjects import SubjectState
 
 _STEP = 500
 _ATTEMPTS_KEPT = 50
-_DRAFT = StoredState(Status.NEW, is_member=False, claim=None, withdrawn=None)
+# Python 3.11 is slow to look up an enum's member, and a broadcast would do so for each person.
+_NEW, _DEAD, _ADDRESS_OFF = Status.NEW, Status.DEAD, Reason.ADDRESS_OFF
+_SILENCED = {Status.CANCELLED, Status.SKIPPED}
+_HAS_NOT_ENDED = {Status.HELD, Status.QUEUED, Status.SENDING, Status.MERGED}
 
 
 class Cause(StrEnum):
@@ -81,7 +84,8 @@ TRANSITIONS: dict[Cause, Transition] = {
     Cause.TAKE_OVER: Transition((Status.SKIPPED,), Status.HELD),
     Cause.RESTORE: Transition((Status.NEW, Status.SKIPPED), Status.DEAD),
 }
-_STARTS_FALLBACK = (Cause.OVERFLOW, Cause.DROP, Cause.GIVE_UP, Cause.FAIL)
+_STARTS_FALLBACK = {Cause.OVERFLOW, Cause.DROP, Cause.GIVE_UP, Cause.FAIL}
+_REFUSALS = {Cause.REFUSE, Cause.REFUSE_REPLAY}
 
 
 class Placement(NamedTuple):
@@ -91,7 +95,10 @@ class Placement(NamedTuple):
     service: str
 
 
-class InboxItem(NamedTuple):
+@dataclass(eq=False, slots=True)
+class InboxItem:
+    """What an event's inbox rows have in common."""
+
     event: Event
     actionable: bool
 
@@ -123,20 +130,19 @@ def apply(tx: Transaction, changes: Sequence[Change], now: float) -> list[Change
 
     It updates each `Delivery` in place. Of several changes to one, only the first is considered.
     """
-    if not changes:
-        return []
-    stored = [c.delivery.id for c in changes if c.delivery.status is not Status.NEW]
-    states = tx.deliveries.states(stored)
-    batch, made = _Batch(tx, now), []
+    batch = _Batch(tx, now)
+    # A draft has no stored state to look up, and leaves no row behind.
+    stored = [change for change in changes if change.delivery.status is not _NEW]
+    states = tx.deliveries.states([change.delivery.id for change in stored]) if stored else {}
     for change in changes:
-        delivery = change.delivery
-        state = _DRAFT if delivery.status is Status.NEW else states.pop(delivery.id, None)
-        if state and _is_allowed(change, state):
-            made.append(_if_withdrawn(change, state))
-            batch.add(made[-1], state)
+        if change.delivery.status is _NEW:
+            if _NEW in TRANSITIONS[change.cause].sources:
+                batch.add_draft(change)
+        elif (state := states.pop(change.delivery.id, None)) and _is_allowed(change, state):
+            batch.add_stored(_if_withdrawn(change, state), state)
     batch.write()
     batch.follow_up()
-    return made
+    return batch.changes
 
 
 def claim(tx: Transaction, entries: Collection[Entry]) -> tuple[int, list[Entry]]:
@@ -192,7 +198,7 @@ def pass_on_addresses(
 
 def preview(change: Change) -> Delivery:
     """Return a copy of the delivery as the change would leave it, without storing anything."""
-    delivery = replace(change.delivery)
+    delivery = change.delivery.copy()
     _set_fields(delivery, change, 0.0)
     return delivery
 
@@ -220,109 +226,112 @@ def _if_withdrawn(change: Change, state: StoredState) -> Change:
 
 
 def _set_fields(delivery: Delivery, change: Change, now: float) -> None:
-    delivery.status, delivery.reason = TRANSITIONS[change.cause].target, change.reason
-    has_ended = not delivery.status.is_pending and delivery.status is not Status.MERGED
-    delivery.finished_at = now if has_ended else None
-    delivery.digest_id = None
-    if change.detail is not None:
-        delivery.detail = change.detail
-    if change.address not in (None, delivery.address):
-        delivery.address, delivery.progress = change.address, None
-    if change.cause is Cause.REPLAY:
-        delivery.time_left = None
-    match change.params:
-        case Attempted(attempt=Attempt() as attempt):
-            # The first says how the trouble began.
-            first, later = delivery.attempts[:1], delivery.attempts[1:]
-            delivery.attempts = [*first, *later[2 - _ATTEMPTS_KEPT :], attempt]
-        case Hold() as hold:
-            delivery.held_until = hold.release_at
-        case Delivery() as digest:
-            delivery.digest_id = digest.id
+    _, cause, delivery.reason, detail, address, params = change
+    delivery.status = TRANSITIONS[cause].target
+    delivery.finished_at = None if delivery.status in _HAS_NOT_ENDED else now
+    if detail is not None:
+        delivery.detail = detail
+    if address is not None and address != delivery.address:
+        delivery.address, delivery.progress = address, None
+    if isinstance(params, Hold):
+        delivery.held_until = params.release_at
 
 
 class _Batch:
     """Allowed changes, gathered so that each statement and side effect runs once for all."""
 
     def __init__(self, tx: Transaction, now: float) -> None:
+        self.changes: list[Change] = []
         self._tx = tx
         self._now = now
-        self._changes: list[Change] = []
+        self._drafts: list[tuple[Delivery, bool]] = []
+        self._stored: list[tuple[Delivery, bool]] = []
+        """Like the drafts, each with whether its fallback is due."""
         self._from: defaultdict[Status | None, list[Change]] = defaultdict(list)
         self._digests_left: dict[int, Change] = {}
         self._freed_addresses: list[tuple[Delivery, str]] = []
 
-    def add(self, change: Change, state: StoredState) -> None:
-        delivery, source = change.delivery, _source(state)
+    def add_draft(self, change: Change) -> None:
+        _set_fields(change.delivery, change, self._now)
+        self.changes.append(change)
+        self._drafts.append((change.delivery, _starts_fallback(change)))
+
+    def add_stored(self, change: Change, state: StoredState) -> None:
+        delivery, cause, _, _, address, params = change
         if delivery.digest_id:
             self._digests_left[delivery.digest_id] = change
             delivery.progress = None
-        is_refused = change.cause in (Cause.REFUSE, Cause.REFUSE_REPLAY)
-        gives_up_address = is_refused or change.address not in (None, delivery.address)
-        if gives_up_address and delivery.address and source is not Status.NEW:
+        delivery.digest_id = params.id if isinstance(params, Delivery) else None
+        if delivery.address and (cause in _REFUSALS or address not in (None, delivery.address)):
             self._freed_addresses.append((delivery, delivery.address))
+        if cause is Cause.REPLAY:
+            delivery.time_left = None
+        if isinstance(params, Attempted) and params.attempt:
+            # The first says how the trouble began.
+            first, later = delivery.attempts[:1], delivery.attempts[1:]
+            delivery.attempts = [*first, *later[2 - _ATTEMPTS_KEPT :], params.attempt]
         _set_fields(delivery, change, self._now)
-        self._changes.append(change)
-        self._from[source].append(change)
+        self.changes.append(change)
+        self._stored.append((delivery, _starts_fallback(change)))
+        self._from[_source(state)].append(change)
 
     def write(self) -> None:
         """Store the deliveries, and move their queue, hold and inbox rows."""
-        tx, drafts = self._tx, self._from.pop(Status.NEW, [])
-        if drafts:
-            tx.deliveries.insert([(c.delivery, _starts_fallback(c)) for c in drafts])
-        if stored := [change for changes in self._from.values() for change in changes]:
-            tx.deliveries.update((c.delivery, _starts_fallback(c)) for c in stored)
-        if held := self._from.get(Status.HELD):
-            tx.holds.remove(change.delivery.id for change in held)
-        if queued := (*self._from.get(Status.QUEUED, ()), *self._from.get(Status.SENDING, ())):
-            tx.queue.remove(c.delivery.id for c in queued if c.cause is not Cause.RETRY)
-        for channel in {change.delivery.channel for change in self._from.get(Status.QUEUED, ())}:
-            tx.queue.wake(channel)  # What stood behind them may go now.
+        if self._drafts:
+            self._tx.deliveries.insert(self._drafts)
+        if self._stored:
+            self._tx.deliveries.update(self._stored)
+            self._remove_rows()
         self._add_rows()
 
     def follow_up(self) -> None:
         """Do what the changes mean for other deliveries, and for the operator."""
         tx = self._tx
-        if any(map(_starts_fallback, self._changes)):
+        if any(is_due for _, is_due in chain(self._drafts, self._stored)):
             tx.fallbacks.wake()
-        if dead := [c.delivery for c in self._changes if c.delivery.status is Status.DEAD]:
+        if dead := [c.delivery for c in self.changes if c.delivery.status is _DEAD]:
             _report_deaths(tx, dead)
+        if not self._stored:
+            return
         for change in self._from.get(Status.SENDING, ()):
             if change.delivery.is_digest and change.cause is not Cause.ACCEPT:
                 _withdraw_marked_members(tx, change.delivery, self._now)
         for digest_id, change in self._digests_left.items():
             _after_member_left(tx, digest_id, change, self._now)
         pass_on_addresses(tx, self._freed_addresses, self._now)
-        silenced = {
-            change.delivery.event_id
-            for changes in self._from.values()
-            for change in changes
-            if change.delivery.status in (Status.CANCELLED, Status.SKIPPED)
-        }
+        silenced = {d.event_id for d, _ in self._stored if d.status in _SILENCED}
         # An event that was taken back for everybody has nothing left to escalate.
         for event_id in tx.escalations.waiting_among(silenced):
             if tx.deliveries.is_withdrawn(event_id) and not tx.expansions.is_running(event_id):
                 tx.escalations.end(event_id, StepState.CANCELLED)
 
+    def _remove_rows(self) -> None:
+        tx = self._tx
+        if held := self._from.get(Status.HELD):
+            tx.holds.remove(change.delivery.id for change in held)
+        if queued := (*self._from.get(Status.QUEUED, ()), *self._from.get(Status.SENDING, ())):
+            tx.queue.remove(c.delivery.id for c in queued if c.cause is not Cause.RETRY)
+        for channel in {change.delivery.channel for change in self._from.get(Status.QUEUED, ())}:
+            tx.queue.wake(channel)  # What stood behind them may go now.
+
     def _add_rows(self) -> None:
         tx = self._tx
         holds, retries = [], []
-        placed: defaultdict[EnqueueOptions, list[tuple[Delivery, str]]] = defaultdict(list)
-        inbox: dict[int, tuple[InboxItem, list[str]]] = {}
-        for delivery, cause, _, _, _, params in self._changes:
-            if isinstance(params, Placement):
-                placed[params.options].append((delivery, params.service))
-            elif isinstance(params, InboxItem):
-                inbox.setdefault(params.event.id, (params, []))[1].append(delivery.recipient)
+        placed: dict[EnqueueOptions, list[tuple[Delivery, str]]] = {}
+        inbox: dict[InboxItem, list[str]] = {}
+        for delivery, cause, _, _, _, params in self.changes:
+            if isinstance(params, InboxItem):
+                inbox.setdefault(params, []).append(delivery.recipient)
+            elif isinstance(params, Placement):
+                placed.setdefault(params.options, []).append((delivery, params.service))
             elif isinstance(params, Hold):
                 holds.append((delivery, params))
             elif isinstance(params, Attempted) and cause is Cause.RETRY:
                 retries.append((delivery.id, params.retry))
         for options, deliveries in placed.items():
             tx.queue.add(options, deliveries)
-        for (event, actionable), people in inbox.values():
-            subject = event.subject and tx.subjects.get(event.tenant, event.subject)
-            tx.inbox.add(event, people, subject or SubjectState(), self._now, actionable=actionable)
+        for item, people in inbox.items():
+            tx.inbox.add(item.event, people, self._now, actionable=item.actionable)
         if holds:
             tx.holds.add(holds)
         if retries:
@@ -330,7 +339,7 @@ class _Batch:
 
 
 def _starts_fallback(change: Change) -> bool:
-    is_off = change.cause is Cause.REFUSE and change.reason is Reason.ADDRESS_OFF
+    is_off = change.reason is _ADDRESS_OFF and change.cause is Cause.REFUSE
     return is_off or change.cause in _STARTS_FALLBACK
 
 

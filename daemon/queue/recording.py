@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby, takewhile
 
 from daemon.config.channel import RetrySettings
@@ -102,7 +102,7 @@ class _Recording:
     def change(self) -> Change:
         result, entry, outcome = self.result, self.entry, self.result.outcome
         # A copy, because a commit that fails is tried again with the same result.
-        delivery, token = replace(result.claim.delivery), result.claim.token
+        delivery, token = result.claim.delivery.copy(), result.claim.token
         if outcome is None:
             untried = Attempted(token, None, Retry(entry.attempts, entry.crashes))
             return Change(delivery, Cause.RETRY, params=untried)

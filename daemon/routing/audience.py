@@ -27,6 +27,8 @@ class Audience(NamedTuple):
     own_addresses: Sequence[AudienceMatch]
     """The targets that name nobody. They are on the first page."""
     is_last: bool
+    is_throttled: bool
+    """Some target is over its route's throttle."""
 
     def matches_of(self, draft: Delivery) -> list[AudienceMatch]:
         """Return the matches that led to a draft."""
@@ -53,7 +55,8 @@ def audience_page(
                 found.setdefault(name, []).append(match)
     matches = {name: found[name] for name in sorted(found)[:limit]}
     own = [AudienceMatch(target, None) for target in targets if target.to is None and not after]
-    return Audience(matches, tx.recipients.get_many(tenant, matches), own, len(found) <= limit)
+    people, is_throttled = tx.recipients.get_many(tenant, matches), any(t.storm for t in targets)
+    return Audience(matches, people, own, len(found) <= limit, is_throttled)
 
 
 def unknown_names(
@@ -65,6 +68,8 @@ def unknown_names(
     if unseen := {name for name in names if name not in first_page.matches}:
         people = {name for name in unseen if not _is_group(tx, config, tenant, name)}
         unknown |= people - tx.recipients.existing(tenant, people)
+    if not unknown:
+        return ()
     return tuple(dict.fromkeys(name for name in (*names, *sorted(unknown)) if name in unknown))
 
 

@@ -1,6 +1,7 @@
 """Keeps two channels of one type from both sending to one address."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from daemon.loading import Setup
 from daemon.model.delivery import Delivery, Reason
@@ -15,9 +16,20 @@ def deduplicate(
 
     A refusal that is not about the address is kept once, however many devices it concerns.
     """
-    decisions = [d for d in decisions if not _stands_by(setup, audience, d.candidate, avoid)]
-    if len(decisions) < 2:
+    if setup.has_alike_channels:
+        standing_by = partial(_stands_by, setup, audience, avoid=avoid)
+        decisions = [decision for decision in decisions if not standing_by(decision.candidate)]
+        decisions = _once_for_each_type(audience, decisions)
+    if not any(isinstance(decision, Refuse) for decision in decisions):
         return list(decisions)
+    kept: dict[object, Decision] = {}
+    for decision in decisions:
+        draft = decision.candidate.delivery
+        kept.setdefault((draft.recipient, draft.channel, decision.address), decision)
+    return list(kept.values())
+
+
+def _once_for_each_type(audience: Audience, decisions: Sequence[Decision]) -> list[Decision]:
     by_destination: dict[object, list[Delivery]] = {}
     # Where the address is switched off comes last, since the first is chosen.
     for candidate, address, *_ in sorted(decisions, key=_is_switched_off):
@@ -30,11 +42,7 @@ def deduplicate(
             named = {draft.channel for draft in drafts if _is_named(audience, draft)}
             chosen = named or {drafts[0].channel}
             needless.update(id(draft) for draft in drafts if draft.channel not in chosen)
-    kept: dict[object, Decision] = {}
-    for decision in decisions:
-        if id(draft := decision.candidate.delivery) not in needless:
-            kept.setdefault((draft.recipient, draft.channel, decision.address), decision)
-    return list(kept.values())
+    return [each for each in decisions if id(each.candidate.delivery) not in needless]
 
 
 def _is_switched_off(decision: Decision) -> bool:

@@ -1,6 +1,6 @@
 """Pairs an audience with channels and devices. It decides nothing else, and writes nothing."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from daemon.channels.instance import ChannelInstance
 from daemon.loading import Setup
@@ -24,35 +24,23 @@ def draft_deliveries(
     avoid: Collection[str] = (),
 ) -> list[Candidate]:
     """Return a draft for each person and channel, each device, and each own address."""
-    has_push = any(instance.to_devices for instance in setup.channels.values())
-    devices = tx.devices.of_recipients(event.tenant, audience.people) if has_push else {}
-    pairs = {
-        name: _pairs_of_person(setup, audience.people.get(name), matches, devices.get(name, ()))
-        for name, matches in audience.matches.items()
-    }
-    pairs[""] = _pairs_of_own_addresses(setup, audience.own_addresses)
-    subject = event.subject and event.subject.key
-    return [
-        Candidate(
-            Delivery(
-                0,
-                event.tenant,
-                event.id,
-                channel,
-                name,
-                address,
-                step=step,
-                via=via,
-                subject=subject,
-            ),
-            event,
-            audience.people.get(name),
-            setup.channels.get(channel),
-        )
-        for name in pairs
-        for channel, address, via in pairs[name]
-        if channel not in avoid
-    ]
+    tenant, people, instances = event.tenant, audience.people, setup.channels
+    devices = tx.devices.of_recipients(tenant, people) if setup.has_push else {}
+    subject, drafts = event.subject and event.subject.key, []
+
+    def add(name: str, person: Recipient | None, pairs: Iterable[_Pair]) -> None:
+        for channel, address, via in pairs:
+            if channel not in avoid:
+                draft = Delivery(0, tenant, event.id, channel, name, address)
+                draft.step, draft.via, draft.subject = step, via, subject
+                drafts.append(Candidate(draft, event, person, instances.get(channel)))
+
+    for name, matches in audience.matches.items():
+        person = people.get(name)
+        add(name, person, _pairs_of_person(setup, person, matches, devices.get(name, ())))
+    if audience.own_addresses:
+        add("", None, _pairs_of_own_addresses(setup, audience.own_addresses))
+    return drafts
 
 
 def _pairs_of_person(

@@ -1,6 +1,6 @@
 """Holds drafts back for a schedule, a debounce or a route's throttle."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from daemon.catalog.types import NotificationType
 from daemon.model.delivery import INBOX, Hold, Reason
@@ -18,7 +18,7 @@ def schedule(
     event: Event,
     declared: NotificationType | None,
     audience: Audience,
-    decisions: Iterable[Decision],
+    decisions: list[Decision],
     now: float,
 ) -> list[Decision]:
     """Return the decisions, with a `Wait` for each draft whose time has not come.
@@ -26,6 +26,8 @@ def schedule(
     That goes before quiet hours, which are looked at again when the hold ends.
     """
     of_event = _wait_of_event(event, declared, now)
+    if of_event is None and not audience.is_throttled:
+        return decisions
     scheduled = []
     for decision in decisions:
         draft = decision.candidate.delivery

@@ -20,7 +20,8 @@ _SHARED = (
 _CHANGING = (*_SHARED, "digest_id", "time_left")
 COLUMNS = ", ".join(f"d.{name}" for name in (*_FIXED, *_CHANGING))
 _SELECT = f"SELECT {COLUMNS} FROM deliveries d"
-_INSERT = f"INSERT INTO deliveries ({', '.join((*_FIXED, *_CHANGING))}, fallback_due) VALUES {{}}"
+_INSERT = f"""INSERT INTO deliveries ({", ".join(_FIXED)}, address, status, reason, detail,
+    finished_at, time_left, fallback_due, may_have_arrived) VALUES {{}}"""
 _UPDATE = f"""UPDATE deliveries SET {", ".join(f"{name} = ?" for name in _CHANGING)},
     fallback_due = ?, warned_at = NULL WHERE id = ?"""
 
@@ -50,10 +51,11 @@ class Deliveries(Tables):
 
     def insert(self, deliveries: Collection[tuple[Delivery, bool]]) -> None:
         """Store new deliveries, each with whether its fallback is due. Gives ids where needed."""
-        unnumbered = [delivery for delivery, _ in deliveries if not delivery.id]
-        for delivery_id, delivery in enumerate(unnumbered, self._sql.ids.take(len(unnumbered))):
-            delivery.id = delivery_id
-        self._sql.insert(_INSERT, [(*_fixed(d), *_changing(d), int(due)) for d, due in deliveries])
+        next_id, rows = self._sql.ids.take(len(deliveries)), []
+        for number, (d, is_due) in enumerate(deliveries, next_id):
+            d.id = d.id or number
+            rows.append(_as_new_row(d, is_due))
+        self._sql.insert(_INSERT, rows)
 
     def update(self, deliveries: Iterable[tuple[Delivery, bool]]) -> None:
         """Write stored deliveries as they now are, each with whether its fallback is due."""
@@ -216,16 +218,20 @@ def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
     ]
 
 
-def _fixed(d: Delivery) -> tuple[object, ...]:
+# fmt: off
+def _as_new_row(d: Delivery, fallback_is_due: bool) -> tuple[object, ...]:
     return (
-        *(d.id, d.tenant, d.event_id, d.channel, d.recipient, d.step, int(d.is_digest)),
-        *(dump(d.via) if d.via else None, d.subject, d.fallback_from),
+        d.id, d.tenant, d.event_id, d.channel, d.recipient,
+        d.step, int(d.is_digest), dump(d.via) if d.via else None, d.subject, d.fallback_from,
+        d.address, str(d.status), d.reason and str(d.reason), d.detail,
+        d.finished_at, d.time_left, int(fallback_is_due), 0,
     )
 
 
 def _changing(d: Delivery) -> tuple[object, ...]:
     return (
-        *(d.address, str(d.status), d.reason and str(d.reason), d.detail),
-        *(int(d.may_have_arrived), d.progress, dump(d.attempts) if d.attempts else None),
-        *(d.finished_at, d.digest_id, d.time_left),
+        d.address, str(d.status), d.reason and str(d.reason), d.detail,
+        int(d.may_have_arrived), d.progress, dump(d.attempts) if d.attempts else None,
+        d.finished_at, d.digest_id, d.time_left,
     )
+# fmt: on

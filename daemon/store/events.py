@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Collection, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -19,6 +20,7 @@ _DOCUMENT_DEFAULTS = {
     for field in dataclasses.fields(Event)
     if field.name not in _COLUMNS
 }
+_accepted_values, _document_values = attrgetter(*_ACCEPTED), attrgetter(*_DOCUMENT_DEFAULTS)
 
 
 class NotedEvent(NamedTuple):
@@ -39,15 +41,12 @@ class EventFilter(NamedTuple):
 
 class Events(Tables):
     def add(self, event: Event) -> None:
-        document = {
-            name: value
-            for name, default in _DOCUMENT_DEFAULTS.items()
-            if (value := getattr(event, name)) != default
-        }
+        values = zip(_DOCUMENT_DEFAULTS.items(), _document_values(event), strict=True)
+        document = {name: value for (name, default), value in values if value != default}
         self._sql.run(
             """INSERT INTO events (id, tenant, publisher, type, actor, created_at, document)
                VALUES (?, ?, ?, ?, ?, ?, ?)""",
-            *(getattr(event, name) for name in _ACCEPTED),
+            *_accepted_values(event),
             dump(document),
         )
 

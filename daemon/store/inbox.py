@@ -6,21 +6,19 @@ from daemon.model.bus import inbox_topic
 from daemon.model.event import Event
 from daemon.model.inbox import InboxCounts, InboxRow
 from daemon.store.sql import Tables, marks
-from daemon.store.subjects import SubjectState
+from daemon.store.subjects import Subjects, SubjectState
 
+_NOTHING_SAID = SubjectState()
 _VISIBLE = "tenant = ? AND recipient = ? AND hidden = 0"
 
 
 class Inbox(Tables):
     def add(
-        self,
-        event: Event,
-        recipients: Collection[str],
-        state: SubjectState,
-        now: float,
-        *,
-        actionable: bool,
+        self, event: Event, recipients: Collection[str], now: float, *, actionable: bool
     ) -> None:
+        """Add a row for each person, hidden or resolved as the event's subject now is."""
+        stored = event.subject and Subjects(self._sql).get(event.tenant, event.subject)
+        state = stored or _NOTHING_SAID
         is_open = actionable and event.id > state.resolved_up_to
         subject = event.subject and event.subject.key
         shared = (event.tenant, event.id, subject, now, int(actionable), int(is_open))
@@ -29,7 +27,7 @@ class Inbox(Tables):
                (tenant, event_id, subject, created_at, actionable, open, id, recipient, hidden)
                VALUES {} ON CONFLICT (event_id, recipient) DO NOTHING""",
             [
-                (*shared, row_id, recipient, int(state.hides_from(recipient)))
+                (*shared, row_id, recipient, 1 if stored and state.hides_from(recipient) else 0)
                 for row_id, recipient in enumerate(recipients, self._sql.ids.take(len(recipients)))
             ],
         )

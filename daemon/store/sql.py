@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
@@ -61,19 +62,21 @@ class Sql(ABC):
         """
         several = len(rows) - len(rows) % _ROWS_A_STATEMENT
         for start in range(0, several, _ROWS_A_STATEMENT):
-            values = ",".join([marks(rows[0])] * _ROWS_A_STATEMENT)
-            self.run(statement.format(values), *chain(*rows[start : start + _ROWS_A_STATEMENT]))
+            many = _with_rows(statement, len(rows[0]), _ROWS_A_STATEMENT)
+            self.run(many, *chain(*rows[start : start + _ROWS_A_STATEMENT]))
         if rest := rows[several:]:
-            self.run_many(statement.format(marks(rest[0])), rest)
+            self.run_many(_with_rows(statement, len(rows[0]), 1), rest)
 
     def rows_in(self, query: str, listed: Collection[object], *values: object) -> list[Any]:
         """Run a query for a list of any length, in as many parts as that takes.
 
         `query` has `{}` for the list, after the placeholders of `values`.
         """
+        if len(listed) <= _LONGEST_LIST:
+            return self.rows(_with_list(query, len(listed)), *values, *listed) if listed else []
         items = list(listed)
         parts = (items[i : i + _LONGEST_LIST] for i in range(0, len(items), _LONGEST_LIST))
-        return [r for part in parts for r in self.rows(query.format(marks(part)), *values, *part)]
+        return [row for part in parts for row in self.rows_in(query, part, *values)]
 
     def row(self, query: str, *values: object) -> Any:
         rows = self.rows(query, *values)
@@ -100,6 +103,16 @@ class Tables:
 def marks(values: Collection[object]) -> str:
     """Return the placeholders of an `IN` list. For one of unbounded length, use `rows_in`."""
     return f"({','.join('?' * len(values))})"
+
+
+@lru_cache(512)
+def _with_list(query: str, length: int) -> str:
+    return query.format(marks(range(length)))
+
+
+@cache
+def _with_rows(statement: str, columns: int, rows: int) -> str:
+    return statement.format(",".join([marks(range(columns))] * rows))
 
 
 def none_of(column: str, values: Collection[object]) -> str:

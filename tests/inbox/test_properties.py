@@ -13,7 +13,6 @@ from daemon.model.event import Event, Subject
 from daemon.model.recipient import Recipient
 from daemon.store import Transaction
 from daemon.store.sqlite import SqliteSql
-from daemon.store.subjects import SubjectState
 
 TENANT = "default"
 NAMES = ("ana", "bob")
@@ -39,8 +38,7 @@ def transaction():
 def arrive(tx, at, names=NAMES, subject=None, actionable=False):
     event = Event(id=tx.new_id(), created_at=at, subject=subject)
     tx.events.add(event)
-    state = (subject and tx.subjects.get(TENANT, subject)) or SubjectState()
-    tx.inbox.add(event, names, state, at, actionable=actionable)
+    tx.inbox.add(event, names, at, actionable=actionable)
     return event.id
 
 
