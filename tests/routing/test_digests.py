@@ -47,7 +47,9 @@ def hold_events(names, count, now, tx):
         for number in range(first := tx.new_id(count), first + count):
             tx.events.add(Event(id=number, created_at=now, title="x"))
             draft = Delivery(0, "default", number, "mail", name, f"{name}@")
-            changes.append(Change(draft, Cause.HOLD, Reason.QUIET_HOURS, terms=Hold(0, 0, "quiet")))
+            changes.append(
+                Change(draft, Cause.HOLD, Reason.QUIET_HOURS, params=Hold(0, 0, "quiet"))
+            )
         lifecycle.apply(tx, changes, now)
 
 

@@ -97,7 +97,7 @@ async def test_a_dropped_push_has_a_replay_button(site, page):
         await page.goto((await daemon.post("/v1/console/sessions"))["url"])
         await expect(button(page, "Reload config")).to_be_visible()
         await page.goto(f"{daemon.url}/admin/#/event/{event}")
-        await expect(page.locator("article .pill")).to_have_text("dropped")
+        await expect(page.locator("#event article .pill")).to_have_text("dropped")
         await expect(button(page.locator("#event"), "Replay")).to_be_visible()
 
 
