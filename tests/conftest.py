@@ -16,13 +16,30 @@ ON_BOTH_STORES = {"api", "inbox", "ops", "queue", "routing", "timing", "upgrade"
 
 # `make test` leaves out what is marked `slow`. These rules mark most such tests.
 SLOW_FIXTURES = {"postgres", "browser"}
-SLOW_PATHS = ("tests/process/", "tests/cli/test_demo.py", "tests/compat/test_real_senders.py")
+SLOW_PATHS = (
+    "tests/process/",
+    "tests/catalog/test_languages.py::test_langcodes_is_not_loaded",
+    "tests/channels/test_plugin_api.py::test_a_daemon_that_only_sends_mail",
+    "tests/channels/test_suite.py::test_in_a_bare_project",
+    "tests/cli/test_demo.py",
+    "tests/cli/test_reaching.py::test_serve_takes_its_config",
+    "tests/cluster/test_outages.py",
+    "tests/compat/test_commands.py",
+    "tests/compat/test_real_senders.py",
+    "tests/config/test_host_timezone.py::test_a_zone_without_a_name",
+    "tests/inbox/test_erasure.py::test_none_of_their_bytes",
+    "tests/inbox/test_properties.py",
+    "tests/ops/test_monitoring.py::test_the_file_stops_growing",
+    "tests/ops/test_reload.py::test_reloading_an_unchanged_file_under_load",
+    "tests/ops/test_watching.py",
+    "tests/queue/test_random_history.py",
+    "tests/routing/test_large_audiences.py::test_a_large_audience_is_expanded_exactly_once",
+    "tests/timing/test_wall_clock.py::test_a_hold_ends_at_the_first_minute",
+)
 SLOW_CALLS = {"require_program", "run_mailpit", "spawn", "DaemonProcess"}
 """Names that, in a test's own body, mean an outside program or a real daemon process."""
 QUICK_SAMPLE = {
-    "test_a_large_audience_is_expanded_exactly_once_across_a_crash",
     "test_a_second_daemon_on_the_same_state_is_refused",
-    "test_no_secret_reaches_a_log_a_stored_error_or_a_reply",
     "test_serving_loads_no_heavy_module_that_it_does_not_use_yet_plugins_may",
     "test_sighup_reloads",
 }
