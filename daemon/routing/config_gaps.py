@@ -106,10 +106,10 @@ class ConfigGapWorker(Worker):
 
     def _next_event(self, tx: Transaction, gap: Gap, progress: Progress) -> Progress | None:
         """Plan the next page of an event that was accepted during the gap again."""
-        found = tx.events.between(progress.position, gap.id, 1)
-        if not found:
+        event = tx.events.first_between(progress.position, gap.id)
+        if event is None:
             return None
-        event, targets = found[0].event, []
+        targets = []
         if not (event.is_own or is_silent(self._current.setup, event)):
             with suppress(Refusal):
                 targets = match_routes(tx, self._current, event, for_real=False).targets

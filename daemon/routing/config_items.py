@@ -15,38 +15,35 @@ from daemon.people.profiles import memberships_in
 from daemon.routing.route_matching import route_identity
 from daemon.store import Transaction
 from daemon.store.config_items import Gap, Missing, Progress
+from daemon.store.hashing import hashed_key
 
 # What is put back later than this was not removed by mistake.
 _REMEMBERED_SECONDS = DEFAULT_LIFETIME
 _STRETCH_ROUNDS = 10_000
 
 
-def _hash(*parts: str) -> str:
-    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:24]
-
-
 def channel_scope(channel: str) -> str:
-    return _hash("channel", channel)
+    return hashed_key("channel", channel)
 
 
 def _connection_scope(channel: str) -> str:
-    return _hash("connection", channel)
+    return hashed_key("connection", channel)
 
 
 def person_scope(tenant: str, recipient: str) -> str:
-    return _hash("person", tenant, recipient)
+    return hashed_key("person", tenant, recipient)
 
 
 def nested_groups_scope(tenant: str) -> str:
-    return _hash("groups", tenant)
+    return hashed_key("groups", tenant)
 
 
 def type_scope(name: str | None) -> str:
-    return _hash("type", name or "")
+    return hashed_key("type", name or "")
 
 
 def route_scope(route: RouteSettings) -> str:
-    return _hash("route", route.tenant, route_identity(route))
+    return hashed_key("route", route.tenant, route_identity(route))
 
 
 def note_config(tx: Transaction, setup: Setup, salt: str, first_id: int, now: float) -> list[str]:
@@ -54,7 +51,7 @@ def note_config(tx: Transaction, setup: Setup, salt: str, first_id: int, now: fl
 
     Returns the channels whose connection differs from the one that was last in force.
     """
-    items = {_hash(scope, item): scope for scope, item in _items(setup, salt)}
+    items = {hashed_key(scope, item): scope for scope, item in _items(setup, salt)}
     changes = tx.config_items.replace(items, Missing(first_id, now), now - _REMEMBERED_SECONDS)
     connections = {_connection_scope(name): name for name in setup.channels}
     if put_back := {s: missing for s, missing in changes.put_back.items() if s not in connections}:

@@ -59,10 +59,11 @@ class Events(Tables):
         rows = self._sql.rows_in(f"{_SELECT} WHERE id IN {{}}", ids)
         return {row[0]: _noted(row).event for row in rows}
 
-    def between(self, first_id: int, end_id: int, limit: int) -> list[NotedEvent]:
-        """Return the oldest events in history from `first_id` up to, but without, `end_id`."""
-        query = f"{_SELECT} WHERE id >= ? AND id < ? AND archived = 0 ORDER BY id LIMIT ?"
-        return list(map(_noted, self._sql.rows(query, first_id, end_id, limit)))
+    def first_between(self, first_id: int, end_id: int) -> Event | None:
+        """Return the oldest event in history from `first_id` up to, but without, `end_id`."""
+        query = f"{_SELECT} WHERE id >= ? AND id < ? AND archived = 0 ORDER BY id LIMIT 1"
+        row = self._sql.row(query, first_id, end_id)
+        return _noted(row).event if row else None
 
     def in_history(self, event_id: int, scope: EventFilter) -> NotedEvent | None:
         return next(iter(self._find({"id = ?": event_id}, scope, 1)), None)
