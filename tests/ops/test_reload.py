@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from daemon.channels import Outcome
+from tests.support.people import reload
 from tests.support.scripted import FAULT, scripted
 from tests.support.site import bearer
 
@@ -20,13 +21,6 @@ def provider(providers):
 
 def out(**settings):
     return {"out": scripted(**{"to": ["desk"], "password": "old-password"} | settings)}
-
-
-async def reload(site, daemon, **tables):
-    site.configure(**tables)
-    result = await daemon.post("/v1/reload")
-    await daemon.settle()
-    return result
 
 
 def passwords(tries):

@@ -5,6 +5,7 @@ import pytest
 from daemon.channels import Outcome
 from tests.catalog.support import DOCUMENT, declare, saying
 from tests.routing.support import heard, inbox_titles
+from tests.support.people import reload
 from tests.support.scripted import FAULT, scripted
 from tests.support.site import bearer
 
@@ -47,8 +48,7 @@ async def test_neither_the_application_nor_a_reload_undoes_what_the_person_chose
             session = bearer((await daemon.post(f"/v1/recipients/{name}/sessions"))["token"])
             await daemon.put("/v1/me", {"language": "fr"}, headers=session)
         await daemon.put("/v1/recipients/ana", {"language": "es"})
-        site.configure(recipients={"root": {"language": "es"}})
-        await daemon.post("/v1/reload")
+        await reload(site, daemon, recipients={"root": {"language": "es"}})
         for name in ("ana", "root"):
             assert (await daemon.get(f"/v1/recipients/{name}"))["language"] == "fr"
 
@@ -56,11 +56,9 @@ async def test_neither_the_application_nor_a_reload_undoes_what_the_person_chose
 async def test_someone_removed_from_the_config_goes_inactive_and_keeps_their_inbox(run, site):
     async with run(recipients={"root": {}}) as daemon:
         await daemon.send("Before", to="root")
-        site.configure(recipients={})
-        await daemon.post("/v1/reload")
+        await reload(site, daemon, recipients={})
         assert await daemon.fate(await daemon.send("Away", to="root")) == ("skipped", "inactive")
-        site.configure(recipients={"root": {}})
-        await daemon.post("/v1/reload")
+        await reload(site, daemon, recipients={"root": {}})
         await daemon.send("Back", to="root")
         assert await inbox_titles(daemon, "root") == ["Back", "Away", "Before"]
 
