@@ -1,10 +1,10 @@
 """The life of the daemon, top to bottom. This is the one place that wires its parts together."""
 
 import secrets
-import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -27,10 +27,12 @@ from daemon.model.errors import CannotStart, Unavailable
 from daemon.ops import systemd
 from daemon.ops.backup import Backups
 from daemon.ops.channel_test import ChannelTester
+from daemon.ops.damage_check import check_daily
 from daemon.ops.logs import ReportLog, configure_logging
 from daemon.ops.metrics import Metrics
 from daemon.ops.reloader import Reloader
 from daemon.ops.retention import RetentionWorker
+from daemon.ops.signals import receiving_signals
 from daemon.ops.state_dir import admin_token, check_config_is_named, control_socket, own_state_dir
 from daemon.ops.status import StatusReporter
 from daemon.ops.storage import open_store
@@ -49,21 +51,18 @@ from daemon.routing.publisher import Publisher
 from daemon.routing.releaser import Releaser
 from daemon.routing.router import Router
 from daemon.store import Store, Transaction
+from daemon.supervision import SupervisedLoop
 
 log = structlog.get_logger()
 
 
 async def serve(config_path: Path | None, on_ready: Callable[[Services], Awaitable[None]]) -> None:
     """Run until SIGTERM or SIGINT. Raises `ConfigError` or `CannotStart`, perhaps in a group."""
-    # From the very start: SIGHUP would otherwise end the process, and systemd call that clean.
-    with anyio.open_signal_receiver(signal.SIGHUP, signal.SIGTERM, signal.SIGINT) as signals:
+    with receiving_signals() as signals:
         async with running_daemon(config_path, Clock()) as services:
             await on_ready(services)
             systemd.notify("READY=1", f"STATUS={await services.status.line()}")
-            async for received in signals:
-                if received != signal.SIGHUP:
-                    break
-                await services.reloader.reload()
+            await signals.serve(services.reloader.reload)
             systemd.notify("STOPPING=1")
 
 
@@ -160,10 +159,19 @@ def _assemble(
 def _start_background(tasks: TaskGroup, services: Services, workers: Sequence[Worker]) -> None:
     for worker in workers:
         tasks.start_soon(worker.run)
-    if services.current.setup.path:
-        tasks.start_soon(services.reloader.watch)
     status = services.status
-    tasks.start_soon(systemd.report_status, lambda: not status.dead_workers(), status.line)
+    loops: dict[str, Callable[[], Awaitable[None]]] = {
+        "the report to systemd": partial(
+            systemd.report_status, lambda: not status.has_stopped_workers(), status.line
+        ),
+        "the measuring of the loop's lag": services.metrics.loop_lag.measure,
+        "the check for damage": partial(check_daily, services.store),
+    }
+    if services.current.setup.path:
+        loops["the watching of the config"] = services.reloader.watch
+    for name, work in loops.items():
+        status.loops.append(loop := SupervisedLoop(name))
+        tasks.start_soon(loop.run, work)
 
 
 async def _identity(store: Store, local_url: str) -> Identity:

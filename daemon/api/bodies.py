@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, TypeVar
+from contextlib import AsyncExitStack
+from functools import cached_property
+from typing import Annotated, Any, TypeVar
 
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
@@ -11,48 +13,96 @@ from pydantic_core import from_json
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from daemon.api.authorization import callers_of
+from daemon.api.large_bodies import MEBIBYTE, SMALL_BODY, LargeBodies
 from daemon.api.problems import TooLarge, TooSlow
+from daemon.model.computing import compute
 from daemon.model.errors import Invalid
 
 T = TypeVar("T")
 
-MEBIBYTE = 2**20
 LARGEST_BODY = MEBIBYTE
 LARGEST_BULK_BODY = 8 * MEBIBYTE
+MOST_JSON_VALUES = 400_000
 BODY_SECONDS = 30.0
+ADMISSION = "tidings.admission"
+"""The key of a request's scope under which the middleware stores its `BodyAdmission`."""
+
+
+class BodyAdmission:
+    """One request's turns at `LargeBodies`, which it keeps until it has been answered."""
+
+    def __init__(self, large_bodies: LargeBodies) -> None:
+        self.large_bodies = large_bodies
+        self.turns: AsyncExitStack | None = None
 
 
 async def read_body(request: Request, limit: int = LARGEST_BODY) -> bytes:
+    """Return the body of an authenticated request. A large one waits for its turn."""
     too_large = f"the body is larger than {limit:,} bytes"
-    if int(request.headers.get("content-length", 0)) > limit:
+    if (declared := int(request.headers.get("content-length", 0))) > limit:
         raise TooLarge(too_large)
+    admission: BodyAdmission = request.scope[ADMISSION]
     body = bytearray()
     try:
-        async with asyncio.timeout(BODY_SECONDS):
+        async with asyncio.timeout(BODY_SECONDS) as deadline:
             async for chunk in request.stream():
                 body += chunk
                 if len(body) > limit:
                     raise TooLarge(too_large)
+                if len(body) > SMALL_BODY and admission.turns is None:
+                    deadline.reschedule(None)
+                    admission.turns = AsyncExitStack()
+                    turn = admission.large_bodies.receiving(_caller(request), declared or limit)
+                    await admission.turns.enter_async_context(turn)
+                    deadline.reschedule(asyncio.get_running_loop().time() + BODY_SECONDS)
     except (TimeoutError, ClientDisconnect):
         raise TooSlow(f"the body did not arrive within {BODY_SECONDS:.0f} s") from None
+    if admission.turns:
+        await admission.turns.enter_async_context(admission.large_bodies.handling(len(body)))
     return bytes(body)
 
 
-def parse_json(body: bytes) -> Any:
+def _caller(request: Request) -> str:
+    """Return the key's name, or the tenant of a person: sessions are too many to count apart."""
+    key, person = callers_of(request)
+    return key.name if key else f"people of {person and person.recipient.tenant}"
+
+
+def parse_json(body: bytes, most_values: int = MOST_JSON_VALUES) -> Any:
     """Parse JSON. Unlike the standard parser, refuse lone surrogates and very deep nesting."""
+    if len(body) > most_values and _count_values(body, most_values) > most_values:
+        raise TooLarge(f"the body holds more than {most_values:,} JSON values")
     try:
         return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
         raise Invalid(f"the body is not valid JSON in UTF-8: {error}") from None
 
 
-def parse_as(shape: TypeAdapter[T], body: bytes) -> T:
+def _count_values(body: bytes, most: int) -> int:
+    """Count values by their punctuation, without building them: each takes up to 200 bytes."""
+    count = sum(map(body.count, b",[{"))
+    if count > most:
+        # A value has at most two strings, its name and itself, and so four quotes.
+        pieces = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most)
+        outside_strings = bytearray()
+        for piece in pieces[::2]:
+            outside_strings += piece
+        count = sum(map(outside_strings.count, b",[{"))
+    return count
+
+
+async def parse_as(shape: TypeAdapter[T], body: bytes) -> T:
     """Parse and validate JSON. Raise FastAPI's error, since a `ValidationError` gets a 500."""
-    try:
-        return shape.validate_python(parse_json(body))
-    except ValidationError as error:
-        found = [{**each, "loc": ("body", *each["loc"])} for each in error.errors()]
-        raise RequestValidationError(found) from None
+
+    def parse() -> T:
+        try:
+            return shape.validate_python(parse_json(body))
+        except ValidationError as error:
+            found = [{**each, "loc": ("body", *each["loc"])} for each in error.errors()]
+            raise RequestValidationError(found) from None
+
+    return await compute(parse, size=len(body))
 
 
 class _ParsedRequest(Request):
@@ -71,6 +121,13 @@ class JsonRoute(APIRoute):
 
     largest_body = LARGEST_BODY
 
+    @cached_property
+    def _shape(self) -> TypeAdapter[Any]:
+        assert self.body_field
+        declared = self.body_field.field_info
+        shape: Any = Annotated[declared.annotation, None, *declared.metadata]
+        return TypeAdapter(shape)
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
 
@@ -80,7 +137,12 @@ class JsonRoute(APIRoute):
             raw = await read_body(request, self.largest_body)
             headers = [(b"content-type", b"application/json"), *request.scope["headers"]]
             ready = _ParsedRequest({**request.scope, "headers": headers}, request.receive)
-            ready.raw, ready.parsed = raw, parse_json(raw) if raw else None
+            ready.raw = raw
+            if len(raw) > SMALL_BODY:
+                # FastAPI validates on the loop, but passes over a model that is valid already.
+                ready.parsed = await parse_as(self._shape, raw)
+            elif raw:
+                ready.parsed = parse_json(raw)
             return await handle(ready)
 
         return parse_and_handle

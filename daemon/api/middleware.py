@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from daemon.api.authentication import Authenticator
 from daemon.api.authorization import CALLERS
+from daemon.api.bodies import ADMISSION, BodyAdmission
 from daemon.api.compat.protocols import handle_compat
 from daemon.api.problems import Unauthorized, problem_of
 from daemon.api.services import Services
@@ -50,11 +51,16 @@ class RequestMiddleware:
             send = _with_cors_headers(origin or "", send)
             if scope["method"] == "OPTIONS":
                 return await Response(None, 204, _PREFLIGHT)(scope, receive, send)
+        admission = scope[ADMISSION] = BodyAdmission(self._services.large_bodies)
         try:
-            handler = await self._handler_for(request)
-        except Exception as error:
-            handler = problem_of(error)
-        return await handler(scope, receive, send)
+            try:
+                handler = await self._handler_for(request)
+            except Exception as error:
+                handler = problem_of(error)
+            return await handler(scope, receive, send)
+        finally:
+            if admission.turns:
+                await admission.turns.aclose()
 
     async def _handler_for(self, request: Request) -> ASGIApp:
         scope = request.scope

@@ -1,5 +1,6 @@
 """Turns every error into an RFC 9457 problem document that names the field."""
 
+import math
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -13,7 +14,16 @@ from starlette.responses import Response
 
 from daemon.config.problems import dotted, plain_message
 from daemon.config.redaction import redact
-from daemon.model.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, Unavailable
+from daemon.model.errors import (
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    Refusal,
+    TooFrequent,
+    Unavailable,
+)
+from daemon.model.resources import Shortage, shortage
 from daemon.model.text import cut_middle
 
 log = structlog.get_logger()
@@ -42,9 +52,11 @@ _STATUSES: dict[type[Refusal], int] = {
     Conflict: 409,
     TooLarge: 413,
     Invalid: 422,
+    TooFrequent: 429,
     Unavailable: 503,
+    Shortage: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}}
 
 
 class FieldError(BaseModel):
@@ -66,6 +78,13 @@ def status_of(refusal: Refusal) -> int:
     return _STATUSES[type(refusal)]
 
 
+def retry_header(status: int, error: Exception | None = None) -> dict[str, str]:
+    """Return `Retry-After` for a refusal that may work later."""
+    if isinstance(error, TooFrequent):
+        return {"Retry-After": str(math.ceil(error.wait))}
+    return {"Retry-After": "5"} if status == 503 else {}
+
+
 def problem(
     status: int, detail: str, headers: Mapping[str, str] | None = None, **members: Any
 ) -> Response:
@@ -73,19 +92,25 @@ def problem(
         title=HTTPStatus(status).phrase, status=status, detail=redact(detail), **members
     )
     body = document.model_dump_json(exclude_none=True)
-    return Response(body, status, {**_HEADERS.get(status, {}), **(headers or {})}, MEDIA_TYPE)
+    headers = {**_HEADERS.get(status, {}), **retry_header(status), **(headers or {})}
+    return Response(body, status, headers, MEDIA_TYPE)
 
 
 def problem_of(error: Exception) -> Response:
     match error:
         case Refusal(field=field):
             detail = f"{field}: {error}" if field else str(error)
-            return problem(status_of(error), detail, field=field and redact(field))
+            status = status_of(error)
+            return problem(
+                status, detail, retry_header(status, error), field=field and redact(field)
+            )
         case RequestValidationError():
             # The first part of a location says only "body" or "query".
             return _invalid([{**each, "loc": each["loc"][1:]} for each in error.errors()])
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
+    if lacking := shortage(error):
+        return problem_of(Shortage(lacking))
     log.error("a request failed", exc_info=error)
     return problem(500, "something went wrong in the daemon; its log has the cause")
 

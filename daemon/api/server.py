@@ -4,63 +4,25 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 
 import anyio
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from daemon.api.authentication import CONTROL
+from daemon.api.connections import BoundedProtocol, ConnectionLimit
 from daemon.config.settings import HostPort
 from daemon.model.errors import CannotStart
 from daemon.ops.state_dir import socket_address
 
-HEADER_SECONDS = 30.0
-LARGEST_HEADER = 64 * 1024
 _BACKLOG = 4096
 _LAST_REQUEST_SECONDS = 1.0
 # Longer than a proxy's or client's usual idle time, so that we never close what they just reused.
 _KEEP_ALIVE_SECONDS = 130
 # The kernel drops a peer that takes nothing for this long: a dead or stalled stream.
 _STALLED_MS = 60_000
-
-
-class _BoundedProtocol(HttpToolsProtocol):
-    """Limits the time and size of a request's headers, which uvicorn does not."""
-
-    _deadline: asyncio.TimerHandle | None = None
-    _header_bytes: int | None = None
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._deadline = self.loop.call_later(HEADER_SECONDS, transport.close)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_waiting()
-        super().connection_lost(exc)
-
-    def on_message_begin(self) -> None:
-        self._header_bytes = 0
-        super().on_message_begin()
-
-    def on_headers_complete(self) -> None:
-        self._stop_waiting()
-        super().on_headers_complete()
-
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self._header_bytes is not None:
-            self._header_bytes += len(data)
-            if self._header_bytes > LARGEST_HEADER:
-                self.send_400_response("The request's headers are too large.")
-            elif self._deadline is None:
-                self._deadline = self.loop.call_later(HEADER_SECONDS, self.transport.close)
-
-    def _stop_waiting(self) -> None:
-        if self._deadline:
-            self._deadline.cancel()
-        self._deadline = self._header_bytes = None
 
 
 @contextmanager
@@ -106,7 +68,7 @@ def as_control(application: ASGIApp) -> ASGIApp:
 async def serving(application: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
     config = uvicorn.Config(
         application,
-        http=_BoundedProtocol,
+        http=partial(BoundedProtocol, ConnectionLimit()),  # type: ignore[arg-type]
         interface="asgi3",
         ws="none",
         lifespan="off",

@@ -1,10 +1,11 @@
 """What the routes work with. `app.py` fills it in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, Request
 
+from daemon.api.large_bodies import LargeBodies
 from daemon.inbox.live import LiveCounts
 from daemon.loading import CurrentSetup
 from daemon.model.clock import Clock
@@ -35,6 +36,7 @@ class Services:
     backups: Backups
     own_token: str | None
     """The admin token from the state folder. It counts only while the config has no keys."""
+    large_bodies: LargeBodies = field(default_factory=LargeBodies)
 
 
 async def _services(request: Request) -> Services:

@@ -39,7 +39,7 @@ class Breaker:
         self.retry_at: float | None = None
         """When the next probe may go; `None` while closed."""
         self._cooldown = 0.0
-        self._probing = False
+        self.is_probing = False
         self._generation = 0
 
     def state(self, now: float) -> BreakerState:
@@ -48,19 +48,19 @@ class Breaker:
         return BreakerState.OPEN if now < self.retry_at else BreakerState.HALF_OPEN
 
     def allows(self, now: float) -> bool:
-        return self.state(now) is not BreakerState.OPEN and not self._probing
+        return self.state(now) is not BreakerState.OPEN and not self.is_probing
 
     def permit(self, now: float) -> Permit | None:
         if not self.allows(now):
             return None
-        self._probing = self.retry_at is not None
-        return Permit(self._generation, self._probing)
+        self.is_probing = self.retry_at is not None
+        return Permit(self._generation, self.is_probing)
 
     def record(self, permit: Permit, verdict: Verdict, now: float) -> BreakerState | None:
         """Count a send's verdict. Returns the new state if that opened or closed the breaker."""
         if permit.generation != self._generation:
             return None
-        self._probing = False
+        self.is_probing = False
         if verdict is Verdict.SUCCESS:
             self.failures = 0
             if permit.is_probe:
@@ -78,11 +78,11 @@ class Breaker:
     def probe_now(self, now: float) -> None:
         """Let a probe go at once if the breaker is open, and start its cooldown afresh."""
         if self.retry_at is not None:
-            self.retry_at, self._cooldown, self._probing = now, 0.0, False
+            self.retry_at, self._cooldown, self.is_probing = now, 0.0, False
             self._generation += 1
 
     def reset(self) -> None:
-        self.failures, self.retry_at, self._probing = 0, None, False
+        self.failures, self.retry_at, self.is_probing = 0, None, False
         self._generation += 1
 
     def _open(self, cooldown: float, now: float) -> None:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from html import escape
 from typing import TYPE_CHECKING
 
+from daemon.model.computing import count_bytes
 from daemon.model.message import Body, Span, Style
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
 _STYLES: dict[str, Style] = {
@@ -20,11 +19,13 @@ _STYLES: dict[str, Style] = {
     "blockquote": "quote",
 }
 LinkResolver = Callable[[str], str | None]
-# The tree is walked by recursion, and emphasis can be nested without bound.
-_MAX_DEPTH = 60
+# A long link that is defined once and used many times would otherwise give gigabytes.
+_MOST_GROWTH = 12
+_ALWAYS_ALLOWED = 100_000
 
 
 def text_body(text: str) -> Body:
+    count_bytes(len(text))
     html = f'<p style="white-space:pre-wrap">{escape(text)}</p>' if text else ""
     return Body(text, (), html)
 
@@ -50,33 +51,31 @@ def markdown_body(
     fill: Callable[[str], str] = str,
     path_of: LinkResolver = lambda _: None,
 ) -> Body:
-    """Return the body that the Markdown stands for.
+    """Return the body that the Markdown stands for, or its source if that is too complex.
 
     `resolve_link` gives a link's final URL. Without one the link keeps its words, followed by what
     `path_of` gives. `fill` is applied to text after parsing, so what it inserts is never markup.
     """
-    from markdown_it.tree import SyntaxTreeNode
+    from daemon.catalog.markdown_parser import TooComplex, parse_markdown
 
-    tokens = _parser().parse(source)
-    if any(child.level > _MAX_DEPTH for token in tokens for child in token.children or ()):
-        return text_body(fill(source))
-    writer = _Writer(resolve_link, fill, path_of)
-    writer.write_all(SyntaxTreeNode(tokens).children)
+    filled = fill(source)
+    writer = _Writer(resolve_link, fill, path_of, _ALWAYS_ALLOWED + _MOST_GROWTH * len(filled))
+    try:
+        writer.write_all(parse_markdown(source))
+    except (TooComplex, OverflowError):
+        return text_body(filled)
     return Body("".join(writer.text), tuple(writer.spans), "".join(writer.html))
-
-
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 
 
 class _Writer:
     """Writes text and HTML in one walk of the tree, so that they cannot disagree."""
 
     def __init__(
-        self, resolve_link: LinkResolver, fill: Callable[[str], str], path_of: LinkResolver
+        self,
+        resolve_link: LinkResolver,
+        fill: Callable[[str], str],
+        path_of: LinkResolver,
+        room: int,
     ) -> None:
         self._resolve_link = resolve_link
         self._fill = fill
@@ -84,6 +83,7 @@ class _Writer:
         self.text: list[str] = []
         self.html: list[str] = []
         self.spans: list[Span] = []
+        self._room = room
         self._length = 0
         self._indent = ""
 
@@ -118,6 +118,9 @@ class _Writer:
         self.text.append(text)
         self.html.append(html)
         self._length += len(text)
+        self._room -= len(text) + len(html)
+        if self._room < 0:
+            raise OverflowError("the body is out of proportion to its source")
 
     def _words(self, source: str) -> None:
         words = self._fill(source)
@@ -135,7 +138,9 @@ class _Writer:
     def _link(self, node: "SyntaxTreeNode") -> None:
         # An image becomes a link: loading it would tell its host who read the message, and when.
         target = str(node.attrs.get("href") or node.attrs.get("src") or "")
+        count_bytes(len(target))
         url = self._resolve_link(target)
+        self._room -= len(target)
         if url is None:
             self.write_all(node.children)
             if path := self._path_of(target):

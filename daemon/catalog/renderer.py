@@ -1,11 +1,9 @@
 """Renders events into the message of one delivery. It runs for every attempt."""
 
-import math
-import time
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple
 
 from daemon.catalog.digest import digest_item, digest_text, in_reading_order
@@ -17,18 +15,21 @@ from daemon.catalog.links import Site, external_url, link_or_path
 from daemon.catalog.markup import with_paragraph
 from daemon.catalog.signing import Purpose, Signer
 from daemon.catalog.templates import TemplateFailure
+from daemon.catalog.text_cache import TextCache
 from daemon.catalog.types import Catalog
 from daemon.catalog.unsubscribe_token import unsubscribe_token
 from daemon.config.settings import ServerSettings
+from daemon.model.computing import TooManySteps, count_bytes, count_steps, within_steps
 from daemon.model.delivery import Delivery
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority
 from daemon.model.message import Acknowledgement, Body, Message
 from daemon.model.recipient import Recipient, RenderData, Tenant
+from daemon.model.resources import shortage
 
-_CACHED_TEXTS = 64
-# How long a failure is cached, or a slow template would time out for each person of a broadcast.
-_FAILURE_SECONDS = 2.0
+# A digest is packed inside a transaction. An event that takes longer to render goes alone.
+_STEPS_OF_A_DIGEST_ITEM = 5000
+_STEPS_OF_A_SHORT_ITEM = 5
 
 
 class Identity(NamedTuple):
@@ -57,19 +58,12 @@ class Content(NamedTuple):
     render_data: RenderData
 
 
-class _Cached(NamedTuple):
-    render_context: RenderContext
-    result: EventText | str
-    """The text, or why its template failed."""
-    until: float = math.inf
-
-
 class Renderer:
     def __init__(self, catalog: Catalog, server: ServerSettings, identity: Identity) -> None:
         self._catalog = catalog
         self._server = server
         self._identity = identity
-        self._event_texts: OrderedDict[tuple[int, UserLocale], _Cached] = OrderedDict()
+        self._texts = TextCache()
         self.public_url = server.public_url or identity.local_url
         """For pages and sign-in links. It may be a loopback address, so messages do not use it."""
         self._external_url = external_url(server, identity.local_url)
@@ -106,28 +100,14 @@ class Renderer:
         Raises `Invalid` if the payload no longer fits its type, and `TemplateFailure`.
         """
         render_context = self.render_context(event, render_data, user_locale)
-        key = (event.id, user_locale)
-        cached = self._event_texts.get(key)
-        if (
-            cached is None
-            or cached.render_context != render_context
-            or cached.until < time.monotonic()
-        ):
-            try:
-                cached = _Cached(render_context, self.fresh_text(event, render_context))
-            except TemplateFailure as failure:
-                cached = _Cached(render_context, str(failure), time.monotonic() + _FAILURE_SECONDS)
-            self._event_texts[key] = cached
-            if len(self._event_texts) > _CACHED_TEXTS:
-                self._event_texts.popitem(last=False)
-        if isinstance(cached.result, str):
-            raise TemplateFailure(cached.result)
-        return cached.result
+        render = partial(self.fresh_text, event, render_context)
+        return self._texts.get(event.id, render_context, render)
 
     def fresh_text(
         self, event: Event, render_context: RenderContext, *, check: bool = True
     ) -> EventText:
         """Return the event's text, uncached. With `check`, validate its payload first."""
+        count_bytes(event.size)
         if not event.declared:
             return own_text(event, render_context)
         if version := self._catalog.version_of(event):
@@ -145,11 +125,15 @@ class Renderer:
     ) -> int | None:
         """Return the UTF-8 bytes that the event adds to a digest's plain body.
 
-        Returns `None` if it cannot be rendered.
+        Returns `None` if it cannot be rendered, or not quickly.
         """
         try:
-            event_text = self.event_text(event, render_data, user_locale)
-        except (Invalid, TemplateFailure):
+            event_text = within_steps(
+                _STEPS_OF_A_DIGEST_ITEM, self.event_text, event, render_data, user_locale
+            )
+        except Exception as error:
+            if shortage(error):
+                raise
             return None
         item = self._digest_item(event_text, render_data, channel_format)
         return len(item.plain.encode(errors="surrogatepass"))
@@ -163,9 +147,15 @@ class Renderer:
         """
         try:
             return self.fresh_text(event, render_context, check=False)
-        except (Invalid, TemplateFailure):
+        except Exception as error:
+            if isinstance(error, TooManySteps) or shortage(error):
+                raise
             label = label_of(self._catalog.version_of(event), render_context)
-            text = own_text(event, render_context, label)
+            # If it is not the type that has failed, it is the event's own Markdown.
+            is_type = isinstance(error, Invalid | TemplateFailure)
+            text = own_text(
+                event if is_type else replace(event, format="text"), render_context, label
+            )
         return text._replace(body=with_paragraph(text.body, failure_note)) if failure_note else text
 
     def message(
@@ -179,6 +169,7 @@ class Renderer:
             event_text = self.event_text(events[0], render_data, user_locale)
         else:
             event_text = self._digest(content, user_locale, channel_format)
+        count_bytes(event_text.body.size)
         words = self.words(event_text.language)
         link, path = link_or_path(
             event_text.target, site if channel_format.shows_links else site.with_relative_links()
@@ -217,6 +208,7 @@ class Renderer:
             category = translated(first.category.label, user_locale.language, self._server.language)
         words, items = self.words(user_locale.language), []
         for event in in_reading_order(events):
+            count_steps(_STEPS_OF_A_SHORT_ITEM)
             render_context = self.render_context(event, render_data, user_locale)
             text = self.text_or_label(event, render_context, words.say("text_missing"))
             items.append(self._digest_item(text, render_data, channel_format))

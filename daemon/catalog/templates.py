@@ -16,9 +16,12 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from daemon.catalog.formats import FILTERS, UserLocale
 from daemon.config.redaction import describe_error
+from daemon.model.computing import TooManySteps, count_steps
+from daemon.model.resources import shortage
 
 LONGEST_OUTPUT = 2_000_000
 CPU_SECONDS = 0.25
+_STEPS_OF_A_FILTER = 5
 
 # Letters and digits only, so that Markdown and URL syntax pass over it; random, so that no payload
 # can contain it.
@@ -78,6 +81,7 @@ class _Run:
     deadline: float = field(default_factory=lambda: time.thread_time() + CPU_SECONDS)
 
     def check_time(self) -> None:
+        count_steps()
         if time.thread_time() > self.deadline:
             raise TimeoutError(f"it ran for more than {CPU_SECONDS} s")
 
@@ -142,6 +146,7 @@ def _with_locale(function: Callable[..., str]) -> Callable[..., str]:
     def apply(context: Context, value: object, *args: object, **kwargs: object) -> str:
         if value is None or isinstance(value, jinja2.Undefined):
             return ""
+        count_steps(_STEPS_OF_A_FILTER)
         return function(context["_run"].user_locale, value, *args, **kwargs)
 
     return apply
@@ -201,6 +206,8 @@ class Template:
                 if (size := size + len(piece)) > limit:
                     raise OverflowError(f"the output is longer than {limit:,} characters")
         except Exception as error:
+            if isinstance(error, TooManySteps) or shortage(error):
+                raise
             raise TemplateFailure(describe_error(error)) from None
         return "".join(pieces)
 

@@ -9,12 +9,11 @@ from pydantic_core import to_json
 
 from daemon.catalog.definition import Category, RememberedVersion, TypeDefinition, VersionDefinition
 from daemon.catalog.templates import Template
-from daemon.config.problems import dotted
-from daemon.model.errors import Invalid
+from daemon.model.computing import count_bytes
 from daemon.model.event import Event
 
 if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
+    from daemon.catalog.schema import PayloadSchema
 
 _DEFAULT_DEBOUNCE_FACTOR = 4
 _ONE_EXPRESSION = re.compile(r"\{\{([^{}]*)\}\}")
@@ -32,25 +31,16 @@ class TypeVersion:
 
     def check_payload(self, payload: Mapping[str, Any]) -> None:
         """Validate the payload against the schema. Raises `Invalid`, naming the field."""
-        if self.definition.payload_schema is None:
-            return
-        from jsonschema.exceptions import best_match
-
-        if error := best_match(self._validator.iter_errors(payload)):
-            path: list[str | int] = ["payload", *error.absolute_path]
-            if error.validator == "required":
-                path += [key for key in error.validator_value if key not in error.instance][:1]
-            raise Invalid(error.message[-300:], dotted(path))
+        # Templates, which come next, go through it without counting.
+        count_bytes(len(to_json(payload)))
+        if self.definition.payload_schema is not None:
+            self._schema.check(payload)
 
     @cached_property
-    def _validator(self) -> "Validator":
-        # Imported late: a daemon without types does without these megabytes.
-        from jsonschema.validators import validator_for
-        from referencing import Registry
+    def _schema(self) -> "PayloadSchema":
+        from daemon.catalog.schema import PayloadSchema
 
-        schema = self.definition.payload_schema or {}
-        # An empty registry, so that a `$ref` is never fetched from the network.
-        return validator_for(schema)(schema, registry=Registry())
+        return PayloadSchema(self.definition.payload_schema or {})
 
 
 class NotificationType:

@@ -1,5 +1,6 @@
 """The public API for channels, built-in ones and plugins alike: docs/plugins.md describes it."""
 
+from daemon.channels.answers import ANSWER_SECONDS, LARGEST_ANSWER, is_cut
 from daemon.channels.base import Channel, FoundAddress
 from daemon.channels.context import ChannelContext, ChannelState
 from daemon.channels.http import (
@@ -23,6 +24,7 @@ from daemon.config.values import (
     Secret,
     WebUrl,
 )
+from daemon.model.computing import TooManySteps, count_steps
 from daemon.model.errors import Unavailable
 from daemon.model.event import Event, Priority
 from daemon.model.message import Acknowledgement, Body, Message, Span
@@ -30,7 +32,9 @@ from daemon.model.outcome import Outcome, OutcomeKind, Scope
 from daemon.model.text import cut_middle, grapheme_start
 
 __all__ = [
+    "ANSWER_SECONDS",
     "BAD_MESSAGE_STATUSES",
+    "LARGEST_ANSWER",
     "Acknowledgement",
     "Body",
     "Channel",
@@ -53,12 +57,15 @@ __all__ = [
     "Scope",
     "Secret",
     "Span",
+    "TooManySteps",
     "Unavailable",
     "WebUrl",
+    "count_steps",
     "cut_middle",
     "describe_error",
     "describe_response",
     "grapheme_start",
+    "is_cut",
     "outcome_of_error",
     "outcome_of_refusal",
     "outcome_of_response",

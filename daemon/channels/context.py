@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 import structlog
 
 from daemon.channels.http import make_client
+from daemon.model.computing import compute
+from daemon.model.message import Message
 
 if TYPE_CHECKING:
     import httpx
@@ -96,6 +98,13 @@ class ChannelContext:
     async def acknowledge(self, code: str) -> str | None:
         """Acknowledge what came with `Message.acknowledgement`. Returns what `connect` does."""
         return await self._acknowledge(code)
+
+    async def compute(self, function: Callable[..., T], message: Message, *arguments: object) -> T:
+        """Call `function(message, *arguments)`, off the event loop if the message is large.
+
+        It may be called again, so it must change nothing.
+        """
+        return await compute(function, message, *arguments, size=message.size)
 
     async def run_blocking(self, function: Callable[..., T], *arguments: object) -> T:
         """Call `function` on one of this channel's threads, of which it has `concurrency`.

@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from daemon.channels.answers import with_bounded_body
 from daemon.config.redaction import describe_error, redact
 from daemon.model.outcome import Outcome, Scope
 from daemon.model.text import cut_middle
@@ -39,9 +40,10 @@ def make_client() -> "httpx.AsyncClient":
             if request.url.userinfo:  # by now a header as well, and aiohttp refuses to have both
                 request.url = request.url.copy_with(userinfo=b"")
             try:
-                return await super().handle_async_request(request)
+                response = await super().handle_async_request(request)
             except aiohttp.ClientResponseError:  # no httpx error, and it quotes the URL
                 raise httpx.RemoteProtocolError("the answer was not HTTP") from None
+            return await with_bounded_body(response, request)
 
     class NoCookies(httpx.Cookies):
         def extract_cookies(self, response: httpx.Response) -> None:
@@ -55,9 +57,8 @@ def make_client() -> "httpx.AsyncClient":
     # when a waiting request is cancelled. The channel's concurrency and timeout are the limits.
     limits = httpx.Limits(max_connections=None, keepalive_expiry=15)
     transport = Transport(verify=_tls_context(), limits=limits)
-    return Client(
-        transport=transport, timeout=None, trust_env=False, headers={"User-Agent": "Tidings"}
-    )
+    headers = {"User-Agent": "Tidings", "Accept-Encoding": "gzip"}
+    return Client(transport=transport, timeout=None, trust_env=False, headers=headers)
 
 
 @cache

@@ -4,10 +4,10 @@ import asyncio
 import inspect
 import math
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import anyio
-from tenacity import AsyncRetrying, retry_if_result, wait_fixed
 
 from daemon.channels.base import Channel
 from daemon.config.channel import ChannelSettings, DeviceChannelSettings
@@ -16,11 +16,12 @@ from daemon.config.values import format_duration
 from daemon.model.errors import Unavailable
 from daemon.model.message import Message
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
+from daemon.model.resources import Shortage, shortage
 from daemon.model.text import cut_middle
+from daemon.supervision import SupervisedLoop
 
 _LONGEST_DETAIL = 1000
 _CLOSE_SECONDS = 2.0
-_RESTART_SECONDS = 10.0
 
 
 class ChannelInstance:
@@ -35,6 +36,7 @@ class ChannelInstance:
         self.type = self.settings.type.lower()
         self.to_devices = isinstance(self.settings, DeviceChannelSettings)
         self.own_addresses: Sequence[str] = ()
+        self.background = SupervisedLoop(f"the background work of channel {self.id}")
         self._started = False
         self._starting = asyncio.Lock()
 
@@ -54,6 +56,7 @@ class ChannelInstance:
             return ""
 
     async def send(self, message: Message, address: str) -> Outcome:
+        """Return the channel's outcome. It raises only `Shortage`."""
         return await self._outcome_of(self.channel.send, message, address)
 
     async def test(self, message: Message, address: str) -> Outcome:
@@ -88,19 +91,21 @@ class ChannelInstance:
 
     async def run_background(self) -> None:
         """Run the channel's background work, again after each failure."""
-        retrying = AsyncRetrying(retry=retry_if_result(bool), wait=wait_fixed(_RESTART_SECONDS))
-        await retrying(self._fails_in_background)
+        if type(self.channel).run is Channel.run:
+            # A start that fails is the provider's fault, and the next send says so.
+            with suppress(RuntimeError, TimeoutError):
+                await self._call(self.channel.run)
+        else:
+            await self.background.run(self._run_in_background)
 
-    async def _fails_in_background(self) -> bool:
+    async def _run_in_background(self) -> None:
         try:
             with anyio.fail_after(self.settings.timeout):
                 await self._start()
             await self.channel.run()
         except BaseException as error:
             _pass_on_cancellation(error)
-            self.channel.context.log.error("channel failed", cause=describe_error(error))
-            return True
-        return False
+            raise error if isinstance(error, Exception) else RuntimeError(repr(error)) from None
 
     async def close(self) -> None:
         for close in (self.channel.close, self.channel.context.close):
@@ -133,6 +138,8 @@ class ChannelInstance:
             hint = f"if the provider is merely slow, raise channels.{self.id}.timeout"
             return Outcome.channel_fault(str(error), hint=hint, uncertain=True)
         except Exception as error:
+            if lacking := shortage(error):
+                raise Shortage(lacking) from None
             return Outcome.channel_fault(cut_middle(str(error), _LONGEST_DETAIL))
 
 
@@ -157,6 +164,7 @@ def _fit_to_store(outcome: object) -> Outcome:
         new_address=_storable(outcome.new_address),
         progress=_storable(outcome.progress),
         uncertain=bool(outcome.uncertain),
+        is_denial=bool(outcome.is_denial) and outcome.kind == OutcomeKind.CHANNEL_FAULT,
     )
 
 

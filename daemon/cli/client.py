@@ -84,7 +84,7 @@ class Client:
         if response.headers.get("content-type") != _PROBLEM:
             return self._not_tidings(response)
         problem = self._document(response)
-        if response.status_code == httpx.codes.SERVICE_UNAVAILABLE:
+        if response.status_code in (httpx.codes.SERVICE_UNAVAILABLE, httpx.codes.TOO_MANY_REQUESTS):
             return Unreachable(problem["detail"])
         if response.status_code == httpx.codes.UNAUTHORIZED:
             return Failure(f"{self._target} needs a valid token: set --token or TIDINGS_TOKEN")

@@ -16,6 +16,10 @@ from daemon.cli.memory_tuning import trim_when_idle, tune_memory
 if TYPE_CHECKING:
     from daemon.api.services import Services
 
+# The loop gives up the interpreter lock at every statement and every read or write. While a thread
+# computes, it waits this long each time to get it back: by default 5 ms, dozens of times a request.
+_SWITCH_SECONDS = 0.0005
+
 
 def serve(
     context: typer.Context,
@@ -26,6 +30,7 @@ def serve(
 ) -> None:
     """Run the daemon. Without a config it has one recipient, admin, and their inbox."""
     tune_memory()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     import anyio
 
     from daemon import app

@@ -9,7 +9,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_address
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, SecretStr, model_validator
+from pydantic import AfterValidator, ByteSize, Field, PlainValidator, SecretStr, model_validator
 from tzlocal import get_localzone_name
 
 from daemon.config.names import (
@@ -105,6 +105,7 @@ class ServerSettings(Table):
     types_dir: LocalPath | None = None
     mail_template: ExistingFile | None = None
     shutdown_timeout: Duration = 10.0
+    max_fan_out: Annotated[ByteSize, Field(gt=0)] = ByteSize(20 * 10**9)
     auto_reload: bool = True
     log_format: Annotated[Literal["text", "json"], AnyCase] = "text"
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
@@ -171,6 +172,14 @@ class KeySettings(Table):
     to: Names | None = None
     channels: Names | None = None
     max_priority: PrioritySetting = Priority.CRITICAL
+    rate: Rate | None = None
+    burst: int | None = Field(None, ge=1)
+
+    @model_validator(mode="after")
+    def _has_a_rate_for_its_burst(self) -> Self:
+        if self.burst and not self.rate:
+            raise ValueError('burst needs a rate, such as "100/1m"')
+        return self
 
 
 class TenantSettings(Table):

@@ -54,6 +54,7 @@ def _context(info: ValidationInfo) -> ValidationContext:
 
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LONGEST_DURATION = 64
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d|w)\s*"
 
 
@@ -61,8 +62,9 @@ def parse_duration(value: object) -> float:
     text = str(value).strip().lower()
     if text == "0":
         return 0.0
-    if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
-        raise ValueError(f'{value!r} is not a duration; write it like "200ms", "30s" or "90d"')
+    if len(text) > _LONGEST_DURATION or not re.fullmatch(f"(?:{_DURATION_PART})+", text):
+        shown = repr(value)[:_LONGEST_DURATION]
+        raise ValueError(f'{shown} is not a duration; write it like "200ms", "30s" or "90d"')
     return sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_DURATION_PART, text))
 
 
@@ -141,7 +143,7 @@ def _web_url(value: str) -> str:
 
 def _language(value: str) -> str:
     if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}", value):
-        raise ValueError(f'{value!r} is not a language tag such as "fr" or "pt-BR"')
+        raise ValueError(f'{value[:64]!r} is not a language tag such as "fr" or "pt-BR"')
     language, *rest = re.split("[-_]", value)
     return "-".join([language.lower(), *(p.title() if len(p) == 4 else p.upper() for p in rest)])
 
@@ -166,7 +168,7 @@ Secret = Annotated[SecretStr, PlainValidator(_read_secret)]
 ExistingFile = Annotated[Path, AfterValidator(_existing_file)]
 """A file that must be readable; editing it triggers a reload."""
 LocalPath = Annotated[Path, AfterValidator(_located)]
-WebUrl = Annotated[str, AfterValidator(_web_url)]
+WebUrl = Annotated[str, Field(max_length=8192), AfterValidator(_web_url)]
 Language = Annotated[str, AfterValidator(_language)]
 PrioritySetting = Annotated[Priority, AnyCase]
 Strings = Annotated[tuple[str, ...], OneOrMany]

@@ -3,6 +3,7 @@
 import base64
 import math
 import struct
+import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from daemon.store import Transaction
 
 DEFAULT_PAGE = 50
 LARGEST_PAGE = 100
+_CPU_SECONDS = 1.0
+_LARGEST_TOTAL = 8_000_000
 _CURSOR = struct.Struct(">dq")
 
 
@@ -39,17 +42,20 @@ class Item(NamedTuple):
 def read_page(tx: Transaction, person: Recipient, cursor: str | None, limit: int) -> StoredPage:
     limit = min(limit, LARGEST_PAGE)
     found = tx.inbox.page(person.tenant, person.id, _position(cursor), limit + 1)
-    rows = found[:limit]
-    events = tx.events.get_many([row.event_id for row in rows])
+    rows = found[: tx.events.fitting([row.event_id for row in found[:limit]])]
+    events = tx.events.to_show([row.event_id for row in rows])
     return StoredPage(
         [(row, events[row.event_id]) for row in rows],
         tx.render_data(person.tenant, events.values()),
         tx.inbox.counts(person.tenant, person.id),
-        _cursor(rows[-1]) if len(found) > limit else None,
+        _cursor(rows[-1]) if len(found) > len(rows) else None,
     )
 
 
-def render_page(page: StoredPage, person: Recipient, renderer: Renderer) -> list[Item]:
+def render_page(
+    page: StoredPage, person: Recipient, renderer: Renderer
+) -> tuple[list[Item], str | None]:
+    """Return the items and the next cursor. A page that is slow or large ends early."""
     render_data = page.render_data
     user_locale = renderer.user_locale(person, render_data.tenant)
     site = renderer.site(render_data.tenant)
@@ -63,11 +69,16 @@ def render_page(page: StoredPage, person: Recipient, renderer: Renderer) -> list
                 return renderer.fresh_text(current, render_context, check=False)
         return renderer.text_or_label(event, render_context)
 
-    rendered = ((row, event, event_text(event)) for row, event in page.rows)
-    return [
-        Item(row, event, text, {form: build_link(text.target, site, form) for form in LinkForm})
-        for row, event, text in rendered
-    ]
+    items: list[Item] = []
+    deadline, size = time.thread_time() + _CPU_SECONDS, 0
+    for row, event in page.rows:
+        if items and (size > _LARGEST_TOTAL or time.thread_time() > deadline):
+            return items, _cursor(items[-1].row)
+        text = event_text(event)
+        size += text.body.size
+        links = {form: build_link(text.target, site, form) for form in LinkForm}
+        items.append(Item(row, event, text, links))
+    return items, page.next_cursor
 
 
 def _cursor(row: InboxRow) -> str:

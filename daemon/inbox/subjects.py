@@ -1,36 +1,65 @@
-"""Applies changes of a subject's state to the inbox rows about it."""
+"""Applies changes of a subject's state to the inbox rows about it, a bounded step at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from daemon.model.event import Subject
-from daemon.store import Transaction
+from daemon.store import Store, Transaction
 from daemon.store.subjects import SubjectState
 
+_STEP = 2000
 
-def update_subject(
-    tx: Transaction, tenant: str, subject: Subject, given: Mapping[str, Any]
+
+async def update_subject(
+    store: Store, tenant: str, subject: Subject, given: Mapping[str, Any]
 ) -> SubjectState:
     """Apply the fields in `given` and return the state. `hidden` and `visible_to` are a pair."""
-    state = tx.subjects.get(tenant, subject) or SubjectState()
+    concerns_rows = bool(given.keys() - {"data"})
+
+    def save(tx: Transaction) -> tuple[SubjectState, bool]:
+        state = _changed(tx, tx.subjects.get(tenant, subject) or SubjectState(), given)
+        tx.subjects.save(tenant, subject, state)
+        first = tx.inbox.about(tenant, subject.key, _STEP) if concerns_rows else []
+        follow(first, tx)
+        return state, len(first) == _STEP
+
+    def follow(ids: Sequence[int], tx: Transaction) -> None:
+        # Read again, since a later request may have changed it.
+        if ids and (state := tx.subjects.get(tenant, subject)):
+            tx.inbox.follow_subject(tenant, ids, state, reopens="resolved" in given)
+
+    state, has_more = await store.write(save)
+    ids = await store.read(lambda tx: tx.inbox.about(tenant, subject.key)) if has_more else []
+    for start in range(0, len(ids), _STEP):
+        await store.write(partial(follow, ids[start : start + _STEP]))
+    return state
+
+
+async def delete_subject(store: Store, tenant: str, subject: Subject) -> None:
+    """Drop the subject's data and resolve its requests. A hidden subject stays hidden."""
+    left = await update_subject(store, tenant, subject, {"data": None, "resolved": True})
+
+    def is_still_coming(tx: Transaction) -> bool:
+        pending = tx.deliveries.events_pending_about(tenant, subject.key)
+        return bool(pending or tx.expansions.events_about(tenant, subject.key))
+
+    def delete(tx: Transaction) -> None:
+        state = tx.subjects.get(tenant, subject)
+        if state == SubjectState(None, False, frozenset(), left.resolved_up_to):
+            tx.subjects.delete(tenant, subject)
+
+    if not await store.read(is_still_coming):
+        await store.write(delete)
+
+
+def _changed(tx: Transaction, state: SubjectState, given: Mapping[str, Any]) -> SubjectState:
     if "data" in given:
         state = state._replace(data=given["data"])
     if given.keys() & {"hidden", "visible_to"}:
         visible_to = frozenset(given.get("visible_to") or ())
         state = state._replace(hidden=bool(given.get("hidden")), visible_to=visible_to)
-        tx.inbox.set_hidden(tenant, subject.key, state)
     if "resolved" in given:
         # It covers requests whose rows are still on their way, but not one made afterwards.
         state = state._replace(resolved_up_to=tx.new_id() if given["resolved"] else 0)
-        tx.inbox.set_open(tenant, subject.key, not given["resolved"])
-    tx.subjects.save(tenant, subject, state)
     return state
-
-
-def delete_subject(tx: Transaction, tenant: str, subject: Subject) -> None:
-    """Drop the subject's data and resolve its requests. A hidden subject stays hidden."""
-    state = update_subject(tx, tenant, subject, {"data": None, "resolved": True})
-    still_coming = tx.deliveries.events_pending_about(tenant, subject.key)
-    still_coming += tx.expansions.events_about(tenant, subject.key)
-    if not (state.hidden or state.visible_to or still_coming):
-        tx.subjects.delete(tenant, subject)

@@ -4,8 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import structlog
+
 from daemon.model.clock import Signal
 from daemon.model.delivery import Attempt, Reason
+
+log = structlog.get_logger()
 
 Topic = tuple[str, ...]
 """Names something that has changed. It carries no data: whoever is woken reads the store."""
@@ -52,6 +56,12 @@ class AddressSwitchedOff(NamedTuple):
     detail: str
 
 
+class AddressDenied(NamedTuple):
+    """The provider has denied one address `breaker.threshold` times in a row."""
+
+    channel: str
+
+
 class PushDropped(NamedTuple):
     channel: str
     reason: Reason
@@ -61,7 +71,15 @@ class ReloadEnded(NamedTuple):
     problems: tuple[str, ...]
 
 
-Report = AttemptEnded | BreakerMoved | DeadLettered | AddressSwitchedOff | PushDropped | ReloadEnded
+Report = (
+    AttemptEnded
+    | BreakerMoved
+    | DeadLettered
+    | AddressSwitchedOff
+    | AddressDenied
+    | PushDropped
+    | ReloadEnded
+)
 """Something on this node that logs, metrics and the daemon's own events tell of."""
 
 
@@ -96,4 +114,7 @@ class Bus:
 
     def report(self, report: Report) -> None:
         for listener in self._listeners:
-            listener(report)
+            try:
+                listener(report)
+            except Exception:
+                log.exception("a listener has failed")

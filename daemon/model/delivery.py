@@ -67,6 +67,7 @@ class Reason(StrEnum):
     CONFIG_GAP = "config_gap", "the config lacked its channel, route or recipient for a while"
     UNRENDERABLE = "unrenderable", "its payload does not fit its type"
     TEMPLATE_ERROR = "template_error", "its template failed three times"
+    INTERNAL_ERROR = "internal_error", "the daemon failed on it; the detail and the log say how"
 
     REQUESTED = "requested", "it was cancelled through the API"
     REPLACED = "replaced", "a later event of the same type and subject replaced it"

@@ -25,6 +25,14 @@ class Conflict(Refusal):
     pass
 
 
+class TooFrequent(Refusal):
+    """The key is over its rate."""
+
+    def __init__(self, message: str, wait: float) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
 class Unavailable(Refusal):
     """It may work later: the disk is full, or the daemon is stopping."""
 

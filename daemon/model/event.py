@@ -77,6 +77,9 @@ class Event:
     """It escalates unless somebody acknowledges it."""
     acknowledged_at: float | None = None
     acknowledged_by: str | None = None
+    is_cancelled: bool = False
+    size: int = 0
+    """Roughly the bytes that it takes in memory. 0 if it is small, or not from the store."""
 
     @property
     def is_own(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Literal
 from daemon.model.event import Event, Priority
 
 Style = Literal["bold", "italic", "strike", "code", "pre", "quote", "link"]
+_SPAN_SIZE = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,11 @@ class Body:
     spans: tuple[Span, ...] = ()
     html: str = ""
     """A safe HTML fragment."""
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that it takes, and so the work of going through it."""
+        return len(self.text) + len(self.html) + _SPAN_SIZE * len(self.spans)
 
     @property
     def plain(self) -> str:
@@ -91,3 +97,8 @@ class Message:
     """Set for channels with `wants_letter`."""
     progress: str | None = None
     """The latest `Outcome.progress` of an earlier attempt."""
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that its body and events take."""
+        return self.body.size + sum(event.size for event in self.events)

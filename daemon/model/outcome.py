@@ -48,6 +48,8 @@ class Outcome:
     """Stored, and handed back as `Message.progress` on later attempts."""
     uncertain: bool = False
     """The message may have arrived all the same: the line was cut before the answer."""
+    is_denial: bool = False
+    """It is a channel fault only if other addresses fail too."""
 
     @classmethod
     def sent(cls, detail: str = "", **extras: Unpack[_Extras]) -> Self:
@@ -63,6 +65,14 @@ class Outcome:
     def channel_fault(cls, detail: str, **extras: Unpack[_Extras]) -> Self:
         """The provider or our settings are at fault. Retried; counts towards the breaker."""
         return cls(OutcomeKind.CHANNEL_FAULT, detail, **extras)
+
+    @classmethod
+    def denied(cls, detail: str, **extras: Unpack[_Extras]) -> Self:
+        """This address or the whole account is refused, and the answer does not say which.
+
+        Retried. It counts towards the breaker only if other addresses are denied too.
+        """
+        return cls(OutcomeKind.CHANNEL_FAULT, detail, is_denial=True, **extras)
 
     @classmethod
     def try_later(cls, detail: str, **extras: Unpack[_Extras]) -> Self:

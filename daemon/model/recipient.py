@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from daemon.model.event import Subject, type_matches
 
 GROUP_PREFIX = "group:"
+MOST_DEVICES = 10_000
 
 Preferences = Mapping[str, bool | Mapping[str, bool]]
 """By type pattern: one switch for all channels, or a switch for each."""
@@ -29,6 +30,8 @@ class Recipient:
     addresses: Mapping[str, str] = field(default_factory=dict)
     preferences: Preferences = field(default_factory=dict)
     from_config: bool = False
+    is_unreadable: bool = False
+    """Their stored row cannot be read, so nothing is known of their addresses or consent."""
 
     def address_for(self, channel_id: str, channel_type: str) -> str | None:
         return self.addresses.get(channel_id, self.addresses.get(channel_type)) or None

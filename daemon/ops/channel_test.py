@@ -68,13 +68,13 @@ class ChannelTester:
         setup, now = self._current.setup, self._clock.now()
         event = Event(id=tx.new_id(), created_at=now, tenant=tenant, priority=request.priority)
         target = Target("the test", (request.to,) if request.to else None, (instance.id,))
-        audience = audience_page(tx, setup.config, tenant, [target], "", _MOST_PEOPLE)
+        audience = audience_page(tx, setup, tenant, [target], "", _MOST_PEOPLE)
         if request.address:
             address = _checked(instance, request.address)
             draft = Delivery(0, tenant, event.id, instance.id, address=address)
             drafts = [Candidate(draft, event, None, instance)]
         else:
-            drafts = draft_deliveries(tx, setup, event, audience)
+            drafts = draft_deliveries(setup, event, audience)
         decisions = eligibility.check(tx, setup, drafts, now, is_first=True, is_operator=True)
         renderer, render_data = self._current.renderer, tx.render_data(tenant, [])
         planned = []

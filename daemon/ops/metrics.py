@@ -2,12 +2,13 @@
 
 import collections
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from prometheus_client import (
     CollectorRegistry,
     Counter,
+    Gauge,
     Histogram,
     ProcessCollector,
     generate_latest,
@@ -19,6 +20,7 @@ from daemon.breaker import BreakerState
 from daemon.model.bus import AttemptEnded, DeadLettered, Report
 from daemon.model.clock import Clock
 from daemon.model.outcome import OutcomeKind
+from daemon.ops.loop_lag import LoopLag
 from daemon.ops.status import FullStatus
 
 RECENT_MINUTES = 60
@@ -35,9 +37,13 @@ _CHANNEL_GAUGES = {
 
 class Metrics:
     def __init__(self, clock: Clock) -> None:
+        self.loop_lag = LoopLag()
         self._clock = clock
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        meaning = "The longest that the event loop was blocked in the last minute"
+        lag = Gauge("tidings_event_loop_lag_seconds", meaning, registry=registry)
+        lag.set_function(lambda: self.loop_lag.worst)
         self._attempts = Counter(
             "tidings_attempts", "Attempts, by outcome", ["channel", "outcome"], registry=registry
         )
@@ -74,11 +80,15 @@ class Metrics:
         minutes = range(now - RECENT_MINUTES + 1, now + 1)
         return [self._minutes[m][channel][what] if m in self._minutes else 0 for m in minutes]
 
-    def exposition(self, status: FullStatus, open_streams: int) -> bytes:
+    def exposition(
+        self, status: FullStatus, failing: Mapping[str, object], open_streams: int
+    ) -> bytes:
         for channel in status.channels:
             for kind in OutcomeKind:
                 self._attempts.labels(channel, kind.value)  # So that a rate is 0, not absent.
-        return generate_latest(self._registry) + generate_latest(_Snapshot(status, open_streams))
+        return generate_latest(self._registry) + generate_latest(
+            _Snapshot(status, failing, open_streams)
+        )
 
     def _this_minute(self) -> defaultdict[str, collections.Counter[str]]:
         now = int(self._clock.steady() // 60)
@@ -89,7 +99,10 @@ class Metrics:
 
 
 class _Snapshot(Collector):
-    def __init__(self, status: FullStatus, open_streams: int) -> None:
+    def __init__(
+        self, status: FullStatus, failing: Mapping[str, object], open_streams: int
+    ) -> None:
+        self._failing = failing
         self._status = status
         self._open_streams = open_streams
 
@@ -108,6 +121,10 @@ class _Snapshot(Collector):
             for service, state in (stats.services or {"": stats.breaker}).items():
                 breakers.add_metric([channel, service], list(BreakerState).index(state))
         yield breakers
+        jobs = GaugeMetricFamily("tidings_worker_failing", "1 while it fails", labels=["worker"])
+        for name, trouble in self._failing.items():
+            jobs.add_metric([name.removeprefix("the worker for ")], bool(trouble))
+        yield jobs
         for name, meaning, value in (
             ("last_reload_success", "1 if the last reload worked", status.reload.ok),
             ("last_reload_timestamp_seconds", "When it was tried", status.reload.at.timestamp()),

@@ -2,7 +2,14 @@
 
 from daemon.config.values import format_duration
 from daemon.loading import Setup
-from daemon.model.bus import AddressSwitchedOff, BreakerMoved, PushDropped, ReloadEnded, Report
+from daemon.model.bus import (
+    AddressDenied,
+    AddressSwitchedOff,
+    BreakerMoved,
+    PushDropped,
+    ReloadEnded,
+    Report,
+)
 from daemon.model.event import OWN_TYPE_PREFIX, Event, Priority, Subject
 from daemon.store.notices import Notice, NoticeKind
 
@@ -19,6 +26,8 @@ def notice_of(report: Report) -> Notice | None:
         case AddressSwitchedOff(channel):
             # What the provider said names the address, which only the status may show.
             return Notice(NoticeKind.ADDRESS_OFF, channel)
+        case AddressDenied(channel):
+            return Notice(NoticeKind.ADDRESS_DENIED, channel)
         case PushDropped(channel, reason):
             return Notice(NoticeKind.PUSH_DROPPED, channel, detail=reason.words)
         case ReloadEnded(problems) if problems:
@@ -78,6 +87,9 @@ def _words(notice: Notice, setup: Setup, *, is_shared: bool) -> tuple[str, str]:
         case NoticeKind.ADDRESS_OFF:
             body = "The provider says that it no longer exists. See: tidings status"
             return f"Address switched off on {channel}", body
+        case NoticeKind.ADDRESS_DENIED:
+            body = "Its messages wait in the queue. For the provider's answer, see: tidings status"
+            return f"An address is being refused on {channel}", body
         case NoticeKind.PUSH_DROPPED:
             body = f"Messages were dropped because {detail}."
             return f"Push messages dropped on {channel}", f"{body}\n{replay}"

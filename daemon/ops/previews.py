@@ -15,6 +15,7 @@ from daemon.catalog.templates import TemplateFailure
 from daemon.config.problems import unknown
 from daemon.config.redaction import describe_error
 from daemon.loading import Setup, format_of
+from daemon.model.computing import TooManySteps, count_bytes
 from daemon.model.delivery import INBOX, Delivery
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.recipient import Recipient, RenderData, Tenant
@@ -103,8 +104,11 @@ def preview_type(
         except TemplateFailure as failure:
             raise Invalid(f"the template fails: {failure}", "payload") from None
         text = "\n".join(filter(None, [message.title, message.body.plain, message.link]))
+        count_bytes(message.size)
         try:
             text = instance.channel.preview(message) if instance else text
+        except TooManySteps:
+            raise
         except Exception as error:
             text = f"The channel has no preview: {describe_error(error)}"
         html = message.letter.html if message.letter else None

@@ -68,6 +68,7 @@ class Reloader:
         self._clock = clock
         self._started_with = current.setup.config
         self._lock = anyio.Lock()
+        self._begun = self._finished = 0
         self._versions: dict[Path, object] = {}
         self._contents: dict[Path, bytes] = {}
 
@@ -79,7 +80,11 @@ class Reloader:
 
     async def reload(self, *, still_for: float | None = None) -> ReloadResult:
         """Load the files again. An automatic reload says for how long they have not changed."""
+        asked_after = self._begun
         async with self._lock:
+            if self._finished > asked_after:
+                return self.last  # One that began after this request has read the files.
+            self._begun += 1
             systemd.notify_reloading()
             diagnostics = Diagnostics()
             # Taken before the reading, so that a save in the middle of it is still news.
@@ -100,6 +105,7 @@ class Reloader:
                 systemd.notify("READY=1")
             watched = diagnostics.files | (before.keys() if self.last.problems else set())
             self._versions = {p: before.get(p, now) for p, now in versions_of(watched).items()}
+            self._finished = self._begun
             self._store.bus.report(ReloadEnded(self.last.problems))
             return self.last
 
@@ -130,7 +136,12 @@ class Reloader:
             cause = "looks half-written; if it is meant so, run `tidings reload`"
             raise ConfigError(f"{path}: {cause}" for path in cut)
         setup = await anyio.to_thread.run_sync(
-            load_setup, running.path, diagnostics, self._make_context, running
+            load_setup,
+            running.path,
+            diagnostics,
+            self._make_context,
+            running,
+            abandon_on_cancel=True,
         )
         if setup.config.is_empty and not running.config.is_empty:
             diagnostics.problems.append(f"{setup.path}: is empty")

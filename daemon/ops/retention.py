@@ -16,6 +16,8 @@ from daemon.store.ids import id_at
 from daemon.store.notices import Notice, NoticeKind
 
 _STEP = 250
+_WARNED_A_STEP = 2000
+_WARNED_A_ROUND = 200_000
 _LONGEST_PAUSE = 600.0
 _LONGEST_WARNING = 2 * 86400.0
 # A throttle's strikes are forgotten this long after its wait has ended.
@@ -24,8 +26,7 @@ _STRIKE_SECONDS = 3600.0
 
 class RetentionWorker(Worker):
     def __init__(self, store: Store, current: CurrentSetup, cluster: Cluster, clock: Clock) -> None:
-        super().__init__("retention", clock, store.bus)
-        self._store = store
+        super().__init__("retention", clock, store)
         self._current = current
         self._cluster = cluster
         self._round_at = 0.0
@@ -41,7 +42,7 @@ class RetentionWorker(Worker):
             return math.inf
         if (rest := self._round_at - self._clock.steady()) > 0:
             return rest
-        if await self._prune_dead_letters() or await self._store.write(self._prune_the_rest):
+        if await self._prune_dead_letters() or await self._write(self._prune_the_rest):
             return 0
         if await self._prune_history():
             return 0
@@ -58,14 +59,18 @@ class RetentionWorker(Worker):
             return False
         now, kept = self._clock.now(), self._current.setup.config.retention.dead_letters
         warning = min(kept / 4, _LONGEST_WARNING)
-        if await self._store.read(lambda tx: tx.dead_letters.has_unwarned(now - kept + warning)):
+        if await self._store.read(lambda tx: tx.dead_letters.unwarned(now - kept + warning, 1)):
             # Twice as far ahead, so that letters which died one by one are told of together.
-            work = partial(_warn_of_pruning, now - kept + 2 * warning, warning, now)
-            await self._store.write(work, alone=True)
+            soon = now - kept + 2 * warning
+            ids = await self._store.read(lambda tx: tx.dead_letters.unwarned(soon, _WARNED_A_ROUND))
+            for start in range(0, len(ids), _WARNED_A_STEP):
+                some = ids[start : start + _WARNED_A_STEP]
+                await self._write(partial(_warn_of_pruning, some, warning, now))
+            return True
         ids = await self._store.read(
             lambda tx: tx.dead_letters.prunable(now - kept, now - warning, _STEP)
         )
-        await self._store.write(lambda tx: tx.dead_letters.purge(ids))
+        await self._write(lambda tx: tx.dead_letters.purge(ids))
         return len(ids) == _STEP
 
     def _prune_the_rest(self, tx: Transaction) -> bool:
@@ -89,13 +94,14 @@ class RetentionWorker(Worker):
         if not ids:
             self._last_event = 0
             return False
-        if done := await self._store.write(partial(_prune_events, ids, cutoff)):
+        if done := await self._write(partial(_prune_events, ids, cutoff)):
             self._last_event = ids[done - 1]
+            self._note_progress()
         return True
 
 
-def _warn_of_pruning(died_before: float, seconds_left: float, now: float, tx: Transaction) -> None:
-    for channel, total in tx.dead_letters.mark_warned(died_before, now).items():
+def _warn_of_pruning(ids: list[int], seconds_left: float, now: float, tx: Transaction) -> None:
+    for channel, total in tx.dead_letters.mark_warned(ids, now).items():
         left = format_duration(seconds_left)
         tx.notices.add(Notice(NoticeKind.DEAD_LETTERS_EXPIRING, channel, total=total, detail=left))
 

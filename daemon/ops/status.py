@@ -17,6 +17,7 @@ from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
 from daemon.store.installation import UNROUTED, WEB_PUSH_DROPPED
+from daemon.supervision import SupervisedLoop
 
 _ADDRESSES_SHOWN = 100
 
@@ -47,6 +48,9 @@ class Stats(BaseModel):
     unrouted: int
     inbox_stored: int
     dead_letters: int
+
+
+_NO_STATS = Stats(channels={}, web_push_dropped=0, unrouted=0, inbox_stored=0, dead_letters=0)
 
 
 class ReloadStatus(BaseModel):
@@ -88,6 +92,7 @@ class StatusReporter:
         reloader: Reloader,
         clock: Clock,
     ) -> None:
+        self.loops: list[SupervisedLoop] = []
         self._store = store
         self._current = current
         self._dispatchers = dispatchers
@@ -100,12 +105,33 @@ class StatusReporter:
     def workers(self) -> list[Worker]:
         return [*self._workers, *self._dispatchers.by_channel.values()]
 
-    def dead_workers(self) -> list[str]:
-        return [worker.name for worker in self.workers if not worker.is_alive]
+    def has_stopped_workers(self) -> bool:
+        return any(worker.is_stopped for worker in self.workers)
 
-    def troubles(self) -> list[str]:
-        workers = [f"the worker for {name} is not running" for name in self.dead_workers()]
-        return [*filter(None, [self._store.trouble]), *workers]
+    def failing(self) -> dict[str, str | None]:
+        """Return every background job by its name, with what is wrong with it."""
+        instances = self._current.setup.channels.values()
+        loops = (*self.loops, *self._store.loops, *(each.background for each in instances))
+        workers = {f"the worker for {worker.name}": worker.trouble for worker in self.workers}
+        return workers | {loop.name: loop.trouble for loop in loops}
+
+    def troubles(self, *, with_causes: bool = True) -> list[str]:
+        """Return what is wrong. Without causes, it is fit for a caller who has no key."""
+        store, found = self._store, []
+        if store.damage:
+            cause = f" ({store.damage})" if with_causes else ""
+            found.append(f"the database is damaged{cause}. {store.how_to_restore}")
+        elif store.trouble:
+            found.append(store.trouble if with_causes else "the database cannot be written")
+        if failing := [f"{name} {why}" for name, why in self.failing().items() if why]:
+            found += failing if with_causes else ["a background job is failing"]
+        return found
+
+    async def check(self, *, with_causes: bool = True) -> list[str]:
+        """Return the troubles, after trying whether the database can be written again."""
+        if self._store.trouble:
+            await self._store.settled()
+        return self.troubles(with_causes=with_causes)
 
     async def stats(self) -> Stats:
         dispatchers = dict(self._dispatchers.by_channel)
@@ -132,8 +158,13 @@ class StatusReporter:
         )
 
     async def full(self) -> FullStatus:
-        stats = await self.stats()
-        off = await self._store.read(lambda tx: tx.addresses.switched_off(_ADDRESSES_SHOWN))
+        try:
+            stats = await self.stats()
+            off = await self._store.read(lambda tx: tx.addresses.switched_off(_ADDRESSES_SHOWN))
+            troubles = await self.check()
+        except Unavailable as error:
+            # Now is when the rest of the status matters most.
+            stats, off, troubles = _NO_STATS, [], self.troubles() or [str(error)]
         path = self._current.setup.path
         return FullStatus(
             **dict(stats),
@@ -141,7 +172,7 @@ class StatusReporter:
             started_at=datetime.fromtimestamp(self._started_at, UTC),
             config=str(path) if path else None,
             public_url=self._current.renderer.public_url,
-            troubles=self.troubles(),
+            troubles=troubles,
             reload=ReloadStatus.of(self._reloader.last),
             addresses_off=[
                 AddressOff(

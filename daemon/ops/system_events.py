@@ -42,8 +42,7 @@ class SystemEvents(Worker):
     """Publishes one notice of a kind for each channel in five minutes, summing those in between."""
 
     def __init__(self, store: Store, current: CurrentSetup, router: Router, clock: Clock) -> None:
-        super().__init__("system events", clock, store.bus, NOTICES)
-        self._store = store
+        super().__init__("system events", clock, store, NOTICES)
         self._current = current
         self._router = router
         self._unstored: dict[tuple[str, ...], Notice] = {}
@@ -62,7 +61,7 @@ class SystemEvents(Worker):
     async def step(self) -> float:
         unstored, self._unstored = self._unstored, {}
         try:
-            next_due = await self._store.write(partial(self._publish_due, list(unstored.values())))
+            next_due = await self._write(partial(self._publish_due, list(unstored.values())))
         except BaseException:
             self._unstored = unstored | self._unstored
             raise
@@ -73,7 +72,8 @@ class SystemEvents(Worker):
             (tx.notices.add if notice.total else tx.notices.discard)(notice)
         steady = self._clock.steady()
         for notice in tx.notices.take_due(steady, steady + REPEAT_SECONDS):
-            self._publish(tx, notice)
+            # One that fails is logged. To tell of that would only fail again.
+            tx.isolate([notice], lambda one: self._publish(tx, *one), lambda *_: None)
         return tx.notices.next_due()
 
     def _publish(self, tx: Transaction, notice: Notice) -> None:
@@ -94,7 +94,9 @@ class SystemEvents(Worker):
             log.warning("an event reached nobody", events=notice.total, latest=notice.detail)
             if not (targets or also):
                 return  # It would only be one more such event.
-        self._router.accept(tx, event, RequestBudget(), avoid, also)
+        self._router.accept(
+            tx, self._router.check(tx, event, None, also), RequestBudget(), avoid, also
+        )
 
     def _has_other_tenants(self, tx: Transaction) -> bool:
         named = self._current.setup.config.tenants_named
@@ -125,7 +127,7 @@ class SystemEvents(Worker):
     def _has_way_out(self, tx: Transaction, event: Event, targets: list[Target], but: str) -> bool:
         """Return whether some channel other than this one and the inbox works and would send it."""
         setup = self._current.setup
-        audience = audience_page(tx, setup.config, event.tenant, targets, "", CHUNK)
+        audience = audience_page(tx, setup, event.tenant, targets, "", CHUNK)
         decisions = decide(tx, setup, event, audience, event.created_at, [but, INBOX])
         channels = {d.candidate.delivery.channel for d in decisions if not isinstance(d, Refuse)}
         channels -= {outage.channel for outage in tx.fallbacks.outages()}

@@ -18,7 +18,10 @@ from daemon.store.installation import WEB_PUSH_DROPPED
 from daemon.store.queue import INTAKE, EnqueueOptions
 from daemon.store.queued_events import QueuedEvent
 
+_EVICTED_AT_ONCE = 100
+_EVICTED_A_STEP = 500
 _CAUSE_OF_REFUSAL = {
+    Reason.REQUESTED: Cause.CANCEL,
     Reason.REPLACED: Cause.CANCEL,
     Reason.ACKNOWLEDGED: Cause.CANCEL,
     Reason.ADDRESS_GONE: Cause.GIVE_UP,
@@ -118,11 +121,31 @@ def has_room(tx: Transaction, instance: ChannelInstance, tenant: str, event_id: 
     return count < instance.settings.queue_limit or tx.queued_events.contains(queued)
 
 
-def evict_oldest(tx: Transaction, channel: str, pool: str, now: float) -> None:
-    """Make dead letters of the oldest event of the tenant that has the most in this pool."""
+def evict_oldest(tx: Transaction, channel: str, pool: str, now: float) -> int:
+    """Evict the oldest event of the tenant that has the most in this pool.
+
+    Returns how many dead letters that has made. Of a large audience it leaves the rest to
+    `continue_eviction`.
+    """
     oldest = tx.queued_events.oldest_of_largest_tenant(channel, pool)
-    lifecycle.withdraw(tx, tx.queued_events.delivery_ids(oldest), Reason.EVICTED, now)
+    evicted = _evict_some(tx, oldest, _EVICTED_AT_ONCE, now)
+    if tx.queued_events.contains(oldest):
+        tx.queued_events.begin_eviction(oldest)
+        tx.queue.wake(channel)
     tx.expansions.refuse(oldest.event_id, channel, Reason.EVICTED)
+    return evicted
+
+
+def continue_eviction(tx: Transaction, channel: str, now: float) -> bool:
+    """Make dead letters of more of an evicted event, and return whether there was one."""
+    evicted = tx.queued_events.being_evicted(channel)
+    return bool(evicted and _evict_some(tx, evicted, _EVICTED_A_STEP, now))
+
+
+def _evict_some(tx: Transaction, queued_event: QueuedEvent, limit: int, now: float) -> int:
+    ids = tx.queued_events.delivery_ids(queued_event, limit)
+    lifecycle.withdraw(tx, ids, Reason.EVICTED, now)
+    return len(ids)
 
 
 def _entry_pool(instance: ChannelInstance) -> str:

@@ -10,14 +10,17 @@ from daemon.catalog.templates import TemplateFailure
 from daemon.channels.instance import ChannelInstance
 from daemon.config.redaction import describe_error, redact
 from daemon.loading import format_of
+from daemon.model.computing import compute
 from daemon.model.delivery import INTERRUPTED, TEMPLATE_ERROR, Reason
 from daemon.model.errors import Invalid
-from daemon.model.outcome import Outcome, OutcomeKind
+from daemon.model.outcome import Outcome, OutcomeKind, Scope
+from daemon.model.resources import Shortage, shortage
 from daemon.model.text import cut_middle
 from daemon.queue.claiming import SendJob
 
 log = structlog.get_logger()
 
+SHORTAGE_SECONDS = 2.0
 _LONGEST_ERROR = 1000
 _VERDICTS = {
     OutcomeKind.SENT: Verdict.SUCCESS,
@@ -31,6 +34,7 @@ class AttemptResult(NamedTuple):
     label: str
     """What history calls it."""
     refusal: Reason = Reason.REJECTED
+    is_shortage: bool = False
 
     @property
     def verdict(self) -> Verdict:
@@ -44,19 +48,33 @@ INTERRUPTED_RESULT = AttemptResult(
 
 async def try_once(job: SendJob, instance: ChannelInstance, renderer: Renderer) -> AttemptResult:
     """Render a claimed delivery and hand it to the channel. It raises nothing."""
+    delivery, channel_format = job.claim.delivery, format_of(instance)
     try:
-        message = renderer.message(job.claim.delivery, job.content, format_of(instance))
-    except Invalid as invalid:
-        outcome = Outcome.rejected(redact(f"{invalid.field}: {invalid}"))
-        return AttemptResult(outcome, outcome.kind.value, Reason.UNRENDERABLE)
-    except TemplateFailure as failure:
-        return AttemptResult(
-            Outcome.try_later(cut_middle(str(failure), _LONGEST_ERROR)), TEMPLATE_ERROR
-        )
+        message = await compute(renderer.message, delivery, job.content, channel_format)
+        outcome = await instance.send(message, job.endpoint)
     except Exception as error:
-        log.exception("rendering failed", delivery=job.claim.delivery.id)
-        return AttemptResult(
-            Outcome.try_later(cut_middle(describe_error(error), _LONGEST_ERROR)), TEMPLATE_ERROR
-        )
-    outcome = await instance.send(message, job.endpoint)
+        return _waiting_for(lacking) if (lacking := shortage(error)) else _unrendered(job, error)
+    if outcome.kind is OutcomeKind.CHANNEL_FAULT and (lacking := shortage()):
+        return _waiting_for(lacking, uncertain=outcome.uncertain)
     return AttemptResult(outcome, outcome.kind.value)
+
+
+def _waiting_for(lacking: str, *, uncertain: bool = False) -> AttemptResult:
+    """Have the whole channel wait, at no attempt's cost."""
+    detail = str(Shortage(lacking))
+    outcome = Outcome.throttled(
+        detail, wait=SHORTAGE_SECONDS, scope=Scope.CHANNEL, uncertain=uncertain
+    )
+    return AttemptResult(outcome, outcome.kind.value, is_shortage=True)
+
+
+def _unrendered(job: SendJob, error: Exception) -> AttemptResult:
+    if isinstance(error, Invalid):
+        outcome = Outcome.rejected(redact(f"{error.field}: {error}"))
+        return AttemptResult(outcome, outcome.kind.value, Reason.UNRENDERABLE)
+    if isinstance(error, TemplateFailure):
+        outcome = Outcome.try_later(cut_middle(str(error), _LONGEST_ERROR))
+        return AttemptResult(outcome, TEMPLATE_ERROR)
+    log.error("rendering failed", delivery=job.claim.delivery.id, exc_info=error)
+    outcome = Outcome.rejected(cut_middle(describe_error(error), _LONGEST_ERROR))
+    return AttemptResult(outcome, outcome.kind.value, Reason.INTERNAL_ERROR)

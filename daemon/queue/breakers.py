@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from daemon.breaker import Breaker, BreakerState, Permit, Verdict
 from daemon.config.channel import BreakerSettings
+from daemon.queue.denials import Denials
 from daemon.store.queue import Entry
 
 _REMEMBERED_PROBES = 32
@@ -15,15 +16,30 @@ _REMEMBERED_PROBES = 32
 class FailedProbes(NamedTuple):
     """What the next probe should avoid, so that nothing poisonous can keep a breaker open."""
 
-    last_position: int = 0
-    events: frozenset[int] = frozenset()
-    addresses: frozenset[str] = frozenset()
+    last_tenant: str
+    last_position: int
+    events: frozenset[int]
+    addresses: frozenset[str]
+    is_early: bool = False
+    """The cooldown has not ended, so only an address that is not among these may go."""
 
 
 @dataclass
 class _Service:
     breaker: Breaker
     probed: deque[Entry] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_PROBES))
+    denials: Denials = field(default_factory=Denials)
+
+    def takes_early_probe(self) -> bool:
+        """Return whether it is open only for denials, which another address may not meet."""
+        is_open = self.breaker.retry_at is not None and not self.breaker.is_probing
+        return is_open and self.denials.is_in_doubt
+
+    def failed_probes(self, now: float) -> FailedProbes:
+        last = (self.probed[-1].tenant, self.probed[-1].position) if self.probed else ("", 0)
+        events = frozenset(entry.event_id for entry in self.probed)
+        addresses = frozenset([*(entry.address for entry in self.probed), *self.denials.counts])
+        return FailedProbes(*last, events, addresses, is_early=not self.breaker.allows(now))
 
 
 class SendPermit(NamedTuple):
@@ -64,23 +80,22 @@ class Breakers:
 
     def due_probes(self, now: float) -> dict[str, FailedProbes]:
         return {
-            name: FailedProbes(
-                service.probed[-1].position if service.probed else 0,
-                frozenset(entry.event_id for entry in service.probed),
-                frozenset(entry.address for entry in service.probed),
-            )
+            name: service.failed_probes(now)
             for name, service in self._services.items()
-            if service.breaker.retry_at is not None and service.breaker.allows(now)
+            if service.breaker.retry_at is not None
+            and (service.breaker.allows(now) or service.takes_early_probe())
         }
 
     def next_probe_at(self, now: float) -> float:
         times = (service.breaker.retry_at or 0 for service in self._services.values())
         return min((time for time in times if time > now), default=math.inf)
 
-    def permit(self, name: str, now: float) -> SendPermit | None:
+    def permit(self, name: str, address: str, now: float) -> SendPermit | None:
         if name not in self._services:
             self._services[name] = _Service(Breaker(self._policy))
         service = self._services[name]
+        if service.takes_early_probe() and address not in service.denials.counts:
+            service.breaker.probe_now(now)
         granted = service.breaker.permit(now)
         return SendPermit(service, granted) if granted else None
 

@@ -2,27 +2,29 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 from daemon.catalog.renderer import Content
 from daemon.channels.instance import ChannelInstance
 from daemon.loading import Setup
 from daemon.model.clock import Clock
-from daemon.model.delivery import Delivery, Hold, Reason
+from daemon.model.delivery import Delivery, Hold, Reason, Status
 from daemon.model.outcome import Scope
 from daemon.queue import eligibility, lifecycle
-from daemon.queue.admission import enqueue, hold_or_end
+from daemon.queue.admission import continue_eviction, enqueue, hold_or_end
 from daemon.queue.eligibility import Decision, Refuse, Send, Wait
 from daemon.queue.lifecycle import Cause, Change
 from daemon.queue.rate_limit import free_by_rate
-from daemon.queue.selection import Capacity, choose
+from daemon.queue.selection import Capacity, Turns, choose
 from daemon.store import Transaction
 from daemon.store.queue import Entry
 
 _EXPIRED_A_STEP = 500
 # A step stops taking further digests once it has this many events to read.
 _EVENTS_A_STEP = 2000
+_BYTES_AN_EVENT = 1000
 
 InstanceAt = Callable[[int], ChannelInstance | None]
 """Gives the instance that sends a queue position."""
@@ -40,6 +42,10 @@ class SendJob(NamedTuple):
     endpoint: str
     content: Content
 
+    @property
+    def size(self) -> int:
+        return sum(event.size for event in self.content.events)
+
 
 class Claimed(NamedTuple):
     jobs: Sequence[SendJob] = ()
@@ -47,6 +53,7 @@ class Claimed(NamedTuple):
     """When, by the steady clock, something that waits may go."""
     next_expiry: float = math.inf
     """Of a delivery or a lease."""
+    turns: Turns | None = None
 
 
 def claim(
@@ -61,31 +68,76 @@ def claim(
 
     Without `instance_at` the channel is not loaded, and its deliveries wait for it.
     """
-    if tx.channels.paused_since(channel) is not None:
-        return Claimed()
     steady, now = clock.steady(), clock.now()
-    expired = tx.queue.expired(channel, steady, _EXPIRED_A_STEP)
+    times = [steady] if continue_eviction(tx, channel, now) else []
+    if tx.channels.paused_since(channel) is not None:
+        return Claimed(next_send_at=min(times, default=math.inf))
     reason = Reason.EXPIRED if instance_at else Reason.CHANNEL_REMOVED
-    lifecycle.apply(tx, [Change(delivery, Cause.GIVE_UP, reason) for delivery in expired], now)
-    if len(expired) == _EXPIRED_A_STEP:
+    if _expire(tx, channel, reason, clock) or tx.queue.end_waits(channel, steady):
         return Claimed(next_send_at=steady)
-    tx.queue.end_waits(channel, steady)
     waits = tx.channels.wide_waits(channel, steady)
     jobs: list[SendJob] = []
-    times = list(waits.values())
+    turns = None
+    times += waits.values()
     free, widens_at = free_by_rate(tx, channel, capacity.rate, steady)
     capacity = capacity._replace(slots=int(min(capacity.slots, free)))
     if instance_at and capacity.slots and (Scope.CHANNEL, "") not in waits:
-        entries, look_again = choose(tx, channel, capacity, {service for _, service in waits}, now)
-        if ready := _not_waiting(tx, channel, entries, steady):
-            jobs = _claim_eligible(tx, setup, ready, instance_at, clock)
-        if look_again or len(jobs) < len(entries):
+        choice = choose(tx, channel, capacity, {service for _, service in waits}, now)
+        if entries := _within_room(tx, choice.entries, capacity.room):
+            turns = choice.turns[len(entries) - 1]
+            claim_some = partial(_claim_eligible, tx, setup, instance_at, clock)
+            give_up = partial(_give_up, tx, setup, instance_at, now)
+            ready = _not_waiting(tx, channel, entries, steady)
+            jobs = list(chain.from_iterable(tx.isolate(ready, claim_some, give_up)))
+        if choice.look_again or len(jobs) < len(choice.entries):
             times.append(steady)
     if len(jobs) >= free:
         times.append(widens_at)
     wait_ends, expires = tx.queue.next_times(channel)
     lapses = steady + tx.claims.seconds_to_next_lapse(channel)
-    return Claimed(jobs, min([*times, wait_ends or math.inf]), min(expires or math.inf, lapses))
+    next_send_at = min([*times, wait_ends or math.inf])
+    return Claimed(jobs, next_send_at, min(expires or math.inf, lapses), turns)
+
+
+def _expire(tx: Transaction, channel: str, reason: Reason, clock: Clock) -> bool:
+    """End a step's worth of what has expired, and return whether there may be more."""
+    ids, now = tx.queue.expired(channel, clock.steady(), _EXPIRED_A_STEP), clock.now()
+    if ids:
+        changes = [Change(d, Cause.GIVE_UP, reason) for d in tx.deliveries.get_many(ids)]
+        ended = {change.delivery.id for change in lifecycle.apply(tx, changes, now)}
+        lifecycle.remove_orphans(tx, set(ids) - ended)
+    return len(ids) == _EXPIRED_A_STEP
+
+
+def _within_room(tx: Transaction, entries: list[Entry], room: int) -> list[Entry]:
+    """Return the entries up to the first whose event uses up the room."""
+    sizes = tx.events.sizes({entry.event_id for entry in entries})
+    for taken, entry in enumerate(entries if sizes else (), 1):
+        if (room := room - sizes.get(entry.event_id, 0)) <= 0:
+            return entries[:taken]
+    return entries
+
+
+def _give_up(
+    tx: Transaction,
+    setup: Setup,
+    instance_at: InstanceAt,
+    now: float,
+    entry: Entry,
+    error: Exception,
+) -> None:
+    """End a delivery that cannot be prepared. Of a digest, end only the members that cause it."""
+    culprits: dict[int, Exception] = {}
+
+    def prepare(members: Sequence[Delivery]) -> None:
+        candidates = eligibility.load_candidates(tx, members, lambda _: instance_at(entry.position))
+        eligibility.check(tx, setup, candidates, now)
+        tx.render_data(entry.tenant, [candidate.event for candidate in candidates])
+
+    members = tx.deliveries.members_of(entry.delivery_id)
+    tx.isolate(members, prepare, lambda member, its: culprits.setdefault(member.id, its))
+    for delivery_id, cause in (culprits or {entry.delivery_id: error}).items():
+        lifecycle.end_broken(tx, delivery_id, cause, now)
 
 
 def _not_waiting(tx: Transaction, channel: str, entries: list[Entry], now: float) -> list[Entry]:
@@ -99,7 +151,7 @@ def _not_waiting(tx: Transaction, channel: str, entries: list[Entry], now: float
 
 
 def _claim_eligible(
-    tx: Transaction, setup: Setup, entries: list[Entry], instance_at: InstanceAt, clock: Clock
+    tx: Transaction, setup: Setup, instance_at: InstanceAt, clock: Clock, entries: Sequence[Entry]
 ) -> list[SendJob]:
     """Claim the entries that may go just as they are, and make the changes that the others need."""
     chosen = list(_with_parts(tx, entries))
@@ -143,17 +195,22 @@ def _claim_eligible(
 
 
 def _with_parts(
-    tx: Transaction, entries: list[Entry]
+    tx: Transaction, entries: Sequence[Entry]
 ) -> Iterator[tuple[Entry, Delivery, list[Delivery]]]:
     deliveries = {d.id: d for d in tx.deliveries.get_many([e.delivery_id for e in entries])}
     events = 0
     for entry in entries:
         delivery = deliveries[entry.delivery_id]
+        if delivery.status is not Status.QUEUED:
+            raise ValueError(f"it is in the queue, but {delivery.status}")
         parts = tx.deliveries.parts_of(delivery)
         for part in parts:
             part.progress, part.may_have_arrived = delivery.progress, delivery.may_have_arrived
         yield entry, delivery, parts
-        if (events := events + len(parts)) >= _EVENTS_A_STEP:
+        events += len(parts)
+        if delivery.is_digest:
+            events += sum(tx.events.sizes([d.event_id for d in parts]).values()) // _BYTES_AN_EVENT
+        if events >= _EVENTS_A_STEP:
             return
 
 

@@ -27,10 +27,9 @@ class Cluster(Worker):
     """Sends the heartbeat. On SQLite there is no other node, and this one leads every job."""
 
     def __init__(self, store: Store, current: CurrentSetup, clock: Clock) -> None:
-        super().__init__("cluster", clock, store.bus, TYPES)
+        super().__init__("cluster", clock, store, TYPES)
         self.others: Callable[[], Iterable[Worker]] = tuple
         """The workers that look again at each beat, for what a node that has died left undone."""
-        self._store = store
         self._current = current
         self._leases: frozenset[str] = frozenset()
         self._held_until = 0.0
@@ -49,11 +48,11 @@ class Cluster(Worker):
 
     async def step(self) -> float:
         if self._store.lease is None:
-            await self._store.write(self._note_running)
+            await self._write(self._note_running)
             return _SECONDS_BETWEEN_NOTES
         began = time.monotonic()
         try:
-            self._leases = await self._store.write(self._heartbeat)
+            self._leases = await self._write(self._heartbeat)
             self._held_until = began + self._store.lease
         finally:
             for worker in self.others():
@@ -72,7 +71,7 @@ class Cluster(Worker):
         self._leases = frozenset()
         if not self._store.trouble:
             with suppress(Unavailable):
-                await self._store.write(leave)
+                await self._write(leave)
 
     def _note_running(self, tx: Transaction) -> None:
         note_running(tx, self._clock.steady())

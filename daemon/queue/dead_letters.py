@@ -1,12 +1,13 @@
 """Replaying and purging dead letters, a bounded step a transaction."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 from daemon.loading import CurrentSetup
 from daemon.model.clock import Clock
-from daemon.model.delivery import SMALL_AUDIENCE, Delivery, Reason, Status
+from daemon.model.delivery import INBOX, SMALL_AUDIENCE, Delivery, Hold, Reason, Status
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import enqueue, has_room
 from daemon.queue.dispatchers import Dispatchers
@@ -78,7 +79,8 @@ class DeadLetterQueue:
         """Replay the next letters, and return what became of each by its id."""
         by_event: defaultdict[tuple[int, str], dict[int, list[Delivery]]] = defaultdict(dict)
         letters, rows = {}, 0
-        for letter in tx.dead_letters.oldest(wanted, after, _STEP):
+        oldest = tx.dead_letters.oldest(wanted, after, _STEP)
+        for letter in oldest[: tx.events.fitting([each.event_id for each in oldest])]:
             letters[letter.id] = letter
             parts = tx.deliveries.parts_of(letter)
             by_event[letter.event_id, letter.channel][letter.id] = parts
@@ -86,8 +88,12 @@ class DeadLetterQueue:
                 break
         done: dict[int, Cause | None] = dict.fromkeys(letters)
         for _, group in sorted(by_event.items()):
-            done |= self._replay(tx, [(letters[number], group[number]) for number in group])
+            alike = [(letters[number], group[number]) for number in group]
+            # One that still cannot be handled stays a dead letter.
+            for causes in tx.isolate(alike, partial(self._replay, tx), lambda *_: None):
+                done |= causes
         replayed = [letters[number] for number, cause in done.items() if cause is Cause.REPLAY]
+        replayed = [letter for letter in replayed if letter.channel != INBOX]
         for channel in {letter.channel for letter in replayed}:
             self._end_waits(
                 tx, channel, {d.address or "" for d in replayed if d.channel == channel}
@@ -95,10 +101,13 @@ class DeadLetterQueue:
         return done
 
     def _replay(
-        self, tx: Transaction, letters: list[tuple[Delivery, list[Delivery]]]
+        self, tx: Transaction, given: Sequence[tuple[Delivery, list[Delivery]]]
     ) -> dict[int, Cause]:
         """Replay one event's letters on one channel, each given with its parts."""
+        letters = [(letter.copy(), [part.copy() for part in own]) for letter, own in given]
         setup, now, first = self._current.setup, self._clock.now(), letters[0][0]
+        if first.channel == INBOX:
+            return _replay_to_inbox(tx, [letter for letter, _ in letters], now)
         instance = setup.enabled(first.channel)
         if instance is None:
             return {}
@@ -128,6 +137,16 @@ class DeadLetterQueue:
         tx.channels.clear_waits(channel, addresses)
         tx.queue.end_waits_for(channel, [WaitCause.PUT_OFF])
         tx.after_commit(lambda: self._dispatchers.by_channel[channel].sender.probe_now())
+
+
+def _replay_to_inbox(tx: Transaction, letters: list[Delivery], now: float) -> dict[int, Cause]:
+    """Hold them for no time at all. One without a person stands for an audience, and stays."""
+    changes = [
+        Change(letter, Cause.REPLAY_TO_INBOX, Reason.SCHEDULE, "", params=Hold(now, now))
+        for letter in letters
+        if letter.recipient
+    ]
+    return {change.delivery.id: Cause.REPLAY for change in lifecycle.apply(tx, changes, now)}
 
 
 def _refusals(decisions: list[Decision]) -> list[Change]:

@@ -53,11 +53,10 @@ class Dispatcher(Worker):
     def __init__(
         self, channel_id: str, store: Store, current: CurrentSetup, cluster: Cluster, clock: Clock
     ) -> None:
-        super().__init__(f"channel {channel_id}", clock, store.bus, queue_topic(channel_id))
+        super().__init__(f"channel {channel_id}", clock, store, queue_topic(channel_id))
         self.id = channel_id
         self.sender = Sender(channel_id, current, clock, store.bus, self.signal)
         self.is_draining = False
-        self._store = store
         self._current = current
         self._cluster = cluster
         self._is_first_step = True
@@ -66,6 +65,11 @@ class Dispatcher(Worker):
         self._successors: set[str] = set()
         """The nodes that still had this channel after it was removed here."""
         self._tasks: TaskGroup
+
+    @property
+    def trouble(self) -> str | None:
+        shortage = self.sender.shortage
+        return super().trouble or (shortage and f"is waiting: {shortage}")
 
     def drain(self, *, may_claim: bool) -> None:
         """End once there is nothing to send without waiting, and all is recorded."""
@@ -87,7 +91,7 @@ class Dispatcher(Worker):
         self._update_background()
         began = self._clock.steady()
         plan = self._plan(began)
-        claimed, finished = await self._store.write(partial(self._transact, plan))
+        claimed, finished = await self._write(partial(self._transact, plan))
         self._is_first_step = False
         del sender.results[: len(plan.results)]
         sender.recovered -= plan.recovered
@@ -95,6 +99,7 @@ class Dispatcher(Worker):
         sender.reconnections -= plan.reconnections
         if plan.renewing or not sender.running:
             self._renewed_at = began
+        sender.turns = claimed.turns or sender.turns
         for job in claimed.jobs:
             sender.start(job, self._tasks)
         for generation in finished:
@@ -118,7 +123,9 @@ class Dispatcher(Worker):
             retired=[(each, each.positions) for each in sender.generations.retired],
             capacity=Capacity(
                 slots=sender.free_slots if self._may_claim else 0,
+                room=sender.room,
                 started=sender.started,
+                turns=sender.turns,
                 failing=sender.breakers.not_closed(),
                 probes=sender.breakers.due_probes(now),
                 service_limit=two_stages.service_queue_limit if two_stages else _NO_LIMIT,

@@ -121,10 +121,14 @@ def _is_just_planned(delivery: Delivery) -> bool:
 
 def _by_person(setup: Setup, candidate: Candidate) -> Refuse | None:
     delivery, event, person, _ = candidate
+    if event.is_cancelled:
+        return Refuse(candidate, None, Reason.REQUESTED)
     if not delivery.recipient:
         return None
     if person is None:
         return Refuse(candidate, None, Reason.UNKNOWN_RECIPIENT)
+    if person.is_unreadable:
+        raise ValueError("the recipient's stored row cannot be read; save them again")
     if not person.active:
         return Refuse(candidate, None, Reason.INACTIVE)
     if person.id == event.actor and delivery.status is Status.NEW:
@@ -183,7 +187,7 @@ def _needless_steps(tx: Transaction, candidates: Sequence[Candidate]) -> dict[in
             by_event[candidate.event.id].append(candidate)
     refusals = {}
     for event_id, steps in by_event.items():
-        if_unread = {step.number for step in tx.escalations.of_event(event_id) if step.if_unread}
+        if_unread = {step for step, is_so in tx.escalations.if_unread(event_id).items() if is_so}
         people = {candidate.delivery.recipient for candidate in steps}
         readers = tx.inbox.readers(event_id, people) if if_unread else ()
         for candidate in steps:

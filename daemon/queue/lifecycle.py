@@ -12,10 +12,12 @@ from enum import StrEnum
 from itertools import chain
 from typing import NamedTuple
 
+from daemon.config.redaction import describe_error
 from daemon.model.bus import DeadLettered
-from daemon.model.delivery import Attempt, Delivery, Hold, Reason, Status
+from daemon.model.delivery import INBOX, Attempt, Delivery, Hold, Reason, Status
 from daemon.model.escalation import StepState
-from daemon.model.event import Event
+from daemon.model.event import OWN_TYPE_PREFIX, Event
+from daemon.model.text import cut_middle
 from daemon.store import Transaction
 from daemon.store.claims import Retry
 from daemon.store.deliveries import StoredState
@@ -24,6 +26,7 @@ from daemon.store.queue import EnqueueOptions, Entry
 
 _STEP = 500
 _ATTEMPTS_KEPT = 50
+_LONGEST_DETAIL = 1000
 # Python 3.11 is slow to look up an enum's member, and a broadcast would do so for each person.
 _NEW, _DEAD, _ADDRESS_OFF = Status.NEW, Status.DEAD, Reason.ADDRESS_OFF
 _SILENCED = {Status.CANCELLED, Status.SKIPPED}
@@ -51,6 +54,8 @@ class Cause(StrEnum):
     REPLAY = "replayed"
     REFUSE_REPLAY = "replay refused"
     TAKE_OVER = "shared address freed"
+    BREAK = "the daemon failed on it"
+    REPLAY_TO_INBOX = "replayed, for the inbox"
     RESTORE = "config or address put back"
 
 
@@ -82,9 +87,11 @@ TRANSITIONS: dict[Cause, Transition] = {
     Cause.REPLAY: Transition(_DEAD_LETTER, Status.QUEUED),
     Cause.REFUSE_REPLAY: Transition(_DEAD_LETTER, Status.SKIPPED),
     Cause.TAKE_OVER: Transition((Status.SKIPPED,), Status.HELD),
+    Cause.BREAK: Transition(_UNSENT, Status.DEAD),
+    Cause.REPLAY_TO_INBOX: Transition((Status.DEAD,), Status.HELD),
     Cause.RESTORE: Transition((Status.NEW, Status.SKIPPED), Status.DEAD),
 }
-_STARTS_FALLBACK = {Cause.OVERFLOW, Cause.DROP, Cause.GIVE_UP, Cause.FAIL}
+_STARTS_FALLBACK = {Cause.OVERFLOW, Cause.DROP, Cause.GIVE_UP, Cause.FAIL, Cause.BREAK}
 _REFUSALS = {Cause.REFUSE, Cause.REFUSE_REPLAY}
 
 
@@ -190,10 +197,37 @@ def pass_on_addresses(
     for delivery, address in freed:
         sharing = tx.deliveries.sharing_address(delivery, address)
         if successor := next((each for each in sharing if each.recipient not in but), None):
-            event = tx.events.get_many([delivery.event_id])[delivery.event_id]
+            event = tx.events.to_show([delivery.event_id])[delivery.event_id]
             due = max(now, event.send_at or 0)
             change = Change(successor, Cause.TAKE_OVER, Reason.SCHEDULE, "", params=Hold(due, due))
             apply(tx, [change], now)
+
+
+def broken(delivery: Delivery, error: Exception) -> Change:
+    """Return the change that makes a dead letter of a delivery on which the daemon has failed."""
+    detail = cut_middle(describe_error(error), _LONGEST_DETAIL)
+    return Change(delivery, Cause.BREAK, Reason.INTERNAL_ERROR, detail)
+
+
+def end_broken(tx: Transaction, delivery_id: int, error: Exception, now: float) -> None:
+    """End a stored delivery on which the daemon has failed, so that it is not met again."""
+    if not apply(tx, [broken(d, error) for d in tx.deliveries.get_many([delivery_id])], now):
+        remove_orphans(tx, [delivery_id])
+
+
+def record_unplanned(
+    tx: Transaction, tenant: str, event_id: int, error: Exception, now: float
+) -> None:
+    """Leave a note and a dead letter for an event whose audience could not be worked out."""
+    tx.events.note(event_id, "The daemon failed on it before all its audience was reached.")
+    apply(tx, [broken(Delivery(0, tenant, event_id, INBOX), error)], now)
+
+
+def remove_orphans(tx: Transaction, delivery_ids: Collection[int]) -> None:
+    """Remove the queue and hold rows of deliveries that are missing, or have ended."""
+    if delivery_ids:
+        tx.queue.remove(delivery_ids)
+        tx.holds.remove(delivery_ids)
 
 
 def preview(change: Change) -> Delivery:
@@ -345,10 +379,9 @@ def _starts_fallback(change: Change) -> bool:
 
 def _report_deaths(tx: Transaction, dead: Collection[Delivery]) -> None:
     """Report new dead letters. System events are left out, or each report could cause the next."""
-    events = tx.events.get_many({delivery.event_id for delivery in dead})
-    deaths = Counter(
-        (d.channel, d.reason) for d in dead if d.reason and not events[d.event_id].is_own
-    )
+    origins = tx.events.origins({delivery.event_id for delivery in dead})
+    own = {number for number, (kind, _) in origins.items() if kind.startswith(OWN_TYPE_PREFIX)}
+    deaths = Counter((d.channel, d.reason) for d in dead if d.reason and d.event_id not in own)
     for (channel, reason), letters in deaths.items():
         tx.report(DeadLettered(channel, reason, letters))
         tx.notices.add(Notice(NoticeKind.DEAD_LETTERS, channel, total=letters, detail=reason.words))

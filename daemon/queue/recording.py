@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, takewhile
 
 from daemon.config.channel import RetrySettings
@@ -20,6 +21,7 @@ from daemon.store.fallbacks import Outage
 from daemon.store.queue import Entry, WaitCause
 
 MOST_CRASHES = 10
+MOST_PARTS = 200
 _CRASH_SPREAD_SECONDS = 2.0
 _TEMPLATE_TRIES = 3
 _SHORTEST_THROTTLE = 0.05
@@ -44,16 +46,38 @@ class Result:
     """It is retried without a backoff: the daemon stopped, or the settings have been mended."""
     crashed: bool = False
     refusal: Reason = Reason.REJECTED
+    may_exhaust: bool = True
+    """False for a denial that may be the account's, which `retry.attempts` must not end."""
 
     @property
     def succeeded(self) -> bool:
         return self.outcome is not None and self.outcome.kind in _SUCCESSES
 
+    @property
+    def is_outage(self) -> bool:
+        """Whether the time until a fallback runs. For a denial it does, with the breaker closed."""
+        return bool(self.not_before or (self.outcome and self.outcome.is_denial))
+
 
 def record(tx: Transaction, channel: str, results: Sequence[Result], clock: Clock) -> None:
     """Store the results whose claims still hold, and what they say of the provider."""
-    if not results:
-        return
+    if results:
+        record_some = partial(_record, tx, channel, clock)
+        tx.isolate(results, record_some, partial(_record_bare, tx, clock.now()))
+        _note_outages(tx, channel, results, clock.steady())
+
+
+def _record_bare(tx: Transaction, now: float, result: Result, error: Exception) -> None:
+    """End a delivery whose result cannot be stored. One that has arrived is still sent."""
+    change = lifecycle.broken(result.claim.delivery.copy(), error)._replace(cause=Cause.FAIL)
+    if result.outcome and result.outcome.kind is OutcomeKind.SENT:
+        change = change._replace(cause=Cause.ACCEPT, reason=Reason.ACCEPTED)
+    lifecycle.apply(
+        tx, [change._replace(params=Attempted(result.claim.token, None, Retry(0)))], now
+    )
+
+
+def _record(tx: Transaction, channel: str, clock: Clock, results: Sequence[Result]) -> None:
     recordings = [_Recording(tx, channel, result, clock) for result in results]
     made = lifecycle.apply(tx, [recording.change() for recording in recordings], clock.now())
     still_ours = {change.delivery.id for change in made}
@@ -65,7 +89,6 @@ def record(tx: Transaction, channel: str, results: Sequence[Result], clock: Cloc
             _clear_throttles(tx, channel, [recording.entry for recording in run])
         for recording in run:
             recording.remember()
-    _note_outages(tx, channel, results, clock.steady())
 
 
 def _clear_throttles(tx: Transaction, channel: str, sent: Sequence[Entry]) -> None:
@@ -76,9 +99,9 @@ def _clear_throttles(tx: Transaction, channel: str, sent: Sequence[Entry]) -> No
 
 def _note_outages(tx: Transaction, channel: str, results: Sequence[Result], now: float) -> None:
     is_out = {
-        result.claim.entry.service: bool(result.not_before)
+        result.claim.entry.service: result.is_outage
         for result in results
-        if result.not_before or result.succeeded
+        if result.is_outage or result.succeeded
     }
     for service in is_out:
         if is_out[service]:
@@ -104,13 +127,18 @@ class _Recording:
         # A copy, because a commit that fails is tried again with the same result.
         delivery, token = result.claim.delivery.copy(), result.claim.token
         if outcome is None:
-            untried = Attempted(token, None, Retry(entry.attempts, entry.crashes))
+            untried = Attempted(token, None, Retry(entry.attempts, entry.crashes, entry.parts))
             return Change(delivery, Cause.RETRY, params=untried)
         delivery.progress = outcome.progress or delivery.progress
         delivery.may_have_arrived |= outcome.uncertain or result.succeeded
         self._work_out_wait(outcome)
         is_counted = not result.free and outcome.kind not in _FREE_OF_ATTEMPTS
-        retry = Retry(entry.attempts + is_counted, entry.crashes + 1 if result.crashed else 0)
+        parts = entry.parts + (outcome.kind is OutcomeKind.PARTLY_SENT)
+        retry = Retry(
+            entry.attempts + is_counted, entry.crashes + 1 if result.crashed else 0, parts
+        )
+        if parts >= MOST_PARTS:
+            outcome = Outcome.rejected(f"it was still not whole after {MOST_PARTS} parts")
         cause, reason = self._ending(outcome, retry if is_counted else None)
         if cause is Cause.RETRY:
             wait_until = self._retry_at(outcome, retry)
@@ -168,7 +196,7 @@ class _Recording:
         if failed_renders := self._failed_renders(counted.attempts):
             is_over = failed_renders >= _TEMPLATE_TRIES
             return (Cause.FAIL, Reason.TEMPLATE_ERROR) if is_over else (Cause.RETRY, None)
-        limit = self.result.retry.attempts
+        limit = self.result.may_exhaust and self.result.retry.attempts
         if counted.crashes >= MOST_CRASHES or (limit and counted.attempts >= limit):
             return Cause.FAIL, Reason.EXHAUSTED
         return Cause.RETRY, None

@@ -2,6 +2,7 @@
 
 from daemon.config.channel import RetrySettings
 from daemon.model.delivery import Attempt
+from daemon.queue import lifecycle
 from daemon.queue.attempt import INTERRUPTED_RESULT
 from daemon.queue.claiming import Claim
 from daemon.queue.recording import Result
@@ -20,7 +21,10 @@ def abandoned_sends(
     claimed = tx.claims.abandoned(channel, own_too=own_too)
     deliveries = {d.id: d for d in tx.deliveries.get_many([e.delivery_id for _, e in claimed])}
     attempt = Attempt(now, 0, INTERRUPTED_RESULT.label, INTERRUPTED_RESULT.outcome.detail)
-    claims = (Claim(token, entry, deliveries[entry.delivery_id]) for token, entry in claimed)
+    lifecycle.remove_orphans(tx, {entry.delivery_id for _, entry in claimed} - deliveries.keys())
+    claims = (
+        Claim(t, e, deliveries[e.delivery_id]) for t, e in claimed if e.delivery_id in deliveries
+    )
     return [
         Result(claim, retry, INTERRUPTED_RESULT.outcome, attempt, at_once=True, crashed=True)
         for claim in claims

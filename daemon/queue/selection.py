@@ -1,9 +1,8 @@
 """Chooses which of a channel's deliveries start next."""
 
-import heapq
 from collections import deque
 from collections.abc import Collection, Mapping
-from itertools import chain
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from daemon.config.values import RateLimit
@@ -14,15 +13,27 @@ from daemon.store.queue import Entry
 
 # While small audiences wait too, a large one gets one start in this many.
 _BULK_TURN = 5
-_INTAKE_BATCH = 64
+_INTAKE_EVENTS = 64
+_INTAKE_TENANTS = 8
+_INTAKE_ROWS = 2000
+
+
+class Turns(NamedTuple):
+    """The tenants that were chosen last, for a small and for a large audience."""
+
+    small: str = ""
+    large: str = ""
 
 
 class Capacity(NamedTuple):
     """What the dispatcher can take on now."""
 
     slots: int
+    room: int
+    """How much of events' `size` it can take. The one that passes this is still taken."""
     started: int
-    """How many it has started so far, which says whose turn it is."""
+    """How many it has started so far, which says whether it is a large audience's turn."""
+    turns: Turns
     failing: frozenset[str]
     """Services whose breaker is not closed. They get nothing but a probe."""
     probes: Mapping[str, FailedProbes]
@@ -32,6 +43,8 @@ class Capacity(NamedTuple):
 
 class Choice(NamedTuple):
     entries: list[Entry]
+    turns: list[Turns]
+    """Whose turn it has been, after each entry."""
     look_again: bool
     """Choosing changed what is ready."""
 
@@ -39,41 +52,61 @@ class Choice(NamedTuple):
 def choose(
     tx: Transaction, channel: str, capacity: Capacity, throttled: Collection[str], now: float
 ) -> Choice:
-    """Return the entries to start: probes, then the oldest, with small audiences first."""
-    barred = capacity.failing.union(throttled)
+    """Return the entries to start: probes, then each tenant's oldest, small audiences first."""
+    barred, slots, last = capacity.failing.union(throttled), capacity.slots, capacity.turns
 
     def open_services() -> list[str]:
         return [service for service in tx.queue.ready_services(channel) if service not in barred]
 
     services = open_services()
-    small = _oldest(tx, channel, services, False, capacity.slots)
-    took = len(small) < capacity.slots and _take_from_intake(
-        tx, channel, capacity.service_limit, now
-    )
-    if took:
+    small = _in_turn(tx, channel, services, False, last.small, slots)
+    hungry = [
+        tenant
+        for tenant in tx.queued_events.tenants_in_intake(channel, last.small, _INTAKE_TENANTS)
+        if len(small) < slots or not any(tx.queue.has_ready(channel, s, tenant) for s in services)
+    ]
+    for tenant in hungry:
+        _take_from_intake(tx, channel, tenant, len(hungry), capacity.service_limit, now)
+    if hungry:
         services = open_services()
-        small = _oldest(tx, channel, services, False, capacity.slots)
-    large = _oldest(tx, channel, services, True, capacity.slots)
+        small = _in_turn(tx, channel, services, False, last.small, slots)
+    large = _in_turn(tx, channel, services, True, last.large, slots)
 
     probes = (
         _probe(tx, channel, s, capacity.probes[s]) for s in capacity.probes if s not in throttled
     )
-    entries = [entry for entry in probes if entry][: capacity.slots]
-    while len(entries) < capacity.slots and (small or large):
-        is_large_turn = (capacity.started + len(entries) + 1) % _BULK_TURN == 0
-        entries.append((large if large and (is_large_turn or not small) else small).popleft())
-    return Choice(entries, look_again=took)
+    entries = [entry for entry in probes if entry][:slots]
+    turns = [last] * len(entries)
+    while len(entries) < slots and (small or large):
+        if large and (not small or (capacity.started + len(entries) + 1) % _BULK_TURN == 0):
+            entries.append(large.popleft())
+            last = Turns(last.small, entries[-1].tenant)
+        else:
+            entries.append(small.popleft())
+            last = Turns(entries[-1].tenant, last.large)
+        turns.append(last)
+    return Choice(entries, turns, look_again=bool(hungry))
 
 
-def _oldest(
-    tx: Transaction, channel: str, services: Collection[str], bulk: bool, limit: int
+def _in_turn(
+    tx: Transaction, channel: str, services: Collection[str], bulk: bool, after: str, limit: int
 ) -> deque[Entry]:
-    ready = (tx.queue.ready(channel, service, bulk, limit) for service in services)
-    return deque(heapq.nsmallest(limit, chain.from_iterable(ready)))
+    """Return one entry of each tenant, going round from `after`, then their second, and so on."""
+    by_tenant: dict[str, list[Entry]] = {}
+    ready = (tx.queue.ready(channel, service, bulk, after, limit) for service in services)
+    for entry in sorted(chain.from_iterable(ready)):
+        by_tenant.setdefault(entry.tenant, []).append(entry)
+    tenants = sorted(by_tenant, key=lambda tenant: (tenant <= after, tenant))
+    rounds = zip_longest(*(by_tenant[tenant] for tenant in tenants))
+    return deque(islice(filter(None, chain.from_iterable(rounds)), limit))
 
 
 def _probe(tx: Transaction, channel: str, service: str, failed: FailedProbes) -> Entry | None:
     """Return the entry least like the failed probes, going round the queue."""
+    if failed.is_early:
+        return tx.queue.ready_except(
+            channel, service, (failed.last_tenant, 0), (), failed.addresses
+        )
     # A failed probe is free, so it need not sit out a backoff.
     tx.queue.end_fault_waits(channel, service)
     avoiding: list[tuple[Collection[int], Collection[str]]] = [
@@ -83,19 +116,24 @@ def _probe(tx: Transaction, channel: str, service: str, failed: FailedProbes) ->
         ((), ()),
     ]
     for events, addresses in avoiding:
-        for after in (failed.last_position, 0):
+        for position in (failed.last_position, 0):
+            after = (failed.last_tenant, position)
             if entry := tx.queue.ready_except(channel, service, after, events, addresses):
                 return entry
     return None
 
 
-def _take_from_intake(tx: Transaction, channel: str, service_limit: int, now: float) -> bool:
-    """Move a batch of events from the intake to their push services' queues."""
-    batch = tx.queued_events.in_intake(channel, _INTAKE_BATCH)
-    for queued_event in batch:
-        for service, positions in tx.queued_events.positions_by_service(queued_event).items():
+def _take_from_intake(
+    tx: Transaction, channel: str, tenant: str, sharing: int, service_limit: int, now: float
+) -> None:
+    """Move a tenant's share of a batch from the intake to the push services' queues."""
+    rows = _INTAKE_ROWS // sharing
+    for queued_event in tx.queued_events.in_intake(channel, tenant, _INTAKE_EVENTS // sharing):
+        for service, positions in tx.queued_events.positions_by_service(queued_event, rows).items():
             is_full = tx.queued_events.count(channel, service) >= service_limit
             if is_full and not tx.queued_events.contains(queued_event._replace(pool=service)):
-                evict_oldest(tx, channel, service, now)
+                rows -= evict_oldest(tx, channel, service, now)
             tx.queued_events.move(positions, service)
-    return bool(batch)
+            rows -= len(positions)
+        if rows <= 0:
+            return

@@ -10,18 +10,21 @@ from daemon.breaker import BreakerState, Verdict
 from daemon.channels.instance import ChannelInstance
 from daemon.config.channel import ChannelSettings
 from daemon.loading import CurrentSetup
-from daemon.model.bus import AttemptEnded, BreakerMoved, Bus
+from daemon.model.bus import AddressDenied, AttemptEnded, BreakerMoved, Bus
 from daemon.model.clock import Clock, Signal
 from daemon.model.delivery import Attempt
 from daemon.model.outcome import Outcome, OutcomeKind
-from daemon.queue.attempt import INTERRUPTED_RESULT, AttemptResult, try_once
+from daemon.queue.attempt import INTERRUPTED_RESULT, SHORTAGE_SECONDS, AttemptResult, try_once
 from daemon.queue.breakers import Breakers, SendPermit
 from daemon.queue.claiming import Claim, SendJob
+from daemon.queue.denials import Blame
 from daemon.queue.generations import Generation, Generations
 from daemon.queue.recording import Result
+from daemon.queue.selection import Turns
 
 # A provider that asks for a longer wait than this is as good as failing.
 _LONG_WAIT = 10.0
+_BYTES_AT_ONCE = 2_000_000
 _ABOUT_THE_CONNECTION = (OutcomeKind.CHANNEL_FAULT, OutcomeKind.THROTTLED, OutcomeKind.ADDRESS_GONE)
 
 
@@ -44,6 +47,10 @@ class Sender:
         self.reconnections = 0
         """Likewise, changes to what the channel connects with."""
         self.started = 0
+        self.turns = Turns()
+        self.room = _BYTES_AT_ONCE
+        """What is left for further sends, which each hold several copies of their text."""
+        self._shortage = ("", 0.0)
         self.last_fault: Attempt | None = None
         self._id = channel_id
         self._connection: bytes | None = None
@@ -59,7 +66,13 @@ class Sender:
 
     @property
     def free_slots(self) -> int:
-        return max(0, self.settings.concurrency - self.running)
+        return max(0, self.settings.concurrency - self.running) if self.room > 0 else 0
+
+    @property
+    def shortage(self) -> str | None:
+        """What this machine lacks, while sends are waiting for it."""
+        words, until = self._shortage
+        return words if self._clock.steady() < until else None
 
     def running_claims(self) -> list[tuple[int, int]]:
         """Return the position and the token of each running send."""
@@ -108,13 +121,16 @@ class Sender:
         entry = job.claim.entry
         generation = self.generations.of(entry.position)
         # The breaker may have opened, or the channel gone, while the claim was being committed.
-        permit = generation.instance and self.breakers.permit(entry.service, self._clock.steady())
+        permit = generation.instance and self.breakers.permit(
+            entry.service, entry.address, self._clock.steady()
+        )
         if not permit:
             self._add_result(Result(job.claim, self.settings.retry))
             return
         scope = anyio.CancelScope()
         self._sends[scope] = job.claim
         self.started += 1
+        self.room -= job.size
         generation.running += 1
         tasks.start_soon(self._send, job, generation, permit, scope)
 
@@ -134,14 +150,19 @@ class Sender:
         with scope:
             tried = await try_once(job, generation.instance, self._current.renderer)
         del self._sends[scope]
+        self.room += job.size
         generation.running -= 1
         now, claim, outcome = self._clock.steady(), job.claim, tried.outcome
         attempt = Attempt(at, round(now - began, 4), tried.label, outcome.detail, outcome.hint)
         is_outdated = generation.instance.connection != self._connection
         self._update_generation(generation, tried, is_outdated=is_outdated)
-        self._update_breaker(
-            claim, permit, Verdict.NEUTRAL if is_outdated else tried.verdict, attempt
-        )
+        verdict = Verdict.NEUTRAL if is_outdated else tried.verdict
+        if verdict is Verdict.FAILURE:
+            self.last_fault = attempt
+        blame = self._blame(permit, claim.entry.address, verdict, outcome)
+        is_neutral = blame in (Blame.ADDRESS, Blame.UNKNOWN) and not permit.granted.is_probe
+        self._update_breaker(claim, permit, Verdict.NEUTRAL if is_neutral else verdict, attempt)
+        self._shortage = (outcome.detail, now + 2 * SHORTAGE_SECONDS if tried.is_shortage else 0)
         is_failed_probe = permit.granted.is_probe and outcome.kind is OutcomeKind.CHANNEL_FAULT
         result = Result(
             claim,
@@ -152,6 +173,7 @@ class Sender:
             not_before=permit.service.breaker.retry_at or 0.0,
             at_once=tried is INTERRUPTED_RESULT,
             refusal=tried.refusal,
+            may_exhaust=blame in (None, Blame.ADDRESS),
         )
         self._add_result(_for_new_connection(result, outcome) if is_outdated else result)
         self._bus.report(AttemptEnded(self._id, attempt, now - claim.entry.queued_at))
@@ -176,11 +198,26 @@ class Sender:
         if generation.is_failing and generation is not self.generations.current:
             self.generations.hand_over(generation)
 
+    def _blame(
+        self, permit: SendPermit, address: str, verdict: Verdict, outcome: Outcome
+    ) -> Blame | None:
+        """Note a verdict among the service's denials. If it is one, return whose fault it is."""
+        denials = permit.service.denials
+        if verdict is Verdict.FAILURE and outcome.is_denial:
+            blame = denials.note_denial(address)
+            is_lasting = denials.counts[address] == self.settings.breaker.threshold
+            if is_lasting and blame is not Blame.ACCOUNT:
+                self._bus.report(AddressDenied(self._id))
+            return blame
+        if verdict is Verdict.FAILURE:
+            denials.note_other_failure()
+        elif verdict is Verdict.SUCCESS:
+            denials.note_success(address)
+        return None
+
     def _update_breaker(
         self, claim: Claim, permit: SendPermit, verdict: Verdict, attempt: Attempt
     ) -> None:
-        if verdict is Verdict.FAILURE:
-            self.last_fault = attempt
         if moved := self.breakers.record(permit, claim.entry, verdict, self._clock.steady()):
             # The operator's notice outlasts the person, so it must not name their address.
             detail = attempt.in_words

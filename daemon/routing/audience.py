@@ -1,12 +1,22 @@
-"""Finds the people that some targets reach, in the order of their ids, a page at a time."""
+"""Finds the people that some targets reach, in the order of their ids, a page at a time.
+
+A page is bounded in people, and in the rows that it reads and leads to.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from daemon.config.snapshot import Config
+from daemon.loading import Setup
 from daemon.model.delivery import Delivery
-from daemon.model.recipient import GROUP_PREFIX, Recipient, Target
+from daemon.model.recipient import GROUP_PREFIX, Device, Recipient, Target
 from daemon.store import Transaction
+
+DEVICES_A_PAGE = 1000
+_DELIVERIES_A_PAGE = 1500
+_MEMBERS_A_PAGE = 10_000
+# It sorts before every character of a name. A cursor that stops among someone's devices has it too.
+_AFTER = "\x01"
 
 
 class AudienceMatch(NamedTuple):
@@ -24,11 +34,19 @@ class Audience(NamedTuple):
     """By name. A mistyped person or group is here too, so that history records it."""
     people: Mapping[str, Recipient]
     """Those of them who exist."""
+    devices: Mapping[str, Sequence[Device]]
     own_addresses: Sequence[AudienceMatch]
     """The targets that name nobody. They are on the first page."""
-    is_last: bool
+    cursor: str
+    """Where the next page starts; empty if this is the last."""
     is_throttled: bool
     """Some target is over its route's throttle."""
+    only_devices: bool = False
+    """It holds further devices of the last page's person, who has had all else."""
+
+    @property
+    def is_last(self) -> bool:
+        return not self.cursor
 
     def matches_of(self, draft: Delivery) -> list[AudienceMatch]:
         """Return the matches that led to a draft."""
@@ -37,26 +55,52 @@ class Audience(NamedTuple):
             m for m in matches if m.target.channels is None or draft.channel in m.target.channels
         ]
 
+    def part(self, names: Sequence[str]) -> "Audience":
+        """Return it with only these people. The empty name stands for the own addresses."""
+        return self._replace(
+            matches={name: self.matches[name] for name in names if name},
+            own_addresses=self.own_addresses if "" in names else (),
+        )
+
 
 def audience_page(
     tx: Transaction,
-    config: Config,
+    setup: Setup,
     tenant: str,
     targets: Sequence[Target],
     after: str,
     limit: int,
+    most_devices: int = DEVICES_A_PAGE,
 ) -> Audience:
     """Return the next page. Someone who is reached twice appears once, with both matches."""
-    found: dict[str, list[AudienceMatch]] = {}
-    for target in targets:
-        for names, group in _next_names(tx, config, tenant, target, after, limit + 1):
-            match = AudienceMatch(target, group)
-            for name in names:
-                found.setdefault(name, []).append(match)
-    matches = {name: found[name] for name in sorted(found)[:limit]}
+    name, _, device = after.partition(_AFTER)
+    widest = max((channels_of(setup, target) for target in targets), default=1)
+    limit = 1 if device else min(limit, max(_DELIVERIES_A_PAGE // widest, 1))
+    start = name if device else name + _AFTER
+    matches, cursor = _next_matches(tx, setup.config, tenant, targets, start, limit)
+    only_devices = bool(device) and name in matches
+    found = []
+    if setup.has_push:
+        after_id = int(device) if only_devices else 0
+        found = tx.devices.page(tenant, matches, after_id, most_devices + 1)
+    if len(found) > most_devices:
+        # Cut between two people if possible, so that only a first one is ever split.
+        beyond = found.pop().recipient
+        if earlier := [each for each in matches if each < beyond]:
+            matches, cursor = {each: matches[each] for each in earlier}, earlier[-1]
+        else:
+            matches, cursor = {beyond: matches[beyond]}, f"{beyond}{_AFTER}{found[-1].id}"
+    devices: dict[str, list[Device]] = {}
+    for each in found:
+        devices.setdefault(each.recipient, []).append(each)
     own = [AudienceMatch(target, None) for target in targets if target.to is None and not after]
     people, is_throttled = tx.recipients.get_many(tenant, matches), any(t.storm for t in targets)
-    return Audience(matches, people, own, len(found) <= limit, is_throttled)
+    return Audience(matches, people, devices, own, cursor, is_throttled, only_devices)
+
+
+def channels_of(setup: Setup, target: Target) -> int:
+    """Return on how many channels a target may reach one person."""
+    return len(setup.channels) + 1 if target.channels is None else max(len(target.channels), 1)
 
 
 def unknown_names(
@@ -73,20 +117,46 @@ def unknown_names(
     return tuple(dict.fromkeys(name for name in (*names, *sorted(unknown)) if name in unknown))
 
 
-def _next_names(
-    tx: Transaction, config: Config, tenant: str, target: Target, after: str, limit: int
-) -> Iterator[tuple[Sequence[str], str | None]]:
-    for name in target.to or ():
-        if _is_group(tx, config, tenant, name):
-            named = name.removeprefix(GROUP_PREFIX)
-            for group in tx.groups.with_nested(tenant, named):
-                inner = GROUP_PREFIX + group
-                if group == named or _is_group(tx, config, tenant, inner):
-                    yield tx.groups.people(tenant, group, after, limit), named
-                elif inner > after:
-                    yield [inner], named
-        elif name > after:
-            yield [name], None
+def _next_matches(
+    tx: Transaction, config: Config, tenant: str, targets: Sequence[Target], start: str, limit: int
+) -> tuple[dict[str, list[AudienceMatch]], str]:
+    """Return the matches of the first names from `start` on, and the last if more follow."""
+    found: dict[str, list[AudienceMatch]] = {}
+    groups = []
+    for target in targets:
+        for name, is_group, match in _entries(tx, config, tenant, target):
+            if is_group:
+                groups.append((name, match))
+            elif name >= start:
+                found.setdefault(name, []).append(match)
+    most = min(limit, max(_MEMBERS_A_PAGE // len(groups), 1)) if groups else 0
+    # Past the end of a list that was cut short, some of that group's members would be missing.
+    ends = []
+    for group, match in groups:
+        members = tx.groups.people(tenant, group, start, most + 1)
+        ends += members[most - 1 : -1]
+        for name in members:
+            found.setdefault(name, []).append(match)
+    names = sorted(found)
+    last = min([*ends, *names[limit - 1 : -1][:1]], default="")
+    return {name: found[name] for name in names[:limit] if not last or name <= last}, last
+
+
+def _entries(
+    tx: Transaction, config: Config, tenant: str, target: Target
+) -> Iterator[tuple[str, bool, AudienceMatch]]:
+    """Yield each person and each group, nested ones too, with whether it is a group."""
+    direct = AudienceMatch(target, None)
+    for name in dict.fromkeys(target.to or ()):
+        if not _is_group(tx, config, tenant, name):
+            yield name, False, direct
+            continue
+        match = AudienceMatch(target, named := name.removeprefix(GROUP_PREFIX))
+        for group in tx.groups.with_nested(tenant, named):
+            if group == named or _is_group(tx, config, tenant, GROUP_PREFIX + group):
+                yield group, True, match
+            else:
+                yield GROUP_PREFIX + group, False, match
 
 
 def _is_group(tx: Transaction, config: Config, tenant: str, name: str) -> bool:

@@ -47,13 +47,12 @@ class ConfigGapWorker(Worker):
     def __init__(
         self, store: Store, current: CurrentSetup, admission: Admission, clock: Clock
     ) -> None:
-        super().__init__("config gaps", clock, store.bus, CONFIG_GAPS)
-        self._store = store
+        super().__init__("config gaps", clock, store, CONFIG_GAPS)
         self._current = current
         self._admission = admission
 
     async def step(self) -> float:
-        return 0 if await self._store.write(self._work) else math.inf
+        return 0 if await self._write(self._work) else math.inf
 
     def _work(self, tx: Transaction) -> bool:
         """Do a step of the oldest gap, and return whether there was one."""
@@ -62,14 +61,17 @@ class ConfigGapWorker(Worker):
             return False
         progress: Progress | None = gap.progress
         while progress and time.monotonic() < deadline:
-            if progress.stage == "skipped":
-                progress = self._next_skipped(tx, gap, progress)
-            elif progress.stage == "steps":
-                progress = self._next_step(tx, gap, progress)
-            else:
-                progress = self._next_event(tx, gap, progress)
+            done = tx.isolate([progress], lambda at: self._next(tx, gap, *at), lambda *_: None)
+            progress = done[0] if done else _past_a_failure(tx, gap, progress)
         tx.config_items.advance(gap.id, progress)
         return True
+
+    def _next(self, tx: Transaction, gap: Gap, progress: Progress) -> Progress | None:
+        if progress.stage == "skipped":
+            return self._next_skipped(tx, gap, progress)
+        if progress.stage == "steps":
+            return self._next_step(tx, gap, progress)
+        return self._next_event(tx, gap, progress)
 
     def _next_skipped(self, tx: Transaction, gap: Gap, progress: Progress) -> Progress | None:
         """Restore the next deliveries that had an address, and were skipped during the gap."""
@@ -84,11 +86,17 @@ class ConfigGapWorker(Worker):
             and _were_missing(gap, _scopes(delivery), delivery.finished_at or 0)
             and not _has_fallen_back(tx, delivery)
         ]
-        candidates = eligibility.load_candidates(
-            tx, skipped, lambda delivery: setup.channels.get(delivery.channel)
-        )
-        wanted = [each for each in candidates if not tx.withdrawals.include(each.event)]
-        self._restore(tx, eligibility.check(tx, setup, wanted, now))
+        if (count := tx.events.fitting([delivery.event_id for delivery in skipped])) < len(skipped):
+            skipped, cursor = skipped[:count], skipped[count - 1].id
+
+        def restore(deliveries: Sequence[Delivery]) -> None:
+            candidates = eligibility.load_candidates(
+                tx, [d.copy() for d in deliveries], lambda d: setup.channels.get(d.channel)
+            )
+            wanted = [each for each in candidates if not tx.withdrawals.include(each.event)]
+            self._restore(tx, eligibility.check(tx, setup, wanted, now))
+
+        tx.isolate(skipped, restore, lambda *_: None)
         if cursor:
             return Progress("skipped", cursor)
         # A switched-off address leaves a skipped delivery every time, so nothing is unplanned.
@@ -96,9 +104,10 @@ class ConfigGapWorker(Worker):
 
     def _next_step(self, tx: Transaction, gap: Gap, progress: Progress) -> Progress:
         """Plan the next page of an escalation's step that fell due during the gap again."""
-        step = tx.escalations.next_taken(progress.position, progress.step, _start(gap).since)
-        if step is None:
+        found = tx.escalations.next_taken(progress.position, progress.step, _start(gap).since)
+        if found is None:
             return Progress("events", _start(gap).first_id)
+        step = tx.escalations.get(*found)
         event = tx.events.get_many([step.event_id])[step.event_id]
         if last := self._plan_again(tx, gap, event, step, progress.recipient):
             return Progress("steps", event.id, step.number, last)
@@ -119,11 +128,11 @@ class ConfigGapWorker(Worker):
         return Progress("events", event.id + 1)
 
     def _plan_again(self, tx: Transaction, gap: Gap, event: Event, step: Step, after: str) -> str:
-        """Restore what one page of an audience missed. Returns its last name if there are more."""
+        """Restore what one page of an audience missed. Returns its cursor if there are more."""
         if tx.withdrawals.include(event):
             return ""
         setup, now = self._current.setup, self._clock.now()
-        audience = audience_page(tx, setup.config, event.tenant, step.targets, after, CHUNK)
+        audience = audience_page(tx, setup, event.tenant, step.targets, after, CHUNK)
         decisions = decide(tx, setup, event, audience, now, step=step.number, is_first=False)
         missed = [
             decision
@@ -132,7 +141,7 @@ class ConfigGapWorker(Worker):
             and self._was_missed(gap, step, audience, decision.candidate)
         ]
         self._restore(tx, _not_yet_planned(tx, missed))
-        return "" if audience.is_last else max(audience.matches)
+        return audience.cursor
 
     def _was_missed(self, gap: Gap, step: Step, audience: Audience, draft: Candidate) -> bool:
         """Return whether a draft rests on something that was missing when it was first planned."""
@@ -166,6 +175,17 @@ class ConfigGapWorker(Worker):
                 reason = Reason.ADDRESS_OFF if was_off else Reason.CONFIG_GAP
                 change = Change(delivery, Cause.RESTORE, reason, "", decision.address)
                 lifecycle.apply(tx, [change], now)
+
+
+def _past_a_failure(tx: Transaction, gap: Gap, progress: Progress) -> Progress | None:
+    """Return the progress beyond the event or step that could not be planned again."""
+    if progress.stage == "skipped":
+        return Progress("steps")
+    if progress.stage == "events":
+        event = tx.events.first_between(progress.position, gap.id)
+        return Progress("events", event.id + 1) if event else None
+    found = tx.escalations.next_taken(progress.position, progress.step, _start(gap).since)
+    return found and Progress("steps", found[0], found[1] + 1)
 
 
 def _start(gap: Gap) -> Missing:

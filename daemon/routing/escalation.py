@@ -1,7 +1,8 @@
 """Escalation: takes each step when it is due, unless the event has been acknowledged."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from daemon.catalog.signing import Purpose, Signer
 from daemon.model.bus import ESCALATIONS
@@ -14,6 +15,7 @@ from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
 
 _STEP = 100
+_WITHDRAWN_AT_ONCE = 1000
 # The steps of a storm's events fall due together. They wait up to twice this to go as one digest.
 _DIGEST_WINDOW = 5
 
@@ -22,35 +24,46 @@ class Escalator(Worker):
     """Hands each step that is due to the expander, since its audience may be of any size."""
 
     def __init__(self, store: Store, clock: Clock) -> None:
-        super().__init__("escalation", clock, store.bus, ESCALATIONS)
-        self._store = store
+        super().__init__("escalation", clock, store, ESCALATIONS)
 
     async def step(self) -> float:
-        next_due = await self._store.write(self._take_due_steps)
+        next_due = await self._write(self._take_due_steps)
         return math.inf if next_due is None else next_due - self._clock.now()
 
     def _take_due_steps(self, tx: Transaction) -> float | None:
         now = self._clock.now()
-        steps, gathered_at = (
-            tx.escalations.due(now, _STEP),
-            (now // _DIGEST_WINDOW + 2) * _DIGEST_WINDOW,
-        )
-        events = tx.events.get_many({step.event_id for step in steps})
-        for step in steps:
-            if tx.escalations.end(step.event_id, StepState.TAKEN, [step.number]):
-                targets = [target._replace(storm_ends_at=gathered_at) for target in step.targets]
-                tx.expansions.add(events[step.event_id], targets, step=step.number)
-        return tx.escalations.next_due()
+        due = [(event, number) for event, number, at in tx.escalations.waiting(_STEP) if at <= now]
+        due = due[: tx.events.fitting([event_id for event_id, _ in due])]
+        tx.isolate(due, partial(_take, tx, now), partial(_give_up, tx, now))
+        return next((due_at for *_, due_at in tx.escalations.waiting(1)), None)
+
+
+def _take(tx: Transaction, now: float, due: Sequence[tuple[int, int]]) -> None:
+    gathered_at = (now // _DIGEST_WINDOW + 2) * _DIGEST_WINDOW
+    events = tx.events.get_many({event_id for event_id, _ in due})
+    for event_id, number in due:
+        step = tx.escalations.get(event_id, number)
+        tx.escalations.end(event_id, StepState.TAKEN, [number])
+        targets = [target._replace(storm_ends_at=gathered_at) for target in step.targets]
+        tx.expansions.add(events[event_id], targets, step=number)
+
+
+def _give_up(tx: Transaction, now: float, step: tuple[int, int], error: Exception) -> None:
+    event_id, number = step
+    tx.escalations.end(event_id, StepState.CANCELLED, [number])
+    tenant = tx.events.to_show([event_id])[event_id].tenant
+    lifecycle.record_unplanned(tx, tenant, event_id, error, now)
 
 
 def acknowledge(tx: Transaction, event: Event, by: str, now: float) -> None:
     """Record an acknowledgement, and stop its steps, also those that are queued already."""
     if not tx.escalations.acknowledge(event.id, by, now):
         return
-    if numbers := [s.number for s in tx.escalations.of_event(event.id) if not s.if_unread]:
+    if numbers := [step for step, is_so in tx.escalations.if_unread(event.id).items() if not is_so]:
         tx.escalations.end(event.id, StepState.ACKNOWLEDGED, numbers)
         tx.expansions.stop(event.id, numbers)
-        unsent = tx.deliveries.unsent_of_event(event.id, numbers)
+        # The claim refuses any beyond these.
+        unsent = tx.deliveries.unsent_of_event(event.id, numbers, _WITHDRAWN_AT_ONCE)
         lifecycle.withdraw(tx, unsent, Reason.ACKNOWLEDGED, now)
 
 

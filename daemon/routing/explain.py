@@ -14,6 +14,7 @@ from daemon.queue.admission import hold_or_end
 from daemon.queue.eligibility import Decision, Send, Wait
 from daemon.queue.lifecycle import Cause, Change
 from daemon.routing.audience import Audience, audience_page, unknown_names
+from daemon.routing.fan_out import FanOut
 from daemon.routing.route_matching import match_routes, mismatch, route_name
 from daemon.routing.router import REACHED_NOBODY, SILENT, decide, is_silent
 from daemon.store import Transaction
@@ -39,7 +40,8 @@ def explain(tx: Transaction, current: CurrentSetup, event: Event) -> Explanation
     if is_silent(setup, event):
         return Explanation(_routes(setup, event, event.to), [], [], [SILENT])
     targets, steps, own = match_routes(tx, current, event, for_real=False)
-    audience = audience_page(tx, config, event.tenant, targets, "", PEOPLE_SHOWN)
+    FanOut(setup).add(tx, event, [*targets, *(each for step in steps for each in step.targets)])
+    audience = audience_page(tx, setup, event.tenant, targets, "", PEOPLE_SHOWN)
     planned = [
         PlannedDelivery(_as_stored(tx, setup, decision), _origins(audience, decision))
         for decision in decide(tx, setup, event, audience, event.created_at)
@@ -84,7 +86,7 @@ def _notes(
     if not deliveries:
         yield REACHED_NOBODY
     if not audience.is_last:
-        yield f"Only the first {PEOPLE_SHOWN} people are shown."
+        yield f"Only the first {len(audience.matches)} people are shown."
     if (declared := setup.catalog.type_of(event)) and declared.definition.cancels:
         yield f"It would withdraw pending {', '.join(declared.definition.cancels)}."
     for channel in dict.fromkeys(d.channel for d in deliveries if d.status.is_pending):

@@ -1,12 +1,14 @@
 """Fallback: what failed, or has waited long behind an open breaker, goes over another channel."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 from daemon.loading import CurrentSetup
 from daemon.model.bus import FALLBACKS, ReloadEnded, Report
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
-from daemon.model.recipient import Target
+from daemon.model.recipient import MOST_DEVICES, Target
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import hold_or_end
 from daemon.queue.eligibility import Decision, Refuse, Wait
@@ -17,6 +19,7 @@ from daemon.routing.planning import draft_deliveries
 from daemon.store import Store, Transaction
 
 _STEP = 100
+_BYTES_A_ROW = 40_000
 # For one that is due but is being probed with.
 _SHORTEST_REST = 0.25
 _UNUSED = (Status.SKIPPED, Status.DROPPED)
@@ -26,8 +29,7 @@ class FallbackWorker(Worker):
     """Starts fallbacks. It works from the store, so a crash after a death loses none."""
 
     def __init__(self, store: Store, current: CurrentSetup, clock: Clock) -> None:
-        super().__init__("fallback", clock, store.bus, FALLBACKS)
-        self._store = store
+        super().__init__("fallback", clock, store, FALLBACKS)
         self._current = current
 
     def __call__(self, report: Report) -> None:
@@ -35,7 +37,7 @@ class FallbackWorker(Worker):
             self.signal.wake()
 
     async def step(self) -> float:
-        return await self._store.write(self._work) - self._clock.steady()
+        return await self._write(self._work) - self._clock.steady()
 
     def _work(self, tx: Transaction) -> float:
         """Start the fallbacks that are due, and return when to look again."""
@@ -58,26 +60,37 @@ class FallbackWorker(Worker):
 
     def _fall_back(self, tx: Transaction, originals: list[Delivery], *, waiting: bool) -> bool:
         """Consider a step's worth of these, and return whether there may be more."""
-        now, done, rows = self._clock.now(), [], 0
+        done, rows = [], 0
+        sizes = tx.events.sizes({original.event_id for original in originals})
         for original in originals:
-            instance = self._current.setup.channels.get(original.channel)
-            other = instance.settings.fallback if instance else None
-            parts = tx.deliveries.parts_of(original) if other else [original]
-            if other and waiting:
-                for part in parts:
-                    if self._send_instead(tx, part, other, waiting=True):
-                        why, person = f"to {other}", [part.recipient]
-                        lifecycle.withdraw(tx, [part.id], Reason.FELL_BACK, now, why, person)
-            elif other and not self._has_gone_stale(tx, original):
-                for part in parts:
-                    # It has failed for all who share the address, and each has their own fallback.
-                    for each in (part, *tx.deliveries.sharing_address(part, part.address or "")):
-                        self._send_instead(tx, each, other, waiting=False)
+            consider = partial(self._consider, tx, waiting)
+            # It is a dead letter already, or goes on waiting for its own channel.
+            rows += sum(tx.isolate([original], consider, lambda *_: None)) or 1
+            rows += sizes.get(original.event_id, 0) // _BYTES_A_ROW
             done.append(original)
-            if (rows := rows + len(parts)) >= _STEP:
+            if rows >= _STEP:
                 break
         tx.fallbacks.mark_considered(done)
         return rows >= _STEP
+
+    def _consider(self, tx: Transaction, waiting: bool, originals: Sequence[Delivery]) -> int:
+        """Start the fallback of one delivery, if it has one, and return how many parts it has."""
+        [original] = originals
+        instance = self._current.setup.channels.get(original.channel)
+        if not (other := instance and instance.settings.fallback):
+            return 1
+        parts, now = tx.deliveries.parts_of(original), self._clock.now()
+        if waiting:
+            for part in parts:
+                if self._send_instead(tx, part, other, waiting=True):
+                    why, person = f"to {other}", [part.recipient]
+                    lifecycle.withdraw(tx, [part.id], Reason.FELL_BACK, now, why, person)
+        elif not self._has_gone_stale(tx, original):
+            for part in parts:
+                # It has failed for all who share the address, and each has their own fallback.
+                for each in (part, *tx.deliveries.sharing_address(part, part.address or "")):
+                    self._send_instead(tx, each, other, waiting=False)
+        return len(parts)
 
     def _has_gone_stale(self, tx: Transaction, original: Delivery) -> bool:
         """Return whether it has expired by its event's own limit, which holds on any channel."""
@@ -113,8 +126,8 @@ class FallbackWorker(Worker):
         setup = self._current.setup
         event = tx.events.get_many([original.event_id])[original.event_id]
         target = Target("fallback", (original.recipient,) if original.recipient else None, (other,))
-        audience = audience_page(tx, setup.config, event.tenant, [target], "", 1)
-        drafts = draft_deliveries(tx, setup, event, audience, original.step)
+        audience = audience_page(tx, setup, event.tenant, [target], "", 1, MOST_DEVICES)
+        drafts = draft_deliveries(setup, event, audience, original.step)
         for draft, *_ in drafts:
             draft.fallback_from, draft.via = original.channel, original.via
         return deduplicate(setup, audience, eligibility.check(tx, setup, drafts, self._clock.now()))

@@ -9,14 +9,12 @@ from daemon.model.event import Event
 from daemon.model.recipient import Device, Recipient
 from daemon.queue.eligibility import Candidate
 from daemon.routing.audience import Audience, AudienceMatch
-from daemon.store import Transaction
 
 _Pair = tuple[str, str | None, tuple[str, ...]]
 """A channel, the device or own address on it if there is one, and the groups that led there."""
 
 
 def draft_deliveries(
-    tx: Transaction,
     setup: Setup,
     event: Event,
     audience: Audience,
@@ -25,12 +23,12 @@ def draft_deliveries(
 ) -> list[Candidate]:
     """Return a draft for each person and channel, each device, and each own address."""
     tenant, people, instances = event.tenant, audience.people, setup.channels
-    devices = tx.devices.of_recipients(tenant, people) if setup.has_push else {}
+    devices = audience.devices
     subject, drafts = event.subject and event.subject.key, []
 
     def add(name: str, person: Recipient | None, pairs: Iterable[_Pair]) -> None:
         for channel, address, via in pairs:
-            if channel not in avoid:
+            if channel not in avoid and (address or not audience.only_devices):
                 draft = Delivery(0, tenant, event.id, channel, name, address)
                 draft.step, draft.via, draft.subject = step, via, subject
                 drafts.append(Candidate(draft, event, person, instances.get(channel)))

@@ -3,22 +3,32 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
+
+import anyio
 
 from daemon.config.problems import unknown
 from daemon.config.settings import KeySettings
 from daemon.loading import CurrentSetup, Setup
 from daemon.model.clock import Clock
+from daemon.model.computing import TooManySteps, compute, count_bytes, within_steps
 from daemon.model.delivery import INBOX
 from daemon.model.errors import Conflict, Forbidden, Invalid, Refusal, Unavailable
 from daemon.model.event import OWN_TYPE_PREFIX, Event, Priority, type_matches
-from daemon.routing.router import RequestBudget, Router
+from daemon.routing.fan_out import FanOut
+from daemon.routing.key_rate import check_rate
+from daemon.routing.router import Checked, RequestBudget, Router
 from daemon.routing.submission import Submission
 from daemon.store import Store, Transaction
+from daemon.store.key_rates import Bucket
 
 IDEMPOTENCY_SECONDS = 86400.0
-_LARGE_BATCH = 50
+_SMALL_BATCH = 20
+_STEPS_IN_THE_COMMIT = 1000
+_LONGEST_WAIT = 20.0
+_SECONDS_BETWEEN_LOOKS = 0.02
 
 
 class Origin(NamedTuple):
@@ -31,6 +41,15 @@ class Receipt(NamedTuple):
     ids: list[int]
     unknown: list[str]
     """The names in the events' audiences that are neither a person nor a group."""
+
+
+class _Request(NamedTuple):
+    origin: Origin
+    submissions: Sequence[Submission]
+    in_batch: bool
+    then: Callable[[Transaction, Sequence[Event]], None] | None
+    key: str | None = None
+    fingerprint: str = ""
 
 
 class Publisher:
@@ -57,42 +76,94 @@ class Publisher:
         if not self.is_open:
             raise Unavailable("the daemon is shutting down")
 
-        def accept(tx: Transaction) -> Receipt:
-            first_id, now = tx.new_id(len(submissions)), self._clock.now()
-            events, budget = [], RequestBudget()
-            for index, submission in enumerate(submissions):
-                try:
-                    event = to_event(self._current.setup, origin, submission, first_id + index, now)
-                    events.append(self._router.accept(tx, event, budget))
-                except Refusal as refusal:
-                    refusal.field = f"[{index}].{refusal.field}" if in_batch else refusal.field
-                    raise
-            if then:
-                then(tx, events)
-            return _receipt([event.id for event in events], events)
-
-        work: Callable[[Transaction], Receipt] = accept
+        request = _Request(origin, submissions, in_batch, then)
         if idempotency_key is not None:
-            work = partial(self._once, origin, idempotency_key, _fingerprint(submissions), accept)
-        return await self._store.write(work, alone=len(submissions) > _LARGE_BATCH)
+            size = sum(submission.size for submission in submissions)
+            fingerprint = await compute(_fingerprint, submissions, size=size)
+            request = request._replace(key=idempotency_key, fingerprint=fingerprint)
+        if len(submissions) <= _SMALL_BATCH:
+            with suppress(TooManySteps):
+                return await self._commit(request, None)
+        # Checked by a reader, since every other writer would wait for it.
+        checked = await self._store.read(partial(self._check_ahead, request))
+        return checked if isinstance(checked, Receipt) else await self._commit(request, checked)
 
-    def _once(
-        self,
-        origin: Origin,
-        key: str,
-        fingerprint: str,
-        accept: Callable[[Transaction], Receipt],
-        tx: Transaction,
-    ) -> Receipt:
-        """Accept the events, unless a request with this idempotency key has been accepted."""
-        now = self._clock.now()
-        if earlier := tx.idempotency_keys.find(origin.tenant, key, now - IDEMPOTENCY_SECONDS):
-            if earlier[0] != fingerprint:
-                raise Conflict("this key was used with another body", "Idempotency-Key")
-            return _receipt(earlier[1], tx.events.get_many(earlier[1]).values())
-        receipt = accept(tx)
-        tx.idempotency_keys.save(origin.tenant, key, fingerprint, receipt.ids, now)
+    async def _commit(self, request: _Request, checked: list[Checked] | None) -> Receipt:
+        work = partial(self._accept, request, checked)
+        receipt, put_off = await self._store.write(work, alone=checked is not None)
+        if put_off:
+            await self._wait_for_deliveries(put_off)
         return receipt
+
+    async def _wait_for_deliveries(self, event_ids: list[int]) -> None:
+        """Wait for the expander, so that a small audience has its deliveries by the reply."""
+        with anyio.move_on_after(_LONGEST_WAIT), suppress(Unavailable):
+            while self.is_open and not self._store.trouble:
+                if not await self._store.read(lambda tx: tx.expansions.is_any_running(event_ids)):
+                    return
+                await anyio.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    def _check_ahead(self, request: _Request, tx: Transaction) -> list[Checked] | Receipt:
+        if earlier := self._earlier_receipt(request, tx):
+            return earlier
+        self._bucket_after(request, tx)
+        return [each._replace(first_page=None) for each in self._check_all(request, tx)]
+
+    def _accept(
+        self, request: _Request, checked: list[Checked] | None, tx: Transaction
+    ) -> tuple[Receipt, list[int]]:
+        if earlier := self._earlier_receipt(request, tx):
+            return earlier, []
+        if bucket := self._bucket_after(request, tx):
+            tx.key_rates.save(request.origin.publisher, bucket)
+        if checked is None:
+            checked = within_steps(_STEPS_IN_THE_COMMIT, self._check_all, request, tx)
+            if len(checked) > 1:  # An earlier one may change what a later one finds.
+                checked = [each._replace(first_page=None) for each in checked]
+        events, budget, now = [], RequestBudget(), self._clock.now()
+        for event_id, each in enumerate(checked, tx.new_id(len(checked))):
+            each.event.id, each.event.created_at = event_id, now
+            events.append(self._router.accept(tx, each, budget))
+        if request.then:
+            request.then(tx, events)
+        ids = [event.id for event in events]
+        if request.key is not None:
+            tenant = request.origin.tenant
+            tx.idempotency_keys.save(tenant, request.key, request.fingerprint, ids, now)
+        return _receipt(ids, events), budget.put_off
+
+    def _check_all(self, request: _Request, tx: Transaction) -> list[Checked]:
+        setup, now, checked = self._current.setup, self._clock.now(), []
+        fan_out = FanOut(setup)
+        for index, submission in enumerate(request.submissions):
+            try:
+                count_bytes(submission.size)
+                event = to_event(setup, request.origin, submission, 0, now)
+                checked.append(self._router.check(tx, event, fan_out))
+            except Refusal as refusal:
+                refusal.field = f"[{index}].{refusal.field}" if request.in_batch else refusal.field
+                raise
+        return checked
+
+    def _earlier_receipt(self, request: _Request, tx: Transaction) -> Receipt | None:
+        """Return the answer to an earlier request with this idempotency key, if there was one."""
+        since = self._clock.now() - IDEMPOTENCY_SECONDS
+        earlier = request.key and tx.idempotency_keys.find(
+            request.origin.tenant, request.key, since
+        )
+        if not earlier:
+            return None
+        if earlier[0] != request.fingerprint:
+            raise Conflict("this key was used with another body", "Idempotency-Key")
+        return _receipt(earlier[1], tx.events.to_show(earlier[1]).values())
+
+    def _bucket_after(self, request: _Request, tx: Transaction) -> Bucket | None:
+        """Return what would be left of the key's rate, if it has one. Raises `TooFrequent`."""
+        name = request.origin.publisher
+        if (key := self._current.setup.config.keys.get(name)) is None or key.rate is None:
+            return None
+        events = len(request.submissions) if request.in_batch else 1
+        return check_rate(tx, name, key, events, self._clock.steady())
 
 
 def _receipt(ids: list[int], events: Iterable[Event]) -> Receipt:
@@ -101,8 +172,10 @@ def _receipt(ids: list[int], events: Iterable[Event]) -> Receipt:
 
 def _fingerprint(submissions: Sequence[Submission]) -> str:
     """Return a hash of what the body means, whatever its spacing and order of fields."""
-    meaning = [submission.model_dump(mode="json", exclude_none=True) for submission in submissions]
-    return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
+    meanings = (each.model_dump(mode="json", exclude_none=True) for each in submissions)
+    # One by one, since each holds the interpreter lock.
+    texts = [json.dumps(meaning, sort_keys=True) for meaning in meanings]
+    return hashlib.sha256(f"[{', '.join(texts)}]".encode()).hexdigest()
 
 
 def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now: float) -> Event:

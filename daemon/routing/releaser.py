@@ -4,12 +4,15 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
 
 from daemon.loading import CurrentSetup
 from daemon.model.bus import HOLDS
 from daemon.model.clock import Clock
 from daemon.model.delivery import Hold, Reason
-from daemon.queue import eligibility
+from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import Admission
 from daemon.queue.eligibility import Decision, Send, Wait
 from daemon.queue.worker import Worker
@@ -22,6 +25,13 @@ _STEP = 200
 _STEP_SECONDS = 0.05
 # So that the events of a long group are not all in memory at once.
 _READ_AT_ONCE = 100
+_TENANTS_A_STEP = 100
+
+
+class _Member(NamedTuple):
+    group: int
+    """Those with the same number leave together."""
+    held: Held
 
 
 class Releaser(Worker):
@@ -30,21 +40,47 @@ class Releaser(Worker):
     def __init__(
         self, store: Store, current: CurrentSetup, admission: Admission, clock: Clock
     ) -> None:
-        super().__init__("held deliveries", clock, store.bus, HOLDS)
-        self._store = store
+        super().__init__("held deliveries", clock, store, HOLDS)
         self._current = current
         self._admission = admission
+        self._is_behind = False
+        self._last_tenant = ""
 
     async def step(self) -> float:
-        next_due = await self._store.write(self._release)
-        return math.inf if next_due is None else next_due - self._clock.now()
+        next_due, self._last_tenant = await self._write(self._work)
+        rest = math.inf if next_due is None else next_due - self._clock.now()
+        self._is_behind = rest <= 0
+        return rest
 
-    def _release(self, tx: Transaction) -> float | None:
-        now, deadline = self._clock.now(), time.monotonic() + _STEP_SECONDS
+    def _work(self, tx: Transaction) -> tuple[float | None, str]:
+        """Release a step's worth. Returns when more is due, and whose turn it has been."""
+        now, last_tenant = self._clock.now(), ""
+        due = tx.holds.due(now, _STEP)
+        if due and self._is_behind:
+            # The others need not wait until the tenant with the oldest holds is through.
+            each, last_tenant = tx.holds.due_by_tenant(now, self._last_tenant, _TENANTS_A_STEP, 2)
+            others = [held for held in each if held[0].tenant != due[0][0].tenant]
+            due = list({held[0].id: held for held in (*others, *due)}.values())
+        members = [
+            _Member(group, held)
+            for group, together in enumerate(_leaving_together(tx, due, now))
+            for held in together
+        ]
+        members = members[: tx.events.fitting([held[0].event_id for _, held in members])]
+        tx.isolate(
+            members,
+            partial(self._release, tx),
+            lambda member, error: lifecycle.end_broken(tx, member.held[0].id, error, now),
+        )
+        return tx.holds.next_due(), last_tenant
+
+    def _release(self, tx: Transaction, members: Sequence[_Member]) -> None:
+        deadline = time.monotonic() + _STEP_SECONDS
         alone: list[Held] = []
         # Each decision comes after its place among the messages of its person, and with `bulk`.
         leaving: list[tuple[int, bool, Decision]] = []
-        for group in _leaving_together(tx, tx.holds.due(now, _STEP), now):
+        for _, together in groupby(members, lambda member: member.group):
+            group = [(delivery.copy(), hold) for _, (delivery, hold) in together]
             if len(group) == 1:
                 alone += group
             else:
@@ -61,7 +97,6 @@ class Releaser(Worker):
             by_event[place, decision.candidate.event.id, bulk].append(decision)
         for (_, _, bulk), decisions in sorted(by_event.items()):
             self._admission.admit(tx, decisions[0].candidate.event, decisions, bulk=bulk)
-        return tx.holds.next_due()
 
     def _as_digests(self, tx: Transaction, group: list[Held], deadline: float) -> list[Decision]:
         """Return the decisions on a group, with digests in place of their members."""

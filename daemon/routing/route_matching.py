@@ -9,11 +9,12 @@ from daemon.catalog.formats import UserLocale
 from daemon.catalog.templates import TemplateFailure
 from daemon.catalog.types import NotificationType
 from daemon.config.settings import RouteSettings, StepSettings
-from daemon.loading import CurrentSetup
+from daemon.loading import CurrentSetup, Setup
 from daemon.model.errors import Forbidden, Invalid
 from daemon.model.escalation import Step
 from daemon.model.event import Event, type_matches
 from daemon.model.recipient import Target
+from daemon.routing.submission import MOST_NAMES
 from daemon.store import Transaction
 
 _FROM_THE_SENDER = {"payload", "actor", "subject"}
@@ -33,9 +34,14 @@ def match_routes(
 
     Raises `Invalid` or `Forbidden` for an audience that its type takes from the payload.
     """
-    setup = current.setup
+    return match_with(tx, current.setup, event, own_target(tx, current, event), for_real=for_real)
+
+
+def match_with(
+    tx: Transaction, setup: Setup, event: Event, own: Target | None, *, for_real: bool
+) -> RoutePlan:
+    """Do as `match_routes` does, given the event's `own_target`."""
     declared = setup.catalog.type_of(event)
-    own = _own_target(tx, current, event, declared)
     targets, own_audience = ([own], own.to) if own else ([], None)
     escalations: list[tuple[StepSettings, Sequence[Target]]] = []
     for index, route in enumerate(setup.config.routes):
@@ -72,10 +78,9 @@ def route_identity(route: RouteSettings) -> str:
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
 
 
-def _own_target(
-    tx: Transaction, current: CurrentSetup, event: Event, declared: NotificationType | None
-) -> Target | None:
-    to, channels = event.to, event.channels
+def own_target(tx: Transaction, current: CurrentSetup, event: Event) -> Target | None:
+    """Return the audience and channels that the event or its type names."""
+    to, channels, declared = event.to, event.channels, current.setup.catalog.type_of(event)
     if declared:
         to = _declared_audience(tx, current, event, declared) if to is None else to
         channels = declared.definition.channels if channels is None else channels
@@ -159,4 +164,8 @@ def _declared_audience(
         if key and is_beyond and any(path[0] in _FROM_THE_SENDER for path in template.paths()):
             raise Forbidden(f"this key may send only to {', '.join(key.to or ())}", "payload")
         names += given
+        if len(names) > MOST_NAMES:
+            raise Invalid(
+                f"gives {declared.name} more than {MOST_NAMES:,} names in `to`", "payload"
+            )
     return tuple(dict.fromkeys(filter(None, names)))

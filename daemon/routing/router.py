@@ -6,19 +6,22 @@ scheduling, superseding, and admission, which hands the result to the lifecycle.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import NamedTuple
 
 from daemon.loading import CurrentSetup, Setup
 from daemon.model.clock import Clock
 from daemon.model.delivery import SMALL_AUDIENCE, Reason
 from daemon.model.event import DEFAULT_TENANT, Event
 from daemon.model.recipient import Target
-from daemon.queue import eligibility
+from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import Admission
 from daemon.queue.eligibility import Decision, Refuse
 from daemon.routing.audience import Audience, audience_page, unknown_names
 from daemon.routing.deduplication import deduplicate
+from daemon.routing.fan_out import FanOut
 from daemon.routing.planning import draft_deliveries
-from daemon.routing.route_matching import match_routes
+from daemon.routing.route_matching import match_with, own_target
 from daemon.routing.scheduling import schedule
 from daemon.routing.superseding import supersede
 from daemon.store import Transaction
@@ -27,8 +30,9 @@ from daemon.store.installation import UNROUTED
 from daemon.store.notices import Notice, NoticeKind
 
 CHUNK = 500
-# A batch to many different people is still done at once while it makes this few deliveries.
-_ROWS_A_REQUEST = 2000
+# What a batch does within its own commit, for which every other writer waits.
+_ROWS_A_REQUEST = 1000
+_ROWS_AN_EVENT = 5
 SILENT = "It is silent: its payload does not pass its type's only_if."
 REACHED_NOBODY = "It reached nobody: it has no audience of its own, and no route gave it one."
 # Unlike an opt-out or a filter, these are no choice about this event.
@@ -43,17 +47,24 @@ _UNREACHABLE = (
 )
 
 
+class Checked(NamedTuple):
+    """An event that may be accepted, with what was slow to find out about it."""
+
+    event: Event
+    own: Target | None = None
+    is_small: bool = True
+    """It reaches at most `SMALL_AUDIENCE` people."""
+    first_page: Audience | None = None
+    """Valid only in the transaction that read it."""
+
+
 @dataclass
 class RequestBudget:
     """How much the events of one request have done within its commit."""
 
-    people: set[str] = field(default_factory=set)
-    deliveries: int = 0
-
-    def take(self, audience: Audience) -> bool:
-        """Count a further audience, and return whether its deliveries still fit in the commit."""
-        self.people.update(audience.matches)
-        return len(self.people) <= SMALL_AUDIENCE or self.deliveries < _ROWS_A_REQUEST
+    rows: int = 0
+    put_off: list[int] = field(default_factory=list)
+    """The events for small audiences that did not fit, and were left to `expand`."""
 
 
 class Router:
@@ -64,10 +75,27 @@ class Router:
         self._clock = clock
         self._admission = admission
 
+    def check(
+        self, tx: Transaction, event: Event, fan_out: FanOut | None, also: Sequence[Target] = ()
+    ) -> Checked:
+        """Find an event's audience, writing nothing. Raises `Invalid` or `Forbidden`."""
+        setup = self._current.setup
+        if is_silent(setup, event):
+            return Checked(event)
+        own = own_target(tx, self._current, event)
+        targets, steps, _ = match_with(tx, setup, event, own, for_real=False)
+        targets += also
+        named = [*targets, *(target for step in steps for target in step.targets)]
+        people = fan_out.add(tx, event, named) if fan_out else 0
+        page = audience_page(tx, setup, event.tenant, targets, "", SMALL_AUDIENCE)
+        if unknown := unknown_names(tx, setup.config, event.tenant, named, page):
+            event = replace(event, unknown=unknown)
+        return Checked(event, own, page.is_last or people <= SMALL_AUDIENCE, page)
+
     def accept(
         self,
         tx: Transaction,
-        event: Event,
+        checked: Checked,
         budget: RequestBudget,
         avoid: Collection[str] = (),
         also: Sequence[Target] = (),
@@ -77,42 +105,42 @@ class Router:
         A large audience is left to `expand`. Nothing goes over the channels in `avoid`, and
         the targets in `also` get it beside its own.
         """
-        setup = self._current.setup
+        setup, (event, own, is_small, page) = self._current.setup, checked
         if is_silent(setup, event):
             tx.events.add(event)
             tx.events.note(event.id, SILENT)
             return event
-        targets, steps, _ = match_routes(tx, self._current, event, for_real=True)
+        targets, steps, _ = match_with(tx, setup, event, own, for_real=True)
         targets += also
-        audience = audience_page(tx, setup.config, event.tenant, targets, "", SMALL_AUDIENCE)
-        named = [*targets, *(target for step in steps for target in step.targets)]
-        if unknown := unknown_names(tx, setup.config, event.tenant, named, audience):
-            event = replace(event, unknown=unknown)
         if any(not step.if_unread for step in steps):
             event = replace(event, wants_acknowledgement=True)
         tx.events.add(event)
         subject = event.subject and event.subject.key
         if steps:
             tx.escalations.add(event.tenant, subject, steps)
-        fits = budget.take(audience)
         # It must not overtake an event that it may cancel or replace.
-        is_behind = subject and tx.expansions.events_about(event.tenant, subject)
-        if audience.is_last and not is_behind and fits:
-            budget.deliveries += self._deliver(tx, event, audience, avoid)
-        else:
-            tx.expansions.add(event, targets, avoid)
+        is_behind = subject and tx.expansions.is_any_about(event.tenant, subject)
+        if is_small and not is_behind and budget.rows < _ROWS_A_REQUEST:
+            page = page or audience_page(tx, setup, event.tenant, targets, "", SMALL_AUDIENCE)
+            budget.rows += _ROWS_AN_EVENT
+            if page.is_last:
+                budget.rows += self._deliver(tx, event, page, avoid)
+                return event
+        tx.expansions.add(event, targets, avoid)
+        if is_small and (budget.put_off or not is_behind):
+            budget.put_off.append(event.id)
         return event
 
     def expand(self, tx: Transaction, expansion: Expansion) -> None:
         """Deliver the next chunk of a large audience or a step. It commits with its cursor."""
         _, event_id, targets, cursor, avoid, step = expansion
-        event, config = tx.events.get_many([event_id])[event_id], self._current.setup.config
-        audience = audience_page(tx, config, event.tenant, targets, cursor, CHUNK)
+        event, setup = tx.events.get_many([event_id])[event_id], self._current.setup
+        audience = audience_page(tx, setup, event.tenant, targets, cursor, CHUNK)
         self._deliver(tx, event, audience, avoid, step=step, is_first_chunk=not cursor)
         if audience.is_last:
             tx.expansions.finish(expansion.id)
         else:
-            tx.expansions.advance(expansion.id, max(audience.matches))
+            tx.expansions.advance(expansion.id, audience.cursor)
 
     def _deliver(
         self,
@@ -124,12 +152,25 @@ class Router:
         step: int = 0,
         is_first_chunk: bool = True,
     ) -> int:
-        """Store the deliveries to one page of an audience, and return how many there are."""
+        """Store a page's deliveries and count them. Whoever that fails for gets dead letters."""
         setup, now = self._current.setup, self._clock.now()
-        decisions = decide(tx, setup, event, audience, now, avoid, step, is_first=is_first_chunk)
-        decisions = supersede(tx, setup, event, audience, decisions, now)
         bulk = not is_first_chunk or len(audience.matches) > SMALL_AUDIENCE
-        self._admission.admit(tx, event, decisions, bulk=bulk)
+        names = [*audience.matches, ""]
+
+        def deliver(some: Sequence[str]) -> list[Decision]:
+            page, is_first = (
+                (audience, is_first_chunk) if some is names else (audience.part(some), False)
+            )
+            decisions = decide(tx, setup, event, page, now, avoid, step, is_first=is_first)
+            decisions = supersede(tx, setup, event, page, decisions, now)
+            self._admission.admit(tx, event, decisions, bulk=bulk)
+            return decisions
+
+        def give_up(name: str, error: Exception) -> None:
+            drafts = draft_deliveries(setup, event, audience.part([name]), step, avoid)
+            lifecycle.apply(tx, [lifecycle.broken(draft, error) for draft, *_ in drafts], now)
+
+        decisions = list(chain.from_iterable(tx.isolate(names, deliver, give_up)))
         if audience.is_last and not step:
             _report_if_unreached(tx, event, decisions, is_first_chunk=is_first_chunk)
         return len(decisions)
@@ -152,7 +193,7 @@ def decide(
     is_first: bool = True,
 ) -> list[Decision]:
     """Run the stages that write nothing: who gets the event where, and when."""
-    drafts = draft_deliveries(tx, setup, event, audience, step, avoid)
+    drafts = draft_deliveries(setup, event, audience, step, avoid)
     decisions = eligibility.check(tx, setup, drafts, now, is_first=is_first)
     decisions = deduplicate(setup, audience, decisions, avoid)
     return schedule(event, setup.catalog.type_of(event), audience, decisions, now)

@@ -4,7 +4,8 @@ import math
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import to_json
 
 from daemon.catalog.links import is_safe_link
 from daemon.config.names import Name, SubjectType
@@ -13,6 +14,8 @@ from daemon.model.event import BodyFormat, Subject
 
 DEEPEST_JSON = 32
 LONGEST_BATCH = 1000
+MOST_NAMES = 10_000
+_MOST_FIELDS = 100
 
 
 class Request(BaseModel):
@@ -21,6 +24,26 @@ class Request(BaseModel):
     model_config = ConfigDict(
         extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, given: Any) -> Any:
+        """Refuse at once what would give an error for each of thousands of unknown fields."""
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            first = next(name for name in given if name not in cls.model_fields)
+            raise ValueError(f"has {len(given):,} fields, such as the unknown {first[:64]!r}")
+        return given
+
+
+def at_most(items: int) -> BeforeValidator:
+    """Limit a list or table before its items are checked, each of which could give an error."""
+
+    def check(given: Any) -> Any:
+        if isinstance(given, list | dict) and len(given) > items:
+            raise ValueError(f"must have at most {items:,} items, not {len(given):,}")
+        return given
+
+    return BeforeValidator(check)
 
 
 def _check_data(value: Any, depth: int = 1) -> Any:
@@ -70,7 +93,7 @@ class Submission(Request):
     url: Annotated[str, Field(max_length=8192), AfterValidator(_safe)] | None = None
     """A whole URL, or a path in the tenant's application."""
     tags: Annotated[tuple[Name, ...], Field(max_length=100), OneOrMany] | None = None
-    to: Annotated[tuple[Name, ...], Field(max_length=10_000), OneOrMany] | None = None
+    to: Annotated[tuple[Name, ...], Field(max_length=MOST_NAMES), OneOrMany] | None = None
     """Recipients' ids, and groups as `group:NAME`."""
     channels: Annotated[tuple[Name, ...], Field(max_length=100), OneOrMany] | None = None
     payload: Data | None = None
@@ -91,3 +114,9 @@ class Submission(Request):
     @property
     def has_text(self) -> bool:
         return bool((self.title or "").strip() or (self.body or "").strip())
+
+    @property
+    def size(self) -> int:
+        """Roughly its bytes."""
+        texts = len(self.title or "") + len(self.body or "") + sum(map(len, self.to or ()))
+        return texts + (len(to_json(self.payload)) if self.payload else 0)

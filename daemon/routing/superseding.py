@@ -130,12 +130,11 @@ class _Earlier:
         return [limited(each) if isinstance(each, Wait) else each for each in decisions]
 
     def _affected(self, event_ids: set[int], types: Collection[str]) -> set[int]:
-        others = self._tx.events.get_many(event_ids - {self._event.id}).values()
+        others = self._tx.events.origins(event_ids - {self._event.id})
         return {
-            other.id
-            for other in others
-            if other.type in types
-            and (other.publisher == self._event.publisher or not self._only_own)
+            number
+            for number, (kind, publisher) in others.items()
+            if kind in types and (publisher == self._event.publisher or not self._only_own)
         }
 
     def _withdraw(

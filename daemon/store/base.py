@@ -3,7 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,16 +12,21 @@ from typing import Any, TypeVar
 
 import structlog
 
+from daemon.config.redaction import describe_error
 from daemon.model.bus import Bus
+from daemon.model.clock import Clock
 from daemon.model.errors import Unavailable
-from daemon.store.sql import Effects, Sql
+from daemon.store.sql import Effects, ItemFailed, Sql
 from daemon.store.transaction import Transaction
+from daemon.supervision import SupervisedLoop
 
 T = TypeVar("T")
 log = structlog.get_logger()
 
 _LARGEST_GROUP = 256
 _READERS = 3
+# More than an ordinary event needs. On a disk that is nearly full, a smaller write may still fit.
+_ROOM_TO_RECOVER = 512 * 1024
 
 
 @dataclass(slots=True)
@@ -43,15 +48,22 @@ class Store(ABC):
     lease: float | None = None
     """How long a silent node keeps what it has claimed; `None` if there are no other nodes."""
 
-    def __init__(self, bus: Bus, hint: str) -> None:
+    def __init__(self, bus: Bus, clock: Clock, hint: str, how_to_restore: str) -> None:
         self.bus = bus
         self.trouble: str | None = None
-        """Why the last write failed, until one succeeds."""
+        """Why writes fail, until there is room for a large one."""
+        self.damage: str | None = None
+        """What is broken in the database. From then on nothing is written."""
+        self.how_to_restore = how_to_restore
+        self.loops: list[SupervisedLoop] = []
+        self._clock = clock
+        self._trouble_since: float | None = None
         self._hint = hint
         self._jobs: deque[Job] = deque()
         self._writing: asyncio.Task[None] | None = None
         self._write_thread = ThreadPoolExecutor(1, "store-write")
         self._read_threads = ThreadPoolExecutor(_READERS, "store-read")
+        self._long_read_thread = ThreadPoolExecutor(1, "store-long-read")
 
     async def write(self, work: Callable[[Transaction], T], *, alone: bool = False) -> T:
         """Do all of `work` or none of it, and return once it is on disk.
@@ -66,10 +78,13 @@ class Store(ABC):
         result: T = await job.done
         return result
 
-    async def read(self, work: Callable[[Transaction], T]) -> T:
-        """Run `work` on one consistent view, which has every write that has returned."""
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._read_threads, self._read, work)
+    async def read(self, work: Callable[[Transaction], T], *, is_long: bool = False) -> T:
+        """Run `work` on one consistent view, which has every write that has returned.
+
+        Long reads go one at a time, on a thread of their own, so that short ones never wait.
+        """
+        threads = self._long_read_thread if is_long else self._read_threads
+        return await asyncio.get_running_loop().run_in_executor(threads, self._read, work)
 
     async def settled(self) -> None:
         """Return once the writes that have been asked for so far are over."""
@@ -80,36 +95,51 @@ class Store(ABC):
         """Remove from the store's files the bytes of what has been deleted, where that is ours."""
         return
 
+    async def look_for_damage(self) -> None:
+        """Read the whole database, where that is our job, and set `damage` if there is any."""
+        return
+
     async def close(self) -> None:
         if self._writing:
             await self._writing
         self._read_threads.shutdown()
+        self._long_read_thread.shutdown()
         self._write_thread.shutdown()
 
     @abstractmethod
     async def backup(self, target: Path) -> None: ...
 
     @abstractmethod
-    async def _commit(self, group: Sequence[Job]) -> bool:
-        """Do and commit the jobs, and return whether anything was written. Raises `Unavailable`."""
+    async def _commit(self, group: list[Job]) -> None:
+        """Do and commit the jobs. It may give the last back to `_jobs`. Raises `Unavailable`."""
 
     @abstractmethod
     def _read(self, work: Callable[[Transaction], T]) -> T: ...
 
-    @abstractmethod
-    def _is_outage(self, error: Exception) -> bool:
-        """Return whether the machine is at fault. Any other error fails only its own job."""
+    async def _reuse_room(self) -> None:
+        """Make the room that earlier writes took usable again. Raises `Unavailable`."""
+        return
+
+    def _note_damage(self, cause: str) -> Unavailable:
+        """Stop writing for good, and return the error for whoever asks. Any thread may call it."""
+        if self.damage is None:
+            self.damage = cause
+            log.error("the database is damaged", cause=cause, hint=self.how_to_restore)
+        return Unavailable(f"the database is damaged ({self.damage}). {self.how_to_restore}")
 
     def _do(self, job: Job, sql: Sql, transaction: Transaction) -> None:
-        sql.effects = job.effects
         sql.run("SAVEPOINT job")
-        try:
-            job.result = job.work(transaction)
-        except Exception as error:
-            if self._is_outage(error):
-                raise
-            job.error = error
-            sql.run("ROLLBACK TO job")
+        for sql.isolates in (False, True):
+            sql.effects, job.error = Effects(), None
+            try:
+                job.result, job.effects = job.work(transaction), sql.effects
+            except Exception as error:
+                if sql.is_outage(error):
+                    raise
+                job.error = error
+                sql.run("ROLLBACK TO job")
+            if not isinstance(job.error, ItemFailed):
+                break
         sql.run("RELEASE job")
 
     async def _write_all(self) -> None:
@@ -120,27 +150,46 @@ class Store(ABC):
                     break
                 group.append(self._jobs.popleft())
             try:
-                if await self._commit(group) and self.trouble:
-                    self.trouble = None
-                    log.info("the database can be written again")
-            except Unavailable as error:
+                if self.damage:
+                    raise self._note_damage(self.damage)
+                if self.trouble:
+                    await self._recover()
+                await self._commit(group)
+            except Exception as error:
                 # Those who came meanwhile would only sit out the same timeout, group by group.
                 group += self._jobs
                 self._jobs.clear()
-                self._fail(group, str(error))
+                self._fail(group, error)
             for job in group:
                 self._finish(job)
             # Lets those who were waiting come back, so that the next group is as large.
             await asyncio.sleep(0)
 
-    def _fail(self, group: list[Job], cause: str) -> None:
-        if self.trouble is None:
+    async def _recover(self) -> None:
+        """Prove that there is room, and keep the outage from counting towards any expiry."""
+
+        def work(tx: Transaction) -> None:
+            tx.installation.take_room(_ROOM_TO_RECOVER)
+            if self._trouble_since and tx.nodes.is_alone():
+                tx.channels.add_downtime(self._clock.steady() - self._trouble_since)
+
+        await self._reuse_room()
+        await self._commit([Job(work, True, asyncio.get_running_loop().create_future())])
+        self._trouble_since = self._clock.steady()
+        await self._reuse_room()
+        self.trouble = self._trouble_since = None
+        log.info("the database can be written again")
+
+    def _fail(self, group: list[Job], error: Exception) -> None:
+        cause = str(error) if isinstance(error, Unavailable) else describe_error(error)
+        if not (self.trouble or self.damage):
+            self._trouble_since = self._clock.steady()
             log.error(
                 "the database cannot be written; events are refused and sending stops",
                 cause=cause,
                 hint=self._hint,
             )
-        self.trouble = f"the database cannot be written: {cause}"
+        self.trouble = cause if self.damage else f"the database cannot be written: {cause}"
         for job in group:
             job.error = Unavailable(self.trouble)
 

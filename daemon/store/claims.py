@@ -16,6 +16,7 @@ class Retry(NamedTuple):
 
     attempts: int
     crashes: int = 0
+    parts: int = 0
     wait_until: float | None = None
     wait_cause: WaitCause = WaitCause.BACKOFF
 
@@ -49,9 +50,10 @@ class Claims(Tables):
         """End the claims on these deliveries, which stay queued."""
         self._sql.run_many(
             """UPDATE queue
-               SET claim = NULL, attempts = ?, crashes = ?, wait_until = ?, wait_cause = ?
+               SET claim = NULL, attempts = ?, crashes = ?, parts = ?,
+                   wait_until = ?, wait_cause = ?
                WHERE delivery_id = ?""",
-            [(*retry[:3], int(retry.wait_cause), delivery_id) for delivery_id, retry in retries],
+            [(*retry[:4], int(retry.wait_cause), delivery_id) for delivery_id, retry in retries],
         )
 
     def withdraw(self, delivery_ids: Iterable[int], reason: Reason) -> None:

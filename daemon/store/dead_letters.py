@@ -32,24 +32,24 @@ class DeadLetters(Tables):
             f"UPDATE deliveries SET purged = 1, fallback_due = 0 WHERE id = ? AND {_DEAD}", zip(ids)
         )
 
-    def has_unwarned(self, died_before: float) -> bool:
-        query = f"SELECT 1 FROM deliveries WHERE {_DEAD} AND warned_at IS NULL AND finished_at < ?"
-        return bool(self._sql.value(f"{query} LIMIT 1", died_before))
+    def unwarned(self, died_before: float, limit: int = 2**62) -> list[int]:
+        query = f"SELECT id FROM deliveries WHERE {_DEAD} AND warned_at IS NULL AND finished_at < ?"
+        return self._sql.column(f"{query} LIMIT ?", died_before, limit)
 
-    def mark_warned(self, died_before: float, now: float) -> dict[str, int]:
+    def mark_warned(self, ids: Collection[int], now: float) -> dict[str, int]:
         """Note that the operator is being told of these, and count them by channel.
 
         System events are not counted, or each warning that dies would cause the next.
         """
-        unwarned = f"{_DEAD} AND warned_at IS NULL AND finished_at < ?"
+        unwarned = f"id IN {marks(ids)} AND {_DEAD} AND warned_at IS NULL"
         counts = self._sql.rows(
             f"""SELECT channel, count(*) FROM deliveries WHERE {unwarned} AND NOT EXISTS (
                     SELECT 1 FROM events WHERE id = deliveries.event_id AND instr(type, ?) = 1)
                 GROUP BY channel""",
-            died_before,
+            *ids,
             OWN_TYPE_PREFIX,
         )
-        self._sql.run(f"UPDATE deliveries SET warned_at = ? WHERE {unwarned}", now, died_before)
+        self._sql.run(f"UPDATE deliveries SET warned_at = ? WHERE {unwarned}", now, *ids)
         return dict(counts)
 
     def prunable(self, died_before: float, warned_before: float, limit: int) -> list[int]:

@@ -1,13 +1,19 @@
 """Deliveries: the record of what went where. What is pending also has a queue or hold row."""
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import from_json
 
 from daemon.model.delivery import Attempt, Delivery, Reason, Status
 from daemon.store.sql import Tables, dump, marks
 
+T = TypeVar("T")
+
+_LOG_BYTES_A_PAGE = 2_000_000
+_REASONS = {reason.value: reason for reason in Reason}
 _FIXED = (
     *("id", "tenant", "event_id", "channel", "recipient"),
     *("step", "is_digest", "via", "subject", "fallback_from"),
@@ -148,9 +154,15 @@ class Deliveries(Tables):
 
     # The rest shows deliveries as history does.
 
-    def of_event(self, event_id: int, after: int, limit: int) -> list[Delivery]:
-        query = f"{_SELECT_SHOWN} AND d.event_id = ? AND +d.id > ? ORDER BY +d.id LIMIT ?"
-        return read(self._sql.rows(query, event_id, after, limit))
+    def of_event(self, event_id: int, after: int, limit: int) -> tuple[list[Delivery], bool]:
+        """Return the next ones, fewer if their logs are long, and whether more follow."""
+        query = f"""SELECT d.id, coalesce(length(shown.attempts), 0) {_AS_SHOWN}
+            AND d.event_id = ? AND +d.id > ? ORDER BY +d.id LIMIT ?"""
+        rows = self._sql.rows(query, event_id, after, limit + 1)
+        totals = list(accumulate(size for _, size in rows[:limit]))
+        ids = [number for number, _ in rows[: max(bisect_right(totals, _LOG_BYTES_A_PAGE), 1)]]
+        query = f"{_SELECT_SHOWN} AND d.id IN {{}} ORDER BY d.id"
+        return read(self._sql.rows_in(query, ids)), len(ids) < len(rows)
 
     def of_person(self, tenant: str, event_id: int, recipient: str) -> list[Delivery]:
         """Return what an event has for one person, or for own addresses if `recipient` is empty."""
@@ -164,11 +176,13 @@ class Deliveries(Tables):
         query = f"{_SELECT_SHOWN} AND d.tenant = ? AND d.subject = ? AND d.recipient IN {{}}"
         return read(self._sql.rows_in(query, recipients, tenant, subject))
 
-    def unsent_of_event(self, event_id: int, steps: Collection[int] | None = None) -> list[int]:
+    def unsent_of_event(
+        self, event_id: int, steps: Collection[int] | None = None, limit: int = 2**62
+    ) -> list[int]:
         """Return the ids of those that are pending or can be replayed, of these steps or all."""
-        query = f"SELECT d.id, d.step {_AS_SHOWN} AND d.event_id = ? AND {_MAY_STILL_GO}"
-        rows = self._sql.rows(query, event_id)
-        return [number for number, step in rows if steps is None or step in steps]
+        chosen = "" if steps is None else f"AND d.step IN {marks(steps)}"
+        query = f"SELECT d.id {_AS_SHOWN} AND d.event_id = ? {chosen} AND {_MAY_STILL_GO} LIMIT ?"
+        return self._sql.column(query, event_id, *steps or (), limit)
 
     def counts(self, event_id: int) -> dict[str, int]:
         query = f"SELECT {_SHOWN_STATUS}, count(*) {_AS_SHOWN} AND d.event_id = ? GROUP BY 1"
@@ -200,22 +214,30 @@ def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
             recipient=row[4],
             step=row[5],
             is_digest=bool(row[6]),
-            via=tuple(from_json(row[7])) if row[7] else (),
+            via=tuple(_listed(row[7], str)) if row[7] else (),
             subject=row[8],
             fallback_from=row[9],
             address=row[10],
             status=Status(row[11]),
-            reason=Reason(row[12]) if row[12] else None,
+            reason=_REASONS.get(row[12]),
             detail=row[13],
             may_have_arrived=bool(row[14]),
             progress=row[15],
-            attempts=[Attempt(*attempt) for attempt in from_json(row[16])] if row[16] else [],
+            attempts=_listed(row[16], lambda each: Attempt(*each)) if row[16] else [],
             finished_at=row[17],
             digest_id=row[18],
             time_left=row[19],
         )
         for row in rows
     ]
+
+
+def _listed(stored: str, build: Callable[[Any], T]) -> list[T]:
+    """Parse a JSON list. One that cannot be read is empty: the delivery can go without it."""
+    try:
+        return list(map(build, from_json(stored)))
+    except (ValueError, TypeError):
+        return []
 
 
 # fmt: off

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from daemon.model.recipient import Device
-from daemon.store.sql import Tables
+from daemon.store.sql import Tables, marks
 
 _SELECT = "SELECT id, recipient, subscription, created_at FROM devices"
 
@@ -31,14 +31,13 @@ class Devices(Tables):
         )
         return device_id
 
-    def of_recipients(self, tenant: str, recipients: Collection[str]) -> dict[str, list[Device]]:
-        """Return each one's devices, oldest first."""
-        query = f"{_SELECT} WHERE tenant = ? AND recipient IN {{}}"
-        rows = self._sql.rows_in(query, recipients, tenant)
-        devices: dict[str, list[Device]] = {}
-        for device in sorted(map(Device._make, rows)):
-            devices.setdefault(device.recipient, []).append(device)
-        return devices
+    def page(
+        self, tenant: str, recipients: Collection[str], after: int, limit: int
+    ) -> list[Device]:
+        """Return these people's devices with ids past `after`, by person and oldest first."""
+        query = f"""{_SELECT} WHERE tenant = ? AND recipient IN {marks(recipients)} AND +id > ?
+            ORDER BY recipient, id LIMIT ?"""
+        return list(map(Device._make, self._sql.rows(query, tenant, *recipients, after, limit)))
 
     def count(self, tenant: str, recipient: str) -> int:
         query = "SELECT count(*) FROM devices WHERE tenant = ? AND recipient = ?"

@@ -1,7 +1,7 @@
 """The statements that remove a person from every table."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from daemon.model.bus import inbox_topic
 from daemon.model.delivery import Delivery
@@ -31,43 +31,66 @@ class Erasure(Tables):
         )
         return set(self._sql.column(query, tenant, recipient))
 
-    def unsent_deliveries(self, tenant: str, recipient: str) -> list[Delivery]:
+    def events_by(self, tenant: str, actor: str) -> list[int]:
+        return self._sql.column(
+            "SELECT id FROM events WHERE tenant = ? AND actor = ?", tenant, actor
+        )
+
+    def unsent_deliveries(self, tenant: str, recipient: str, up_to: int) -> list[Delivery]:
         query = f"""SELECT {COLUMNS} FROM deliveries d
             JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
             WHERE d.tenant = ? AND d.recipient = ? AND d.recipient != '' AND d.is_digest = 0
-            AND shown.status IN ('held', 'queued') AND NOT EXISTS (
+            AND d.event_id <= ? AND shown.status IN ('held', 'queued') AND NOT EXISTS (
                 SELECT 1 FROM queue WHERE delivery_id = shown.id AND claim IS NOT NULL)"""
-        return read(self._sql.rows(query, tenant, recipient))
+        return read(self._sql.rows(query, tenant, recipient, up_to))
+
+    def delete_from_events(self, tenant: str, recipient: str, ids: Collection[int]) -> set[int]:
+        """Delete the person's rows of these, their oldest events. Returns those that had any."""
+        theirs, values = f"{_DELIVERIES} AND event_id <= ?3", (tenant, recipient, max(ids))
+        reached = set(self._sql.column(f"SELECT event_id FROM {theirs}", *values))
+        # Their deliveries name most of their addresses, but may have left history.
+        self._forget(
+            filter(None, self._sql.column(f"SELECT DISTINCT address FROM {theirs}", *values))
+        )
+        for statement in (
+            f"DELETE FROM queue WHERE delivery_id IN (SELECT id FROM {theirs})",
+            f"DELETE FROM holds WHERE delivery_id IN (SELECT id FROM {theirs})",
+            f"""UPDATE events SET acknowledged_by = NULL
+                WHERE id IN (SELECT event_id FROM {theirs}) AND acknowledged_by = ?2""",
+            f"DELETE FROM {theirs}",
+        ):
+            self._sql.run(statement, *values)
+        statement = "UPDATE events SET actor = NULL WHERE +tenant = ? AND +actor = ? AND id = ?"
+        self._sql.run_many(statement, [(tenant, recipient, event_id) for event_id in ids])
+        statement = """DELETE FROM inbox WHERE +tenant = ? AND recipient = ? AND event_id IN {}
+            RETURNING event_id"""
+        return reached.union(*self._sql.rows_in(statement, ids, tenant, recipient))
 
     def delete_person(self, tenant: str, recipient: str, addresses: Collection[str]) -> None:
-        """Delete the person with all their rows, and their name as an actor."""
-        # Their deliveries name most of their addresses, but may have left history.
-        used = self._sql.column(f"SELECT DISTINCT address FROM {_DELIVERIES}", tenant, recipient)
-        for address in {*addresses, *filter(None, used)}:
-            self._sql.run("DELETE FROM addresses WHERE address = ?", address)
-            self._sql.run("DELETE FROM waits WHERE scope = 'address' AND name = ?", address)
+        """Delete the person with the rows that belong to no event."""
+        self._forget(addresses)
         for statement in (
-            f"DELETE FROM queue WHERE delivery_id IN (SELECT id FROM {_DELIVERIES})",
-            f"DELETE FROM holds WHERE delivery_id IN (SELECT id FROM {_DELIVERIES})",
-            f"""UPDATE events SET acknowledged_by = NULL
-                WHERE id IN (SELECT event_id FROM {_DELIVERIES}) AND acknowledged_by = ?2""",
-            f"DELETE FROM {_DELIVERIES}",
-            f"DELETE FROM inbox WHERE {_THEIRS}",
             f"DELETE FROM inbox_counts WHERE {_THEIRS}",
             f"DELETE FROM devices WHERE {_THEIRS}",
             f"DELETE FROM access_tokens WHERE {_THEIRS}",
             "DELETE FROM memberships WHERE tenant = ? AND is_group = 0 AND member = ?",
-            "UPDATE events SET actor = NULL WHERE tenant = ? AND actor = ?",
             "DELETE FROM recipients WHERE tenant = ? AND id = ?",
         ):
             self._sql.run(statement, tenant, recipient)
         self._sql.run("INSERT INTO installation VALUES (?, '') ON CONFLICT DO NOTHING", MUST_SCRUB)
         self._sql.announce(inbox_topic(tenant, recipient))
 
+    def _forget(self, addresses: Iterable[str]) -> None:
+        for address in addresses:
+            self._sql.run("DELETE FROM addresses WHERE address = ?", address)
+            self._sql.run("DELETE FROM waits WHERE scope = 'address' AND name = ?", address)
+
     def remove_from_audience(self, event_id: int, recipient: str) -> bool:
         """Take the name out of an event's `to`, and return whether it was there."""
         stored = self._sql.value("SELECT document FROM events WHERE id = ?", event_id)
-        document = json.loads(stored or "{}")
+        if dump(recipient) not in (stored or ""):
+            return False
+        document = json.loads(stored)
         named = [key for key in ("to", "unknown") if recipient in document.get(key, ())]
         for key in named:
             document[key] = [name for name in document[key] if name != recipient]

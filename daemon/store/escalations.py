@@ -28,23 +28,28 @@ class Escalations(Tables):
     def of_event(self, event_id: int) -> list[Step]:
         return _steps(self._sql.rows(f"{_SELECT} WHERE event_id = ? ORDER BY number", event_id))
 
-    def due(self, now: float, limit: int) -> list[Step]:
-        return [step for step in self._next(limit) if step.due_at <= now]
-
-    def next_due(self) -> float | None:
-        return next((step.due_at for step in self._next(1)), None)
-
-    def _next(self, limit: int) -> list[Step]:
-        """Return the next waiting steps, but for those planned with other nodes' channels."""
+    def waiting(self, limit: int) -> list[tuple[int, int, float]]:
+        """Return the event, number and time of the next steps, but for other nodes' own."""
         newer_nodes = Nodes(self._sql).newer_nodes().nodes
-        query = f"{_SELECT} WHERE {_WAITING} {none_of('node', newer_nodes)} ORDER BY due_at LIMIT ?"
-        return _steps(self._sql.rows(query, *newer_nodes, limit))
+        query = f"""SELECT event_id, number, due_at FROM escalations
+            WHERE {_WAITING} {none_of("node", newer_nodes)} ORDER BY due_at LIMIT ?"""
+        return self._sql.rows(query, *newer_nodes, limit)
 
-    def next_taken(self, event_id: int, number: int, since: float) -> Step | None:
+    def get(self, event_id: int, number: int) -> Step:
+        query = f"{_SELECT} WHERE event_id = ? AND number = ?"
+        return _steps(self._sql.rows(query, event_id, number))[0]
+
+    def if_unread(self, event_id: int) -> dict[int, bool]:
+        """Return that setting of each of the event's steps, by its number."""
+        query = "SELECT number, if_unread FROM escalations WHERE event_id = ?"
+        return {number: bool(is_so) for number, is_so in self._sql.rows(query, event_id)}
+
+    def next_taken(self, event_id: int, number: int, since: float) -> tuple[int, int] | None:
         """Return the first step from this one on that fell due since then, and was taken."""
-        query = f"""{_SELECT} WHERE (event_id, number) >= (?, ?) AND +state = 'taken'
-            AND +due_at >= ? ORDER BY event_id, number LIMIT 1"""
-        return next(iter(_steps(self._sql.rows(query, event_id, number, since))), None)
+        query = """SELECT event_id, number FROM escalations WHERE (event_id, number) >= (?, ?)
+            AND +state = 'taken' AND +due_at >= ? ORDER BY event_id, number LIMIT 1"""
+        found: tuple[int, int] | None = self._sql.row(query, event_id, number, since)
+        return found
 
     def events_about(self, tenant: str, subject: str) -> list[int]:
         """Return the events about a subject that have steps still to come."""

@@ -6,14 +6,19 @@ from collections.abc import Collection, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from daemon.model.event import Event, Priority, Subject
 from daemon.store.sql import Tables, dump, marks, where
 
 _ACCEPTED = ("id", "tenant", "publisher", "type", "actor", "created_at")
-_COLUMNS = (*_ACCEPTED, "acknowledged_at", "acknowledged_by")
+_COLUMNS = (*_ACCEPTED, "acknowledged_at", "acknowledged_by", "is_cancelled", "size")
 _SELECT = f"SELECT {', '.join(_COLUMNS)}, document, note FROM events"
+BYTES_AT_ONCE = 4_000_000
+"""How much of events' `size` one piece of work loads, unless a single event is larger."""
+_SMALL_DOCUMENT = 2000
+_BYTES_A_VALUE = 60
+_UNREADABLE = "(this event cannot be read)"
 _BLANK = Event(id=0, created_at=0)
 _DOCUMENT_DEFAULTS = {
     field.name: getattr(_BLANK, field.name)
@@ -42,13 +47,17 @@ class EventFilter(NamedTuple):
 class Events(Tables):
     def add(self, event: Event) -> None:
         values = zip(_DOCUMENT_DEFAULTS.items(), _document_values(event), strict=True)
-        document = {name: value for (name, default), value in values if value != default}
+        document = dump({name: value for (name, default), value in values if value != default})
         self._sql.run(
-            """INSERT INTO events (id, tenant, publisher, type, actor, created_at, document)
-               VALUES (?, ?, ?, ?, ?, ?, ?)""",
+            """INSERT INTO events (id, tenant, publisher, type, actor, created_at, document, size)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
             *_accepted_values(event),
-            dump(document),
+            document,
+            _size_of(event, document),
         )
+
+    def mark_cancelled(self, event_id: int) -> None:
+        self._sql.run("UPDATE events SET is_cancelled = 1 WHERE id = ?", event_id)
 
     def note(self, event_id: int, note: str) -> None:
         self._sql.run(
@@ -59,24 +68,53 @@ class Events(Tables):
         rows = self._sql.rows_in(f"{_SELECT} WHERE id IN {{}}", ids)
         return {row[0]: _noted(row).event for row in rows}
 
+    def to_show(self, ids: Collection[int]) -> dict[int, Event]:
+        """Return the events for a list, in which one that cannot be read has a stand-in."""
+        rows = self._sql.rows_in(f"{_SELECT} WHERE id IN {{}}", ids)
+        shown = {row[0]: _shown(row).event for row in rows}
+        return shown | {n: Event(id=n, created_at=0, title=_UNREADABLE) for n in {*ids} - {*shown}}
+
+    def sizes(self, ids: Collection[int]) -> dict[int, int]:
+        """Return the `size` of those that are not small."""
+        query = "SELECT id, size FROM events INDEXED BY large_events WHERE size > 0 AND id IN {}"
+        return dict(self._sql.rows_in(query, ids))
+
+    def fitting(self, ids: Sequence[int]) -> int:
+        """Return how many of these, from the first, may be loaded at once. At least one may."""
+        sizes, total = self.sizes(set(ids)), 0
+        for index, event_id in enumerate(ids if sizes else ()):
+            if (total := total + sizes.pop(event_id, 0)) > BYTES_AT_ONCE:
+                return max(index, 1)
+        return len(ids)
+
+    def origins(self, ids: Collection[int]) -> dict[int, tuple[str, str]]:
+        """Return the type and the publisher of each, without reading its document."""
+        query = "SELECT id, coalesce(type, ''), publisher FROM events WHERE id IN {}"
+        return {row[0]: row[1:] for row in self._sql.rows_in(query, ids)}
+
     def first_between(self, first_id: int, end_id: int) -> Event | None:
         """Return the oldest event in history from `first_id` up to, but without, `end_id`."""
         query = f"{_SELECT} WHERE id >= ? AND id < ? AND archived = 0 ORDER BY id LIMIT 1"
         row = self._sql.row(query, first_id, end_id)
-        return _noted(row).event if row else None
+        return _shown(row).event if row else None
 
     def in_history(self, event_id: int, scope: EventFilter) -> NotedEvent | None:
-        return next(iter(self._find({"id = ?": event_id}, scope, 1)), None)
+        return next(iter(self.noted(self._find({"id = ?": event_id}, scope, 1))), None)
 
-    def history(self, wanted: EventFilter, before: int | None, limit: int) -> list[NotedEvent]:
+    def history(self, wanted: EventFilter, before: int | None, limit: int) -> list[int]:
         return self._find({"id < ?": before}, wanted, limit)
+
+    def noted(self, ids: Collection[int]) -> list[NotedEvent]:
+        """Return the events as history shows them, newest first."""
+        query = f"{_SELECT} WHERE id IN {{}} ORDER BY id DESC"
+        return list(map(_shown, self._sql.rows_in(query, ids)))
 
     def types_in_use(self, types: Collection[str]) -> dict[str, int]:
         """Count the stored events of each of these types. This reads the whole table."""
         query = f"SELECT type, count(*) FROM events WHERE type IN {marks(types)} GROUP BY type"
         return dict(self._sql.rows(query, *types))
 
-    def _find(self, ids: dict[str, object], wanted: EventFilter, limit: int) -> list[NotedEvent]:
+    def _find(self, ids: dict[str, object], wanted: EventFilter, limit: int) -> list[int]:
         prefix = wanted.type[:-2] if wanted.type and wanted.type.endswith(".*") else None
         condition, values = where(
             {
@@ -101,13 +139,29 @@ class Events(Tables):
             condition += (
                 f" AND EXISTS (SELECT 1 FROM deliveries WHERE event_id = events.id AND {delivered})"
             )
-        rows = self._sql.rows(
-            f"{_SELECT} WHERE archived = 0 AND {condition} ORDER BY id DESC LIMIT ?",
+        return self._sql.column(
+            f"SELECT id FROM events WHERE archived = 0 AND {condition} ORDER BY id DESC LIMIT ?",
             *values,
             *delivered_values,
             limit,
         )
-        return [_noted(row) for row in rows]
+
+
+def _size_of(event: Event, document: str) -> int:
+    if len(document) <= _SMALL_DOCUMENT:
+        return 0
+    lists = (event.to or (), event.unknown)
+    values = sum(map(len, lists)) + sum(map(to_json(event.payload).count, b",[{"))
+    return len(document) + _BYTES_A_VALUE * values
+
+
+def _shown(row: Sequence[Any]) -> NotedEvent:
+    try:
+        return _noted(row)
+    except (ValueError, TypeError):
+        return NotedEvent(
+            Event(**dict(zip(_COLUMNS, row, strict=False)), title=_UNREADABLE), row[-1]
+        )
 
 
 def _noted(row: Sequence[Any]) -> NotedEvent:

@@ -40,20 +40,23 @@ class Expansions(Tables):
         )
         self._sql.announce(EXPANSIONS)
 
-    def next(self) -> Expansion | None:
-        """Return the one whose turn it is. Those about one subject go strictly in order."""
+    def next(self, after_tenant: str) -> tuple[int, int, str] | None:
+        """Return the id, event and tenant of the one whose turn it is.
+
+        Tenants take turns, and those about one subject go strictly in order.
+        """
         newer_nodes = Nodes(self._sql).newer_nodes().nodes
-        row = self._sql.row(
-            f"""SELECT id, event_id, targets, cursor, avoid, step FROM expansions x
-               WHERE NOT EXISTS (
-                   SELECT 1 FROM expansions earlier
-                   WHERE earlier.tenant = x.tenant AND earlier.subject = x.subject
-                   AND earlier.id < x.id)
-               {none_of("node", newer_nodes)} ORDER BY turn LIMIT 1""",
-            *newer_nodes,
-        )
-        if row is None:
-            return None
+        query = f"""SELECT id, event_id, tenant FROM expansions x WHERE tenant > ? AND NOT EXISTS (
+                SELECT 1 FROM expansions earlier INDEXED BY expansions_by_subject
+                WHERE earlier.tenant = x.tenant AND earlier.subject = x.subject
+                AND earlier.id < x.id)
+            {none_of("node", newer_nodes)} ORDER BY tenant, turn LIMIT 1"""
+        row: tuple[int, int, str] | None = self._sql.row(query, after_tenant, *newer_nodes)
+        return row or self._sql.row(query, "", *newer_nodes)
+
+    def get(self, expansion_id: int) -> Expansion:
+        query = "SELECT id, event_id, targets, cursor, avoid, step FROM expansions WHERE id = ?"
+        row = self._sql.row(query, expansion_id)
         return Expansion(row[0], row[1], load_targets(row[2]), row[3], json.loads(row[4]), row[5])
 
     def advance(self, expansion_id: int, cursor: str) -> None:
@@ -70,6 +73,14 @@ class Expansions(Tables):
 
     def is_running(self, event_id: int) -> bool:
         return bool(self._sql.value("SELECT 1 FROM expansions WHERE event_id = ?", event_id))
+
+    def is_any_running(self, event_ids: Collection[int]) -> bool:
+        query = "SELECT 1 FROM expansions WHERE step = 0 AND event_id IN {} LIMIT 1"
+        return bool(self._sql.rows_in(query, event_ids))
+
+    def is_any_about(self, tenant: str, subject: str) -> bool:
+        query = "SELECT 1 FROM expansions WHERE tenant = ? AND subject = ? LIMIT 1"
+        return bool(self._sql.value(query, tenant, subject))
 
     def events_about(self, tenant: str, subject: str) -> list[int]:
         query = "SELECT event_id FROM expansions WHERE tenant = ? AND subject = ?"

@@ -1,9 +1,13 @@
 """Groups. One exists as far as it has members, and those may be groups, even in a circle."""
 
-from collections.abc import Collection, Iterable, Mapping
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from daemon.model.recipient import GROUP_PREFIX
 from daemon.store.sql import Tables, marks
+
+Member = tuple[int, str]
+"""1 for a group or 0 for a person, and their name."""
 
 _INSERT = "INSERT INTO memberships VALUES {} ON CONFLICT DO NOTHING"
 
@@ -11,14 +15,16 @@ _INSERT = "INSERT INTO memberships VALUES {} ON CONFLICT DO NOTHING"
 class Groups(Tables):
     """Memberships. A `member` is written as in the API: `ana`, or `group:leads`."""
 
-    def with_nested(self, tenant: str, group: str) -> set[str]:
-        """Return the group and every group inside it."""
+    def with_nested(self, tenant: str, group: str, most: int = 2**31) -> set[str]:
+        """Return the group and every group inside it. It stops once there are over `most`."""
         found, unseen = {group}, [group]
-        while unseen:
+        while unseen and len(found) <= most:
             inner = self._sql.column(
-                "SELECT member FROM memberships WHERE tenant = ? AND group_id = ? AND is_group = 1",
+                """SELECT DISTINCT member FROM memberships
+                   WHERE tenant = ? AND group_id = ? AND is_group = 1 LIMIT ?""",
                 tenant,
                 unseen.pop(),
+                most + 1,
             )
             unseen += set(inner) - found
             found.update(inner)
@@ -34,17 +40,23 @@ class Groups(Tables):
             found |= outer
         return found
 
-    def people(self, tenant: str, group: str, after: str, limit: int) -> list[str]:
-        """Return the next direct members that are people, in the order of their ids."""
+    def people(self, tenant: str, group: str, start: str, limit: int) -> list[str]:
+        """Return the direct members that are people, from `start` on in the order of their ids."""
         return self._sql.column(
             """SELECT DISTINCT member FROM memberships
-               WHERE tenant = ? AND group_id = ? AND is_group = 0 AND member > ?
+               WHERE tenant = ? AND group_id = ? AND is_group = 0 AND member >= ?
                ORDER BY member LIMIT ?""",
             tenant,
             group,
-            after,
+            start,
             limit,
         )
+
+    def count_people(self, tenant: str, groups: Collection[str]) -> int:
+        query = (
+            "SELECT count(*) FROM memberships WHERE tenant = ? AND is_group = 0 AND group_id IN {}"
+        )
+        return sum(count for (count,) in self._sql.rows_in(query, groups, tenant))
 
     def direct(self, tenant: str, recipients: Collection[str]) -> set[tuple[str, str]]:
         """Return each of these people with each group that they are directly in."""
@@ -70,12 +82,12 @@ class Groups(Tables):
             """SELECT group_id FROM memberships INDEXED BY memberships_by_member
                WHERE tenant = ? AND is_group = ? AND member = ?""",
             tenant,
-            *_split(member),
+            *split_member(member),
         )
         return sorted(set(groups))
 
     def add(self, tenant: str, group: str, members: Iterable[str]) -> None:
-        self._sql.insert(_INSERT, [(tenant, group, *_split(member), 0) for member in members])
+        self._sql.insert(_INSERT, [(tenant, group, *split_member(member), 0) for member in members])
 
     def remove(self, tenant: str, group: str, member: str) -> None:
         """Remove a member. What the config says stays, here and in the two methods below."""
@@ -84,16 +96,34 @@ class Groups(Tables):
                AND is_group = ? AND member = ? AND from_config = 0""",
             tenant,
             group,
-            *_split(member),
+            *split_member(member),
         )
 
-    def set_members(self, tenant: str, group: str, members: Iterable[str]) -> None:
-        self._sql.run(
-            "DELETE FROM memberships WHERE tenant = ? AND group_id = ? AND from_config = 0",
+    def replace_some(
+        self, tenant: str, group: str, wanted: Sequence[Member], after: Member, limit: int
+    ) -> Member | None:
+        """Make the next members past `after` those of the sorted `wanted`.
+
+        Returns the last that it has seen to, or `None` at the end.
+        """
+        of_group = "FROM memberships WHERE tenant = ? AND group_id = ? AND +from_config = 0"
+        stored = self._sql.rows(
+            f"""SELECT is_group, member {of_group} AND (is_group, member) > (?, ?)
+                ORDER BY is_group, member LIMIT ?""",
             tenant,
             group,
+            *after,
+            limit,
         )
-        self.add(tenant, group, members)
+        new = wanted[(start := bisect_right(wanted, after)) : start + limit]
+        last: Member | None = min((s[-1] for s in (stored, new) if len(s) == limit), default=None)
+        old_ones, new_ones = ({m for m in s if last is None or m <= last} for s in (stored, new))
+        self._sql.run_many(
+            f"DELETE {of_group} AND is_group = ? AND member = ?",
+            [(tenant, group, *member) for member in old_ones - new_ones],
+        )
+        self._sql.insert(_INSERT, [(tenant, group, *m, 0) for m in sorted(new_ones - old_ones)])
+        return last
 
     def set_groups_of(self, tenant: str, groups: Mapping[str, Collection[str]]) -> None:
         """Replace the groups of these recipients."""
@@ -110,9 +140,10 @@ class Groups(Tables):
         """Replace the config's memberships, each a tenant, a group and a member."""
         self._sql.run("DELETE FROM memberships WHERE from_config = 1")
         self._sql.insert(
-            _INSERT, [(tenant, group, *_split(member), 1) for tenant, group, member in memberships]
+            _INSERT,
+            [(tenant, group, *split_member(member), 1) for tenant, group, member in memberships],
         )
 
 
-def _split(member: str) -> tuple[int, str]:
+def split_member(member: str) -> Member:
     return int(member.startswith(GROUP_PREFIX)), member.removeprefix(GROUP_PREFIX)

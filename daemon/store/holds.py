@@ -59,6 +59,22 @@ class Holds(Tables):
             f"{condition} ORDER BY h.due_at, h.delivery_id LIMIT ?", now, *theirs, limit
         )
 
+    def due_by_tenant(
+        self, now: float, after: str, tenants: int, each: int
+    ) -> tuple[list[Held], str]:
+        """Return a few due holds of each of the next tenants, and the last; empty at the end."""
+        theirs, held = Nodes(self._sql).newer_nodes().channels, []
+        first = "SELECT tenant, due_at FROM holds WHERE tenant > ? ORDER BY tenant, due_at LIMIT 1"
+        condition = f"""h.tenant = ? AND h.due_at <= ? {none_of("d.channel", theirs)}
+            ORDER BY h.due_at, h.delivery_id LIMIT ?"""
+        for _ in range(tenants):
+            after, due_at = self._sql.row(first, after) or ("", 0)
+            if not after:
+                break
+            if due_at <= now:
+                held += self._held(condition, after, now, *theirs, each)
+        return held, after
+
     def of_digest(self, delivery: Delivery, digest_key: str, now: float, limit: int) -> list[Held]:
         """Return what is held for the delivery's person and channel under this key.
 

@@ -68,37 +68,34 @@ class Inbox(Tables):
             WHERE event_id = ? AND recipient IN {marks(among)} AND read_at IS NOT NULL"""
         return set(self._sql.column(query, event_id, *among))
 
-    def mark_all_read(self, tenant: str, recipient: str, now: float) -> None:
+    def unread(self, tenant: str, recipient: str) -> list[int]:
         # The unread rows are nearly always the newest, so the count lets the search stop early.
-        self._sql.run(
-            f"""UPDATE inbox SET read_at = ? WHERE id IN (SELECT id FROM inbox
-                WHERE {_VISIBLE} AND read_at IS NULL ORDER BY created_at DESC LIMIT ?)""",
-            now,
-            tenant,
-            recipient,
-            self.counts(tenant, recipient).unread,
-        )
+        query = f"""SELECT id FROM inbox WHERE {_VISIBLE} AND read_at IS NULL
+            ORDER BY created_at DESC LIMIT ?"""
+        return self._sql.column(query, tenant, recipient, self.counts(tenant, recipient).unread)
+
+    def mark_many_read(self, tenant: str, recipient: str, ids: Collection[int], now: float) -> None:
+        statement = f"UPDATE inbox SET read_at = ? WHERE id IN {marks(ids)} AND read_at IS NULL"
+        self._sql.run(statement, now, *ids)
         self._announce(tenant, [recipient])
 
-    def set_hidden(self, tenant: str, subject: str, state: SubjectState) -> None:
-        rows = self._sql.rows(
-            "SELECT id, recipient, hidden FROM inbox WHERE tenant = ? AND subject = ?",
-            tenant,
-            subject,
-        )
-        wrong = {row_id: who for row_id, who, hidden in rows if hidden != state.hides_from(who)}
-        self._sql.run_many("UPDATE inbox SET hidden = 1 - hidden WHERE id = ?", zip(wrong))
-        self._announce(tenant, wrong.values())
+    def about(self, tenant: str, subject: str, limit: int = 2**62) -> list[int]:
+        query = "SELECT id FROM inbox WHERE tenant = ? AND subject = ? LIMIT ?"
+        return self._sql.column(query, tenant, subject, limit)
 
-    def set_open(self, tenant: str, subject: str, is_open: bool) -> None:
-        changed = self._sql.column(
-            """UPDATE inbox SET open = ?1 WHERE tenant = ?2 AND subject = ?3
-               AND actionable = 1 AND open != ?1 RETURNING recipient""",
-            int(is_open),
-            tenant,
-            subject,
-        )
-        self._announce(tenant, changed)
+    def follow_subject(
+        self, tenant: str, ids: Collection[int], state: SubjectState, *, reopens: bool
+    ) -> None:
+        """Hide, show and resolve these rows as their subject now is."""
+        query = "SELECT id, recipient, event_id, actionable, hidden, open FROM inbox WHERE id IN {}"
+        changes = {}
+        for row_id, who, event_id, actionable, *old in self._sql.rows_in(query, ids):
+            may_be_open = actionable if reopens else old[1]
+            new = [int(state.hides_from(who)), int(may_be_open and event_id > state.resolved_up_to)]
+            if new != old:
+                changes[*new, row_id] = who
+        self._sql.run_many("UPDATE inbox SET hidden = ?, open = ? WHERE id = ?", changes)
+        self._announce(tenant, changes.values())
 
     def _announce(self, tenant: str, recipients: Iterable[str]) -> None:
         for recipient in recipients:

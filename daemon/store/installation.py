@@ -1,5 +1,6 @@
 """What belongs to the installation as a whole: its secrets, counters and remembered types."""
 
+import secrets
 from collections.abc import Mapping
 
 from daemon.model.bus import TYPES
@@ -25,6 +26,11 @@ class Installation(Tables):
     def last_running(self) -> float:
         query = "SELECT value FROM installation WHERE name = 'running_at'"
         return float(self._sql.value(query) or 0)
+
+    def take_room(self, size: int) -> None:
+        """Write this many bytes and delete them, so that the commit fails if they do not fit."""
+        self._sql.run("INSERT INTO installation VALUES ('room', ?)", secrets.token_hex(size // 2))
+        self._sql.run("DELETE FROM installation WHERE name = 'room'")
 
     def count(self, name: str) -> None:
         self._sql.run(

@@ -17,6 +17,7 @@ class NoticeKind(StrEnum):
     DEAD_LETTERS = "dead_letters"
     DEAD_LETTERS_EXPIRING = "dead_letters.expiring"
     ADDRESS_OFF = "address.off"
+    ADDRESS_DENIED = "address.denied"
     PUSH_DROPPED = "push.dropped"
     RELOAD_FAILED = "reload.failed"
     UNROUTED = "unrouted"

@@ -1,9 +1,11 @@
 """Deletes what is past its retention, a bounded step a call."""
 
+import time
 from collections.abc import Sequence
 
 from daemon.store.sql import Tables
 
+_STEP_SECONDS = 0.02
 # An event stays in history while any delivery is pending, a dead letter, or ended recently.
 _IS_NEEDED = """SELECT 1 WHERE EXISTS (SELECT 1 FROM expansions WHERE event_id = ?1)
     OR EXISTS (SELECT 1 FROM escalations WHERE event_id = ?1 AND state = 'waiting')
@@ -30,7 +32,10 @@ class Pruning(Tables):
 
     def events(self, ids: Sequence[int], cutoff: float, budget: int) -> int:
         """Prune those that nothing needs. Returns how many it got through in `budget` rows."""
+        deadline = time.monotonic() + _STEP_SECONDS
         for done, event_id in enumerate(ids):
+            if done and time.monotonic() > deadline:
+                return done
             if self._sql.value(_IS_NEEDED, event_id, cutoff):
                 continue
             self._sql.run(_REFILE_DIGESTS, event_id)

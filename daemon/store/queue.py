@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from daemon.model.bus import queue_topic
 from daemon.model.delivery import Delivery
-from daemon.store.deliveries import COLUMNS, read
 from daemon.store.sql import Tables, marks
 
 INTAKE = ":intake"
@@ -14,9 +13,12 @@ INTAKE = ":intake"
 
 # Word for word the condition of the index `queue_ready`.
 _READY = f"claim IS NULL AND wait_until IS NULL AND behind = 0 AND pool != '{INTAKE}'"
-ENTRY = "position, delivery_id, event_id, service, address, queued_at, crashes, attempts"
+ENTRY = (
+    "position, delivery_id, event_id, tenant, service, address, queued_at, parts, crashes, attempts"
+)
+_ROWS_A_STEP = 5000
+_TENANTS_TO_PROBE = 50
 _PAUSED = "coalesce((SELECT total FROM pauses WHERE channel = ?1), 0)"
-_WITH_DELIVERY = f"SELECT {COLUMNS} FROM queue q JOIN deliveries d ON d.id = q.delivery_id"
 
 
 class WaitCause(IntEnum):
@@ -34,9 +36,11 @@ class Entry(NamedTuple):
     position: int
     delivery_id: int
     event_id: int
+    tenant: str
     service: str
     address: str
     queued_at: float
+    parts: int
     crashes: int
     attempts: int
 
@@ -92,10 +96,11 @@ class Queue(Tables):
 
     # Choosing what goes next
 
-    def end_waits(self, channel: str, now: float) -> None:
-        self._sql.run(
-            "UPDATE queue SET wait_until = NULL WHERE channel = ? AND wait_until <= ?", channel, now
-        )
+    def end_waits(self, channel: str, now: float) -> bool:
+        """End a step's worth of the waits that are over, and return whether there may be more."""
+        statement = """UPDATE queue SET wait_until = NULL WHERE position IN (
+            SELECT position FROM queue WHERE channel = ? AND wait_until <= ? LIMIT ?)"""
+        return self._sql.run(statement, channel, now, _ROWS_A_STEP) == _ROWS_A_STEP
 
     def end_fault_waits(self, channel: str, service: str) -> None:
         self._sql.run(
@@ -113,13 +118,16 @@ class Queue(Tables):
         self.wake(channel)
 
     def postpone_address(self, channel: str, address: str, until: float) -> None:
+        """Postpone a step's worth of what is ready for an address."""
         self._sql.run(
-            f"""UPDATE queue INDEXED BY queue_by_address SET wait_until = ?, wait_cause = ?
-                WHERE channel = ? AND address = ? AND {_READY}""",
+            f"""UPDATE queue SET wait_until = ?, wait_cause = ? WHERE position IN (
+                SELECT position FROM queue INDEXED BY queue_by_address
+                WHERE channel = ? AND address = ? AND {_READY} ORDER BY position LIMIT ?)""",
             until,
             int(WaitCause.PUT_OFF),
             channel,
             address,
+            _ROWS_A_STEP,
         )
 
     def ready_services(self, channel: str) -> list[str]:
@@ -132,34 +140,53 @@ class Queue(Tables):
             service = self._sql.value(f"{first} AND service > ?", channel, service)
         return services
 
-    def ready(self, channel: str, service: str, bulk: bool, limit: int) -> list[Entry]:
-        rows = self._sql.rows(
-            f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
-                AND {_READY} ORDER BY position LIMIT ?{self._sql.skip_locked}""",
-            channel,
-            service,
-            int(bulk),
-            limit,
-        )
-        return list(map(Entry._make, rows))
+    def ready(self, channel: str, service: str, bulk: bool, after: str, limit: int) -> list[Entry]:
+        """Return the oldest ready entries of up to `limit` tenants, going round from `after`."""
+        query = f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
+            AND {_READY} AND tenant > ? ORDER BY tenant, position LIMIT ?{self._sql.skip_locked}"""
+        found: list[Entry] = []
+        tenants: set[str] = set()
+        for start, end in ((after, None), ("", after)) if after else (("", None),):
+            while len(tenants) < limit and (end is None or start < end):
+                rows = self._sql.rows(query, channel, service, int(bulk), start, limit)
+                entries = [e for e in map(Entry._make, rows) if end is None or e.tenant <= end]
+                found += entries
+                tenants.update(entry.tenant for entry in entries)
+                if len(entries) < limit:
+                    break
+                start = entries[-1].tenant
+        return found
 
     def ready_except(
         self,
         channel: str,
         service: str,
-        after: int,
+        after: tuple[str, int],
         events: Collection[int],
         addresses: Collection[str],
     ) -> Entry | None:
-        """Return the first ready entry past `after` with none of these events and addresses."""
+        """Return the first ready entry with none of these events and addresses.
+
+        `after` is the tenant from which to go round, and the position past which to look.
+        """
         query = f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
-            AND {_READY} AND position > ? AND event_id NOT IN {marks(events)}
+            AND tenant = ? AND {_READY} AND position > ? AND event_id NOT IN {marks(events)}
             AND address NOT IN {marks(addresses)} ORDER BY position
             LIMIT 1{self._sql.skip_locked}"""
         rows = [
-            self._sql.row(query, channel, service, b, after, *events, *addresses) for b in (0, 1)
+            self._sql.row(query, channel, service, int(bulk), tenant, after[1], *events, *addresses)
+            for bulk in (False, True)
+            for tenant in {
+                e.tenant for e in self.ready(channel, service, bulk, after[0], _TENANTS_TO_PROBE)
+            }
         ]
         return min((Entry(*row) for row in rows if row), default=None)
+
+    def has_ready(self, channel: str, service: str, tenant: str) -> bool:
+        """Return whether the tenant has something for a small audience ready."""
+        query = f"""SELECT 1 FROM queue WHERE channel = ? AND service = ? AND bulk = 0
+            AND tenant = ? AND {_READY} LIMIT 1"""
+        return bool(self._sql.value(query, channel, service, tenant))
 
     def next_times(self, channel: str) -> tuple[float | None, float | None]:
         """Return when the next wait ends, and when the next delivery expires."""
@@ -174,10 +201,10 @@ class Queue(Tables):
 
     # Looking at a channel as a whole
 
-    def expired(self, channel: str, now: float, limit: int) -> list[Delivery]:
-        query = f"""{_WITH_DELIVERY} WHERE q.channel = ?1 AND expires_at <= ?2 - {_PAUSED}
-            AND claim IS NULL ORDER BY expires_at LIMIT ?3"""
-        return read(self._sql.rows(query, channel, now, limit))
+    def expired(self, channel: str, now: float, limit: int) -> list[int]:
+        query = f"""SELECT delivery_id FROM queue WHERE channel = ?1 AND claim IS NULL
+            AND expires_at <= ?2 - {_PAUSED} ORDER BY expires_at LIMIT ?3"""
+        return self._sql.column(query, channel, now, limit)
 
     def time_left(self, channel: str, position: int, now: float) -> float:
         """Return the seconds until this entry expires."""
@@ -200,4 +227,4 @@ class Queue(Tables):
         return queued_at
 
     def _has_bulk(self, channel: str) -> bool:
-        return any(self.ready(channel, s, True, 1) for s in self.ready_services(channel))
+        return any(self.ready(channel, s, True, "", 1) for s in self.ready_services(channel))

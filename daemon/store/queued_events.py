@@ -8,6 +8,8 @@ from typing import NamedTuple
 from daemon.store.queue import INTAKE
 from daemon.store.sql import Tables
 
+_NOT_EVICTED = """NOT EXISTS (SELECT 1 FROM evictions e
+    WHERE (e.channel, e.pool, e.tenant, e.event_id) = (p.channel, p.pool, p.tenant, p.event_id))"""
 _OF_EVENT = """FROM deliveries d CROSS JOIN queue q ON q.delivery_id = d.id
     WHERE d.event_id = ? AND d.channel = ? AND d.status = 'queued' AND q.pool = ?"""
 
@@ -21,7 +23,8 @@ class QueuedEvent(NamedTuple):
 
 class QueuedEvents(Tables):
     def contains(self, queued_event: QueuedEvent) -> bool:
-        query = "SELECT 1 FROM queued_events WHERE (channel, pool, tenant, event_id) = (?, ?, ?, ?)"
+        query = f"""SELECT 1 FROM queued_events p
+            WHERE (channel, pool, tenant, event_id) = (?, ?, ?, ?) AND {_NOT_EVICTED}"""
         return bool(self._sql.value(query, *queued_event))
 
     def count(self, channel: str, pool: str) -> int:
@@ -30,30 +33,45 @@ class QueuedEvents(Tables):
 
     def oldest_of_largest_tenant(self, channel: str, pool: str) -> QueuedEvent:
         tenant, event_id = self._sql.row(
-            """SELECT tenant, (SELECT min(event_id) FROM queued_events p WHERE p.channel = c.channel
-                               AND p.pool = c.pool AND p.tenant = c.tenant) AS oldest
-               FROM queued_event_counts c WHERE channel = ? AND pool = ? AND total > 0
-               ORDER BY total DESC, oldest LIMIT 1""",
+            f"""SELECT tenant, (
+                    SELECT event_id FROM queued_events p WHERE p.channel = c.channel
+                    AND p.pool = c.pool AND p.tenant = c.tenant AND {_NOT_EVICTED}
+                    ORDER BY event_id LIMIT 1) AS oldest
+                FROM queued_event_counts c WHERE channel = ? AND pool = ? AND total > 0
+                ORDER BY total DESC, oldest LIMIT 1""",
             channel,
             pool,
         )
         return QueuedEvent(channel, pool, tenant, event_id)
 
-    def delivery_ids(self, queued_event: QueuedEvent) -> list[int]:
+    def begin_eviction(self, queued_event: QueuedEvent) -> None:
+        """Stop counting an event that still has rows. Triggers end this with its last one."""
+        self._sql.run("INSERT INTO evictions VALUES (?, ?, ?, ?)", *queued_event)
+
+    def being_evicted(self, channel: str) -> QueuedEvent | None:
+        row = self._sql.row("SELECT * FROM evictions WHERE channel = ? LIMIT 1", channel)
+        return QueuedEvent(*row) if row else None
+
+    def delivery_ids(self, queued_event: QueuedEvent, limit: int) -> list[int]:
         values = (queued_event.event_id, queued_event.channel, queued_event.pool)
-        return self._sql.column(f"SELECT d.id {_OF_EVENT}", *values)
+        return self._sql.column(f"SELECT d.id {_OF_EVENT} LIMIT ?", *values, limit)
 
-    def in_intake(self, channel: str, limit: int) -> list[QueuedEvent]:
+    def tenants_in_intake(self, channel: str, after: str, limit: int) -> list[str]:
+        """Return the next tenants with events there, going round from `after`."""
+        query = """SELECT tenant FROM queued_event_counts WHERE channel = ? AND pool = ?
+            AND total > 0 ORDER BY tenant <= ?, tenant LIMIT ?"""
+        return self._sql.column(query, channel, INTAKE, after, limit)
+
+    def in_intake(self, channel: str, tenant: str, limit: int) -> list[QueuedEvent]:
         query = """SELECT channel, pool, tenant, event_id FROM queued_events
-            WHERE channel = ? AND pool = ?"""
-        rows = self._sql.rows(f"{query} ORDER BY event_id LIMIT ?", channel, INTAKE, limit)
-        return list(map(QueuedEvent._make, rows))
+            WHERE channel = ? AND pool = ? AND tenant = ? ORDER BY event_id LIMIT ?"""
+        return list(map(QueuedEvent._make, self._sql.rows(query, channel, INTAKE, tenant, limit)))
 
-    def positions_by_service(self, queued_event: QueuedEvent) -> dict[str, list[int]]:
+    def positions_by_service(self, queued_event: QueuedEvent, limit: int) -> dict[str, list[int]]:
         positions: dict[str, list[int]] = {}
-        query = f"SELECT q.service, q.position {_OF_EVENT}"
+        query = f"SELECT q.service, q.position {_OF_EVENT} LIMIT ?"
         for service, position in self._sql.rows(
-            query, queued_event.event_id, queued_event.channel, queued_event.pool
+            query, queued_event.event_id, queued_event.channel, queued_event.pool, limit
         ):
             positions.setdefault(service, []).append(position)
         return positions

@@ -1,6 +1,5 @@
 """Recipients. Profile and own choices are kept apart, so that neither undoes the other."""
 
-import json
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -39,7 +38,7 @@ class Recipients(Tables):
         return [_recipient(*row) for row in rows]
 
     def profiles(self, tenant: str, ids: Collection[str]) -> dict[str, Profile]:
-        return {row[1]: Profile(from_json(row[2]), bool(row[4])) for row in self._rows(tenant, ids)}
+        return {row[1]: Profile(_fields(row[2]), bool(row[4])) for row in self._rows(tenant, ids)}
 
     def chosen(self, tenant: str, recipient_id: str) -> dict[str, Any]:
         return self._json("chosen", tenant, recipient_id)
@@ -69,7 +68,7 @@ class Recipients(Tables):
 
     def configured(self) -> dict[tuple[str, str], dict[str, Any]]:
         rows = self._sql.rows("SELECT tenant, id, profile FROM recipients WHERE from_config = 1")
-        return {(tenant, name): json.loads(profile) for tenant, name, profile in rows}
+        return {(tenant, name): _fields(profile) for tenant, name, profile in rows}
 
     def _reconsider_quiet_hours(self, tenant: str, ids: Collection[str]) -> None:
         """Make due what waits for these people's quiet hours. It is held again if they apply."""
@@ -83,7 +82,7 @@ class Recipients(Tables):
 
     def _json(self, column: str, tenant: str, recipient_id: str) -> dict[str, Any]:
         query = f"SELECT {column} FROM recipients WHERE tenant = ? AND id = ?"
-        return dict(json.loads(self._sql.value(query, tenant, recipient_id) or "{}"))
+        return _fields(self._sql.value(query, tenant, recipient_id) or "{}")
 
 
 def _without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -91,8 +90,19 @@ def _without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _recipient(tenant: str, name: str, profile: str, chosen: str, from_config: int) -> Recipient:
-    fields = from_json(profile)
-    if chosen != "{}":
-        own = from_json(chosen)
-        fields |= own | {"addresses": fields.get("addresses", {}) | own.get("addresses", {})}
-    return Recipient(tenant, name, from_config=bool(from_config), **fields)
+    try:
+        fields = from_json(profile)
+        if chosen != "{}":
+            own = from_json(chosen)
+            fields |= own | {"addresses": fields.get("addresses", {}) | own.get("addresses", {})}
+        return Recipient(tenant, name, from_config=bool(from_config), **fields)
+    except (ValueError, TypeError, AttributeError):
+        return Recipient(tenant, name, from_config=bool(from_config), is_unreadable=True)
+
+
+def _fields(stored: str) -> dict[str, Any]:
+    """Parse a profile in order to change it. One that cannot be read is replaced."""
+    try:
+        return dict(from_json(stored))
+    except (ValueError, TypeError):
+        return {}

@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 
@@ -17,16 +16,12 @@ def migration_scripts() -> list[str]:
     return [script.read_text("utf-8") for script in sorted(scripts, key=lambda file: file.name)]
 
 
-def check_version(path: Path, newest: int) -> None:
-    """Refuse a newer release's database, or another program's.
-
-    It looks through a read-only connection: closing any other would checkpoint the file.
-    """
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
-        [(owner, version, tables)] = connection.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_schema)"
-            " FROM pragma_application_id, pragma_user_version"
-        )
+def check_version(connection: sqlite3.Connection, path: Path, newest: int) -> None:
+    """Refuse a newer release's database, or another program's."""
+    [(owner, version, tables)] = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_schema)"
+        " FROM pragma_application_id, pragma_user_version"
+    )
     if version > newest:
         raise CannotStart(
             f"{path} was written by a newer release of Tidings (schema {version}; this one knows "

@@ -25,6 +25,13 @@ class Effects:
     reports: list[Report] = field(default_factory=list)
     callbacks: list[Callable[[], object]] = field(default_factory=list)
 
+    def copy(self) -> "Effects":
+        return Effects(set(self.topics), list(self.reports), list(self.callbacks))
+
+
+class ItemFailed(Exception):
+    """Some item given to `Transaction.isolate` has failed, so the work must run again."""
+
 
 class Sql(ABC):
     """One connection. Statements are written for SQLite; postgresql/dialect.py translates them."""
@@ -40,10 +47,21 @@ class Sql(ABC):
     def __init__(self, ids: Ids) -> None:
         self.ids = ids
         self.effects = Effects()
+        self.isolates = False
+        """Whether this is the second run of some work, in which failing items are set apart."""
 
     @property
     def lease_end(self) -> float:
         return self.began_at + self.lease
+
+    @property
+    @abstractmethod
+    def changes(self) -> int:
+        """How many rows it has changed so far."""
+
+    @abstractmethod
+    def is_outage(self, error: Exception) -> bool:
+        """Return whether the database is at fault. Any other error fails only its own work."""
 
     @abstractmethod
     def run(self, statement: str, *values: object) -> int:

@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, closing
 from functools import partial
@@ -15,6 +16,7 @@ from daemon.model.bus import Bus
 from daemon.model.clock import Clock
 from daemon.model.errors import CannotStart, Unavailable
 from daemon.store.base import Job, Store, T
+from daemon.store.damage import DAMAGE_CODES, HOW_TO_RESTORE, find_damage, primary_code
 from daemon.store.ids import Ids, time_of
 from daemon.store.schema import check_version, migrate, migration_scripts
 from daemon.store.sql import Sql
@@ -24,6 +26,9 @@ from daemon.store.transaction import Transaction
 # For RETURNING.
 _OLDEST_SQLITE = (3, 35)
 _LOCK_WAIT_MS = 5000
+_GROUP_SECONDS = 0.025
+# A larger database is checked in the background, so that starting never takes long.
+_CHECKED_AT_START = 64 * 2**20
 _WRITER_PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
@@ -52,6 +57,13 @@ class SqliteSql(Sql):
         super().__init__(ids)
         self._connection = connection
 
+    @property
+    def changes(self) -> int:
+        return self._connection.total_changes
+
+    def is_outage(self, error: Exception) -> bool:
+        return primary_code(error) in _OUTAGES
+
     def run(self, statement: str, *values: object) -> int:
         return self._connection.execute(statement, values).rowcount
 
@@ -70,7 +82,8 @@ class SqliteStore(Store):
     """
 
     def __init__(self, path: Path, connection: sqlite3.Connection, clock: Clock, bus: Bus) -> None:
-        super().__init__(bus, f"is there room in {path.parent} (server.state_dir)?")
+        hint = f"is there room in {path.parent} (server.state_dir)?"
+        super().__init__(bus, clock, hint, HOW_TO_RESTORE)
         self._path = path
         self._connection = connection
         highest = highest_id(connection)
@@ -80,8 +93,8 @@ class SqliteStore(Store):
         self._sql = SqliteSql(connection, Ids(clock, highest))
         self._transaction = Transaction(self._sql)
         self._readers: dict[int, tuple[sqlite3.Connection, Transaction]] = {}
-        self._clock = clock
-        self._scrubber = Scrubber(connection, clock)
+        self._scrubber = Scrubber(connection, clock, is_awaited=lambda: bool(self._jobs))
+        self._is_closing = False
         self._is_scrub_wanted = False
 
     async def scrub(self) -> None:
@@ -89,21 +102,35 @@ class SqliteStore(Store):
         await self.settled()
 
     async def backup(self, target: Path) -> None:
-        def copy() -> None:
+        def copy() -> str | None:
             with closing(self._connect_reader()) as source, closing(sqlite3.connect(target)) as to:
                 source.backup(to)
+                return find_damage(to)
 
         try:
-            await anyio.to_thread.run_sync(copy)
+            if damage := await anyio.to_thread.run_sync(copy):
+                raise self._note_damage(damage)
         except sqlite3.Error as error:
-            raise Unavailable(f"the backup could not be written: {error}") from None
+            raise self._unavailable(error, "the backup could not be written: ") from None
+
+    async def look_for_damage(self) -> None:
+        def look() -> str | None:
+            with closing(self._connect_reader()) as connection:
+                return find_damage(connection, lambda: self._is_closing)
+
+        try:
+            if damage := await anyio.to_thread.run_sync(look, abandon_on_cancel=True):
+                self._note_damage(damage)
+        except sqlite3.Error as error:
+            raise self._unavailable(error, "the database cannot be read: ") from None
 
     async def close(self) -> None:
+        self._is_closing = True
         await super().close()
         for connection, _ in self._readers.values():
             connection.close()
 
-    async def _commit(self, group: Sequence[Job]) -> bool:
+    async def _commit(self, group: list[Job]) -> None:
         in_thread = partial(asyncio.get_running_loop().run_in_executor, self._write_thread)
         connection, changes_before = self._connection, self._connection.total_changes
         try:
@@ -114,20 +141,39 @@ class SqliteStore(Store):
             if group[0].alone:
                 await in_thread(self._do, group[0], self._sql, self._transaction)
             else:
-                for job in group:
-                    self._do(job, self._sql, self._transaction)
-            has_written = connection.total_changes != changes_before
-            if has_written:
+                self._do_on_the_loop(group)
+            if connection.total_changes != changes_before:
                 await in_thread(connection.commit)
             if self._is_scrub_wanted or self._scrubber.due_at <= self._clock.steady():
                 self._is_scrub_wanted = False
                 connection.rollback()
                 await in_thread(self._scrubber.run)
-            return has_written
         except sqlite3.Error as error:
-            raise Unavailable(str(error)) from None
+            raise self._unavailable(error) from None
         finally:
             connection.rollback()
+
+    def _do_on_the_loop(self, group: list[Job]) -> None:
+        """Do the jobs until their time is up, and leave the rest to the next commit."""
+        deadline = time.monotonic() + _GROUP_SECONDS
+        for done, job in enumerate(group, 1):
+            self._do(job, self._sql, self._transaction)
+            if time.monotonic() > deadline:
+                self._jobs.extendleft(reversed(group[done:]))
+                del group[done:]
+
+    async def _reuse_room(self) -> None:
+        """Empty the log into the database, so that the next writes start it afresh."""
+        checkpoint = partial(self._connection.executescript, "PRAGMA wal_checkpoint")
+        try:
+            await asyncio.get_running_loop().run_in_executor(self._write_thread, checkpoint)
+        except sqlite3.Error as error:
+            raise self._unavailable(error) from None
+
+    def _unavailable(self, error: sqlite3.Error, context: str = "") -> Unavailable:
+        if primary_code(error) in DAMAGE_CODES:
+            return self._note_damage(str(error))
+        return Unavailable(f"{context}{error}")
 
     def _begin_when_unlocked(self) -> None:
         """Wait for someone who has the file open by hand. SQLite may wait only off the loop."""
@@ -151,18 +197,18 @@ class SqliteStore(Store):
             finally:
                 connection.rollback()
         except sqlite3.Error as error:
-            if self._is_outage(error):
-                raise Unavailable(f"the database cannot be read: {error}") from None
+            if self._sql.is_outage(error):
+                raise self._unavailable(error, "the database cannot be read: ") from None
             raise
-
-    def _is_outage(self, error: Exception) -> bool:
-        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _OUTAGES
 
 
 @asynccontextmanager
 async def open_sqlite(path: Path, clock: Clock, bus: Bus) -> AsyncIterator[Store]:
     with closing(connect_writer(path)) as connection:
-        store = SqliteStore(path, connection, clock, bus)
+        try:
+            store = SqliteStore(path, connection, clock, bus)
+        except sqlite3.Error as error:
+            raise _cannot_open(path, error) from None
         try:
             yield store
         finally:
@@ -178,23 +224,54 @@ def connect_writer(path: Path) -> sqlite3.Connection:
             f"{'.'.join(map(str, _OLDEST_SQLITE))} or later; install a newer one, or use "
             "PostgreSQL (server.database)"
         )
-    scripts, connection = migration_scripts(), None
+    scripts = migration_scripts()
     try:
         if path.exists():
-            check_version(path, len(scripts))
+            _check_existing(path, len(scripts))
         else:
-            path.touch(0o600)
-        connection = sqlite3.connect(
-            path, isolation_level=None, check_same_thread=False, cached_statements=512
-        )
+            # Under another name until it is whole, so that an empty file can only be damage.
+            draft = path.with_name(f"{path.name}.new")
+            draft.touch(0o600)
+            _connect(draft, scripts).close()
+            draft.replace(path)
+        return _connect(path, scripts)
+    except (OSError, sqlite3.Error) as error:
+        raise _cannot_open(path, error) from None
+
+
+def _connect(path: Path, scripts: Sequence[str]) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        path, isolation_level=None, check_same_thread=False, cached_statements=512
+    )
+    try:
         connection.executescript(_WRITER_PRAGMAS)
         migrate(connection, scripts)
         connection.execute("PRAGMA busy_timeout = 0")
-    except (OSError, sqlite3.Error) as error:
-        if connection:
-            connection.close()
-        raise CannotStart(f"cannot open the database {path}: {error}") from None
+    except sqlite3.Error:
+        connection.close()
+        raise
     return connection
+
+
+def _check_existing(path: Path, newest: int) -> None:
+    """Refuse a file that is empty, damaged, foreign or too new.
+
+    It looks through a read-only connection: closing any other would checkpoint the file.
+    """
+    if not (size := path.stat().st_size):
+        raise CannotStart(
+            f"{path} is damaged: it is empty. {HOW_TO_RESTORE} To start afresh, delete the file."
+        )
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+        check_version(connection, path, newest)
+        if size <= _CHECKED_AT_START and (damage := find_damage(connection)):
+            raise CannotStart(f"{path} is damaged ({damage}). {HOW_TO_RESTORE}")
+
+
+def _cannot_open(path: Path, error: Exception) -> CannotStart:
+    if primary_code(error) in DAMAGE_CODES:
+        return CannotStart(f"{path} is damaged ({error}). {HOW_TO_RESTORE}")
+    return CannotStart(f"cannot open the database {path}: {error}")
 
 
 def highest_id(connection: sqlite3.Connection) -> int:

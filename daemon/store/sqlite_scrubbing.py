@@ -6,21 +6,25 @@ that was split keeps stray copies in its unused space, which only `VACUUM` remov
 
 import math
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import structlog
 
 from daemon.model.clock import Clock
+from daemon.store.damage import primary_code
 from daemon.store.erasure import MUST_SCRUB
 
 log = structlog.get_logger()
 
 # Writers wait during a rewrite. Up to this size it is brief, and follows each deletion at once.
-SMALL_BYTES = 32 * 2**20
+SMALL_BYTES = 16 * 2**20
 _GATHERING_SECONDS = 60.0
 _SECONDS_BETWEEN_REWRITES = 3600.0
-_READER_WAIT_MS = 500
+# A long rewrite gives way to any other write, until it has been due for this long.
+_GIVING_WAY_SECONDS = 86400.0
+_OPERATIONS_BETWEEN_LOOKS = 1000
+_READER_WAIT_MS = 100
 
 
 @contextmanager
@@ -34,7 +38,10 @@ def waiting_for_locks(connection: sqlite3.Connection, milliseconds: int) -> Iter
 
 
 class Scrubber:
-    def __init__(self, connection: sqlite3.Connection, clock: Clock) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, clock: Clock, is_awaited: Callable[[], bool]
+    ) -> None:
+        self._is_awaited = is_awaited
         # Due at first, since a crash may have come between a deletion and its scrubbing.
         self.due_at = 0.0
         self._connection = connection
@@ -65,17 +72,34 @@ class Scrubber:
         [(size,)] = self._connection.execute(
             "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         )
+        gives_way = False
         if size > SMALL_BYTES:
             earliest = max(now + _GATHERING_SECONDS, self._rewritten_at + _SECONDS_BETWEEN_REWRITES)
             self._large_rewrite_at = self._large_rewrite_at or earliest
             if now < self._large_rewrite_at:
                 self.due_at = self._large_rewrite_at
                 return False
+            gives_way = now < self._large_rewrite_at + _GIVING_WAY_SECONDS
+        if not self._rewrite(gives_way=gives_way):
+            self.due_at = now + _GATHERING_SECONDS
+            return False
         self._large_rewrite_at, self._rewritten_at = None, now
+        return True
+
+    def _rewrite(self, *, gives_way: bool) -> bool:
+        """Rewrite the file, and return whether that came to its end."""
+        connection = self._connection
         # Its working copy is as large as the database.
-        self._connection.execute("PRAGMA temp_store = FILE")
+        connection.execute("PRAGMA temp_store = FILE")
+        if gives_way:
+            connection.set_progress_handler(self._is_awaited, _OPERATIONS_BETWEEN_LOOKS)
         try:
-            self._connection.execute("VACUUM")
+            connection.execute("VACUUM")
+        except sqlite3.OperationalError as error:
+            if primary_code(error) != sqlite3.SQLITE_INTERRUPT:
+                raise
+            return False
         finally:
-            self._connection.execute("PRAGMA temp_store = MEMORY")
+            connection.set_progress_handler(None, 0)
+            connection.execute("PRAGMA temp_store = MEMORY")
         return True

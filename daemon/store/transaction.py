@@ -1,10 +1,14 @@
 """The argument of all work on the store: every table's statements, inside one transaction."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from typing import TypeVar
+
+import structlog
 
 from daemon.model.bus import Report
 from daemon.model.event import Event
 from daemon.model.recipient import RenderData
+from daemon.model.resources import shortage
 from daemon.store.access_tokens import AccessTokens
 from daemon.store.channels import Addresses, ChannelStates
 from daemon.store.claims import Claims
@@ -21,6 +25,7 @@ from daemon.store.groups import Groups
 from daemon.store.holds import Holds
 from daemon.store.inbox import Inbox
 from daemon.store.installation import Installation
+from daemon.store.key_rates import KeyRates
 from daemon.store.nodes import Nodes
 from daemon.store.notices import Notices
 from daemon.store.pruning import Pruning
@@ -28,10 +33,14 @@ from daemon.store.queue import Queue
 from daemon.store.queued_events import QueuedEvents
 from daemon.store.recipients import Recipients
 from daemon.store.route_rates import RouteRates
-from daemon.store.sql import Sql
+from daemon.store.sql import ItemFailed, Sql
 from daemon.store.subjects import Subjects
 from daemon.store.tenants import Tenants
 from daemon.store.withdrawals import Withdrawals
+
+T = TypeVar("T")
+ItemT = TypeVar("ItemT")
+log = structlog.get_logger()
 
 
 class Transaction:
@@ -54,6 +63,7 @@ class Transaction:
         self.idempotency_keys = IdempotencyKeys(sql)
         self.inbox = Inbox(sql)
         self.installation = Installation(sql)
+        self.key_rates = KeyRates(sql)
         self.notices = Notices(sql)
         self.nodes = Nodes(sql)
         self.access_tokens = AccessTokens(sql)
@@ -69,6 +79,44 @@ class Transaction:
     def new_id(self, count: int = 1) -> int:
         """Return the first of `count` new consecutive ids. Only for a transaction that writes."""
         return self._sql.ids.take(count)
+
+    @property
+    def changes(self) -> int:
+        """A count that rises with each row that is changed."""
+        return self._sql.changes
+
+    def isolate(
+        self,
+        items: Sequence[ItemT],
+        work: Callable[[Sequence[ItemT]], T],
+        on_failure: Callable[[ItemT, Exception], object],
+    ) -> list[T]:
+        """Do `work` on all items at once or, if that fails, on all but those that cause it.
+
+        Returns the result of each call that worked. `work` must not change the items themselves.
+        Savepoints are set only after a failure, for which the whole transaction runs again.
+        """
+        sql = self._sql
+        if sql.isolates:
+            effects = sql.effects.copy()
+            sql.run("SAVEPOINT items")
+        try:
+            results = [work(items)] if items else []
+        except Exception as error:
+            if isinstance(error, ItemFailed) or sql.is_outage(error) or shortage(error):
+                raise
+            if not sql.isolates:
+                raise ItemFailed from error
+            sql.run("ROLLBACK TO items")
+            sql.effects, half = effects, len(items) // 2
+            if not half:
+                log.error("a row cannot be handled, and is set apart", exc_info=error)
+                on_failure(items[0], error)
+            parts = (items[:half], items[half:]) if half else ()
+            results = [each for part in parts for each in self.isolate(part, work, on_failure)]
+        if sql.isolates:
+            sql.run("RELEASE items")
+        return results
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call it on the event loop once this is on disk, before any later commit starts."""

@@ -221,7 +221,7 @@ async def test_any_unicode_gets_through_storage_as_written(daemon, providers):
     ids=["silent", "slow headers", "large headers", "slow body"],
 )
 async def test_a_slow_or_endless_request_is_cut_off(daemon, monkeypatch, sent, answer):
-    monkeypatch.setattr("daemon.api.server.HEADER_SECONDS", 0.2)
+    monkeypatch.setattr("daemon.api.connections.HEADER_SECONDS", 0.2)
     monkeypatch.setattr("daemon.api.bodies.BODY_SECONDS", 0.2)
     reader, writer = await asyncio.open_connection("127.0.0.1", daemon.http.base_url.port)
     writer.write(sent)

@@ -6,24 +6,26 @@ alerts does it become two, so that the firing one can be withdrawn later without
 
 import hashlib
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
-import anyio
 from pydantic import Field
 from starlette.responses import JSONResponse, Response
 
-from daemon.api.bodies import LARGEST_BULK_BODY, read_body
+from daemon.api.bodies import LARGEST_BULK_BODY, MOST_JSON_VALUES, read_body
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
-from daemon.api.compat.fields import Lenient, json_object
+from daemon.api.compat.fields import Items, Lenient, json_object
+from daemon.model.computing import compute
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority, Subject
+from daemon.routing.submission import at_most
 
 _SEVERITIES = {
     **dict.fromkeys(["critical", "page", "fatal", "emergency", "disaster"], Priority.CRITICAL),
     **dict.fromkeys(["error", "high", "major", "warning", "warn"], Priority.HIGH),
     **dict.fromkeys(["info", "informational", "low", "debug", "none"], Priority.LOW),
 }
+MOST_ALERTS = 25_000
 _PROSE = ("summary", "description", "message")
 _FIRING = "firing"
 """The key of an event's payload that lists the alerts it reports as firing."""
@@ -31,8 +33,8 @@ _FIRING = "firing"
 
 class _Alert(Lenient):
     status: Literal["firing", "resolved"] | None = None
-    labels: dict[str, str] = Field(default_factory=dict)
-    annotations: dict[str, str] = Field(default_factory=dict)
+    labels: dict[str, str] = Field(default_factory=dict, fail_fast=True)
+    annotations: dict[str, str] = Field(default_factory=dict, fail_fast=True)
     fingerprint: str = ""
     generator_url: str = Field("", alias="generatorURL")
     panel_url: str = Field("", alias="panelURL")
@@ -62,9 +64,9 @@ class _Alert(Lenient):
 
 class _Group(Lenient):
     status: Literal["firing", "resolved"] = "firing"
-    alerts: list[_Alert] = Field(default_factory=list)
+    alerts: Annotated[Items[_Alert], at_most(MOST_ALERTS)] = Field(default_factory=list)
     key: str = Field("", alias="groupKey")
-    truncated: int = Field(0, alias="truncatedAlerts")
+    truncated: int = Field(0, lt=2**63, gt=-(2**63), alias="truncatedAlerts")
     external_url: str = Field("", alias="externalURL")
     title: str = ""
     message: str = ""
@@ -75,11 +77,11 @@ class _Group(Lenient):
 
 async def drafts_of(body: bytes, event_type: str) -> list[Draft]:
     """Return the one or two drafts for a webhook's body. A large group is slow to describe."""
-    return await anyio.to_thread.run_sync(_parse_group, body, event_type)
+    return await compute(_parse_group, body, event_type, size=len(body))
 
 
 def _parse_group(body: bytes, event_type: str) -> list[Draft]:
-    group = _Group.model_validate(json_object(body))
+    group = _Group.model_validate(json_object(body, MOST_JSON_VALUES))
     firing, resolved = group.with_status("firing"), group.with_status("resolved")
     drafts = [_firing(group, firing, event_type)] if firing else []
     drafts += [_resolved(group, resolved, event_type)] if resolved else []

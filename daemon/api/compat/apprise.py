@@ -4,18 +4,19 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-import anyio
 from pydantic import AliasChoices, Field
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from daemon.api.bodies import LARGEST_BULK_BODY
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
-from daemon.api.compat.fields import Lenient, read_fields, value_at
+from daemon.api.compat.fields import Fields, Lenient, Texts, read_fields, value_at
 from daemon.api.views import moment
-from daemon.config.values import AnyCase, OneOrMany, Strings
+from daemon.config.values import AnyCase, OneOrMany
+from daemon.model.computing import compute
 from daemon.model.event import Priority
 
+_MOST_TAGS_READ = 10_000
 _PRIORITIES = {"warning": Priority.HIGH, "failure": Priority.HIGH}
 
 
@@ -24,7 +25,7 @@ class _Notification(Lenient):
     title: str = ""
     type: Annotated[Literal["info", "success", "warning", "failure"], AnyCase] = "info"
     format: Annotated[Literal["text", "markdown", "html"], AnyCase] = "text"
-    tags: Strings = Field((), validation_alias=AliasChoices("tag", "tags"))
+    tags: Texts = Field((), validation_alias=AliasChoices("tag", "tags"))
     urls: Any = None
     attachments: Annotated[Any, OneOrMany] = Field(
         None, validation_alias=AliasChoices("attach", "attachment", "attachments")
@@ -35,19 +36,7 @@ async def _notify(call: Call) -> Response:
     request = call.request
     grant = call.grant(call.parts.get("token"), request.headers.get("x-apprise-config-id"))
     fields = await read_fields(request, LARGEST_BULK_BODY)
-    given = _Notification.model_validate(_with_query(fields.values, request.query_params))
-    is_html = given.format == "html"
-    draft = Draft(
-        type_for(grant),
-        title=given.title,
-        body=await anyio.to_thread.run_sync(_html_to_text, given.body) if is_html else given.body,
-        is_markdown=given.format == "markdown",
-        priority=_PRIORITIES.get(given.type),
-        tags=[tag for text in given.tags for tag in re.split(r"[,\s]+", text)],
-    )
-    if given.urls:
-        draft.leave_out("its urls, since only routes choose where an event goes")
-    _attach(draft, given.attachments, list(fields.file_names))
+    draft = await compute(_draft, fields, request.query_params, type_for(grant), size=fields.size)
     [event_id] = await publish(call.services, grant, draft)
     now = f"{moment(call.services.clock.now()):%F %T}"
     details = [["INFO", now, f"Accepted as event {event_id}."]]
@@ -57,10 +46,24 @@ async def _notify(call: Call) -> Response:
     return PlainTextResponse("".join(f"{at} [{level}] {text}\n" for level, at, text in details))
 
 
-def _html_to_text(html: str) -> str:
-    from daemon.api.compat.html import html_to_text
+def _draft(fields: Fields, query: Mapping[str, str], event_type: str) -> Draft:
+    given = _Notification.model_validate(_with_query(fields.values, query))
+    draft = Draft(
+        event_type,
+        title=given.title,
+        body=given.body,
+        is_markdown=given.format == "markdown",
+        priority=_PRIORITIES.get(given.type),
+        tags=re.split(r"[,\s]+", ",".join(given.tags), maxsplit=_MOST_TAGS_READ),
+    )
+    if given.format == "html":
+        from daemon.api.compat.html import html_to_text
 
-    return html_to_text(html)
+        draft.body = html_to_text(given.body)
+    if given.urls:
+        draft.leave_out("its urls, since only routes choose where an event goes")
+    _attach(draft, given.attachments, list(fields.file_names))
+    return draft
 
 
 def _with_query(body: dict[str, Any], query: Mapping[str, str]) -> dict[str, Any]:
@@ -95,7 +98,7 @@ def _wants_json(headers: Mapping[str, str]) -> bool:
 
 
 async def _status(call: Call) -> Response:
-    call.require_health()
+    await call.require_health()
     return PlainTextResponse("OK")
 
 

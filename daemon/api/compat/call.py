@@ -8,15 +8,17 @@ import structlog
 from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
+from starlette.types import Scope
 
 from daemon.api.authentication import CONTROL, CONTROL_KEY, Authenticator, Callers, Key
 from daemon.api.authorization import CALLERS, Grant, require
-from daemon.api.problems import Unauthorized, status_of
+from daemon.api.problems import Unauthorized, retry_header, status_of
 from daemon.api.services import Services
 from daemon.config.problems import dotted, plain_message
 from daemon.config.redaction import redact
 from daemon.model.access import Role
 from daemon.model.errors import Invalid, Refusal, Unavailable
+from daemon.model.resources import Shortage, shortage
 from daemon.model.text import cut_middle
 
 log = structlog.get_logger()
@@ -40,8 +42,8 @@ class Call(NamedTuple):
                 return require_publisher(key, self.request)
         raise Unauthorized("this needs the token of a key; `tidings keys new` makes one")
 
-    def require_health(self) -> None:
-        if self.services.status.troubles() or not self.services.publisher.is_open:
+    async def require_health(self) -> None:
+        if await self.services.status.check() or not self.services.publisher.is_open:
             raise Unavailable("the daemon is not healthy; `tidings status` says why")
 
 
@@ -50,8 +52,9 @@ def require_publisher(key: Key, request: Request | None = None) -> Grant:
 
     SMTP has no request, and so no header that could pick a tenant.
     """
-    scope = request.scope if request else {"type": "http", "headers": []}
-    return require(Request({**scope, CALLERS: Callers(key)}), Role.PUBLISH)
+    scope: Scope = request.scope if request else {"type": "http", "headers": []}
+    scope[CALLERS] = Callers(key)
+    return require(Request(scope), Role.PUBLISH)
 
 
 def tokens_in(authorization: str) -> list[str]:
@@ -90,6 +93,8 @@ class Failure(NamedTuple):
                 status = 400 if isinstance(error, Invalid) else status_of(error)
                 detail = redact(f"{field}: {error}" if field else str(error))
                 return cls(status, cut_middle(detail, _LONGEST_ERROR), error)
+        if lacking := shortage(error):
+            return cls.of(Shortage(lacking))
         log.error("a request failed", exc_info=error)
         return cls(500, "something went wrong in the daemon; its log has the cause", error)
 
@@ -111,6 +116,5 @@ class Protocol(NamedTuple):
             return await handler(call)
         except Exception as error:
             response = self.error_response(Failure.of(error))
-        if response.status_code == 503:
-            response.headers["Retry-After"] = "5"
-        return response
+            response.headers.update(retry_header(response.status_code, error))
+            return response

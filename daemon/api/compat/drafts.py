@@ -6,7 +6,7 @@ where our own API would refuse it. A draft has no audience: only the config give
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
@@ -18,10 +18,11 @@ from daemon.catalog.links import is_safe_link
 from daemon.catalog.types import Catalog
 from daemon.config.names import LONGEST_NAME
 from daemon.config.redaction import redact
+from daemon.model.computing import compute
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority, Subject
 from daemon.model.text import CUT_MARK, cut_middle
-from daemon.routing.cancellation import cancel
+from daemon.routing.cancellation import Cancellation, cancel, cancel_some, pending_about
 from daemon.routing.submission import Submission
 from daemon.store import Transaction
 
@@ -54,6 +55,11 @@ class Draft:
     """Paragraphs that follow the body."""
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def size(self) -> int:
+        """Roughly the work of fitting it, as bytes to go through."""
+        return len(self.title) + len(self.body) + 10 * len(self.tags) + 10 * len(self.links)
+
     def leave_out(self, what: str) -> None:
         self.notes.append(f"Left out: {what}.")
 
@@ -69,10 +75,14 @@ class Draft:
             self.list_link(label, url)
 
     def list_link(self, label: str, url: str) -> None:
-        if not is_safe_link(url):
+        if len(url) > _LONGEST_LINKS:
+            self.leave_out("a link that is too long")
+        elif not is_safe_link(url):
             self.leave_out("a link that is code or data")
         elif url and self.is_markdown:
-            words = re.sub(r"([^\w\s])", r"\\\1", " ".join(label.split()))
+            words = re.sub(
+                r"([^\w\s])", r"\\\1", " ".join(cut_middle(label, _LONGEST_TITLE).split())
+            )
             target = quote(url, safe="%/:?#[]@!$&'*+,;=")
             self.links.append(f"[{words}]({target})")
         elif url:
@@ -87,29 +97,35 @@ def type_for(grant: Grant) -> str:
 async def publish(services: Services, grant: Grant, *drafts: Draft) -> list[int]:
     """Publish all the drafts or none, and return their ids.
 
-    Their notes and withdrawals are in the same commit.
+    Their notes are in the same commit, and so are their withdrawals unless there are very many.
     """
-    submissions = [_submission(draft, services.current.setup.catalog) for draft in drafts]
+    catalog = services.current.setup.catalog
+    fitted = [await compute(_fitted, draft, catalog, size=draft.size) for draft in drafts]
+
+    unfinished: dict[int, Cancellation] = {}
 
     def finish(tx: Transaction, events: Sequence[Event]) -> None:
-        for draft, event in zip(drafts, events, strict=True):
-            if draft.notes:
-                note = redact(" ".join(dict.fromkeys(draft.notes)))
-                tx.events.note(event.id, cut_middle(note, _LONGEST_NOTE))
+        for index, (draft, (_, note), event) in enumerate(zip(drafts, fitted, events, strict=True)):
+            if note:
+                tx.events.note(event.id, note)
             if draft.subject and draft.replaces:
-                earlier = [e for e in _pending(tx, grant, draft.subject) if e.id < events[0].id]
-                withdrawn = [each.id for each in earlier if draft.replaces(each)]
-                cancel(tx, grant.history, withdrawn, (), event.created_at)
+                pending = pending_about(tx, grant.tenant, draft.subject)
+                earlier = sorted(number for number in pending if number < events[0].id)
+                wanted = Cancellation(grant.history, earlier, draft.replaces)
+                _, unfinished[index] = cancel_some(tx, wanted, event.created_at)
 
-    return (await services.publisher.publish(grant.origin, submissions, then=finish)).ids
+    submissions = [submission for submission, _ in fitted]
+    receipt = await services.publisher.publish(grant.origin, submissions, then=finish)
+    for left in unfinished.values():
+        await cancel(services.store, services.clock, left)
+    return receipt.ids
 
 
-def _pending(tx: Transaction, grant: Grant, subject: Subject) -> Iterable[Event]:
-    ids = {
-        *tx.deliveries.events_pending_about(grant.tenant, subject.key),
-        *tx.expansions.events_about(grant.tenant, subject.key),
-    }
-    return tx.events.get_many(ids).values()
+def _fitted(draft: Draft, catalog: Catalog) -> tuple[Submission, str]:
+    """Return the draft's submission and its note for history, leaving the draft as it is."""
+    draft = replace(draft, notes=list(draft.notes))
+    submission = _submission(draft, catalog)
+    return submission, cut_middle(redact(" ".join(dict.fromkeys(draft.notes))), _LONGEST_NOTE)
 
 
 def _submission(draft: Draft, catalog: Catalog) -> Submission:

@@ -68,7 +68,7 @@ async def _create_message(call: Call) -> Response:
 
 
 async def _health(call: Call) -> Response:
-    call.require_health()
+    await call.require_health()
     return JSONResponse({"health": "green", "database": "green"})
 
 

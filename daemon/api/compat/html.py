@@ -13,10 +13,12 @@ from inscriptis.model.tag import CustomHtmlTagHandlerMapping
 from lxml.etree import HTMLParser
 
 from daemon.api.compat.drafts import BODY_CUT_MARK
+from daemon.model.computing import count_steps
 from daemon.model.text import cut_middle
 
 LONGEST_HTML = 512_000
 _DEEPEST = 64
+_CHARACTERS_A_STEP = 2
 _SPLIT = "\0"
 _PARTIAL_TAG = re.compile(r"\A[^<>]*+>")
 _TABLE_TAGS = dict.fromkeys(["table", "tr", "td", "th"])
@@ -31,7 +33,8 @@ _CONFIG = ParserConfig(
 
 
 def html_to_text(html: str) -> str:
-    """Return the text of `html`, without the middle of a very long one. Call it in a thread."""
+    """Return the text of `html`, without the middle of a very long one. Call it in `compute`."""
+    count_steps(len(html) // _CHARACTERS_A_STEP)
     kept = cut_middle(html.replace(_SPLIT, ""), LONGEST_HTML, mark=_SPLIT)
     start, was_cut, end = kept.partition(_SPLIT)
     # Converted apart, or a tag or comment that the cut left open would swallow the end.

@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from email.message import Message
 
-import anyio
 from starlette.responses import JSONResponse, Response
 
 from daemon.api.authorization import Grant
 from daemon.api.bodies import LARGEST_BULK_BODY, read_body
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
+from daemon.api.compat.mail_limits import MOST_LINES, with_bounded_lines
 from daemon.api.compat.mail_parsing import ParsedMail, parse_mail
 from daemon.api.compat.text import decode_text, decode_words
 from daemon.api.problems import problem
 from daemon.api.services import Services
+from daemon.model.computing import compute
 from daemon.model.errors import Invalid
 from daemon.model.event import Priority
 from daemon.model.text import cut_middle
@@ -25,6 +26,7 @@ _PRIORITIES = {
     **dict.fromkeys(["4", "5", "low", "non-urgent"], Priority.LOW),
 }
 _LONGEST_ADDRESSES = 1000
+_WORK_A_BYTE = 5
 
 
 async def publish_mail(
@@ -33,16 +35,16 @@ async def publish_mail(
     """Publish the mail `raw` as an event, and return the event's id."""
 
     def read() -> Draft:
-        parsed = parse_mail(raw)
+        parsed = parse_mail(kept := with_bounded_lines(raw))
         # An email channel that leads back here would otherwise mail itself for ever.
         if f"-{services.current.identity.id}@" in _header(parsed.message, "message-id"):
             raise Invalid("this mail comes from this daemon's own email channel, in a loop")
-        return _draft(parsed, type_for(grant), sender, recipients)
+        draft = _draft(parsed, type_for(grant), sender, recipients)
+        if kept is not raw:
+            draft.leave_out(f"the middle of the mail, which had more than {MOST_LINES:,} lines")
+        return draft
 
-    try:
-        draft = await anyio.to_thread.run_sync(read)
-    except RecursionError:
-        raise Invalid("the mail's parts are nested too deep") from None
+    draft = await compute(read, size=_WORK_A_BYTE * len(raw))
     [event_id] = await publish(services, grant, draft)
     return event_id
 

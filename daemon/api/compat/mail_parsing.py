@@ -1,9 +1,10 @@
 """Tells a mail's headers from piped text that only looks like headers."""
 
-import email
 import re
 from email.message import Message
 from typing import NamedTuple
+
+from daemon.api.compat.mail_limits import parse_message
 
 _MAIL_HEADER = re.compile(
     r"subject|from|to|cc|bcc|date|sender|reply-to|errors-to|return-path|in-reply-to|references"
@@ -22,8 +23,7 @@ class ParsedMail(NamedTuple):
 
 def parse_mail(raw: bytes) -> ParsedMail:
     """Parse `raw` as a mail, or as the body of one if it does not start with a mail's headers."""
-    # The compat32 parser: unlike the newer one, it raises nothing on a malformed header.
-    message = email.message_from_bytes(raw)
+    message = parse_message(raw)
     headers = list(message.raw_items())
     has_body = message.is_multipart() or bool(message.get_payload(decode=True))
     if has_body and any(name in message for name in _WRITTEN_BY_A_MAILER):
@@ -38,7 +38,7 @@ def parse_mail(raw: bytes) -> ParsedMail:
             f"{n}: {value}" for n, value in headers[text_start:] if n.lower() not in _NEVER_TEXT
         )
         return ParsedMail(message, "\n".join(lines))
-    return ParsedMail(email.message_from_bytes(b"\n" + raw))
+    return ParsedMail(parse_message(b"\n" + raw))
 
 
 def _is_mail_header(name: str) -> bool:

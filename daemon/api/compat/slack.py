@@ -10,10 +10,16 @@ from starlette.responses import PlainTextResponse, Response
 
 from daemon.api.compat.call import Call, Failure, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
-from daemon.api.compat.fields import Lenient, json_object, read_fields
+from daemon.api.compat.fields import Fields, Items, Lenient, json_object, read_fields
+from daemon.model.computing import compute, count_steps
 from daemon.model.errors import Invalid
 
-_ERRORS = {400: "invalid_payload", 401: "invalid_token", 403: "action_prohibited"}
+_ERRORS = {
+    400: "invalid_payload",
+    401: "invalid_token",
+    403: "action_prohibited",
+    429: "rate_limited",
+}
 _BRACKETED = re.compile(r"<([a-z]+:[^\s<>|]+|[!@#][^\s<>|]+)(?:\|([^<>]*))?>")
 
 
@@ -24,9 +30,12 @@ class _Block(Lenient):
     text: "str | _Block" = ""
     url: str = ""
     image_url: str = ""
-    fields: list["_Block"] = Field(default_factory=list)
-    elements: list["_Block"] = Field(default_factory=list)
+    fields: Items["_Block"] = Field(default_factory=list)
+    elements: Items["_Block"] = Field(default_factory=list)
     accessory: "_Block | None" = None
+
+    def model_post_init(self, context: Any) -> None:
+        count_steps(2)  # Three bytes can be a block.
 
     @property
     def words(self) -> str:
@@ -46,16 +55,16 @@ class _Attachment(Lenient):
     fallback: str = ""
     footer: str = ""
     image_url: str = ""
-    fields: list[_Field] = Field(default_factory=list)
-    actions: list[_Block] = Field(default_factory=list)
-    blocks: list[_Block] = Field(default_factory=list)
+    fields: Items[_Field] = Field(default_factory=list)
+    actions: Items[_Block] = Field(default_factory=list)
+    blocks: Items[_Block] = Field(default_factory=list)
 
 
 class _Post(Lenient):
     text: str = ""
     channel: str = ""
-    blocks: list[_Block] = Field(default_factory=list)
-    attachments: list[_Attachment] = Field(default_factory=list)
+    blocks: Items[_Block] = Field(default_factory=list)
+    attachments: Items[_Attachment] = Field(default_factory=list)
 
 
 class _PostParser:
@@ -126,6 +135,12 @@ def _convert_markup(text: str, *, is_markdown: bool = False) -> str:
 async def _post(call: Call, *, is_markdown: bool) -> Response:
     grant = call.grant(call.parts["token"])
     fields = await read_fields(call.request)
+    draft = await compute(_draft, fields, type_for(grant), is_markdown, size=fields.size)
+    await publish(call.services, grant, draft)
+    return PlainTextResponse("ok")
+
+
+def _draft(fields: Fields, event_type: str, is_markdown: bool) -> Draft:
     legacy = fields.values.get("payload")
     post = _Post.model_validate(
         json_object(legacy.encode()) if isinstance(legacy, str) else fields.values
@@ -136,7 +151,7 @@ async def _post(call: Call, *, is_markdown: bool) -> Response:
     is_repeat = text == parser.title or text in paragraphs
     body = "\n\n".join(filter(None, paragraphs if is_repeat else [text, *paragraphs]))
     draft = Draft(
-        type_for(grant),
+        event_type,
         title=_convert_markup(parser.title),
         body=_convert_markup(body, is_markdown=is_markdown),
         is_markdown=is_markdown,
@@ -151,8 +166,7 @@ async def _post(call: Call, *, is_markdown: bool) -> Response:
     draft.leave_out_files(fields.file_names)
     if not (draft.title or draft.body or draft.links):
         raise Invalid("no_text")
-    await publish(call.services, grant, draft)
-    return PlainTextResponse("ok")
+    return draft
 
 
 def _error_response(failure: Failure) -> Response:

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import structlog
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
@@ -12,6 +12,8 @@ from daemon.api.authentication import Authenticator
 from daemon.api.authorization import Grant
 from daemon.api.compat.call import Failure, require_publisher
 from daemon.api.compat.mail import LARGEST_MAIL, publish_mail
+from daemon.api.connections import descriptor_limit
+from daemon.api.large_bodies import SMALL_BODY
 from daemon.api.problems import Unauthorized
 from daemon.api.services import Services
 from daemon.config.settings import HostPort, SmtpSettings
@@ -20,9 +22,11 @@ from daemon.model.errors import CannotStart
 log = structlog.get_logger()
 
 MOST_CONNECTIONS = 100
+LOGIN_SECONDS = 30
 _IDLE_SECONDS = 120
+_END_OF_DATA = b"\r\n.\r\n"
 _CALL_LIMITS = {"AUTH": 6, "*": 1000}
-_REPLIES = {400: "554 5.6.0", 401: "530 5.7.0", 403: "550 5.7.1"}
+_REPLIES = {400: "554 5.6.0", 401: "530 5.7.0", 403: "550 5.7.1", 429: "451 4.7.1"}
 _TRY_LATER = "451 4.3.0"
 _LOG_IN = "log in, with the token of a key as the password"
 
@@ -56,18 +60,28 @@ class _Handler:
         envelope.mail_from = address
         return "250 2.1.0 OK"
 
-    async def handle_DATA(self, server: SMTP, session: Session, envelope: Envelope) -> str:
-        try:
-            event_id = await publish_mail(
-                self._services,
-                self._grant(session),
-                envelope.original_content or b"",
-                envelope.mail_from or "",
-                envelope.rcpt_tos,
-            )
-        except Exception as error:
-            status, detail, _ = Failure.of(error)
-            return f"{_REPLIES.get(status, _TRY_LATER)} {detail.encode('unicode_escape').decode()}"
+    async def receive(
+        self, session: Session, envelope: Envelope, reader: asyncio.StreamReader
+    ) -> str:
+        """Read the mail that follows DATA, publish it, and return the reply."""
+        large_bodies = self._services.large_bodies
+        async with AsyncExitStack() as turns:
+
+            async def wait_for_turn() -> None:
+                turn = large_bodies.receiving(session.auth_data, LARGEST_MAIL)
+                await turns.enter_async_context(turn)
+
+            if (raw := await _read_data(reader, wait_for_turn)) is None:
+                return f"552 5.3.4 The mail is larger than {LARGEST_MAIL:,} bytes"
+            if len(raw) > SMALL_BODY:
+                await turns.enter_async_context(large_bodies.handling(len(raw)))
+            try:
+                grant, sender = self._grant(session), envelope.mail_from or ""
+                event_id = await publish_mail(self._services, grant, raw, sender, envelope.rcpt_tos)
+            except Exception as error:
+                status, detail, _ = Failure.of(error)
+                words = detail.encode("unicode_escape").decode()
+                return f"{_REPLIES.get(status, _TRY_LATER)} {words}"
         return f"250 2.0.0 Accepted as event {event_id}"
 
     def _grant(self, session: Session) -> Grant:
@@ -78,9 +92,29 @@ class _Handler:
         return require_publisher(key)
 
 
+async def _read_data(
+    reader: asyncio.StreamReader, wait_for_turn: Callable[[], Awaitable[None]]
+) -> bytes | None:
+    """Read up to the final dot, and return the mail. `None` if it is too large."""
+    data, size = bytearray(b"\r\n"), 0
+    while not data.endswith(_END_OF_DATA):
+        try:
+            piece = await reader.readuntil(b".\r\n")
+        except asyncio.LimitOverrunError as overrun:
+            piece = await reader.read(overrun.consumed)
+        if size <= SMALL_BODY < size + len(piece):
+            await wait_for_turn()
+        if size // SMALL_BODY < (size := size + len(piece)) // SMALL_BODY:
+            await asyncio.sleep(0)  # Reading what is buffered lets nobody else run.
+        data += piece
+        if size > LARGEST_MAIL + len(b".\r\n"):
+            del data[: -len(_END_OF_DATA)]
+    is_whole = len(data) > size
+    return bytes(data[:-3].replace(b"\r\n.", b"\r\n")[2:]) if is_whole else None
+
+
 class _Connection(SMTP):
-    # Appliances send HTML in one line.
-    line_length_limit = 256 * 1024
+    line_length_limit = 64 * 1024
 
     def __init__(self, handler: _Handler, settings: SmtpSettings, connections: set[SMTP]) -> None:
         super().__init__(
@@ -96,16 +130,34 @@ class _Connection(SMTP):
             timeout=_IDLE_SECONDS,
             loop=asyncio.get_running_loop(),
         )
+        self._handler = handler
         self._connections = connections
+        self._login_deadline = self.loop.call_later(LOGIN_SECONDS, self._close_if_anonymous)
+
+    async def smtp_DATA(self, arg: str) -> None:
+        """Take a mail in blocks. The library keeps an object for each line, and never yields."""
+        assert self.session
+        if arg or not (self.envelope and self.envelope.rcpt_tos):
+            await super().smtp_DATA(arg)  # which refuses it
+            return
+        await self.push("354 End data with <CR><LF>.<CR><LF>")
+        reply = await self._handler.receive(self.session, self.envelope, self._reader)
+        self._set_post_data_state()  # type: ignore[no-untyped-call]
+        await self.push(reply)
+
+    def _close_if_anonymous(self) -> None:
+        if not (self.session and self.session.authenticated):
+            _disconnect(self, "No login in time")
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._connections.add(self)
-        if len(self._connections) > MOST_CONNECTIONS:
+        if len(self._connections) > min(MOST_CONNECTIONS, descriptor_limit() // 8):
             _disconnect(self, "Too many connections")
 
     def connection_lost(self, error: Exception | None) -> None:
         self._connections.discard(self)
+        self._login_deadline.cancel()
         super().connection_lost(error)
 
 

@@ -24,7 +24,7 @@ class DeadLetterView(DeliveryView):
 
 
 class Selection(Request):
-    ids: list[str] | None = Field(None, max_length=10_000)
+    ids: list[str] | None = Field(None, max_length=10_000, fail_fast=True)
     channel: Name | None = None
     all: bool = False
 
@@ -62,8 +62,9 @@ async def list_dead_letters(
     def read(tx: Transaction) -> Page[DeadLetterView]:
         wanted = DeadFilter(grant.history.tenant, channel)
         found = tx.dead_letters.newest(wanted, parse_id(before), limit + 1)
-        page, cursor = split_page(found, limit, lambda letter: letter.id)
-        events = tx.events.get_many({letter.event_id for letter in page})
+        fitting = tx.events.fitting([letter.event_id for letter in found[:limit]])
+        page, cursor = split_page(found, fitting, lambda letter: letter.id)
+        events = tx.events.to_show({letter.event_id for letter in page})
         items = [
             DeadLetterView(
                 **dict(DeliveryView.of(letter)),

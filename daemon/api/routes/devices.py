@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter
@@ -13,12 +14,12 @@ from daemon.api.services import Services, WithServices
 from daemon.api.views import Page, moment, parse_id
 from daemon.channels.instance import ChannelInstance
 from daemon.model.errors import Invalid, NotFound
-from daemon.model.recipient import Device
+from daemon.model.recipient import MOST_DEVICES, Device
+from daemon.routing.submission import at_most
 from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1", tags=["people"], route_class=JsonRoute)
 
-MOST_DEVICES = 10_000
 _SUBSCRIPTIONS = "/recipients/{recipient_id}/push-subscriptions"
 _NO_PUSH = 'the config has no channel with type = "webpush"'
 
@@ -27,7 +28,7 @@ class Subscription(BaseModel):
     """What `PushSubscription.toJSON()` gives."""
 
     endpoint: str = Field(max_length=4096)
-    keys: dict[str, str] = Field(max_length=10)
+    keys: Annotated[dict[str, str], at_most(10)]
 
 
 class DeviceView(BaseModel):
@@ -83,9 +84,12 @@ async def subscribe(
 @router.get(_SUBSCRIPTIONS)
 async def list_devices(person: NamedRecipient, services: WithServices) -> Page[DeviceView]:
     found = await services.store.read(
-        lambda tx: tx.devices.of_recipients(person.tenant, [person.id])
+        lambda tx: [
+            DeviceView.of(device)
+            for device in tx.devices.page(person.tenant, [person.id], 0, MOST_DEVICES)
+        ]
     )
-    return Page(items=[DeviceView.of(device) for device in reversed(found.get(person.id, []))])
+    return Page(items=found[::-1])
 
 
 @router.delete(_SUBSCRIPTIONS + "/{device_id}", status_code=204)

@@ -9,6 +9,7 @@ from daemon.api.services import WithServices
 from daemon.config.names import GroupName, Name
 from daemon.config.settings import TenantSettings
 from daemon.model.errors import Forbidden
+from daemon.people.groups import set_members
 from daemon.routing.submission import Request
 from daemon.store import Transaction
 
@@ -33,8 +34,9 @@ class TenantView(TenantSettings):
 @router.get("/groups/{group}")
 async def show_group(group: GroupName, grant: AppKey, services: WithServices) -> GroupView:
     """Return the group's members. An unknown group has none."""
-    members = await services.store.read(lambda tx: tx.groups.members(grant.tenant, group))
-    return GroupView(id=group, members=members)
+    return await services.store.read(
+        lambda tx: GroupView(id=group, members=tx.groups.members(grant.tenant, group))
+    )
 
 
 @router.put("/groups/{group}")
@@ -42,17 +44,13 @@ async def save_group(
     group: GroupName, given: Members, grant: AppKey, services: WithServices
 ) -> GroupView:
     """Replace its members, apart from those that the config puts there."""
-    await services.store.write(
-        lambda tx: tx.groups.set_members(grant.tenant, group, given.members), alone=True
-    )
+    await set_members(services.store, grant.tenant, group, given.members)
     return await show_group(group, grant, services)
 
 
 @router.delete("/groups/{group}", status_code=204)
 async def delete_group(group: GroupName, grant: AppKey, services: WithServices) -> None:
-    await services.store.write(
-        lambda tx: tx.groups.set_members(grant.tenant, group, ()), alone=True
-    )
+    await set_members(services.store, grant.tenant, group, ())
 
 
 @router.put("/groups/{group}/members/{member}", status_code=204)

@@ -22,7 +22,7 @@ from daemon.api.views import (
 )
 from daemon.model.delivery import Status
 from daemon.model.errors import Forbidden, NotFound
-from daemon.routing.explain import explain
+from daemon.routing.explain import Explanation, explain
 from daemon.routing.publisher import to_event
 from daemon.routing.submission import Submission
 from daemon.store import Transaction
@@ -31,6 +31,7 @@ from daemon.store.events import NotedEvent
 router = APIRouter(prefix="/v1", tags=["events"], route_class=JsonRoute)
 
 DELIVERIES_SHOWN = 10_000
+LONGEST_SEARCH = 1000
 
 
 class EventWithDeliveries(EventView):
@@ -47,7 +48,7 @@ async def list_events(
     before: str | None = None,
     limit: Limit = 50,
     type: str | None = None,
-    text: Annotated[str | None, Query(alias="q")] = None,
+    text: Annotated[str | None, Query(alias="q", max_length=LONGEST_SEARCH)] = None,
     recipient: str | None = None,
     channel: str | None = None,
     status: Status | None = None,
@@ -62,17 +63,18 @@ async def list_events(
 
     def read(tx: Transaction) -> Page[EventView]:
         found = tx.events.history(wanted, parse_id(before), limit + 1)
-        page, cursor = split_page(found, limit, lambda noted: noted.event.id)
+        page, cursor = split_page(found, tx.events.fitting(found[:limit]), str)
         items = [
             EventView(
                 **EventView.fields_of(event, note, with_content=grant.sees_content),
                 counts=tx.deliveries.counts(event.id),
             )
-            for event, note in page
+            for event, note in tx.events.noted(page)
         ]
         return Page(items=items, next_cursor=cursor)
 
-    return await services.store.read(read)
+    # A filter may have to pass over all of history.
+    return await services.store.read(read, is_long=any((type, text, recipient, channel, status)))
 
 
 @router.get("/events/{event_id}")
@@ -116,14 +118,13 @@ def _find(tx: Transaction, grant: Grant, event_id: str) -> NotedEvent:
 def _deliveries(
     tx: Transaction, grant: Grant, event_id: int, after: str | None, limit: int
 ) -> Page[DeliveryView]:
-    found = tx.deliveries.of_event(event_id, parse_id(after) or 0, limit + 1)
-    page, cursor = split_page(found, limit, lambda delivery: delivery.id)
+    page, has_more = tx.deliveries.of_event(event_id, parse_id(after) or 0, limit)
     ends = tx.deliveries.hold_ends([d.id for d in page if d.status is Status.HELD])
     for delivery in page:
         delivery.held_until = ends.get(delivery.id) or None
     return Page(
         items=[DeliveryView.of(d, with_content=grant.sees_content) for d in page],
-        next_cursor=cursor,
+        next_cursor=str(page[-1].id) if has_more else None,
     )
 
 
@@ -156,8 +157,12 @@ async def explain_event(
     given: Submission, grant: AppKey, services: WithServices
 ) -> ExplanationView:
     """Say where the event would go and why. Nothing is stored or sent."""
-    event = to_event(services.current.setup, grant.origin, given, 0, services.clock.now())
-    found = await services.store.read(lambda tx: explain(tx, services.current, event))
+
+    def read(tx: Transaction) -> Explanation:
+        event = to_event(services.current.setup, grant.origin, given, 0, services.clock.now())
+        return explain(tx, services.current, event)
+
+    found = await services.store.read(read)
     return ExplanationView(
         routes=[
             RouteMatch(route=r, matches=not why, why_not=why) for r, why in found.routes.items()

@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from anyio import to_thread
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel
 
@@ -15,7 +14,9 @@ from daemon.api.stream import CountStream
 from daemon.api.views import Limit, Page, SubjectView, moment, moment_if, parse_id
 from daemon.catalog.links import LinkForm
 from daemon.inbox.listing import DEFAULT_PAGE, Item, read_page, render_page
+from daemon.inbox.marking import mark_all_read
 from daemon.model.access import TokenKind
+from daemon.model.computing import compute
 from daemon.model.errors import NotFound
 from daemon.model.event import Priority
 from daemon.model.inbox import InboxCounts
@@ -108,10 +109,13 @@ def _item(item: Item, render_data: RenderData) -> InboxItem:
 
 async def _list(person: Recipient, services: Services, before: str | None, limit: int) -> InboxPage:
     page = await services.store.read(lambda tx: read_page(tx, person, before, limit))
-    # Off the event loop: a hundred long bodies or slow templates would hold up everyone.
-    rendered = await to_thread.run_sync(render_page, page, person, services.current.renderer)
-    items = [_item(item, page.render_data) for item in rendered]
-    return InboxPage(items=items, next_cursor=page.next_cursor, **page.counts._asdict())
+
+    def render() -> InboxPage:
+        rendered, next_cursor = render_page(page, person, services.current.renderer)
+        items = [_item(item, page.render_data) for item in rendered]
+        return InboxPage(items=items, next_cursor=next_cursor, **page.counts._asdict())
+
+    return await compute(render)
 
 
 def _add_routes(prefix: str, owner: Any) -> None:
@@ -136,11 +140,8 @@ def _add_routes(prefix: str, owner: Any) -> None:
 
     @router.post(f"{prefix}/read-all")
     async def read_all(person: Owner, services: WithServices) -> Counts:
-        def work(tx: Transaction) -> InboxCounts:
-            tx.inbox.mark_all_read(person.tenant, person.id, services.clock.now())
-            return tx.inbox.counts(person.tenant, person.id)
-
-        return Counts.of(await services.store.write(work, alone=True))
+        await mark_all_read(services.store, person, services.clock.now())
+        return await count(person, services)
 
     @router.post(prefix + "/{row_id}/read")
     async def read_one(row_id: str, person: Owner, services: WithServices) -> Counts:

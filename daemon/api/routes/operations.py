@@ -1,7 +1,6 @@
 """Health, status, metrics, reload and backup."""
 
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -27,13 +26,13 @@ class Health(BaseModel):
 @health.get("/healthz")
 @health.head("/healthz", include_in_schema=False)
 async def check_health(services: WithServices) -> Health:
-    """503 while events cannot be accepted or a worker is not running. It needs no key."""
-    if services.store.trouble:
-        # Only a write can tell whether there is room again.
-        with suppress(Unavailable):
-            await services.store.write(lambda tx: tx.installation.count("health_probes"))
-    if services.status.troubles() or not services.publisher.is_open:
-        raise Unavailable("the daemon is not well; `tidings status` says why")
+    """503 while events cannot be accepted or a background job is failing. It needs no key."""
+    if troubles := await services.status.check(with_causes=False):
+        raise Unavailable(
+            f"the daemon is not well, and `tidings status` says more: {'; '.join(troubles)}"
+        )
+    if not services.publisher.is_open:
+        raise Unavailable("the daemon is shutting down")
     return Health()
 
 
@@ -49,7 +48,8 @@ async def show_status(grant: AdminKey, services: WithServices) -> FullStatus:
 
 @router.get("/metrics", response_class=Response)
 async def show_metrics(grant: AdminKey, services: WithServices) -> Response:
-    text = services.metrics.exposition(await services.status.full(), len(services.live_counts))
+    status, streams = await services.status.full(), len(services.live_counts)
+    text = services.metrics.exposition(status, services.status.failing(), streams)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

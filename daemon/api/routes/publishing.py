@@ -16,8 +16,7 @@ from daemon.config.names import LONGEST_NAME
 from daemon.model.access import Role
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.event import Event
-from daemon.routing import submission
-from daemon.routing.cancellation import cancel
+from daemon.routing import cancellation, submission
 from daemon.routing.escalation import acknowledge
 from daemon.routing.publisher import Receipt
 from daemon.routing.submission import LONGEST_BATCH, SubjectName, Submission
@@ -44,14 +43,14 @@ class AcceptedBatch(BaseModel):
 
 async def _publish(request: Request, services: Services) -> Response:
     origin = require(request, Role.PUBLISH).origin
-    event = parse_as(_EVENT, await read_body(request))
+    event = await parse_as(_EVENT, await read_body(request))
     receipt = await services.publisher.publish(origin, [event], idempotency_key=_key_of(request))
     return _accepted({"id": str(receipt.ids[0])}, receipt)
 
 
 async def _publish_batch(request: Request, services: Services) -> Response:
     origin = require(request, Role.PUBLISH).origin
-    events = parse_as(_BATCH, await read_body(request, LARGEST_BULK_BODY))
+    events = await parse_as(_BATCH, await read_body(request, LARGEST_BULK_BODY))
     key = _key_of(request)
     receipt = await services.publisher.publish(origin, events, idempotency_key=key, in_batch=True)
     return _accepted({"ids": list(map(str, receipt.ids))}, receipt)
@@ -95,8 +94,10 @@ async def publish_batch(
 
 
 class Cancellation(submission.Request):
-    ids: list[str] = Field(default_factory=list, max_length=LONGEST_BATCH)
-    subjects: list[SubjectName] = Field(default_factory=list, max_length=LONGEST_BATCH)
+    ids: list[str] = Field(default_factory=list, max_length=LONGEST_BATCH, fail_fast=True)
+    subjects: list[SubjectName] = Field(
+        default_factory=list, max_length=LONGEST_BATCH, fail_fast=True
+    )
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:
@@ -114,12 +115,17 @@ async def cancel_events(wanted: Cancellation, grant: AnyKey, services: WithServi
     """Cancel events, and count the deliveries stopped. One that is being sent may still arrive."""
     ids = [event_id for text in wanted.ids if (event_id := parse_id(text))]
     subjects = [subject.to_subject() for subject in wanted.subjects]
-
-    def work(tx: Transaction) -> int:
-        now, in_tenant = services.clock.now(), grant.history._replace(tenant=grant.tenant)
-        return cancel(tx, grant.history, ids, (), now) + cancel(tx, in_tenant, (), subjects, now)
-
-    return Cancelled(cancelled=await services.store.write(work, alone=True))
+    store, clock, in_tenant = (
+        services.store,
+        services.clock,
+        grant.history._replace(tenant=grant.tenant),
+    )
+    by_id = await cancellation.cancel(
+        store, clock, cancellation.Cancellation(grant.history, sorted(set(ids)))
+    )
+    return Cancelled(
+        cancelled=by_id + await cancellation.cancel_about(store, clock, in_tenant, subjects)
+    )
 
 
 class Acknowledged(BaseModel):

@@ -1,5 +1,7 @@
 """Recipients and their preferences."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body
@@ -16,17 +18,19 @@ from daemon.model.errors import Forbidden, NotFound, Refusal
 from daemon.model.recipient import Recipient
 from daemon.people.erasure import erase
 from daemon.people.profiles import ProfileChanges
-from daemon.routing.submission import Request
+from daemon.routing.submission import Request, at_most
 from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/recipients", tags=["people"], route_class=BulkRoute)
 
 LONGEST_UPSERT = 10_000
-_UPSERTS_AT_ONCE = 500
+_ROWS_A_PART = 3000
+_ROWS_A_PERSON = 5
 Address = Annotated[str, Field(max_length=1000)]
 PreferenceMap = Annotated[
-    dict[TypePattern, StrictBool | Annotated[dict[Name, StrictBool], Field(max_length=100)]],
-    Field(max_length=1000),
+    dict[TypePattern, StrictBool | Annotated[dict[Name, StrictBool], at_most(100)]],
+    Field(fail_fast=True),
+    at_most(1000),
 ]
 
 
@@ -40,11 +44,14 @@ class RecipientChange(Request):
     critical_breaks_quiet: bool | None = None
     active: bool | None = None
     groups: list[GroupName] | None = Field(None, max_length=1000)
-    addresses: dict[Name, Address | None] | None = Field(None, max_length=100)
+    addresses: Annotated[dict[Name, Address | None], at_most(100)] | None = None
 
 
 class NamedChange(RecipientChange):
     id: RecipientId
+
+
+Upsert = Annotated[list[NamedChange], Field(max_length=LONGEST_UPSERT, fail_fast=True)]
 
 
 class RecipientView(BaseModel):
@@ -83,6 +90,15 @@ def _add(changes: ProfileChanges, grant: Grant, name: str, change: RecipientChan
     changes.add(name, change.model_dump(mode="json", exclude_unset=True, exclude={"id"}))
 
 
+def _parts(changes: Sequence[RecipientChange]) -> Iterator[range]:
+    start = rows = 0
+    for end, change in enumerate(changes, 1):
+        rows += _ROWS_A_PERSON + len(change.groups or ()) + len(change.addresses or ())
+        if rows >= _ROWS_A_PART or end == len(changes):
+            yield range(start, end)
+            start, rows = end, 0
+
+
 @router.get("")
 async def list_recipients(
     grant: AppKey, services: WithServices, before: str = "", limit: Limit = 50
@@ -100,28 +116,35 @@ async def list_recipients(
 
 @router.put("")
 async def save_recipients(
-    changes: Annotated[list[NamedChange], Body(max_length=LONGEST_UPSERT)],
+    changes: Annotated[Upsert, Body()],
     grant: AppKey,
     services: WithServices,
 ) -> Saved:
-    """Create or change all of them, or none."""
+    """Create or change all of them. If any is refused, none is changed."""
 
-    def work(tx: Transaction) -> None:
-        # In parts, or the statements for them would take megabytes.
-        for start in range(0, len(changes), _UPSERTS_AT_ONCE):
-            part = changes[start : start + _UPSERTS_AT_ONCE]
-            gathered = ProfileChanges(
-                tx, services.current.setup, grant.tenant, {c.id for c in part}
-            )
-            for index, change in enumerate(part, start):
-                try:
-                    _add(gathered, grant, change.id, change)
-                except Refusal as refusal:
-                    refusal.field = f"[{index}].{refusal.field}"
-                    raise
-            gathered.save()
+    def gather(part: range, tx: Transaction) -> ProfileChanges:
+        names = {changes[index].id for index in part}
+        gathered = ProfileChanges(tx, services.current.setup, grant.tenant, names)
+        for index in part:
+            try:
+                _add(gathered, grant, changes[index].id, changes[index])
+            except Refusal as refusal:
+                refusal.field = f"[{index}].{refusal.field}"
+                raise
+        return gathered
 
-    await services.store.write(work, alone=True)
+    def check(part: range, tx: Transaction) -> None:
+        gather(part, tx)
+
+    def save(part: range, tx: Transaction) -> None:
+        gather(part, tx).save()
+
+    # In parts, so that other writers get their turns.
+    parts = list(_parts(changes))
+    for part in parts if len(parts) > 1 else ():
+        await services.store.read(partial(check, part))
+    for part in parts:
+        await services.store.write(partial(save, part))
     return Saved(saved=len(changes))
 
 

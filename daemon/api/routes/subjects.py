@@ -1,9 +1,10 @@
 """Routes for the current state of subjects."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
+from pydantic_core import to_json
 
 from daemon.api.authorization import AppKey
 from daemon.api.bodies import JsonRoute
@@ -18,12 +19,20 @@ from daemon.store.subjects import SubjectState
 router = APIRouter(prefix="/v1/subjects", tags=["inbox"], route_class=JsonRoute)
 
 _ONE = "/{subject_type}/{subject_id:path}"
+LARGEST_DATA = 64 * 1024
+
+
+def _small(data: dict[str, Any]) -> dict[str, Any]:
+    """Limit a subject's data, since one page of an inbox reads that of a hundred."""
+    if len(to_json(data)) > LARGEST_DATA:
+        raise ValueError(f"is larger than {LARGEST_DATA:,} bytes as JSON")
+    return data
 
 
 class SubjectChange(Request):
     """A partial update. `hidden` and `visible_to` are set as a pair."""
 
-    data: Data | None = None
+    data: Annotated[Data, AfterValidator(_small)] | None = None
     hidden: bool | None = None
     visible_to: list[RecipientId] | None = Field(None, max_length=10_000)
     resolved: bool | None = None
@@ -54,7 +63,7 @@ async def save_subject(
     services: WithServices,
 ) -> SubjectStateView:
     subject, given = Subject(subject_type, subject_id), change.model_dump(exclude_unset=True)
-    state = await services.store.write(lambda tx: update_subject(tx, grant.tenant, subject, given))
+    state = await update_subject(services.store, grant.tenant, subject, given)
     return SubjectStateView.of(state)
 
 
@@ -73,4 +82,4 @@ async def forget_subject(
     subject_type: SubjectType, subject_id: Name, grant: AppKey, services: WithServices
 ) -> None:
     subject = Subject(subject_type, subject_id)
-    await services.store.write(lambda tx: delete_subject(tx, grant.tenant, subject))
+    await delete_subject(services.store, grant.tenant, subject)

@@ -7,6 +7,7 @@ from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
 from daemon.api.views import Page
 from daemon.config.values import Language
+from daemon.model.computing import compute
 from daemon.ops.previews import Preview, TypeView, list_types, preview_type
 from daemon.routing import submission
 
@@ -35,4 +36,5 @@ async def preview(
     name: str, wanted: PreviewRequest, grant: AppKey, services: WithServices
 ) -> Page[Preview]:
     """Render the type as each channel would send it, with a payload or its example."""
-    return Page(items=preview_type(services.current.setup, name, wanted.language, wanted.payload))
+    setup = services.current.setup
+    return Page(items=await compute(preview_type, setup, name, wanted.language, wanted.payload))

@@ -13,12 +13,15 @@ from daemon.channels import (
     Outcome,
     Priority,
     Scope,
+    cut_middle,
     quote_answer,
 )
+from daemon.channels.apprise.answers import bound_answers
 from daemon.channels.apprise.log import capture_log
 from daemon.channels.apprise.settings import AppriseSettings, service_at
 from daemon.channels.apprise.text import digest_bytes, title_and_body
 
+MOST_PARTS = 20
 _KINDS = {
     Priority.LOW: apprise.NotifyType.INFO,
     Priority.NORMAL: apprise.NotifyType.INFO,
@@ -55,14 +58,21 @@ class AppriseChannel(Channel[AppriseSettings]):
             self.check_address(address)
         except ValueError as error:
             return Outcome.rejected(f"the address {error}")
-        return await self.context.run_blocking(self._notify, message, address)
+        title, body = await self.context.compute(self._fit, message, address)
+        return await self.context.run_blocking(self._notify, message, address, title, body)
 
-    def _notify(self, message: Message, label: str) -> Outcome:
-        service = self._services[label]
-        url = self.settings.urls[label].get_secret_value()
+    def _fit(self, message: Message, label: str) -> tuple[str, str]:
+        service, url = self._services[label], self.settings.urls[label].get_secret_value()
         wants_all = re.search("overflow=(split|upstream)", url, re.IGNORECASE)
         title, body = title_and_body(message, service, cut=not wants_all)
+        if service.overflow_mode == apprise.OverflowMode.SPLIT:
+            body = cut_middle(body, MOST_PARTS * service.body_maxlen)
+        return title, body
+
+    def _notify(self, message: Message, label: str, title: str, body: str) -> Outcome:
+        service = self._services[label]
         logged = capture_log()
+        bound_answers(self.settings.timeout)
         if apprise.Apprise(service).notify(
             title=title,
             body=body,

@@ -32,7 +32,7 @@ class EmailChannel(Channel[EmailSettings]):
             address = self.check_address(address)
         except ValueError as error:
             return Outcome.rejected(str(error))
-        content = self._composer.compose(message, address)
+        content = await self.context.compute(self._composer.compose, message, address)
         return await self.pool.send(Mail(self._sender.address, address, content))
 
     async def close(self) -> None:

@@ -79,7 +79,7 @@ class Connection:
                     await self._open()
             return await self._transact(mail)
         except SMTPResponseException as refusal:
-            return self._refused(refusal.code, self._quote(refusal.message))
+            return self._refused(mail, refusal.code, self._quote(refusal.message))
         except (OSError, SMTPException) as error:
             return self._broken(error)
         except BaseException:
@@ -164,7 +164,7 @@ class Connection:
         self._stage = stage
         _expected(await self._client.execute_command(*words), expect)
 
-    def _refused(self, code: int, text: str) -> Outcome:
+    def _refused(self, mail: Mail, code: int, text: str) -> Outcome:
         if not 400 <= code < 600:
             return self._broken(ConnectionError(text if code < 0 else f"unexpected {code} {text}"))
         self._refusals += 1
@@ -178,7 +178,7 @@ class Connection:
         elif code == 421 or self._stage not in (Stage.RECIPIENT, Stage.DATA, Stage.END_OF_DATA):
             self.went_stale = self._can_reconnect()
             self.quit()
-        return outcome_of_reply(self._stage, code, text)
+        return outcome_of_reply(self._stage, code, text, mail.sender, mail.recipient)
 
     def _broken(self, error: Exception) -> Outcome:
         self.went_stale = self._can_reconnect()

@@ -7,7 +7,7 @@ RCPT. So the enhanced status code (RFC 3463) decides, then the wording, and the 
 import re
 from enum import Enum, StrEnum, auto
 
-from daemon.channels import Outcome
+from daemon.channels import Outcome, Scope
 
 
 class Limit(Enum):
@@ -37,6 +37,14 @@ _CHECK_SENDER = "Set `from` to an address that this server lets the account send
 _CHECK_NAME = "Set `helo_name` to this machine's full name."
 _CHECK_RELAY = "The server does not relay for this machine: check `username`, `password`, `host`."
 _CHECK_QUOTA = "The sending account is over its quota or its mailbox is full: see `rate`."
+_CHECK_POLICY = (
+    "The server's policy refuses this address. If it refuses all, check `username`, `from` and "
+    "`helo_name`."
+)
+_CHECK_ACCOUNT = "Ask the provider why it has stopped the account of `username`."
+_CHECK_RIGHTS = "Allow the account of `username` to send mail, and to send it as `from`."
+_VERIFY_SENDER = "Verify the address in `from`, or its domain, with the provider."
+_CHECK_RATE = "If this is frequent, set `rate` to what the provider allows."
 _CHECK_OTHERS = "The server refuses even one connection: see what else uses it or this account."
 _LOG_IN = "The server wants a login or encryption first: set `username`, `password` and `tls`."
 HINTS = {
@@ -68,6 +76,15 @@ _OUR_FAULT_IN_WORDS = (
     (re.compile(r"\brelay(?:ing)?\b(?! recipient)|\bclient host\b|\brcpthosts\b"), _CHECK_RELAY),
     (re.compile(r"\bauthentication (?:is )?required"), _LOG_IN),
 )
+_TOO_FAST = re.compile(r"\bsending rate exceeded")
+_ACCOUNT_FAULTS = (
+    (re.compile(r"\bsending (?:is )?(?:paused|suspended|disabled)"), _CHECK_ACCOUNT),
+    (re.compile(r"\bnot authorized to perform"), _CHECK_RIGHTS),
+    (re.compile(r"\bverified sender"), _VERIFY_SENDER),
+    (re.compile(r"\bdaily (?:\w+ ){0,2}(?:quota|limit)|\bcredits exceeded"), _CHECK_QUOTA),
+)
+_SOME_ACCOUNT = re.compile(r"\baccount (?:\w+ ){0,4}(?:suspended|paused|disabled|locked|blocked)")
+_ADDRESS = re.compile(r"[^\s<>,]+@[\w-]+(?:\.[\w-]+)*")
 
 # Enhanced codes without their class.
 _NO_SUCH_RECIPIENT = {"1.1", "1.2", "1.3", "1.6", "1.10", "2.1"}
@@ -97,7 +114,7 @@ def limit_in(stage: Stage, code: int, text: str) -> Limit | None:
     return None
 
 
-def outcome_of_reply(stage: Stage, code: int, text: str) -> Outcome:
+def outcome_of_reply(stage: Stage, code: int, text: str, sender: str, recipient: str) -> Outcome:
     """Return the outcome of a 4xx or 5xx reply that another connection would not change."""
     detail = f"{code} {text} (at {stage})"
     status = match[1] if (match := _STATUS.match(text)) else ""
@@ -110,6 +127,10 @@ def outcome_of_reply(stage: Stage, code: int, text: str) -> Outcome:
     if status in _OUR_FAULT_BY_STATUS:
         return Outcome.channel_fault(detail, hint=_OUR_FAULT_BY_STATUS[status])
     words = _without_addresses(text)
+    if stage in (Stage.DATA, Stage.END_OF_DATA) and (
+        outcome := _about_the_account(code, text, detail, sender, recipient)
+    ):
+        return outcome
     match stage:
         case Stage.RECIPIENT:
             return _at_recipient(code, status, words, detail)
@@ -133,18 +154,39 @@ def _names_connection_limit(code: int, text: str) -> bool:
     return is_microsofts or bool(_TOO_MANY_CONNECTIONS.search(_without_addresses(text)))
 
 
+def _about_the_account(
+    code: int, text: str, detail: str, sender: str, recipient: str
+) -> Outcome | None:
+    """Return the outcome if the words blame the account. Hosted relays say so only after DATA."""
+    words = _without_addresses(text)
+    if code < 500 and _TOO_FAST.search(words):
+        return Outcome.throttled(detail, wait=1.0, scope=Scope.CHANNEL, hint=_CHECK_RATE)
+    for pattern, hint in _ACCOUNT_FAULTS:
+        if pattern.search(words):
+            return Outcome.channel_fault(detail, hint=hint)
+    if "is not verified" in words:
+        # In Amazon SES's sandbox, recipients have to be verified too.
+        named = set(_ADDRESS.findall(text.lower()))
+        if recipient.lower() in named and sender.lower() not in named:
+            return Outcome.rejected(detail)
+        return Outcome.channel_fault(detail, hint=_VERIFY_SENDER)
+    # Whose account it is, the sender's or the recipient's, is not said.
+    return Outcome.denied(detail, hint=_CHECK_ACCOUNT) if _SOME_ACCOUNT.search(words) else None
+
+
 def _at_recipient(code: int, status: str, words: str, detail: str) -> Outcome:
     if code >= 500 and status in _NO_SUCH_RECIPIENT | _TOO_BIG:
         return Outcome.rejected(detail)
     if code < 500 and _GREYLISTED.search(words):
         return Outcome.try_later(detail)
     if hint := _hint_from(words):
-        return Outcome.channel_fault(detail, hint=hint)
+        # A server that takes only its own domains says the same as one that wants a login.
+        is_unclear = hint is _CHECK_RELAY and "client host" not in words
+        return (Outcome.denied if is_unclear else Outcome.channel_fault)(detail, hint=hint)
     if code < 500 or code == 552 or status in (_MAILBOX_FULL, _TOO_MANY_RECIPIENTS):
         return Outcome.try_later(detail)
     if status.startswith("7."):
-        hint = "The server's policy refuses this: check `username`, `from` and `helo_name`."
-        return Outcome.channel_fault(detail, hint=hint)
+        return Outcome.denied(detail, hint=_CHECK_POLICY)
     if code == 504 and "recipient address" not in words:
         return Outcome.channel_fault(detail, hint=_CHECK_NAME)
     if code in (500, 502, 503) or status == "3.5":
@@ -154,7 +196,9 @@ def _at_recipient(code: int, status: str, words: str, detail: str) -> Outcome:
 
 def _at_end_of_data(code: int, status: str, detail: str) -> Outcome:
     # With 554, Microsoft 365 means the sender's mailbox and daily quota; 5.4.5 is Gmail's quota.
-    if (code == 554 and status in (_MAILBOX_FULL, "2.0")) or status == "4.5":
+    if (code, status) == (554, _MAILBOX_FULL):  # By RFC 3463 it is the recipient's.
+        return Outcome.denied(detail, hint=_CHECK_QUOTA)
+    if (code, status) == (554, "2.0") or status == "4.5":
         return Outcome.channel_fault(detail, hint=_CHECK_QUOTA)
     if status == _MAILBOX_FULL:
         return Outcome.try_later(detail)

@@ -1,11 +1,12 @@
 """Calls the Bot API with python-telegram-bot, through the channel's own HTTP client."""
 
-import asyncio
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
+import anyio
 import httpx
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions
@@ -19,6 +20,7 @@ from daemon.channels import (
     cut_middle,
     describe_error,
     describe_response,
+    is_cut,
     redact,
     remember_secret,
     retry_after,
@@ -29,6 +31,8 @@ from daemon.channels.telegram.settings import TelegramSettings
 
 _QUOTED_CHARACTERS = 300
 _LONGEST_ANSWER = 200
+# A hundred long messages must fit, or the same ones would be fetched for ever.
+_FOR_UPDATES = {"largest_answer": 8 * 2**20, "answer_seconds": math.inf}
 # Telegram would fetch the link to make a preview, and so use up a one-time link.
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
@@ -69,6 +73,7 @@ class ApiError(TelegramError):
         super().__init__(detail)
         parameters = answer.parameters if answer else _Parameters()
         self.status = response.status_code
+        self.is_cut = is_cut(response)
         self.description = words
         """Telegram's own words; empty if something else answered."""
         self.wait = parameters.retry_after or retry_after(response)
@@ -91,19 +96,24 @@ class BotApi:
 
     async def send(
         self, address: Address, part: Body, *, silent: bool, button: Acknowledgement | None
-    ) -> int:
-        """Send one part, and return the id that Telegram gave it."""
+    ) -> str:
+        """Send one part, and return words for history."""
         key = InlineKeyboardButton(button.label, callback_data=button.code) if button else None
-        sent = await self._bot.send_message(
-            address.chat,
-            part.text,
-            entities=entities_of(part) or None,
-            message_thread_id=address.topic,
-            disable_notification=silent or None,
-            link_preview_options=_NO_PREVIEW,
-            reply_markup=InlineKeyboardMarkup.from_button(key) if key else None,
-        )
-        return sent.message_id
+        try:
+            sent = await self._bot.send_message(
+                address.chat,
+                part.text,
+                entities=entities_of(part) or None,
+                message_thread_id=address.topic,
+                disable_notification=silent or None,
+                link_preview_options=_NO_PREVIEW,
+                reply_markup=InlineKeyboardMarkup.from_button(key) if key else None,
+            )
+        except ApiError as refusal:
+            if refusal.status == httpx.codes.OK and refusal.is_cut:
+                return "HTTP 200, without the rest of the answer"
+            raise
+        return f"message {sent.message_id}"
 
     async def answer_press(self, press_id: str, text: str) -> None:
         await self._bot.answer_callback_query(press_id, cut_middle(text, _LONGEST_ANSWER))
@@ -118,9 +128,10 @@ class BotApi:
         return list(updates)
 
     async def call(self, method: str, fields: Mapping[str, str], poll_seconds: float = 0) -> Any:
+        url, limits = f"{self._base_url}/{method}", _FOR_UPDATES if method == "getUpdates" else {}
         try:
-            async with asyncio.timeout(self._timeout + poll_seconds):
-                response = await self._context.http.post(f"{self._base_url}/{method}", data=fields)
+            with anyio.fail_after(self._timeout + poll_seconds):
+                response = await self._context.http.post(url, data=fields, extensions=limits)
         except Exception as error:  # the transport lets some of aiohttp's through
             raise NoResponse(error) from None
         try:

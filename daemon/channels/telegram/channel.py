@@ -52,7 +52,7 @@ class TelegramChannel(Channel[TelegramSettings]):
             target = Address.parse(address)
         except ValueError as error:
             return Outcome.rejected(str(error), hint="correct it in `to` or `addresses`")
-        if not (parts := self._parts(message)):
+        if not (parts := await self.context.compute(self._parts, message)):
             return Outcome.rejected("Telegram takes no message without a visible character")
         # The text is rendered anew for each attempt. If it has changed, no mark fits any more.
         marks = _progress_marks(parts)
@@ -100,7 +100,7 @@ class TelegramChannel(Channel[TelegramSettings]):
 
     async def _send_part(self, target: Address, part: _Part, *, moved: bool = False) -> Outcome:
         try:
-            message_id, wait = await self._post(target, part)
+            detail, wait = await self._post(target, part)
         except RateLimited as early:
             return Outcome.throttled(
                 "it is too early for this chat's next message",
@@ -119,14 +119,14 @@ class TelegramChannel(Channel[TelegramSettings]):
                 bare = part._replace(body=without_entities(part.body))
                 return await self._send_part(target, bare, moved=moved)
             return outcome_of_failure(refusal)
-        return Outcome.sent(f"message {message_id}", wait=wait or None)
+        return Outcome.sent(detail, wait=wait or None)
 
     async def _post(
         self, target: Address, part: _Part, *, even_if_early: bool = False
-    ) -> tuple[int, float]:
+    ) -> tuple[str, float]:
         """Make one request, counted against the chat's rates unless it certainly did not arrive.
 
-        Returns the message's id, and the seconds until the chat may get its next.
+        Returns words for history, and the seconds until the chat may get its next.
         """
         arrived = True
         await self.pacer.begin(target.chat, even_if_early=even_if_early)

@@ -7,6 +7,8 @@ from daemon.channels.telegram.api import ApiError, NoResponse
 
 _CHECK_URL = "check `api_url`, and any proxy or firewall on the way to it"
 _ADD_BOT = "add the bot to the chat again, or take the address out of `to` or `addresses`"
+_LOGGED_OUT = "the bot was logged out of this server: set `api_url` to the one that it has moved to"
+_FROZEN = "Telegram has frozen the bot or its owner: ask @SpamBot, or set `token` to another bot's"
 _START_BOT = "this person has to open the bot in Telegram and press Start"
 _FIND_CHAT = (
     "check the address in `to` or `addresses`: `tidings channels discover` lists the bot's chats"
@@ -14,6 +16,8 @@ _FIND_CHAT = (
 
 # The first match counts. Each is tried at the start of the words, which may go on to quote a link.
 _KNOWN = [
+    (400, "logged out", OutcomeKind.CHANNEL_FAULT, _LOGGED_OUT),
+    (400, r"frozen_\w+", OutcomeKind.CHANNEL_FAULT, _FROZEN),
     (403, "bot was blocked|bot can't initiate", OutcomeKind.ADDRESS_GONE, _START_BOT),
     (403, "bot was kicked|bot is not a member", OutcomeKind.ADDRESS_GONE, _ADD_BOT),
     (

@@ -6,15 +6,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import count
 from typing import Any, Self
 from urllib.parse import quote_plus
 
 import jinja2
 from jinja2 import meta, nodes
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from daemon.channels import Body, Event, Message, cut_middle
+from daemon.channels import Body, Event, Message, TooManySteps, count_steps, cut_middle
 
+MOST_ITERATIONS = 100_000
+LONGEST_BODY = 4_000_000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -120,6 +124,35 @@ _ENVIRONMENT.filters["tojson"] = _tojson_filter
 _ENVIRONMENT.filters["cut_middle"] = lambda value, limit: cut_middle(str(value or ""), limit)
 
 
+@jinja2.pass_context
+def _counted(context: Context, items: Iterable[object]) -> Iterator[object]:
+    for item in items:
+        count_steps()
+        if next(context["_loops"]) >= MOST_ITERATIONS:
+            raise OverflowError(f"its loops run more than {MOST_ITERATIONS:,} times")
+        yield item
+
+
+_ENVIRONMENT.filters["_counted"] = _counted
+
+
+def _with_counted_loops(source: str) -> nodes.Template:
+    tree = _ENVIRONMENT.parse(source)
+    for loop in list(tree.find_all(nodes.For)):
+        loop.iter = nodes.Filter(loop.iter, "_counted", [], [], None, None, lineno=loop.lineno)
+    tree.set_environment(_ENVIRONMENT)
+    return tree
+
+
+def _bounded(pieces: Iterable[str]) -> Iterator[str]:
+    length = 0
+    for piece in pieces:
+        count_steps()
+        if (length := length + len(piece)) > LONGEST_BODY:
+            raise OverflowError(f"it gives more than {LONGEST_BODY:,} characters")
+        yield piece
+
+
 def _fill_json(pieces: Iterable[str]) -> Iterator[str]:
     """Escape each value: as part of a string between quotes, else as a whole JSON value."""
     in_string = False
@@ -161,13 +194,15 @@ class BodyTemplate:
         self._escape = None if is_json(content_type) else _escaper(_media_type(content_type))
         try:
             self._tree = _ENVIRONMENT.parse(source)
-            self._template = _ENVIRONMENT.from_string(source)
+            self._template = _ENVIRONMENT.from_string(_with_counted_loops(source))
         except jinja2.TemplateSyntaxError as error:
             raise ValueError(f"`body_template`, line {error.lineno}: {error.message}") from None
 
     def render(self, message: Message) -> str:
         try:
-            pieces = list(self._template.generate(_variables(message)))
+            pieces = list(_bounded(self._template.generate(_variables(message), _loops=count())))
+        except (TooManySteps, MemoryError):
+            raise
         except Exception as error:  # an expression can raise anything
             raise Unrenderable(f"`body_template` failed: {error}") from None
         if escape := self._escape:

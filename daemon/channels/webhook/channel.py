@@ -41,7 +41,7 @@ class WebhookChannel(Channel[WebhookSettings]):
     async def send(self, message: Message, address: str) -> Outcome:
         """Send to the configured URL, never to `address`, which an API key could have set."""
         try:
-            body = self._body(message)
+            body = await self.context.compute(self._body, message)
         except ValueError as error:
             return Outcome.rejected(str(error))
         try:

@@ -59,14 +59,14 @@ class WebPushChannel(Channel[WebPushSettings]):
             subscription.check_origin(self.settings.allow_origins)  # it may have been edited since
         except ValueError as error:
             return Outcome.rejected(str(error))
-        payload = build_payload(message)
+        payload = await self.context.compute(build_payload, message)
         token = (await self._load_signer()).token_for(subscription.origin)
         headers = self._headers(message, token)
         try:
             response = await self._post(subscription, payload, headers)
             if response.status_code == 413 and len(payload) > BRIDGED_BYTES:
                 # Nothing but this answer tells Firefox on Android from Firefox on a desktop.
-                payload = build_payload(message, BRIDGED_BYTES)
+                payload = await self.context.compute(build_payload, message, BRIDGED_BYTES)
                 response = await self._post(subscription, payload, headers)
         except httpx.HTTPError as error:
             return outcome_of_error(error)

@@ -20,6 +20,8 @@ _SESSION = "SET enable_seqscan = off; SET jit = off; SET lock_timeout = '30s'"
 # Planned afresh each time: a kept plan cannot hash the list, and may hold each row against it all.
 _LONG_LIST = "IN (" + "?," * 40
 _MOST_PARAMETERS = 65_535
+DAMAGE = (psycopg.errors.DataCorrupted, psycopg.errors.IndexCorrupted)
+OUTAGES = (psycopg.OperationalError, *DAMAGE)
 DATABASE_TIME = "extract(epoch FROM clock_timestamp())::float8"
 
 
@@ -58,7 +60,18 @@ class PostgresSql(Sql):
         self.lease = lease
         self.connection: psycopg.Connection[Any] | None = None
         self._settings = settings
+        self._changes = 0
         self._cursor: psycopg.RawCursor[Any]
+
+    @property
+    def changes(self) -> int:
+        return self._changes
+
+    def is_outage(self, error: Exception) -> bool:
+        # Class 54 is a statement that passes a limit. It would fail in the same way next time.
+        if (getattr(error, "sqlstate", None) or "").startswith("54"):
+            return False
+        return isinstance(error, (*OUTAGES, psycopg.errors.ReadOnlySqlTransaction))
 
     def begin(self, statements: str) -> Any:
         """Run these in one round trip, and return the last one's row."""
@@ -84,6 +97,7 @@ class PostgresSql(Sql):
             case many:
                 with _refusing_long_keys():
                     self._cursor.executemany(dialect.statement(statement), map(storable, many))
+                self._changes += self._cursor.rowcount
                 return self._cursor.rowcount
 
     def rows(self, query: str, *values: object) -> list[Any]:
@@ -104,9 +118,10 @@ class PostgresSql(Sql):
             raise ValueError(f"a statement has {len(values)} parameters; use `rows_in`")
         prepare = False if _LONG_LIST in statement else None
         with _refusing_long_keys():
-            return self._cursor.execute(
-                dialect.statement(statement), storable(values), prepare=prepare
-            )
+            self._cursor.execute(dialect.statement(statement), storable(values), prepare=prepare)
+        if statement.startswith(("INSERT", "UPDATE", "DELETE")):
+            self._changes += self._cursor.rowcount
+        return self._cursor
 
     def _last_row(self, statements: str) -> Any:
         self._cursor.execute(statements, prepare=False)

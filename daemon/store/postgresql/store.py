@@ -22,7 +22,9 @@ from daemon.model.errors import CannotStart, Invalid, Unavailable
 from daemon.store.base import Job, Store, T
 from daemon.store.ids import Ids
 from daemon.store.postgresql.connection import (
+    DAMAGE,
     DATABASE_TIME,
+    OUTAGES,
     PostgresSql,
     cause_of,
     connection_settings,
@@ -31,10 +33,15 @@ from daemon.store.postgresql.notify import CHANNEL, Listener, payloads
 from daemon.store.postgresql.schema import OWN_TABLE, TAKE_WRITE_LOCK, migrate
 from daemon.store.schema import migration_scripts
 from daemon.store.transaction import Transaction
+from daemon.supervision import SupervisedLoop
 
 # Each statement must see what the lock's last holder wrote, whatever the server's default is.
 _BEGIN_WRITING = f"BEGIN ISOLATION LEVEL READ COMMITTED; {TAKE_WRITE_LOCK}"
 _BEGIN_READING = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT {DATABASE_TIME}"
+_HOW_TO_RESTORE = (
+    "Stop the daemons, and restore PostgreSQL from its latest backup. If only an index is named, "
+    "REINDEX mends it."
+)
 _STATE = f"SELECT {DATABASE_TIME}, last_value, version FROM highest_id, {OWN_TABLE}"
 
 
@@ -42,9 +49,9 @@ class PostgresStore(Store):
     def __init__(
         self, settings: dict[str, Any], node: str, lease: float, clock: Clock, bus: Bus
     ) -> None:
-        super().__init__(bus, "is PostgreSQL running, and server.database right?")
+        hint = "is PostgreSQL running, and server.database right?"
+        super().__init__(bus, clock, hint, _HOW_TO_RESTORE)
         self.lease = lease
-        self._clock = clock
         self._scripts = migration_scripts()
         self._ids = ids = Ids(clock, 0)
         self._connect = partial(PostgresSql, settings, ids, node, lease)
@@ -73,9 +80,8 @@ class PostgresStore(Store):
         for sql in (self._sql, *(sql for sql, _ in self._readers.values())):
             sql.close()
 
-    async def _commit(self, group: Sequence[Job]) -> bool:
+    async def _commit(self, group: list[Job]) -> None:
         await asyncio.get_running_loop().run_in_executor(self._write_thread, self._write, group)
-        return True
 
     def _write(self, group: Sequence[Job]) -> None:
         sql = self._sql
@@ -99,7 +105,7 @@ class PostgresStore(Store):
             sql.run("COMMIT")
         except psycopg.Error as error:
             sql.close()
-            raise Unavailable(cause_of(error)) from None
+            raise self._unavailable(error) from None
 
     def _read(self, work: Callable[[Transaction], T]) -> T:
         if threading.get_ident() not in self._readers:
@@ -112,15 +118,14 @@ class PostgresStore(Store):
             finally:
                 # Not ROLLBACK, on which psycopg forgets its prepared statements.
                 sql.run("COMMIT")
-        except psycopg.OperationalError as error:
+        except OUTAGES as error:
             sql.close()
-            raise Unavailable(f"the database cannot be read: {cause_of(error)}") from None
+            raise self._unavailable(error, "the database cannot be read: ") from None
 
-    def _is_outage(self, error: Exception) -> bool:
-        # Class 54 is a statement that passes a limit. It would fail in the same way next time.
-        if (getattr(error, "sqlstate", None) or "").startswith("54"):
-            return False
-        return isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction)
+    def _unavailable(self, error: psycopg.Error, context: str = "") -> Unavailable:
+        if isinstance(error, DAMAGE):
+            return self._note_damage(cause_of(error))
+        return Unavailable(context + cause_of(error))
 
 
 @asynccontextmanager
@@ -131,7 +136,8 @@ async def open_postgresql(
     store = PostgresStore(settings, node, lease, clock, bus)
     listener = Listener(settings, node, lease, bus, store.cut_connections)
     # It starts first: a stalled writer could otherwise keep this node from starting.
-    listening = asyncio.create_task(listener.run())
+    store.loops.append(loop := SupervisedLoop("PostgreSQL's notifications"))
+    listening = asyncio.create_task(loop.run(listener.run))
     try:
         try:
             await anyio.to_thread.run_sync(store.prepare)

@@ -11,9 +11,11 @@ from daemon.api.compat.call import Failure
 from daemon.api.compat.fields import Lenient
 from daemon.api.compat.ntfy.errors import BadRequest, Code
 from daemon.config.values import AnyCase
+from daemon.model.computing import count_steps
 from daemon.model.errors import Invalid
 
 _MOST = 3
+_LONGEST = 32_000
 _POSITIONS = ("action", "label", "url")
 _SECTION = re.compile(
     r"""\s*+(?:(?P<name>[\w.-]++)\s*+=\s*+)?
@@ -34,6 +36,8 @@ class Action(Lenient):
 def parse_actions(given: str | list[Any]) -> list[Action]:
     try:
         if isinstance(given, str):
+            if len(given) > _LONGEST:
+                raise Invalid(f"are longer than {_LONGEST:,} characters")
             given = parse_json(given.encode()) if given.startswith("[") else list(_short(given))
         if len(given) > _MOST:
             raise Invalid(f"there may be {_MOST} at most")
@@ -48,6 +52,7 @@ def parse_actions(given: str | list[Any]) -> list[Action]:
 def _short(text: str) -> Iterator[dict[str, str]]:
     fields: dict[str, str] = {}
     for section in _SECTION.finditer(text):
+        count_steps()
         if quote := section["quote"]:
             value = section["quoted"].replace(f"\\{quote}", quote)
         else:

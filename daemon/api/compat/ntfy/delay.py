@@ -6,6 +6,7 @@ from datetime import UTC, datetime, time, timedelta
 from daemon.api.compat.ntfy.errors import BadRequest, Code
 
 _LONGEST = timedelta(days=366)
+_LONGEST_TEXT = 100
 _UNITS = {
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1),
     **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60),
@@ -22,6 +23,8 @@ _CLOCK = re.compile(r"(?:at )?(\d\d?)(?::(\d\d))? ?(am|pm)?")
 def due_time(delay: str, now: datetime) -> datetime:
     """Return when `delay` ends. A time such as "10am" is read in the time zone of `now`."""
     try:
+        if len(delay) > _LONGEST_TEXT:
+            raise ValueError(delay)
         due = _parse(" ".join(delay.lower().replace(",", " ").split()), now)
     except (ValueError, OverflowError, OSError):
         examples = 'write it like "30m", "tomorrow, 10am" or as a Unix time'

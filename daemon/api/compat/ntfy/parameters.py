@@ -8,10 +8,9 @@ from starlette.requests import Request
 
 from daemon.api.authentication import header_text
 from daemon.api.compat.call import Failure
-from daemon.api.compat.fields import Lenient, json_object
+from daemon.api.compat.fields import Lenient, Texts, json_object
 from daemon.api.compat.ntfy.errors import BadRequest, Code
 from daemon.api.compat.text import decode_words
-from daemon.config.values import Strings
 from daemon.model.errors import Invalid
 
 _NAMES = {
@@ -40,7 +39,7 @@ class Parameters(Lenient):
     message: str = ""
     title: str = ""
     priority: str = ""
-    tags: Strings = ()
+    tags: Texts = ()
     click: str = ""
     icon: str = ""
     attach: str = ""

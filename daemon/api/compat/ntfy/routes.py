@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from starlette.responses import JSONResponse, Response
 
 from daemon.api.authorization import Grant
-from daemon.api.bodies import parse_json, read_body
+from daemon.api.bodies import read_body
 from daemon.api.compat import alerts
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import PLAIN_SUFFIX, publish
@@ -16,9 +16,10 @@ from daemon.api.compat.ntfy.errors import BadRequest, Code, error_response
 from daemon.api.compat.ntfy.message import check_topic, subject_of, take_body, translate
 from daemon.api.compat.ntfy.parameters import Parameters, from_json, from_request, is_yes
 from daemon.api.views import parse_id
+from daemon.model.computing import compute
 from daemon.model.errors import NotFound
-from daemon.routing.cancellation import cancel
-from daemon.store import Transaction
+from daemon.model.event import Event
+from daemon.routing.cancellation import Cancellation, cancel, cancel_about
 
 _RESERVED = ("app", "admin", "message")
 _ALERT_TEMPLATES = ("alertmanager", "grafana")
@@ -26,7 +27,8 @@ _ALERT_TEMPLATES = ("alertmanager", "grafana")
 
 async def _publish_json(call: Call) -> Response:
     grant = account.grant_of(call)
-    return await _accept(call, grant, from_json(await read_body(call.request), call.request))
+    body = await read_body(call.request)
+    return await _accept(call, grant, await compute(from_json, body, call.request, size=len(body)))
 
 
 async def _publish_to_topic(call: Call) -> Response:
@@ -40,9 +42,8 @@ async def _publish_to_topic(call: Call) -> Response:
         event_id, *_ = await publish(call.services, grant, *drafts)
         return _reply(call, event_id, topic, title=drafts[0].title, message=drafts[0].body)
     if is_yes(given.template):
-        document = parse_json(body)
-        given.title = templates.fill(given.title, document)
-        given.message = templates.fill(given.message, document)
+        texts = (given.title, given.message)
+        given.title, given.message = await compute(templates.fill_from, body, texts, size=len(body))
     elif given.template.lower() not in ("", "0", "no", "false"):
         raise BadRequest(Code.TEMPLATE, "must be yes, alertmanager or grafana", "template")
     else:
@@ -53,7 +54,8 @@ async def _publish_to_topic(call: Call) -> Response:
 async def _accept(call: Call, grant: Grant, given: Parameters, note: str | None = None) -> Response:
     services = call.services
     zone = ZoneInfo(services.current.setup.config.server.timezone)
-    draft, echo = translate(given, datetime.fromtimestamp(services.clock.now(), zone))
+    now = datetime.fromtimestamp(services.clock.now(), zone)
+    draft, echo = await compute(translate, given, now)
     draft.notes += filter(None, [note])
     [event_id] = await publish(services, grant, draft)
     if draft.send_at:
@@ -65,18 +67,15 @@ async def _withdraw(call: Call) -> Response:
     """Cancel what is pending of a message. One without a sequence id is named by its own id."""
     grant, topic, sequence_id = account.grant_of(call), call.parts["topic"], call.parts["sequence"]
     subjects, ids = [subject_of(topic, sequence_id)], list(filter(None, [parse_id(sequence_id)]))
-    scope, now = grant.history._replace(tenant=grant.tenant), call.services.clock.now()
+    scope = grant.history._replace(tenant=grant.tenant)
 
-    def withdraw(tx: Transaction) -> None:
-        # A numeric sequence id may also be the id of an unrelated event.
-        in_topic = [
-            event.id
-            for event in tx.events.get_many(ids).values()
-            if event.type in (topic, topic + PLAIN_SUFFIX) and event.subject is None
-        ]
-        cancel(tx, scope, in_topic, subjects, now)
+    def is_in_topic(event: Event) -> bool:
+        """Tell it from an unrelated event, whose id a numeric sequence id may also be."""
+        return event.type in (topic, topic + PLAIN_SUFFIX) and event.subject is None
 
-    await call.services.store.write(withdraw, alone=True)
+    store, clock = call.services.store, call.services.clock
+    await cancel(store, clock, Cancellation(scope, ids, is_in_topic))
+    await cancel_about(store, clock, scope, subjects)
     event = "message_clear" if call.parts.get("clear") else "message_delete"
     return _reply(call, sequence_id, topic, event=event, sequence_id=sequence_id)
 
@@ -94,7 +93,7 @@ async def _subscribe(call: Call) -> Response:
 
 
 async def _health(call: Call) -> Response:
-    call.require_health()
+    await call.require_health()
     return JSONResponse({"healthy": True})
 
 

@@ -2,16 +2,22 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
-from daemon.api.bodies import LARGEST_BODY
+from daemon.api.bodies import LARGEST_BODY, parse_json
 from daemon.api.compat.fields import value_at
 from daemon.api.compat.ntfy.errors import BadRequest, Code
 
 _PLACEHOLDER = re.compile(r"\{\{-?\s*+((?:\.\w++)++)\s*+-?\}\}")
 
 
-def fill(template: str, document: Any) -> str:
+def fill_from(body: bytes, templates: Iterable[str]) -> list[str]:
+    document = parse_json(body)
+    return [_fill(template, document) for template in templates]
+
+
+def _fill(template: str, document: Any) -> str:
     if "{{" in _PLACEHOLDER.sub("", template):
         raise BadRequest(Code.TEMPLATE, "only {{.field.inner}} is supported", "template")
     room = LARGEST_BODY

@@ -1,0 +1,53 @@
+"""Parses a mail within limits. The standard parser takes any number of lines, parts and levels."""
+
+import email
+from email.message import Message
+from email.policy import Compat32
+from itertools import count
+
+from daemon.model.errors import Invalid
+from daemon.model.text import cut_middle
+
+MOST_LINES = 400_000
+MOST_PARTS = 500
+DEEPEST_PART = 20
+_LONGEST_HEADER = 64_000
+# Their parameters are parsed in quadratic time.
+_LONGEST_CONTENT_HEADER = 4000
+
+
+class _Policy(Compat32):
+    """The compat32 policy: unlike the newer one, it raises nothing on a malformed header."""
+
+    def header_source_parse(self, sourcelines: list[str]) -> tuple[str, str]:
+        name, value = super().header_source_parse(sourcelines)
+        is_content = name.lower().startswith("content-")
+        return name, cut_middle(value, _LONGEST_CONTENT_HEADER if is_content else _LONGEST_HEADER)
+
+
+_POLICY = _Policy()
+
+
+def with_bounded_lines(raw: bytes) -> bytes:
+    """Return the mail without its middle, if it has too many lines. Only a log has so many."""
+    if max(raw.count(b"\n"), raw.count(b"\r")) <= MOST_LINES:
+        return raw
+    return raw[: MOST_LINES // 2] + "\n[…]\n".encode() + raw[-MOST_LINES // 2 :]
+
+
+def parse_message(raw: bytes) -> Message:
+    """Parse a mail. Raises `Invalid` if it has too many parts, or they are nested too deep."""
+    made = count()
+
+    class Part(Message):
+        depth = 0
+
+        def attach(self, payload: "Part") -> None:  # type: ignore[override]
+            payload.depth = self.depth + 1
+            if payload.depth > DEEPEST_PART:
+                raise Invalid(f"the mail's parts are nested too deep: more than {DEEPEST_PART}")
+            if next(made) >= MOST_PARTS:
+                raise Invalid(f"the mail has more than {MOST_PARTS} parts")
+            super().attach(payload)
+
+    return email.message_from_bytes(raw, Part, policy=_POLICY)

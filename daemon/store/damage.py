@@ -1,0 +1,32 @@
+"""Finds damage in an SQLite file, and says what to do about it."""
+
+import sqlite3
+from collections.abc import Callable
+
+DAMAGE_CODES = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+HOW_TO_RESTORE = (
+    "Stop the daemon, move the state folder aside, and unpack the latest `tidings backup` into an "
+    "empty one. Without a backup, `sqlite3 OLD/tidings.db .recover | sqlite3 NEW/tidings.db` saves "
+    "what can be read."
+)
+_OPERATIONS_BETWEEN_LOOKS = 100_000
+
+
+def primary_code(error: Exception) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def find_damage(
+    connection: sqlite3.Connection, should_stop: Callable[[], bool] = bool
+) -> str | None:
+    """Read every page, and return the first fault. Raises `sqlite3.Error` if it cannot tell."""
+    connection.set_progress_handler(should_stop, _OPERATIONS_BETWEEN_LOOKS)
+    try:
+        [(verdict,), *_] = connection.execute("PRAGMA quick_check(1)").fetchall()
+    except sqlite3.DatabaseError as error:
+        if primary_code(error) not in DAMAGE_CODES:
+            raise
+        return str(error)
+    finally:
+        connection.set_progress_handler(None, 0)
+    return None if verdict == "ok" else str(verdict).splitlines()[-1]
