@@ -17,6 +17,7 @@ from benchmarks.measurements import (
     nodes,
     overtaking,
     push,
+    stalls,
     streams,
     tables,
 )
@@ -34,6 +35,7 @@ MEASUREMENTS: dict[str, Callable[[Plan], AsyncIterator[Result]]] = {
     "memory": memory.measure,
     "streams": streams.measure,
     "nodes": nodes.measure,
+    "stalls": stalls.measure,
 }
 
 
@@ -57,6 +59,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(MEASUREMENTS)}")
     parser.add_argument("--runs", type=int, default=3, help="how many to take the median of")
     parser.add_argument("--quick", action="store_true", help="a tenth of the work")
+    parser.add_argument("--only", default="", help="a part of the names of the stalls to run")
     parser.add_argument("--markdown", action="store_true", help="end with a Markdown table")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in MEASUREMENTS]:
@@ -70,7 +73,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     # As on Ctrl-C, the servers that it started are then stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    plan = Plan(options.runs, scale=0.1 if options.quick else 1)
+    plan = Plan(options.runs, scale=0.1 if options.quick else 1, only=options.only)
     print(f"{machine()}; medians of {plan.runs}")
     results = uvloop.run(run(options.names or list(MEASUREMENTS), plan))
     if options.markdown:

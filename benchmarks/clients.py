@@ -17,7 +17,10 @@ Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 def http_request(
     method: str, path: str, body: object = None, headers: Mapping[str, str] | None = None
 ) -> bytes:
-    content = b"" if body is None else json.dumps(body).encode()
+    """Return a request with these bytes as its body, or with anything else as JSON."""
+    content = (
+        body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
+    )
     fields = {"Host": "127.0.0.1", "Content-Type": "application/json", **(headers or {})}
     lines = [f"{name}: {value}" for name, value in fields.items()]
     head = [f"{method} {path} HTTP/1.1", *lines, f"Content-Length: {len(content)}", "", ""]

@@ -21,6 +21,8 @@ Candidate = Callable[[], Awaitable[Sample]]
 class Plan(NamedTuple):
     runs: int
     scale: float = 1
+    only: str = ""
+    """A part of the names of the `stalls` cases to run."""
 
     def size(self, full: int) -> int:
         return max(1, round(full * self.scale))

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
 from pathlib import Path
 from typing import Any
@@ -76,6 +76,9 @@ class Tidings:
         query = "SELECT total FROM delivery_counts WHERE channel = ? AND status = ?"
         return sum(total for (total,) in self._database.execute(query, (channel, status)))
 
+    def rows(self, table: str) -> int:
+        return int(self._database.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
+
     async def wait_for(self, channel: str, status: str, count: int) -> None:
         async def is_reached() -> bool:
             return self.count(channel, status) >= count
@@ -97,13 +100,16 @@ class Tidings:
 
 
 @asynccontextmanager
-async def tidings(folder: Path | None = None, **channels: object) -> AsyncIterator[Tidings]:
+async def tidings(
+    folder: Path | None = None, tables: Mapping[str, Any] | None = None, **channels: object
+) -> AsyncIterator[Tidings]:
     """Run a daemon on the state in `folder`, or in a temporary one."""
     with ExitStack() as stack:
         path = (folder or stack.enter_context(temporary_folder())) / "tidings.toml"
         server = {"listen": "127.0.0.1:0", "state_dir": ".", "shutdown_timeout": "0"}
         keys = {"bench": {"token": TOKEN, "role": "admin"}}
-        write_config(path, {"server": server, "keys": keys, "channels": channels})
+        config = {**(tables or {}), "keys": keys, "channels": channels}
+        write_config(path, config | {"server": server | config.get("server", {})})
         # With compiled modules, as an installed package has them.
         async with DaemonProcess(path, {"PYTHONDONTWRITEBYTECODE": ""}) as process:
             uri = f"{path.with_name(DATABASE).as_uri()}?mode=ro"

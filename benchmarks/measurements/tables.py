@@ -101,7 +101,7 @@ async def _installation(rows: int, people: int) -> AsyncIterator[_Installation]:
                 await daemon.add_people(people)
                 await daemon.call("POST", "/v1/channels/mail/pause")
                 await daemon.publish(event_of(message(0), "inbox", "mail"))
-            _copy_the_event(folder / DATABASE, rows - 1, people)
+            copy_the_event(folder / DATABASE, rows - 1, people)
             async with tidings(folder, mail=mail) as daemon:
                 found = daemon.count("mail", "queued"), daemon.count("inbox", "sent")
                 if found != (rows, rows):
@@ -109,7 +109,7 @@ async def _installation(rows: int, people: int) -> AsyncIterator[_Installation]:
                 yield _Installation(daemon, sink, people)
 
 
-def _copy_the_event(path: Path, copies: int, people: int) -> None:
+def copy_the_event(path: Path, copies: int, people: int) -> None:
     with closing(sqlite3.connect(path)) as database:
         database.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -200000")
         for table, changed in _COPIES.items():

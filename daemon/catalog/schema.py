@@ -22,7 +22,7 @@ from daemon.model.computing import count_steps
 from daemon.model.errors import Invalid
 
 CPU_SECONDS = 5.0
-PATTERN_SECONDS = 1.0
+PATTERN_SECONDS = 0.5
 _QUICK_PATTERN_SECONDS = 0.002
 _STEPS_OF_A_SLOW_PATTERN = 100_000
 _ERRORS_A_KEYWORD = 20

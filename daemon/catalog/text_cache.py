@@ -12,7 +12,7 @@ from daemon.catalog.formats import UserLocale
 from daemon.catalog.templates import TemplateFailure
 
 _MOST_TEXTS = 64
-_LARGEST_TOTAL = 8_000_000
+_LARGEST_TOTAL = 4_000_000
 # How long a failure is cached, or a slow template would time out for each person of a broadcast.
 _FAILURE_SECONDS = 2.0
 

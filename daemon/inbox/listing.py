@@ -21,7 +21,7 @@ from daemon.store import Transaction
 DEFAULT_PAGE = 50
 LARGEST_PAGE = 100
 _CPU_SECONDS = 1.0
-_LARGEST_TOTAL = 8_000_000
+_LARGEST_TOTAL = 2_000_000
 _CURSOR = struct.Struct(">dq")
 
 

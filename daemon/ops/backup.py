@@ -4,6 +4,7 @@ import shutil
 import tarfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -25,7 +26,7 @@ class Backups:
         """Yield a `.tar.gz` of the database, with its push and signing keys, and of the token."""
         async with self._lock:
             try:
-                shutil.rmtree(self._scratch, ignore_errors=True)
+                await self._clear()
                 try:
                     self._scratch.mkdir(0o700)
                     (self._scratch / DATABASE).touch(0o600)
@@ -35,7 +36,13 @@ class Backups:
                     raise Unavailable(f"the backup could not be written: {error}") from None
                 yield packed
             finally:
-                shutil.rmtree(self._scratch, ignore_errors=True)
+                await self._clear()
+
+    async def _clear(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(
+                partial(shutil.rmtree, self._scratch, ignore_errors=True)
+            )
 
     def _pack(self) -> Path:
         packed = self._scratch / "backup.tar.gz"

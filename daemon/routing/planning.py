@@ -47,17 +47,16 @@ def _pairs_of_person(
     matches: Sequence[AudienceMatch],
     devices: Sequence[Device],
 ) -> Iterator[_Pair]:
-    vias: dict[str, tuple[str, ...]] = {}
+    groups_by_channel: dict[str, set[str | None]] = {}
+    everywhere: Sequence[str] = ()
     for target, group in matches:
-        channels = target.channels
-        for channel in (
-            _reachable(setup.channels, person, devices) if channels is None else channels
-        ):
-            if channel not in vias or group is None:
-                vias[channel] = () if group is None else (group,)
-            elif vias[channel]:  # Else they were named, and no group matters.
-                vias[channel] = tuple(sorted({*vias[channel], group}))
-    for channel, via in vias.items():
+        if (channels := target.channels) is None:
+            channels = everywhere = everywhere or tuple(_reachable(setup.channels, person, devices))
+        for channel in channels:
+            groups_by_channel.setdefault(channel, set()).add(group)
+    for channel, groups in groups_by_channel.items():
+        # If they were named, no group matters.
+        via = () if None in groups else tuple(sorted(map(str, groups)))
         if devices and channel in setup.channels and setup.channels[channel].to_devices:
             yield from ((channel, f"{DEVICE_PREFIX}{device.id}", via) for device in devices)
         else:

@@ -107,7 +107,7 @@ class Publisher:
         if earlier := self._earlier_receipt(request, tx):
             return earlier
         self._bucket_after(request, tx)
-        return [each._replace(first_page=None) for each in self._check_all(request, tx)]
+        return self._check_all(request, tx, False)
 
     def _accept(
         self, request: _Request, checked: list[Checked] | None, tx: Transaction
@@ -117,9 +117,9 @@ class Publisher:
         if bucket := self._bucket_after(request, tx):
             tx.key_rates.save(request.origin.publisher, bucket)
         if checked is None:
-            checked = within_steps(_STEPS_IN_THE_COMMIT, self._check_all, request, tx)
-            if len(checked) > 1:  # An earlier one may change what a later one finds.
-                checked = [each._replace(first_page=None) for each in checked]
+            # In a batch, an earlier one may use up the throttle that a later one's page rests on.
+            is_one = len(request.submissions) == 1
+            checked = within_steps(_STEPS_IN_THE_COMMIT, self._check_all, request, tx, is_one)
         events, budget, now = [], RequestBudget(), self._clock.now()
         for event_id, each in enumerate(checked, tx.new_id(len(checked))):
             each.event.id, each.event.created_at = event_id, now
@@ -132,17 +132,18 @@ class Publisher:
             tx.idempotency_keys.save(tenant, request.key, request.fingerprint, ids, now)
         return _receipt(ids, events), budget.put_off
 
-    def _check_all(self, request: _Request, tx: Transaction) -> list[Checked]:
+    def _check_all(self, request: _Request, tx: Transaction, keeps_pages: bool) -> list[Checked]:
         setup, now, checked = self._current.setup, self._clock.now(), []
         fan_out = FanOut(setup)
         for index, submission in enumerate(request.submissions):
             try:
                 count_bytes(submission.size)
                 event = to_event(setup, request.origin, submission, 0, now)
-                checked.append(self._router.check(tx, event, fan_out))
+                found = self._router.check(tx, event, fan_out)
             except Refusal as refusal:
                 refusal.field = f"[{index}].{refusal.field}" if request.in_batch else refusal.field
                 raise
+            checked.append(found if keeps_pages else found._replace(first_page=None))
         return checked
 
     def _earlier_receipt(self, request: _Request, tx: Transaction) -> Receipt | None:

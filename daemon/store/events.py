@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import sys
 from collections.abc import Collection, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -152,7 +153,9 @@ def _size_of(event: Event, document: str) -> int:
         return 0
     lists = (event.to or (), event.unknown)
     values = sum(map(len, lists)) + sum(map(to_json(event.payload).count, b",[{"))
-    return len(document) + _BYTES_A_VALUE * values
+    # One emoji makes every character take four bytes, and in HTML some become five or six.
+    length = len(document) + 5 * sum(map(event.body.count, "&<>\"'"))
+    return length * sys.getsizeof(document) // len(document) + _BYTES_A_VALUE * values
 
 
 def _shown(row: Sequence[Any]) -> NotedEvent:

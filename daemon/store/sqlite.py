@@ -104,6 +104,8 @@ class SqliteStore(Store):
     async def backup(self, target: Path) -> None:
         def copy() -> str | None:
             with closing(self._connect_reader()) as source, closing(sqlite3.connect(target)) as to:
+                # It is only packed and deleted, and syncing it would hold up our own commits.
+                to.execute("PRAGMA synchronous = OFF")
                 source.backup(to)
                 return find_damage(to)
 

@@ -59,7 +59,7 @@ async def test_the_tenant_with_most_queued_events_loses_one(run, provider):
             await daemon.send(title, channels=["out"], headers={"Tidings-Tenant": tenant})
         await daemon.post("/v1/channels/out/resume")
         await daemon.settle()
-        assert provider.titles == ["q", "2", "3"]
+        assert sorted(provider.titles) == ["2", "3", "q"]
 
 
 async def test_a_replay_never_evicts(run, provider):

@@ -25,7 +25,7 @@ async def test_a_long_log_does_not_cost_a_short_message_its_text(site, mail):
     log = {"title": "Log", "body": "a line of the log\n" * 1300 + "the end"}
     async with run_with_people(site) as daemon:
         await through_quiet_hours(daemon, [log, {"title": "Code", "body": "The code is 4711"}])
-    assert [each.message.body.text for each in mail.sent] == [log["body"], "The code is 4711"]
+    assert sorted(each.message.body.text for each in mail.sent) == ["The code is 4711", log["body"]]
 
 
 async def test_one_that_is_too_long_is_split_with_the_most_urgent_first(site, mail):

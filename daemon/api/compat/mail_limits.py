@@ -8,7 +8,7 @@ from itertools import count
 from daemon.model.errors import Invalid
 from daemon.model.text import cut_middle
 
-MOST_LINES = 400_000
+MOST_LINES = 200_000
 MOST_PARTS = 500
 DEEPEST_PART = 20
 _LONGEST_HEADER = 64_000
