@@ -8,7 +8,7 @@ time, so that the same input always goes the same way.
 import asyncio
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
@@ -61,15 +61,18 @@ async def compute(function: Callable[..., T], *arguments: object, size: int = 0)
 
     `size` is the bytes that it goes through without counting them itself.
     """
-    steps = size // BYTES_A_STEP
+    steps, done = size // BYTES_A_STEP, []
     if steps <= _STEPS_ON_THE_LOOP:
-        with suppress(TooManySteps):
-            return within_steps(_STEPS_ON_THE_LOOP, function, *arguments)
-    loop = asyncio.get_running_loop()
+        done = _if_within(_STEPS_ON_THE_LOOP, function, arguments)
     for thread, allowed in _THREADS:
-        if steps <= allowed:
-            with suppress(TooManySteps):
-                return await loop.run_in_executor(
-                    thread, within_steps, allowed, function, *arguments
-                )
-    raise AssertionError("the last thread allows any number of steps")
+        if not done and steps <= allowed:
+            loop = asyncio.get_running_loop()
+            done = await loop.run_in_executor(thread, _if_within, allowed, function, arguments)
+    return done[0]
+
+
+def _if_within(steps: float, function: Callable[..., T], arguments: Iterable[object]) -> list[T]:
+    """Return the result in a list, or nothing. An exception would keep all its frames alive."""
+    with suppress(TooManySteps):
+        return [within_steps(steps, function, *arguments)]
+    return []

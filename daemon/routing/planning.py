@@ -48,7 +48,7 @@ def _pairs_of_person(
     devices: Sequence[Device],
 ) -> Iterator[_Pair]:
     groups_by_channel: dict[str, set[str | None]] = {}
-    everywhere: Sequence[str] = ()
+    everywhere: tuple[str, ...] = ()
     for target, group in matches:
         if (channels := target.channels) is None:
             channels = everywhere = everywhere or tuple(_reachable(setup.channels, person, devices))

@@ -75,8 +75,13 @@ class Store(ABC):
         self._jobs.append(job)
         if self._writing is None or self._writing.done():
             self._writing = asyncio.create_task(self._write_all())
-        result: T = await job.done
-        return result
+        try:
+            result: T = await job.done
+            return result
+        finally:
+            if job.error and not job.done.cancelled():
+                # Its traceback leads back here. The cycle would keep a large request in memory.
+                del job.error, job.done
 
     async def read(self, work: Callable[[Transaction], T], *, is_long: bool = False) -> T:
         """Run `work` on one consistent view, which has every write that has returned.
