@@ -64,3 +64,10 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The config on disk does not load, so a restart would fail; see `tidings status`"
+
+      - alert: TidingsEventLoopBlocked
+        expr: tidings_event_loop_lag_seconds > 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The daemon keeps stalling: the machine is overloaded, or a plugin blocks"

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from benchmarks.__main__ import run
@@ -60,3 +62,10 @@ async def test_the_bare_inserts_still_fit_the_schema():
     [result] = await run(["inboxes"], TINY)
     assert result.workload == "One event to 20 inboxes"
     assert result.ratio.endswith("×")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("only", ["a table of", "SMTP", "evict and replay", "prune", "provider"])
+async def test_the_stalls_can_be_measured(only):
+    [result] = await run(["stalls"], TINY._replace(only=only))
+    assert re.fullmatch(r"[\d,]+ ms, \d+ MB", result.measured)

@@ -10,7 +10,7 @@ INBOX = "inbox"
 DEVICE_PREFIX = "device:"
 """A push subscription is a secret, so a delivery's address only names it."""
 SMALL_AUDIENCE = 100
-"""Up to this many people get their deliveries in the request's commit, and go before more."""
+"""Up to this many people have their deliveries by the request's reply, and go before more."""
 
 
 class Status(StrEnum):

@@ -1,6 +1,6 @@
 """Turns an accepted event into deliveries, inside the caller's transaction.
 
-The stages, each called once: route matching, audience, planning, eligibility, deduplication,
+The stages: route matching, the bound on fan-out, audience, planning, eligibility, deduplication,
 scheduling, superseding, and admission, which hands the result to the lifecycle.
 """
 

@@ -3,12 +3,9 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
-import structlog
-
 from daemon.model.bus import Report
 from daemon.model.event import Event
 from daemon.model.recipient import RenderData
-from daemon.model.resources import shortage
 from daemon.store.access_tokens import AccessTokens
 from daemon.store.channels import Addresses, ChannelStates
 from daemon.store.claims import Claims
@@ -25,6 +22,7 @@ from daemon.store.groups import Groups
 from daemon.store.holds import Holds
 from daemon.store.inbox import Inbox
 from daemon.store.installation import Installation
+from daemon.store.isolation import Isolation
 from daemon.store.key_rates import KeyRates
 from daemon.store.nodes import Nodes
 from daemon.store.notices import Notices
@@ -33,14 +31,13 @@ from daemon.store.queue import Queue
 from daemon.store.queued_events import QueuedEvents
 from daemon.store.recipients import Recipients
 from daemon.store.route_rates import RouteRates
-from daemon.store.sql import ItemFailed, Sql
+from daemon.store.sql import Sql
 from daemon.store.subjects import Subjects
 from daemon.store.tenants import Tenants
 from daemon.store.withdrawals import Withdrawals
 
 T = TypeVar("T")
 ItemT = TypeVar("ItemT")
-log = structlog.get_logger()
 
 
 class Transaction:
@@ -93,30 +90,11 @@ class Transaction:
     ) -> list[T]:
         """Do `work` on all items at once or, if that fails, on all but those that cause it.
 
-        Returns the result of each call that worked. `work` must not change the items themselves.
+        Returns the result of each call that was kept. `work` may be called many times and undone,
+        so it must change nothing but the store.
         Savepoints are set only after a failure, for which the whole transaction runs again.
         """
-        sql = self._sql
-        if sql.isolates:
-            effects = sql.effects.copy()
-            sql.run("SAVEPOINT items")
-        try:
-            results = [work(items)] if items else []
-        except Exception as error:
-            if isinstance(error, ItemFailed) or sql.is_outage(error) or shortage(error):
-                raise
-            if not sql.isolates:
-                raise ItemFailed from error
-            sql.run("ROLLBACK TO items")
-            sql.effects, half = effects, len(items) // 2
-            if not half:
-                log.error("a row cannot be handled, and is set apart", exc_info=error)
-                on_failure(items[0], error)
-            parts = (items[:half], items[half:]) if half else ()
-            results = [each for part in parts for each in self.isolate(part, work, on_failure)]
-        if sql.isolates:
-            sql.run("RELEASE items")
-        return results
+        return Isolation(self._sql, work, on_failure).run(items)
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call it on the event loop once this is on disk, before any later commit starts."""

@@ -2,14 +2,19 @@
 
 import pytest
 
-from daemon.channels import OutcomeKind
+from daemon.channels import OutcomeKind, Scope
 from daemon.channels.email import EmailChannel
+from daemon.channels.email.addresses import parse_mailbox
 from daemon.testing.faults import Fault
 from daemon.testing.harness import make_message, open_channel
 from daemon.testing.smtp import SmtpStandIn
 
 FAULT, LATER, REJECTED = OutcomeKind.CHANNEL_FAULT, OutcomeKind.TRY_LATER, OutcomeKind.REJECTED
 LOGIN = ("tidings", "correct horse")
+UNVERIFIED = (
+    "554 Message rejected: Email address is not verified. "
+    "The following identities failed the check in region US-EAST-1:"
+)
 
 
 async def outcome_when(stage, reply):
@@ -17,7 +22,8 @@ async def outcome_when(stage, reply):
         SmtpStandIn(login=LOGIN) as server,
         open_channel(EmailChannel, server.settings) as channel,
     ):
-        server.script(stage, reply)
+        sender = parse_mailbox(server.settings["from"]).address
+        server.script(stage, reply.replace("SENDER", sender) if type(reply) is str else reply)
         return await channel.send(make_message(), "ana@example.org")
 
 
@@ -82,6 +88,46 @@ async def test_a_reply_is_classified_quoted_and_explained(stage, reply, kind, se
     outcome = await outcome_when(stage, reply)
     assert (outcome.kind, outcome.uncertain) == (kind, False)
     assert outcome.detail.startswith(reply)
+    assert f"`{setting}`" in outcome.hint if setting else not outcome.hint
+
+
+@pytest.mark.parametrize(
+    ("stage", "reply", "blamed", "setting"),
+    [
+        ("RCPT", "554 5.7.1 <a@b.c>: Recipient address rejected: Access denied", "either", "from"),
+        ("RCPT", "554 5.7.1 <a@b.c>: Relay access denied", "either", "username"),
+        ("RCPT", "554 5.7.1 Client host rejected: Access denied", "account", "username"),
+        ("END", "554 5.2.2 mailbox full", "either", "rate"),
+        ("END", "550 This account has been suspended", "either", "username"),
+        ("END", "554 Message rejected: Sending paused for this account.", "account", "username"),
+        ("END", f"{UNVERIFIED} SENDER", "account", "from"),
+        ("END", f"{UNVERIFIED} Tidings <SENDER>, ana@example.org", "account", "from"),
+        ("END", f"{UNVERIFIED} ana@example.org", "message", None),
+        (
+            "END",
+            "554 Access denied: User `arn:a' is not authorized to perform `ses:SendRawEmail'",
+            "account",
+            "username",
+        ),
+        (
+            "END",
+            "550 The from address does not match a verified Sender Identity.",
+            "account",
+            "from",
+        ),
+        ("END", "454 Throttling failure: Daily message quota exceeded.", "account", "rate"),
+        ("END", "454 Throttling failure: Maximum sending rate exceeded.", "pace", "rate"),
+        ("DATA", "454 Throttling failure: Maximum sending rate exceeded.", "pace", "rate"),
+    ],
+)
+async def test_the_right_party_is_blamed(stage, reply, blamed, setting):
+    outcome = await outcome_when(stage, reply)
+    assert (outcome.kind, outcome.is_denial, outcome.scope) == {
+        "either": (FAULT, True, Scope.ADDRESS),
+        "account": (FAULT, False, Scope.ADDRESS),
+        "message": (REJECTED, False, Scope.ADDRESS),
+        "pace": (OutcomeKind.THROTTLED, False, Scope.CHANNEL),
+    }[blamed]
     assert f"`{setting}`" in outcome.hint if setting else not outcome.hint
 
 

@@ -284,6 +284,8 @@ async def test_the_new_address_is_reported_even_if_the_resend_fails(channel, tel
         (400, "Bad Request: private chat not found", "address_gone", "discover"),
         (400, "Bad Request: message thread not found", "rejected", "discover"),
         (400, "Bad Request: message is too long", "rejected", ""),
+        (400, "Logged out", "channel_fault", "`api_url`"),
+        (400, "Bad Request: FROZEN_METHOD_INVALID", "channel_fault", "frozen"),
         (400, "Bad Request: invalid value 'chat not found'", "rejected", ""),
         (400, "Bad Request: not enough rights to send text messages", "try_later", "let the bot"),
         (400, "Bad Request: have no write access to the chat", "try_later", "let the bot"),

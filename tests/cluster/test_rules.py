@@ -254,9 +254,9 @@ async def test_a_node_that_is_shutting_down_goes_on_saying_that_it_is_alive(node
     assert provider.titles == ["Slow"]
 
 
-async def test_an_address_too_long_to_index_is_a_refusal_and_no_outage(nodes):
+async def test_an_address_too_long_to_index_is_a_dead_letter_and_no_outage(nodes):
     address = "".join(chr(0x4E00 + number * 7919 % 20_000) for number in range(1000))
     async with nodes[0].run(channels={"out": scripted()}) as node:
         await node.put("/v1/recipients/ana", {"addresses": {"out": address}})
-        refused = await node.http.post("/v1/events", json={"title": "Hello", "to": ["ana"]})
-    assert (refused.status_code, "too long" in refused.text) == (422, True)
+        [letter] = await node.deliveries(await node.send("Hello", to="ana", channels="out"))
+    assert (letter["status"], "too long" in letter["detail"]) == ("dead", True)

@@ -22,7 +22,7 @@ from tests.support.site import Site
 people, channels = st.sampled_from(PEOPLE), st.sampled_from(["mail", "chat"])
 audiences = st.sampled_from([["ana"], ["group:team"], ["ben"]])
 channel_lists = st.sampled_from([["chat", "mail"], ["mail"], ["chat"], []])
-troubles = st.sampled_from(["put off", "fail", "put off one", "refuse", "gone", "hang"])
+troubles = st.sampled_from(["put off", "fail", "put off one", "refuse", "gone", "deny", "hang"])
 # A change of mind matters most when something is tried again right after it.
 retrying = st.sampled_from([True, True, False])
 recent = st.integers(1, 4)
@@ -137,6 +137,13 @@ class DeliveryLife(RuleBasedStateMachine):
         event = world.events[-back:][0]
         if (await world.daemon.http.post(f"/v1/events/{event}/ack")).is_success:
             world.acknowledged.add(event)
+
+    @move(back=recent, name=people | st.none(), seconds=st.sampled_from([600, 4 * HOUR]))
+    async def meet_a_bad_row(world, back, name, seconds):
+        event = ("events", "document", world.events[-back:][0])
+        async with world.unreadable(*(("recipients", "profile", f"'{name}'") if name else event)):
+            await world.retry_if(True)
+            await world.advance(seconds)
 
     @move()
     async def replay(world):

@@ -21,6 +21,7 @@ ANSWERS = {
     "put off": Outcome.throttled("429", wait=DAY, scope=Scope.CHANNEL),
     "put off one": Outcome.try_later("450", wait=DAY),
     "gone": Outcome.address_gone("blocked"),
+    "deny": Outcome.denied("554 5.7.1"),
     "hang": None,
 }
 _TYPES = {"edit": saying("Edit", debounce="60s"), "receipt": saying("Receipt", mandatory=True)}
@@ -144,6 +145,15 @@ class World:
         yield
         await self.step()
         assert channel in self.removed or (await self.daemon.stats(channel))["queued"] == 0
+
+    @asynccontextmanager
+    async def unreadable(self, table, column, row):
+        """Meanwhile this row cannot be parsed. What that kills may be replayed afterwards."""
+        found = self.site.query(f"SELECT {column} FROM {table} WHERE id = {row}")
+        self.site.execute(f"UPDATE {table} SET {column} = '{{' WHERE id = {row}")
+        yield
+        for (stored,) in found:
+            self.site.execute(f"UPDATE {table} SET {column} = '{stored}' WHERE id = {row}")
 
     def forget(self, name):
         """Their deliveries and their choices are about to be deleted with them."""

@@ -12,7 +12,7 @@ _PAIRS = {
     ),
     "count of queued events": (
         "SELECT coalesce(sum(total), 0) FROM queued_event_counts",
-        "SELECT count(*) FROM queued_events",
+        "SELECT count(*) - (SELECT count(*) FROM evictions) FROM queued_events",
     ),
     "unread counts": (
         "SELECT recipient, unread FROM inbox_counts WHERE unread != 0",

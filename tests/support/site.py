@@ -142,6 +142,15 @@ class Site:
         with closing(sqlite3.connect(uri, uri=True)) as connection:
             return connection.execute(sql).fetchall()
 
+    def execute(self, sql):
+        """Change the database behind the daemon's back."""
+        if self.database:
+            with psycopg.connect(self.database) as connection:
+                connection.execute(sql)
+        else:
+            with closing(sqlite3.connect(self.state_dir / "tidings.db")) as connection:
+                connection.executescript(sql)
+
     def tables(self):
         query = "SELECT name FROM sqlite_schema WHERE type = 'table'"
         if self.database:
