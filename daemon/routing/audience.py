@@ -55,6 +55,13 @@ class Audience(NamedTuple):
             m for m in matches if m.target.channels is None or draft.channel in m.target.channels
         ]
 
+    def before(self, name: str) -> "Audience":
+        """Return it ending before this person, or after them if they are the first."""
+        kept = [each for each in self.matches if each < name] or list(self.matches)[:1]
+        if len(kept) == len(self.matches):
+            return self
+        return self._replace(matches={each: self.matches[each] for each in kept}, cursor=kept[-1])
+
     def part(self, names: Sequence[str]) -> "Audience":
         """Return it with only these people. The empty name stands for the own addresses."""
         return self._replace(

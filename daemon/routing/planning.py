@@ -47,16 +47,16 @@ def _pairs_of_person(
     matches: Sequence[AudienceMatch],
     devices: Sequence[Device],
 ) -> Iterator[_Pair]:
-    groups_by_channel: dict[str, set[str | None]] = {}
+    groups_by_channel: dict[str, list[str]] = {}
     everywhere: tuple[str, ...] = ()
     for target, group in matches:
         if (channels := target.channels) is None:
             channels = everywhere = everywhere or tuple(_reachable(setup.channels, person, devices))
         for channel in channels:
-            groups_by_channel.setdefault(channel, set()).add(group)
+            groups_by_channel.setdefault(channel, []).append(group or "")
     for channel, groups in groups_by_channel.items():
         # If they were named, no group matters.
-        via = () if None in groups else tuple(sorted(map(str, groups)))
+        via = () if "" in groups else tuple(sorted(set(groups)) if groups[1:] else groups)
         if devices and channel in setup.channels and setup.channels[channel].to_devices:
             yield from ((channel, f"{DEVICE_PREFIX}{device.id}", via) for device in devices)
         else:

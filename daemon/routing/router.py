@@ -23,7 +23,7 @@ from daemon.routing.fan_out import FanOut
 from daemon.routing.planning import draft_deliveries
 from daemon.routing.route_matching import match_with, own_target
 from daemon.routing.scheduling import schedule
-from daemon.routing.superseding import supersede
+from daemon.routing.superseding import shorten_page, supersede
 from daemon.store import Transaction
 from daemon.store.expansions import Expansion
 from daemon.store.installation import UNROUTED
@@ -122,6 +122,7 @@ class Router:
         is_behind = subject and tx.expansions.is_any_about(event.tenant, subject)
         if is_small and not is_behind and budget.rows < _ROWS_A_REQUEST:
             page = page or audience_page(tx, setup, event.tenant, targets, "", SMALL_AUDIENCE)
+            page = shorten_page(tx, setup, event, page)
             budget.rows += _ROWS_AN_EVENT
             if page.is_last:
                 budget.rows += self._deliver(tx, event, page, avoid)
@@ -136,6 +137,7 @@ class Router:
         _, event_id, targets, cursor, avoid, step = expansion
         event, setup = tx.events.get_many([event_id])[event_id], self._current.setup
         audience = audience_page(tx, setup, event.tenant, targets, cursor, CHUNK)
+        audience = shorten_page(tx, setup, event, audience)
         self._deliver(tx, event, audience, avoid, step=step, is_first_chunk=not cursor)
         if audience.is_last:
             tx.expansions.finish(expansion.id)

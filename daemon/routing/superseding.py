@@ -12,6 +12,20 @@ from daemon.queue.eligibility import Decision, Refuse, Wait
 from daemon.routing.audience import Audience
 from daemon.store import Transaction
 
+_ROWS_A_PAGE = 2000
+
+
+def shorten_page(tx: Transaction, setup: Setup, event: Event, audience: Audience) -> Audience:
+    """Return as much of a page as `supersede` can see to at once, given what its people have."""
+    if not (event.subject and (declared := setup.catalog.type_of(event))):
+        return audience
+    if not (declared.definition.cancels or declared.definition.debounce):
+        return audience
+    beyond = tx.deliveries.recipient_at(
+        event.tenant, event.subject.key, audience.matches, _ROWS_A_PAGE
+    )
+    return audience.before(beyond) if beyond else audience
+
 
 def supersede(
     tx: Transaction,

@@ -6,8 +6,7 @@ from collections.abc import Callable
 DAMAGE_CODES = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 HOW_TO_RESTORE = (
     "Stop the daemon, move the state folder aside, and unpack the latest `tidings backup` into an "
-    "empty one. Without a backup, `sqlite3 OLD/tidings.db .recover | sqlite3 NEW/tidings.db` saves "
-    "what can be read."
+    "empty one. Without a backup, an empty folder starts afresh."
 )
 _OPERATIONS_BETWEEN_LOOKS = 100_000
 

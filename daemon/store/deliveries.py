@@ -176,6 +176,16 @@ class Deliveries(Tables):
         query = f"{_SELECT_SHOWN} AND d.tenant = ? AND d.subject = ? AND d.recipient IN {{}}"
         return read(self._sql.rows_in(query, recipients, tenant, subject))
 
+    def recipient_at(
+        self, tenant: str, subject: str, among: Collection[str], offset: int
+    ) -> str | None:
+        """Return whose delivery follows so many of these people's about a subject, by their ids."""
+        query = f"""SELECT recipient FROM deliveries INDEXED BY deliveries_by_subject
+            WHERE tenant = ? AND subject = ? AND recipient IN {marks(among)}
+            ORDER BY recipient LIMIT 1 OFFSET ?"""
+        name: str | None = self._sql.value(query, tenant, subject, *among, offset)
+        return name
+
     def unsent_of_event(
         self, event_id: int, steps: Collection[int] | None = None, limit: int = 2**62
     ) -> list[int]:

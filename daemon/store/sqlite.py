@@ -235,6 +235,8 @@ def connect_writer(path: Path) -> sqlite3.Connection:
             draft = path.with_name(f"{path.name}.new")
             draft.touch(0o600)
             _connect(draft, scripts).close()
+            # The log of a database that was deleted would be read into this one.
+            path.with_name(f"{path.name}-wal").unlink(missing_ok=True)
             draft.replace(path)
         return _connect(path, scripts)
     except (OSError, sqlite3.Error) as error:
@@ -261,9 +263,7 @@ def _check_existing(path: Path, newest: int) -> None:
     It looks through a read-only connection: closing any other would checkpoint the file.
     """
     if not (size := path.stat().st_size):
-        raise CannotStart(
-            f"{path} is damaged: it is empty. {HOW_TO_RESTORE} To start afresh, delete the file."
-        )
+        raise CannotStart(f"{path} is damaged: it is empty. {HOW_TO_RESTORE}")
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
         check_version(connection, path, newest)
         if size <= _CHECKED_AT_START and (damage := find_damage(connection)):

@@ -175,3 +175,15 @@ async def test_reloads_that_wait_for_the_same_one_are_merged(site, monkeypatch):
         monkeypatch.setattr(reloader, "_load", lambda *given: loads.append(1) or load(*given))
         await asyncio.gather(*(reloader.reload() for _ in range(10)))
     assert len(loads) <= 2
+
+
+@pytest.mark.sqlite_only
+async def test_the_log_of_a_deleted_database_does_not_spoil_the_new_one(site):
+    path, log = site.state_dir / "tidings.db", site.state_dir / "tidings.db-wal"
+    async with site.run() as daemon:
+        await daemon.send("Old", to=[])
+        left_by_a_crash = log.read_bytes()
+    path.unlink()
+    log.write_bytes(left_by_a_crash)
+    async with site.run() as daemon:
+        assert (await daemon.get("/v1/events"))["items"] == []

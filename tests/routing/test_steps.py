@@ -6,6 +6,7 @@ import pytest
 
 from daemon.routing import cancellation
 from daemon.store.events import EventFilter
+from tests.catalog.support import DOCUMENT, declare, saying
 from tests.support.consistency import broken_rules
 from tests.support.people import got, replay, run_with_people
 from tests.support.scripted import scripted, scripted_push
@@ -164,3 +165,15 @@ async def test_large_messages_are_sent_a_few_at_a_time(site, providers):
         providers["mail"].release_all()
         await daemon.settle()
     assert len(providers["mail"].sent) == 12
+
+
+async def test_an_event_cancels_a_long_history_a_few_people_at_a_time(site, providers, monkeypatch):
+    monkeypatch.setattr("daemon.routing.superseding._ROWS_A_PAGE", 4)
+    declare(site, {"edit": saying("Edit"), "removed": saying("Removed", cancels=["edit"])})
+    about = {"to": NAMES[:5], "channels": ["mail"], "subject": DOCUMENT}
+    async with run_with_people(site, *NAMES[:5]) as daemon:
+        await daemon.post("/v1/channels/mail/pause")
+        edits = [await daemon.send(type="edit", **about) for _ in range(3)]
+        removal = await daemon.publish(type="removed", **about)
+        assert [await counts(daemon, each) for each in edits] == [{"cancelled": 5}] * 3
+        assert await counts(daemon, removal) == {"skipped": 5}
