@@ -20,9 +20,9 @@ test: compiled
 test-all: compiled
 	$(BIN)/$(PYTEST) $(ARGS)
 
-# The delivery state machine, with many random examples.
+# The delivery state machine and the fuzzing of the parsers, with many random examples.
 test-long: compiled
-	$(BIN)/$(PYTEST) --hypothesis-profile=long tests/queue/test_states.py $(ARGS)
+	$(BIN)/$(PYTEST) --hypothesis-profile=long tests/queue/test_states.py tests/fuzz $(ARGS)
 
 # The quick tests, with each direct dependency at exactly its lower bound.
 test-lowest: $(LOWEST)/.done
