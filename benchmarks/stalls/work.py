@@ -76,6 +76,17 @@ async def _many_groups(site: Site, share: float) -> None:
     await site.until_sent()
 
 
+async def _many_teams(site: Site, share: float) -> None:
+    teams = [f"group:t{number:04}" for number in range(int(share * 1900))]
+    for start in range(0, len(teams), 200):
+        some = teams[start : start + 200]
+        people = [{"id": f"{t[6:]}-{n}", "groups": [t]} for t in some for n in range(50)]
+        await site.daemon.call("PUT", "/v1/recipients", people)
+    await site.daemon.call("PUT", "/v1/groups/everyone", {"members": teams})
+    await site.daemon.publish({"title": "T", "to": EVERYONE})
+    await site.until_sent()
+
+
 async def _many_devices(site: Site, share: float) -> None:
     path, count = "/v1/recipients/ana/push-subscriptions", int(share * 9999)
     devices = [request("POST", path, subscription(site.push_port)) for _ in range(count)]
@@ -149,6 +160,7 @@ WORK: dict[str, tuple[SiteMaker, Load]] = {
     "100,000 people: evict and replay": (_with_room_for_one, _evict_and_replay),
     "A batch of 1,000 events, each to 100 people": (usual_site, _batch_to_a_group),
     "An event to 1,000 groups of the same 300 people": (usual_site, _many_groups),
+    "An event to 1,900 nested groups of 50 people": (usual_site, _many_teams),
     "One person with 10,000 devices": (usual_site, _many_devices),
     "A million events: search and back up": (_with_history, _search_and_back_up),
     "A million events: mark all read, and prune": (_with_history, _read_all_and_prune),

@@ -59,7 +59,8 @@ async def read_body(request: Request, limit: int = LARGEST_BODY) -> bytes:
     except (TimeoutError, ClientDisconnect):
         raise TooSlow(f"the body did not arrive within {BODY_SECONDS:.0f} s") from None
     if admission.turns:
-        await admission.turns.enter_async_context(admission.large_bodies.handling(len(body)))
+        turn = admission.large_bodies.handling(_caller(request), len(body))
+        await admission.turns.enter_async_context(turn)
     return bytes(body)
 
 

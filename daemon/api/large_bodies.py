@@ -1,57 +1,57 @@
 """Bounds the memory of large requests, by letting them in a few at a time."""
 
 import asyncio
-from collections import deque
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from weakref import WeakValueDictionary
 
 MEBIBYTE = 2**20
 SMALL_BODY = 16 * 1024
 """A body up to this size never waits."""
-_RECEIVING_A_CALLER = 16 * MEBIBYTE
-_HANDLING = 8 * MEBIBYTE
+_RECEIVING_A_CALLER = 17 * MEBIBYTE
+_HANDLING_A_CALLER = 3 * MEBIBYTE
+_HANDLING = 5 * MEBIBYTE
+# What parsing takes depends on the number of values, and that has a limit of its own.
+_COUNTED_AT_MOST = 2 * MEBIBYTE
 
 
 class LargeBodies:
-    """Receiving is limited for each caller, so that a slow one keeps only itself waiting."""
+    """No caller gets all the room, so a slow or busy one keeps only itself waiting."""
 
     def __init__(self) -> None:
-        self._receiving: WeakValueDictionary[Hashable, _ByteSemaphore] = WeakValueDictionary()
+        self._callers: WeakValueDictionary[tuple[str, int], _ByteSemaphore] = WeakValueDictionary()
         self._handling = _ByteSemaphore(_HANDLING)
 
-    def receiving(self, caller: Hashable, size: int) -> AbstractAsyncContextManager[None]:
+    def receiving(self, caller: str, size: int) -> AbstractAsyncContextManager[None]:
         """Hold it from before the body is read until the request has ended."""
-        return self._receiving.setdefault(caller, _ByteSemaphore(_RECEIVING_A_CALLER)).take(size)
+        return self._share(caller, _RECEIVING_A_CALLER).take(size)
 
-    def handling(self, size: int) -> AbstractAsyncContextManager[None]:
+    @asynccontextmanager
+    async def handling(self, caller: str, size: int) -> AsyncIterator[None]:
         """Hold it from before the body is parsed, which multiplies its size."""
-        return self._handling.take(size)
+        size = min(size, _COUNTED_AT_MOST)
+        async with self._share(caller, _HANDLING_A_CALLER).take(size), self._handling.take(size):
+            yield
+
+    def _share(self, caller: str, capacity: int) -> "_ByteSemaphore":
+        return self._callers.setdefault((caller, capacity), _ByteSemaphore(capacity))
 
 
 class _ByteSemaphore:
+    """Serves waiters in order, except that one who fits passes those who do not."""
+
     def __init__(self, capacity: int) -> None:
-        self._capacity = self._free = capacity
-        self._waiting: deque[asyncio.Event] = deque()
+        self._free = capacity
+        self._freed = asyncio.Event()
 
     @asynccontextmanager
     async def take(self, size: int) -> AsyncIterator[None]:
-        size, turn = min(size, self._capacity), asyncio.Event()
-        self._waiting.append(turn)
-        try:
-            while self._waiting[0] is not turn or self._free < size:
-                await turn.wait()
-                turn.clear()
-        finally:
-            self._waiting.remove(turn)
-            self._wake_first()
+        while self._free < size:
+            await self._freed.wait()
         self._free -= size
         try:
             yield
         finally:
             self._free += size
-            self._wake_first()
-
-    def _wake_first(self) -> None:
-        if self._waiting:
-            self._waiting[0].set()
+            self._freed.set()
+            self._freed.clear()

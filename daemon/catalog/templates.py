@@ -3,7 +3,7 @@
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,12 +12,12 @@ from urllib.parse import quote
 import jinja2
 from jinja2 import meta, nodes
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from daemon.catalog.formats import FILTERS, UserLocale
 from daemon.config.redaction import describe_error
 from daemon.model.computing import TooManySteps, count_steps
 from daemon.model.resources import shortage
+from daemon.sandbox import BoundedSandbox
 
 LONGEST_OUTPUT = 2_000_000
 CPU_SECONDS = 0.25
@@ -86,9 +86,7 @@ class _Run:
             raise TimeoutError(f"it ran for more than {CPU_SECONDS} s")
 
 
-class _Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
-
+class _Sandbox(BoundedSandbox):
     def __init__(self, *, html: bool) -> None:
         super().__init__(
             autoescape=html,
@@ -99,7 +97,6 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         )
         self.filters |= {name: _with_locale(function) for name, function in FILTERS.items()}
         self.filters |= {"_timed": _timed, "_method": super().getattr}
-        del self.globals["lipsum"]
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if isinstance(obj, dict):
@@ -115,16 +112,6 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def call(self, context: Context, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
         context["_run"].check_time()
         return super().call(context, obj, *args, **kwargs)
-
-    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator == "**":
-            too_large = abs(right) > 100 or abs(left) > 2**64
-        else:
-            sequence, times = (left, right) if isinstance(left, Sized) else (right, left)
-            too_large = isinstance(sequence, Sized) and len(sequence) * times > LONGEST_OUTPUT
-        if too_large:
-            raise OverflowError(f"the result of {operator} is too large")
-        return super().call_binop(context, operator, left, right)
 
 
 @jinja2.pass_context

@@ -30,6 +30,7 @@ from daemon.model.event import Event, Priority
 from daemon.model.message import Acknowledgement, Body, Message, Span
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
 from daemon.model.text import cut_middle, grapheme_start
+from daemon.sandbox import BoundedSandbox
 
 __all__ = [
     "ANSWER_SECONDS",
@@ -37,6 +38,7 @@ __all__ = [
     "LARGEST_ANSWER",
     "Acknowledgement",
     "Body",
+    "BoundedSandbox",
     "Channel",
     "ChannelContext",
     "ChannelSettings",

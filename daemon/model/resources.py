@@ -7,6 +7,7 @@ from daemon.model.errors import Unavailable
 
 _SHORTAGES = {errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.ENOBUFS}
 _DEEPEST_CAUSE = 10
+_ORDINARY_NEED = 32 * 2**20
 
 
 class Shortage(Unavailable):
@@ -23,7 +24,7 @@ def shortage(error: BaseException | None = None) -> str | None:
     for _ in range(_DEEPEST_CAUSE):
         if isinstance(error, Shortage):
             return error.lacking
-        if isinstance(error, MemoryError):
+        if isinstance(error, MemoryError) and _is_out_of_memory():
             return os.strerror(errno.ENOMEM)
         if isinstance(error, OSError) and error.errno in _SHORTAGES:
             return os.strerror(error.errno)
@@ -33,3 +34,11 @@ def shortage(error: BaseException | None = None) -> str | None:
     except OSError as failure:
         return failure.strerror if failure.errno in _SHORTAGES else None
     return None
+
+
+def _is_out_of_memory() -> bool:
+    """Tell a machine without memory from a message that has asked for an absurd amount."""
+    try:
+        return not bytes(_ORDINARY_NEED)
+    except MemoryError:
+        return True

@@ -178,8 +178,7 @@ class Reloader:
         remembered = tx.installation.remembered_types()
         setup.catalog.recall(remembered)
         position, salt = tx.new_id(), self._current.identity.id
-        for channel in note_config(tx, setup, salt, position, self._clock.now()):
-            after_reconnection(tx, channel)
+        reconnected = note_config(tx, setup, salt, position, self._clock.now())
         counts = tx.deliveries.counts_by_status()
         known = () if setup is self._current.setup else self._current.setup.channels
         for channel in setup.channels.keys() - set(known):
@@ -187,6 +186,9 @@ class Reloader:
                 tx.holds.release_for_channel(channel)
         backlogs = [c for c in counts if c != INBOX and counts[c].get(Status.QUEUED)]
         tx.after_commit(lambda: self._swap(setup, position, backlogs))
+        for channel in reconnected:
+            left = after_reconnection(tx, channel)
+            tx.after_commit(partial(self._dispatchers.end_waits, channel, left))
         return {name for name, _ in remembered} - setup.catalog.types.keys()
 
     def _swap(self, setup: Setup, position: int, backlogs: Collection[str]) -> None:

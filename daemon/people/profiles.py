@@ -86,6 +86,6 @@ def checked_addresses(setup: Setup, addresses: Mapping[str, str]) -> list[tuple[
 def is_known(tx: Transaction, tenant: str, name: str) -> bool:
     """Return whether a name in an audience is an active person, or a group with members."""
     if name.startswith(GROUP_PREFIX):
-        return tx.groups.has_members(tenant, name.removeprefix(GROUP_PREFIX))
+        return bool(tx.groups.with_members(tenant, [name.removeprefix(GROUP_PREFIX)]))
     person = tx.recipients.get(tenant, name)
     return person is not None and person.active

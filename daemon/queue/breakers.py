@@ -22,6 +22,8 @@ class FailedProbes(NamedTuple):
     addresses: frozenset[str]
     is_early: bool = False
     """The cooldown has not ended, so only an address that is not among these may go."""
+    only_past: int | None = None
+    """An early probe is then also the newest entry, and past this position."""
 
 
 @dataclass
@@ -33,13 +35,14 @@ class _Service:
     def takes_early_probe(self) -> bool:
         """Return whether it is open only for denials, which another address may not meet."""
         is_open = self.breaker.retry_at is not None and not self.breaker.is_probing
-        return is_open and self.denials.is_in_doubt
+        return is_open and self.denials.is_last_failure
 
     def failed_probes(self, now: float) -> FailedProbes:
         last = (self.probed[-1].tenant, self.probed[-1].position) if self.probed else ("", 0)
         events = frozenset(entry.event_id for entry in self.probed)
         addresses = frozenset([*(entry.address for entry in self.probed), *self.denials.counts])
-        return FailedProbes(*last, events, addresses, is_early=not self.breaker.allows(now))
+        is_early = not self.breaker.allows(now)
+        return FailedProbes(*last, events, addresses, is_early, self.denials.only_past)
 
 
 class SendPermit(NamedTuple):

@@ -73,7 +73,9 @@ def claim(
     if tx.channels.paused_since(channel) is not None:
         return Claimed(next_send_at=min(times, default=math.inf))
     reason = Reason.EXPIRED if instance_at else Reason.CHANNEL_REMOVED
-    if _expire(tx, channel, reason, clock) or tx.queue.end_waits(channel, steady):
+    expired = tx.queue.expired(channel, steady, _EXPIRED_A_STEP)
+    _expire(tx, expired, reason, now)
+    if tx.queue.end_waits(channel, steady):
         return Claimed(next_send_at=steady)
     waits = tx.channels.wide_waits(channel, steady)
     jobs: list[SendJob] = []
@@ -87,6 +89,10 @@ def claim(
             turns = choice.turns[len(entries) - 1]
             claim_some = partial(_claim_eligible, tx, setup, instance_at, clock)
             give_up = partial(_give_up, tx, setup, instance_at, now)
+            if len(expired) == _EXPIRED_A_STEP:
+                late = [e for e in entries if tx.queue.time_left(channel, e.position, steady) <= 0]
+                _expire(tx, [entry.delivery_id for entry in late], reason, now)
+                entries = [entry for entry in entries if entry not in late]
             ready = _not_waiting(tx, channel, entries, steady)
             jobs = list(chain.from_iterable(tx.isolate(ready, claim_some, give_up)))
         if choice.look_again or len(jobs) < len(choice.entries):
@@ -99,14 +105,11 @@ def claim(
     return Claimed(jobs, next_send_at, min(expires or math.inf, lapses), turns)
 
 
-def _expire(tx: Transaction, channel: str, reason: Reason, clock: Clock) -> bool:
-    """End a step's worth of what has expired, and return whether there may be more."""
-    ids, now = tx.queue.expired(channel, clock.steady(), _EXPIRED_A_STEP), clock.now()
+def _expire(tx: Transaction, ids: list[int], reason: Reason, now: float) -> None:
     if ids:
         changes = [Change(d, Cause.GIVE_UP, reason) for d in tx.deliveries.get_many(ids)]
         ended = {change.delivery.id for change in lifecycle.apply(tx, changes, now)}
         lifecycle.remove_orphans(tx, set(ids) - ended)
-    return len(ids) == _EXPIRED_A_STEP
 
 
 def _within_room(tx: Transaction, entries: list[Entry], room: int) -> list[Entry]:

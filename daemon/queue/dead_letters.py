@@ -135,7 +135,8 @@ class DeadLetterQueue:
         """Let replayed letters go now, whatever the provider said of them or of waiting."""
         tx.addresses.switch_on((channel, address) for address in addresses)
         tx.channels.clear_waits(channel, addresses)
-        tx.queue.end_waits_for(channel, [WaitCause.PUT_OFF])
+        left = tx.queue.end_waits_for(channel, [WaitCause.PUT_OFF])
+        tx.after_commit(lambda: self._dispatchers.end_waits(channel, left))
         tx.after_commit(lambda: self._dispatchers.by_channel[channel].sender.probe_now())
 
 

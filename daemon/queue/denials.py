@@ -6,7 +6,7 @@ A provider may use the same words for both, so its channel reports only a denial
 from enum import Enum, auto
 
 _REMEMBERED = 500
-# With this many addresses denied in a row, a further one is not worth an early probe.
+# With this many addresses denied in a row, only a newer message is worth an early probe.
 _CONVINCING = 20
 
 
@@ -27,14 +27,17 @@ class Denials:
         """For each address, its denials since it last worked."""
         self._unexplained: set[str] = set()
         """Those that were first denied after the last success of any."""
-        self._is_last_failure = False
+        self.is_last_failure = False
+        """If so, the service may work after all, for an address that has not been denied."""
+        self._newest_position = 0
 
     @property
-    def is_in_doubt(self) -> bool:
-        """Whether the service may work after all, for an address that has not been denied."""
-        return self._is_last_failure and len(self._unexplained) < _CONVINCING
+    def only_past(self) -> int | None:
+        """Once they are convincing: the queue position past which a message is worth a probe."""
+        return self._newest_position if len(self._unexplained) >= _CONVINCING else None
 
-    def note_denial(self, address: str) -> Blame:
+    def note_denial(self, address: str, position: int) -> Blame:
+        self.is_last_failure, self._newest_position = True, max(self._newest_position, position)
         if address not in self.counts:
             self._unexplained.add(address)
         self.counts[address] = self.counts.pop(address, 0) + 1
@@ -42,7 +45,6 @@ class Denials:
             self._forget(next(iter(self.counts)))
         if address not in self._unexplained:
             return Blame.ADDRESS
-        self._is_last_failure = True
         return Blame.ACCOUNT if len(self._unexplained) > 1 else Blame.UNKNOWN
 
     def note_success(self, address: str) -> None:
@@ -50,7 +52,7 @@ class Denials:
         self._unexplained.clear()
 
     def note_other_failure(self) -> None:
-        self._is_last_failure = False
+        self.is_last_failure = False
 
     def _forget(self, address: str) -> None:
         self.counts.pop(address, None)

@@ -26,6 +26,7 @@ from daemon.queue.selection import Capacity
 from daemon.queue.sender import Sender
 from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
+from daemon.store.queue import WaitCause
 
 _NO_LIMIT = 2**31
 # While shutting down, a wait this short is sat out: it is a rate being kept, not an outage.
@@ -42,6 +43,7 @@ class _Plan(NamedTuple):
     recovered: frozenset[str]
     resets: int
     reconnections: int
+    ending_waits: frozenset[WaitCause]
     instance_at: InstanceAt | None
     retired: Sequence[tuple[Generation, Sequence[range]]]
     capacity: Capacity
@@ -119,6 +121,7 @@ class Dispatcher(Worker):
             recovered=frozenset(sender.recovered),
             resets=sender.resets,
             reconnections=sender.reconnections,
+            ending_waits=frozenset(sender.ending_waits),
             instance_at=sender.generations.snapshot(),
             retired=[(each, each.positions) for each in sender.generations.retired],
             capacity=Capacity(
@@ -175,10 +178,14 @@ class Dispatcher(Worker):
         for service in plan.recovered:
             tx.queue.end_fault_waits(self.id, service)
             tx.fallbacks.end_outage(self.id, service)
+        left = tx.queue.end_waits_for(self.id, plan.ending_waits) if plan.ending_waits else set()
         if plan.resets:
-            after_reset(tx, self.id)
+            left |= after_reset(tx, self.id)
         if plan.reconnections:
-            after_reconnection(tx, self.id)
+            left |= after_reconnection(tx, self.id)
+        if left or plan.ending_waits:
+            tx.after_commit(lambda: self.sender.ending_waits.difference_update(plan.ending_waits))
+            tx.after_commit(lambda: self.sender.end_waits(left))
 
     def _seconds_to_rest(self, claimed: Claimed, capacity: Capacity, began: float) -> float:
         sender, now = self.sender, self._clock.steady()

@@ -11,6 +11,7 @@ from daemon.model.clock import Clock
 from daemon.queue.cluster import Cluster
 from daemon.queue.dispatcher import Dispatcher
 from daemon.store import Store
+from daemon.store.queue import WaitCause
 
 # The last part of the shutdown is left to the running sends: one that is cut may arrive twice.
 _CLAIMING_SHARE = 0.75
@@ -45,6 +46,9 @@ class Dispatchers:
                 self._ended.append(anyio.Event())
                 self._tasks.start_soon(_run, dispatcher, self._ended[-1])
             self.by_channel[channel_id].sender.adopt(setup.enabled(channel_id), position)
+
+    def end_waits(self, channel: str, causes: set[WaitCause]) -> None:
+        self.by_channel[channel].sender.end_waits(causes)
 
     async def drain(self, seconds: float) -> None:
         """Send what can be sent within this time, then cut the rest short and record that."""

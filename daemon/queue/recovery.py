@@ -45,14 +45,17 @@ def discount_downtime(tx: Transaction, steady: float) -> None:
         tx.installation.note_running(steady)
 
 
-def after_reset(tx: Transaction, channel: str) -> None:
-    """End every wait on a channel, because the operator has asked for that."""
+def after_reset(tx: Transaction, channel: str) -> set[WaitCause]:
+    """End every wait on a channel, because the operator has asked for that.
+
+    Like the next function, it returns what is left for `Sender.end_waits`.
+    """
     tx.channels.clear_waits(channel)
-    tx.queue.end_waits_for(channel, list(WaitCause))
+    return tx.queue.end_waits_for(channel, list(WaitCause))
 
 
-def after_reconnection(tx: Transaction, channel: str) -> None:
+def after_reconnection(tx: Transaction, channel: str) -> set[WaitCause]:
     """Undo what a channel's earlier connection may be to blame for: waits and addresses off."""
     tx.channels.clear_waits(channel)
-    tx.queue.end_waits_for(channel, [WaitCause.CHANNEL_FAULT, WaitCause.PUT_OFF])
     tx.addresses.switch_all_on(channel)
+    return tx.queue.end_waits_for(channel, [WaitCause.CHANNEL_FAULT, WaitCause.PUT_OFF])

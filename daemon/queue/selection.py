@@ -104,9 +104,8 @@ def _in_turn(
 def _probe(tx: Transaction, channel: str, service: str, failed: FailedProbes) -> Entry | None:
     """Return the entry least like the failed probes, going round the queue."""
     if failed.is_early:
-        return tx.queue.ready_except(
-            channel, service, (failed.last_tenant, 0), (), failed.addresses
-        )
+        after, newest = (failed.last_tenant, failed.only_past or 0), bool(failed.only_past)
+        return tx.queue.ready_except(channel, service, after, (), failed.addresses, newest=newest)
     # A failed probe is free, so it need not sit out a backoff.
     tx.queue.end_fault_waits(channel, service)
     avoiding: list[tuple[Collection[int], Collection[str]]] = [

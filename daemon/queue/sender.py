@@ -21,6 +21,7 @@ from daemon.queue.denials import Blame
 from daemon.queue.generations import Generation, Generations
 from daemon.queue.recording import Result
 from daemon.queue.selection import Turns
+from daemon.store.queue import Entry, WaitCause
 
 # A provider that asks for a longer wait than this is as good as failing.
 _LONG_WAIT = 10.0
@@ -46,6 +47,8 @@ class Sender:
         """How many resets the store has yet to follow."""
         self.reconnections = 0
         """Likewise, changes to what the channel connects with."""
+        self.ending_waits: set[WaitCause] = set()
+        """The waits that were too many for one step to end."""
         self.started = 0
         self.turns = Turns()
         self.room = _BYTES_AT_ONCE
@@ -106,6 +109,11 @@ class Sender:
         self.resets += 1
         self.use_current_settings()
 
+    def end_waits(self, causes: set[WaitCause]) -> None:
+        """Have the dispatcher go on ending these waits."""
+        self.ending_waits |= causes
+        self._wake_up.wake()
+
     def use_current_settings(self) -> None:
         """Move the backlog of earlier instances to the current one, if there is one."""
         if self.generations.current.instance:
@@ -159,7 +167,7 @@ class Sender:
         verdict = Verdict.NEUTRAL if is_outdated else tried.verdict
         if verdict is Verdict.FAILURE:
             self.last_fault = attempt
-        blame = self._blame(permit, claim.entry.address, verdict, outcome)
+        blame = self._blame(permit, claim.entry, verdict, outcome)
         is_neutral = blame in (Blame.ADDRESS, Blame.UNKNOWN) and not permit.granted.is_probe
         self._update_breaker(claim, permit, Verdict.NEUTRAL if is_neutral else verdict, attempt)
         self._shortage = (outcome.detail, now + 2 * SHORTAGE_SECONDS if tried.is_shortage else 0)
@@ -199,12 +207,12 @@ class Sender:
             self.generations.hand_over(generation)
 
     def _blame(
-        self, permit: SendPermit, address: str, verdict: Verdict, outcome: Outcome
+        self, permit: SendPermit, entry: Entry, verdict: Verdict, outcome: Outcome
     ) -> Blame | None:
         """Note a verdict among the service's denials. If it is one, return whose fault it is."""
-        denials = permit.service.denials
+        denials, address = permit.service.denials, entry.address
         if verdict is Verdict.FAILURE and outcome.is_denial:
-            blame = denials.note_denial(address)
+            blame = denials.note_denial(address, entry.position)
             is_lasting = denials.counts[address] == self.settings.breaker.threshold
             if is_lasting and blame is not Blame.ACCOUNT:
                 self._bus.report(AddressDenied(self._id))

@@ -3,7 +3,8 @@
 A page is bounded in people, and in the rows that it reads and leads to.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from daemon.config.snapshot import Config
@@ -14,7 +15,7 @@ from daemon.store import Transaction
 
 DEVICES_A_PAGE = 1000
 _DELIVERIES_A_PAGE = 1500
-_MEMBERS_A_PAGE = 10_000
+_MEMBERS_A_PAGE = 5000
 # It sorts before every character of a name. A cursor that stops among someone's devices has it too.
 _AFTER = "\x01"
 
@@ -101,8 +102,11 @@ def audience_page(
     for each in found:
         devices.setdefault(each.recipient, []).append(each)
     own = [AudienceMatch(target, None) for target in targets if target.to is None and not after]
-    people, is_throttled = tx.recipients.get_many(tenant, matches), any(t.storm for t in targets)
-    return Audience(matches, people, devices, own, cursor, is_throttled, only_devices)
+    people, too_large = tx.recipients.get_some(tenant, matches)
+    page = Audience(
+        matches, people, devices, own, cursor, any(t.storm for t in targets), only_devices
+    )
+    return page.before(too_large) if too_large else page
 
 
 def channels_of(setup: Setup, target: Target) -> int:
@@ -117,11 +121,16 @@ def unknown_names(
     names = [name for target in targets for name in target.to or ()]
     unknown = first_page.matches.keys() - first_page.people.keys()
     if unseen := {name for name in names if name not in first_page.matches}:
-        people = {name for name in unseen if not _is_group(tx, config, tenant, name)}
+        groups = _existing_groups(tx, config, tenant, groups_in(unseen))
+        people = unseen - {GROUP_PREFIX + group for group in groups}
         unknown |= people - tx.recipients.existing(tenant, people)
     if not unknown:
         return ()
     return tuple(dict.fromkeys(name for name in (*names, *sorted(unknown)) if name in unknown))
+
+
+def groups_in(names: Iterable[str]) -> set[str]:
+    return {name.removeprefix(GROUP_PREFIX) for name in names if name.startswith(GROUP_PREFIX)}
 
 
 def _next_matches(
@@ -129,46 +138,45 @@ def _next_matches(
 ) -> tuple[dict[str, list[AudienceMatch]], str]:
     """Return the matches of the first names from `start` on, and the last if more follow."""
     found: dict[str, list[AudienceMatch]] = {}
-    groups = []
-    for target in targets:
-        for name, is_group, match in _entries(tx, config, tenant, target):
-            if is_group:
-                groups.append((name, match))
-            elif name >= start:
-                found.setdefault(name, []).append(match)
-    most = min(limit, max(_MEMBERS_A_PAGE // len(groups), 1)) if groups else 0
-    # Past the end of a list that was cut short, some of that group's members would be missing.
-    ends = []
-    for group, match in groups:
-        members = tx.groups.people(tenant, group, start, most + 1)
-        ends += members[most - 1 : -1]
-        for name in members:
+    groups: dict[str, list[AudienceMatch]] = {}
+    for name, is_group, match in _entries(tx, config, tenant, targets):
+        if is_group:
+            groups.setdefault(name, []).append(match)
+        elif name >= start:
             found.setdefault(name, []).append(match)
+    # One person can be in every group twice, by the config and by the API, and must still fit.
+    most = max(min((limit + 1) * len(groups), _MEMBERS_A_PAGE), 2 * len(groups) + 1)
+    members = tx.groups.people(tenant, groups, start, most) if groups else []
+    for name, group in dict.fromkeys(members):
+        found.setdefault(name, []).extend(groups[group])
     names = sorted(found)
-    last = min([*ends, *names[limit - 1 : -1][:1]], default="")
-    return {name: found[name] for name in names[:limit] if not last or name <= last}, last
+    # Of the last one in a list that was cut short, and of all after them, groups may be missing.
+    whole = names[: bisect_left(names, members[-1][0])] if len(members) == most else names
+    kept = whole[:limit]
+    return {name: found[name] for name in kept}, kept[-1] if len(kept) < len(names) else ""
 
 
 def _entries(
-    tx: Transaction, config: Config, tenant: str, target: Target
+    tx: Transaction, config: Config, tenant: str, targets: Sequence[Target]
 ) -> Iterator[tuple[str, bool, AudienceMatch]]:
     """Yield each person and each group, nested ones too, with whether it is a group."""
-    direct = AudienceMatch(target, None)
-    for name in dict.fromkeys(target.to or ()):
-        if not _is_group(tx, config, tenant, name):
-            yield name, False, direct
-            continue
-        match = AudienceMatch(target, named := name.removeprefix(GROUP_PREFIX))
-        for group in tx.groups.with_nested(tenant, named):
-            if group == named or _is_group(tx, config, tenant, GROUP_PREFIX + group):
-                yield group, True, match
-            else:
-                yield GROUP_PREFIX + group, False, match
+    named = groups_in(name for target in targets for name in target.to or ())
+    nested = tx.groups.with_nested(tenant, named) if named else {}
+    existing = _existing_groups(tx, config, tenant, named.union(*nested.values()))
+    for target in targets:
+        direct = AudienceMatch(target, None)
+        for name in dict.fromkeys(target.to or ()):
+            group = name.removeprefix(GROUP_PREFIX)
+            if group == name or group not in existing:
+                yield name, False, direct
+                continue
+            match = AudienceMatch(target, group)
+            for inner in nested[group]:
+                is_group = inner in existing
+                yield inner if is_group else GROUP_PREFIX + inner, is_group, match
 
 
-def _is_group(tx: Transaction, config: Config, tenant: str, name: str) -> bool:
-    """Return whether a name is that of a group that the config declares, or that has members."""
-    if not name.startswith(GROUP_PREFIX):
-        return False
-    declared = config.groups.get(group := name.removeprefix(GROUP_PREFIX))
-    return bool(declared and declared.tenant == tenant) or tx.groups.has_members(tenant, group)
+def _existing_groups(tx: Transaction, config: Config, tenant: str, groups: set[str]) -> set[str]:
+    """Return those that the config declares, or that have members."""
+    declared = {g for g in groups if g in config.groups and config.groups[g].tenant == tenant}
+    return declared | tx.groups.with_members(tenant, groups - declared)

@@ -1,6 +1,7 @@
 """Fallback: what failed, or has waited long behind an open breaker, goes over another channel."""
 
 import math
+import time
 from collections.abc import Sequence
 from functools import partial
 
@@ -19,10 +20,13 @@ from daemon.routing.planning import draft_deliveries
 from daemon.store import Store, Transaction
 
 _STEP = 100
+_STEP_SECONDS = 0.05
 _BYTES_A_ROW = 40_000
 # For one that is due but is being probed with.
 _SHORTEST_REST = 0.25
 _UNUSED = (Status.SKIPPED, Status.DROPPED)
+
+_Answers = dict[tuple[int, int, str, str], bool]
 
 
 class FallbackWorker(Worker):
@@ -60,36 +64,46 @@ class FallbackWorker(Worker):
 
     def _fall_back(self, tx: Transaction, originals: list[Delivery], *, waiting: bool) -> bool:
         """Consider a step's worth of these, and return whether there may be more."""
-        done, rows = [], 0
+        done, rows, deadline = [], 0, time.monotonic() + _STEP_SECONDS
+        # A person's devices share one fallback, and looking at it reads them all.
+        answers: _Answers = {}
         sizes = tx.events.sizes({original.event_id for original in originals})
         for original in originals:
-            consider = partial(self._consider, tx, waiting)
+            consider = partial(self._consider, tx, waiting, answers)
             # It is a dead letter already, or goes on waiting for its own channel.
             rows += sum(tx.isolate([original], consider, lambda *_: None)) or 1
             rows += sizes.get(original.event_id, 0) // _BYTES_A_ROW
             done.append(original)
-            if rows >= _STEP:
+            if rows >= _STEP or (len(answers) > 1 and time.monotonic() > deadline):
                 break
         tx.fallbacks.mark_considered(done)
-        return rows >= _STEP
+        return rows >= _STEP or len(done) < len(originals)
 
-    def _consider(self, tx: Transaction, waiting: bool, originals: Sequence[Delivery]) -> int:
+    def _consider(
+        self, tx: Transaction, waiting: bool, answers: _Answers, originals: Sequence[Delivery]
+    ) -> int:
         """Start the fallback of one delivery, if it has one, and return how many parts it has."""
         [original] = originals
         instance = self._current.setup.channels.get(original.channel)
         if not (other := instance and instance.settings.fallback):
             return 1
         parts, now = tx.deliveries.parts_of(original), self._clock.now()
+
+        def send_instead(part: Delivery) -> bool:
+            if (key := (part.event_id, part.step, part.channel, part.recipient)) not in answers:
+                answers[key] = self._send_instead(tx, part, other, waiting=waiting)
+            return answers[key]
+
         if waiting:
             for part in parts:
-                if self._send_instead(tx, part, other, waiting=True):
+                if send_instead(part):
                     why, person = f"to {other}", [part.recipient]
                     lifecycle.withdraw(tx, [part.id], Reason.FELL_BACK, now, why, person)
         elif not self._has_gone_stale(tx, original):
             for part in parts:
                 # It has failed for all who share the address, and each has their own fallback.
                 for each in (part, *tx.deliveries.sharing_address(part, part.address or "")):
-                    self._send_instead(tx, each, other, waiting=False)
+                    send_instead(each)
         return len(parts)
 
     def _has_gone_stale(self, tx: Transaction, original: Delivery) -> bool:

@@ -8,8 +8,8 @@ from daemon.loading import Setup
 from daemon.model.computing import count_steps
 from daemon.model.errors import Invalid
 from daemon.model.event import Event
-from daemon.model.recipient import GROUP_PREFIX, Target
-from daemon.routing.audience import channels_of
+from daemon.model.recipient import Target
+from daemon.routing.audience import channels_of, groups_in
 from daemon.store import Transaction
 
 MOST_GROUPS = 2000
@@ -24,22 +24,19 @@ class FanOut:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._bytes = 0
-        self._groups: dict[str, tuple[int, int]] = {}
-        """For each group: how many groups and how many people it holds, at any depth."""
+        self._sizes: dict[frozenset[str], tuple[int, int]] = {}
 
     def add(self, tx: Transaction, event: Event, targets: Iterable[Target]) -> int:
         """Count an event, and return how many people it reaches at most. Raises `Invalid`."""
         groups = people = deliveries = 0
         for target in targets:
-            count_steps(len(target.to or ()) // _NAMES_A_STEP)
-            reached = 0
-            for name in set(target.to or ()):
-                inner, members = self._size_of(tx, event.tenant, name)
-                reached, groups = reached + members, groups + inner
-                if groups > MOST_GROUPS:
-                    cause = f"reaches more than {MOST_GROUPS:,} groups, with those inside others"
-                    raise Invalid(cause, "to")
-            people += reached
+            names = set(target.to or ())
+            count_steps(len(names) // _NAMES_A_STEP)
+            named = groups_in(names)
+            inner, members = self._size_of(tx, event.tenant, named) if named else (0, 0)
+            if (groups := groups + inner) > MOST_GROUPS:
+                raise Invalid(f"reaches more than {MOST_GROUPS:,} groups, with nested ones", "to")
+            people += (reached := len(names) - len(named) + members)
             deliveries += max(reached, 1) * channels_of(self._setup, target)
         size = len(event.title) + len(event.body)
         size += len(to_json(event.payload)) if event.payload else 0
@@ -52,13 +49,13 @@ class FanOut:
             )
         return people
 
-    def _size_of(self, tx: Transaction, tenant: str, name: str) -> tuple[int, int]:
-        if not name.startswith(GROUP_PREFIX):
-            return 0, 1
-        if name not in self._groups:
-            groups = tx.groups.with_nested(tenant, name.removeprefix(GROUP_PREFIX), MOST_GROUPS)
-            count_steps(5 * len(groups))
-            people = tx.groups.count_people(tenant, groups)
-            count_steps(people // _MEMBERS_A_STEP)
-            self._groups[name] = len(groups), people
-        return self._groups[name]
+    def _size_of(self, tx: Transaction, tenant: str, named: set[str]) -> tuple[int, int]:
+        """Return how many groups and how many people these groups hold, at any depth."""
+        if (key := frozenset(named)) not in self._sizes:
+            nested = tx.groups.with_nested(tenant, named, MOST_GROUPS).values()
+            groups = [group for inner in nested for group in inner]
+            count_steps(len(groups))
+            counts = tx.groups.count_people(tenant, set(groups[:MOST_GROUPS]))
+            count_steps(sum(counts.values()) // _MEMBERS_A_STEP)
+            self._sizes[key] = len(groups), sum(counts.get(group, 0) for group in groups)
+        return self._sizes[key]

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import anyio
 
@@ -23,6 +23,9 @@ from daemon.routing.router import Checked, RequestBudget, Router
 from daemon.routing.submission import Submission
 from daemon.store import Store, Transaction
 from daemon.store.key_rates import Bucket
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 IDEMPOTENCY_SECONDS = 86400.0
 _SMALL_BATCH = 20
@@ -84,9 +87,12 @@ class Publisher:
         if len(submissions) <= _SMALL_BATCH:
             with suppress(TooManySteps):
                 return await self._commit(request, None)
-        # Checked by a reader, since every other writer would wait for it.
-        checked = await self._store.read(partial(self._check_ahead, request))
-        return checked if isinstance(checked, Receipt) else await self._commit(request, checked)
+        # Checked ahead, since every other writer would wait for it.
+        if earlier := await self._store.read(partial(self._check_key, request)):
+            return earlier
+        events = await compute(self._to_events, request)
+        checked = await self._store.read(partial(self._check_all, request, events, False))
+        return await self._commit(request, checked)
 
     async def _commit(self, request: _Request, checked: list[Checked] | None) -> Receipt:
         work = partial(self._accept, request, checked)
@@ -103,11 +109,11 @@ class Publisher:
                     return
                 await anyio.sleep(_SECONDS_BETWEEN_LOOKS)
 
-    def _check_ahead(self, request: _Request, tx: Transaction) -> list[Checked] | Receipt:
-        if earlier := self._earlier_receipt(request, tx):
-            return earlier
-        self._bucket_after(request, tx)
-        return self._check_all(request, tx, False)
+    def _check_key(self, request: _Request, tx: Transaction) -> Receipt | None:
+        """Return an earlier answer, or refuse for the rate, before any slow check."""
+        if not (earlier := self._earlier_receipt(request, tx)):
+            self._bucket_after(request, tx)
+        return earlier
 
     def _accept(
         self, request: _Request, checked: list[Checked] | None, tx: Transaction
@@ -117,9 +123,7 @@ class Publisher:
         if bucket := self._bucket_after(request, tx):
             tx.key_rates.save(request.origin.publisher, bucket)
         if checked is None:
-            # In a batch, an earlier one may use up the throttle that a later one's page rests on.
-            is_one = len(request.submissions) == 1
-            checked = within_steps(_STEPS_IN_THE_COMMIT, self._check_all, request, tx, is_one)
+            checked = within_steps(_STEPS_IN_THE_COMMIT, self._check_now, request, tx)
         events, budget, now = [], RequestBudget(), self._clock.now()
         for event_id, each in enumerate(checked, tx.new_id(len(checked))):
             each.event.id, each.event.created_at = event_id, now
@@ -132,19 +136,30 @@ class Publisher:
             tx.idempotency_keys.save(tenant, request.key, request.fingerprint, ids, now)
         return _receipt(ids, events), budget.put_off
 
-    def _check_all(self, request: _Request, tx: Transaction, keeps_pages: bool) -> list[Checked]:
-        setup, now, checked = self._current.setup, self._clock.now(), []
-        fan_out = FanOut(setup)
-        for index, submission in enumerate(request.submissions):
-            try:
-                count_bytes(submission.size)
-                event = to_event(setup, request.origin, submission, 0, now)
-                found = self._router.check(tx, event, fan_out)
-            except Refusal as refusal:
-                refusal.field = f"[{index}].{refusal.field}" if request.in_batch else refusal.field
-                raise
-            checked.append(found if keeps_pages else found._replace(first_page=None))
-        return checked
+    def _check_now(self, request: _Request, tx: Transaction) -> list[Checked]:
+        # In a batch, an earlier one may use up the throttle that a later one's page rests on.
+        is_one = len(request.submissions) == 1
+        return self._check_all(request, self._to_events(request), is_one, tx)
+
+    def _to_events(self, request: _Request) -> list[Event]:
+        setup, now = self._current.setup, self._clock.now()
+
+        def convert(submission: Submission) -> Event:
+            count_bytes(submission.size)
+            return to_event(setup, request.origin, submission, 0, now)
+
+        return _each(request, request.submissions, convert)
+
+    def _check_all(
+        self, request: _Request, events: list[Event], keeps_pages: bool, tx: Transaction
+    ) -> list[Checked]:
+        fan_out = FanOut(self._current.setup)
+
+        def check(event: Event) -> Checked:
+            checked = self._router.check(tx, event, fan_out)
+            return checked if keeps_pages else checked._replace(first_page=None)
+
+        return _each(request, events, check)
 
     def _earlier_receipt(self, request: _Request, tx: Transaction) -> Receipt | None:
         """Return the answer to an earlier request with this idempotency key, if there was one."""
@@ -165,6 +180,18 @@ class Publisher:
             return None
         events = len(request.submissions) if request.in_batch else 1
         return check_rate(tx, name, key, events, self._clock.steady())
+
+
+def _each(request: _Request, items: Iterable[T], function: Callable[[T], U]) -> list[U]:
+    """Apply a function to each event of a request. A refusal in a batch says which it was."""
+    results: list[U] = []
+    try:
+        for item in items:
+            results.append(function(item))
+    except Refusal as refusal:
+        refusal.field = f"[{len(results)}].{refusal.field}" if request.in_batch else refusal.field
+        raise
+    return results
 
 
 def _receipt(ids: list[int], events: Iterable[Event]) -> Receipt:

@@ -46,6 +46,17 @@ def at_most(items: int) -> BeforeValidator:
     return BeforeValidator(check)
 
 
+def at_most_bytes(size: int) -> AfterValidator:
+    """Limit a value that is read for each of many deliveries or inbox rows."""
+
+    def check(given: Any) -> Any:
+        if len(to_json(given)) > size:
+            raise ValueError(f"is larger than {size:,} bytes as JSON")
+        return given
+
+    return AfterValidator(check)
+
+
 def _check_data(value: Any, depth: int = 1) -> Any:
     if isinstance(value, dict | list):
         if depth > DEEPEST_JSON:

@@ -19,7 +19,9 @@ def shorten_page(tx: Transaction, setup: Setup, event: Event, audience: Audience
     """Return as much of a page as `supersede` can see to at once, given what its people have."""
     if not (event.subject and (declared := setup.catalog.type_of(event))):
         return audience
-    if not (declared.definition.cancels or declared.definition.debounce):
+    if len(audience.matches) < 2 or not (
+        declared.definition.cancels or declared.definition.debounce
+    ):
         return audience
     beyond = tx.deliveries.recipient_at(
         event.tenant, event.subject.key, audience.matches, _ROWS_A_PAGE

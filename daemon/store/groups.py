@@ -9,25 +9,50 @@ from daemon.store.sql import Tables, marks
 Member = tuple[int, str]
 """1 for a group or 0 for a person, and their name."""
 
+_VALUES_A_QUERY = 400
+# To save a sort, SQLite would rather go through all the tenant's memberships.
+_PRIMARY_KEY = "sqlite_autoindex_memberships_1"
 _INSERT = "INSERT INTO memberships VALUES {} ON CONFLICT DO NOTHING"
 
 
 class Groups(Tables):
     """Memberships. A `member` is written as in the API: `ana`, or `group:leads`."""
 
-    def with_nested(self, tenant: str, group: str, most: int = 2**31) -> set[str]:
-        """Return the group and every group inside it. It stops once there are over `most`."""
-        found, unseen = {group}, [group]
-        while unseen and len(found) <= most:
-            inner = self._sql.column(
-                """SELECT DISTINCT member FROM memberships
-                   WHERE tenant = ? AND group_id = ? AND is_group = 1 LIMIT ?""",
-                tenant,
-                unseen.pop(),
-                most + 1,
-            )
-            unseen += set(inner) - found
-            found.update(inner)
+    def with_nested(
+        self, tenant: str, groups: Collection[str], most: int = 2**31
+    ) -> dict[str, set[str]]:
+        """Return for each group itself and every group inside it.
+
+        It stops once these sets hold more than `most` in all.
+        """
+        query = f"""SELECT group_id, member FROM memberships
+            WHERE tenant = ? AND is_group = 1 AND group_id IN {{}} LIMIT {2 * most + 1}"""
+        inner: dict[str, set[str]] = {}
+        level = set(groups)
+        while level and len(inner) <= most:
+            inner |= {group: set() for group in level}
+            edges = self._sql.rows_in(query, level, tenant)
+            for group, member in edges:
+                inner[group].add(member)
+            level = {member for _, member in edges} - inner.keys()
+        found: dict[str, set[str]] = {}
+        for group in groups:
+            found[group], unseen = {group}, [group]
+            while unseen:
+                unseen += (new := inner.get(unseen.pop(), set()) - found[group])
+                found[group] |= new
+            if (most := most - len(found[group])) < 0:
+                break
+        return found
+
+    def with_members(self, tenant: str, groups: Collection[str]) -> set[str]:
+        """Return those of the groups that have any member."""
+        found, names = set(), list(groups)
+        for start in range(0, len(names), _VALUES_A_QUERY):
+            some = names[start : start + _VALUES_A_QUERY]
+            query = f"""SELECT column1 FROM (VALUES {",".join(["(?)"] * len(some))}) AS named
+                WHERE EXISTS (SELECT 1 FROM memberships WHERE tenant = ? AND group_id = column1)"""
+            found.update(self._sql.column(query, *some, tenant))
         return found
 
     def containing(self, tenant: str, recipient: str) -> set[str]:
@@ -40,33 +65,25 @@ class Groups(Tables):
             found |= outer
         return found
 
-    def people(self, tenant: str, group: str, start: str, limit: int) -> list[str]:
-        """Return the direct members that are people, from `start` on in the order of their ids."""
-        return self._sql.column(
-            """SELECT DISTINCT member FROM memberships
-               WHERE tenant = ? AND group_id = ? AND is_group = 0 AND member >= ?
-               ORDER BY member LIMIT ?""",
-            tenant,
-            group,
-            start,
-            limit,
-        )
+    def people(
+        self, tenant: str, groups: Collection[str], start: str, limit: int
+    ) -> list[tuple[str, str]]:
+        """Return the people directly in these groups, each with the group, from `start` on."""
+        query = f"""SELECT member, group_id FROM memberships INDEXED BY {_PRIMARY_KEY}
+            WHERE tenant = ? AND group_id IN {marks(groups)} AND is_group = 0 AND member >= ?
+            ORDER BY member LIMIT ?"""
+        return self._sql.rows(query, tenant, *groups, start, limit)
 
-    def count_people(self, tenant: str, groups: Collection[str]) -> int:
-        query = (
-            "SELECT count(*) FROM memberships WHERE tenant = ? AND is_group = 0 AND group_id IN {}"
-        )
-        return sum(count for (count,) in self._sql.rows_in(query, groups, tenant))
+    def count_people(self, tenant: str, groups: Collection[str]) -> dict[str, int]:
+        query = """SELECT group_id, count(*) FROM memberships
+            WHERE tenant = ? AND is_group = 0 AND group_id IN {} GROUP BY group_id"""
+        return dict(self._sql.rows_in(query, groups, tenant))
 
     def direct(self, tenant: str, recipients: Collection[str]) -> set[tuple[str, str]]:
         """Return each of these people with each group that they are directly in."""
         query = """SELECT member, group_id FROM memberships INDEXED BY memberships_by_member
             WHERE tenant = ? AND is_group = 0 AND member IN {}"""
         return set(self._sql.rows_in(query, recipients, tenant))
-
-    def has_members(self, tenant: str, group: str) -> bool:
-        query = "SELECT 1 FROM memberships WHERE tenant = ? AND group_id = ? LIMIT 1"
-        return bool(self._sql.value(query, tenant, group))
 
     def members(self, tenant: str, group: str) -> list[str]:
         rows = self._sql.rows(

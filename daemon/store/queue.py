@@ -98,24 +98,25 @@ class Queue(Tables):
 
     def end_waits(self, channel: str, now: float) -> bool:
         """End a step's worth of the waits that are over, and return whether there may be more."""
-        statement = """UPDATE queue SET wait_until = NULL WHERE position IN (
-            SELECT position FROM queue WHERE channel = ? AND wait_until <= ? LIMIT ?)"""
-        return self._sql.run(statement, channel, now, _ROWS_A_STEP) == _ROWS_A_STEP
+        return self._end_waits("wait_until <= ?", channel, now)
 
     def end_fault_waits(self, channel: str, service: str) -> None:
-        self._sql.run(
-            """UPDATE queue SET wait_until = NULL
-               WHERE channel = ? AND wait_until IS NOT NULL AND wait_cause = ? AND service = ?""",
-            channel,
-            int(WaitCause.CHANNEL_FAULT),
-            service,
+        """End a step's worth. The breaker keeps them fewer, and any others end by themselves."""
+        self._end_waits(
+            "wait_cause = ? AND service = ?", channel, int(WaitCause.CHANNEL_FAULT), service
         )
 
-    def end_waits_for(self, channel: str, causes: Collection[WaitCause]) -> None:
-        statement = f"""UPDATE queue SET wait_until = NULL
-            WHERE channel = ? AND wait_until IS NOT NULL AND wait_cause IN {marks(causes)}"""
-        self._sql.run(statement, channel, *map(int, causes))
+    def end_waits_for(self, channel: str, causes: Collection[WaitCause]) -> set[WaitCause]:
+        """End a step's worth of these waits, and return the causes again if there may be more."""
         self.wake(channel)
+        has_more = self._end_waits(f"wait_cause IN {marks(causes)}", channel, *map(int, causes))
+        return set(causes if has_more else ())
+
+    def _end_waits(self, condition: str, *values: object) -> bool:
+        statement = f"""UPDATE queue SET wait_until = NULL WHERE position IN (
+            SELECT position FROM queue WHERE channel = ? AND wait_until IS NOT NULL
+            AND {condition} LIMIT ?)"""
+        return self._sql.run(statement, *values, _ROWS_A_STEP) == _ROWS_A_STEP
 
     def postpone_address(self, channel: str, address: str, until: float) -> None:
         """Postpone a step's worth of what is ready for an address."""
@@ -164,14 +165,16 @@ class Queue(Tables):
         after: tuple[str, int],
         events: Collection[int],
         addresses: Collection[str],
+        *,
+        newest: bool = False,
     ) -> Entry | None:
-        """Return the first ready entry with none of these events and addresses.
+        """Return the oldest or newest ready entry with none of these events and addresses.
 
         `after` is the tenant from which to go round, and the position past which to look.
         """
         query = f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
             AND tenant = ? AND {_READY} AND position > ? AND event_id NOT IN {marks(events)}
-            AND address NOT IN {marks(addresses)} ORDER BY position
+            AND address NOT IN {marks(addresses)} ORDER BY position {"DESC" if newest else "ASC"}
             LIMIT 1{self._sql.skip_locked}"""
         rows = [
             self._sql.row(query, channel, service, int(bulk), tenant, after[1], *events, *addresses)
@@ -180,7 +183,7 @@ class Queue(Tables):
                 e.tenant for e in self.ready(channel, service, bulk, after[0], _TENANTS_TO_PROBE)
             }
         ]
-        return min((Entry(*row) for row in rows if row), default=None)
+        return (max if newest else min)((Entry(*row) for row in rows if row), default=None)
 
     def has_ready(self, channel: str, service: str, tenant: str) -> bool:
         """Return whether the tenant has something for a small audience ready."""

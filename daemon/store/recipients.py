@@ -10,6 +10,7 @@ from daemon.model.quiet_hours import QUIET_DIGEST
 from daemon.model.recipient import Recipient
 from daemon.store.sql import Tables, dump, marks
 
+_BYTES_AT_ONCE = 1_000_000
 _SELECT = "SELECT tenant, id, profile, chosen, from_config FROM recipients"
 
 
@@ -26,6 +27,15 @@ class Recipients(Tables):
 
     def get_many(self, tenant: str, ids: Collection[str]) -> dict[str, Recipient]:
         return {row[1]: _recipient(*row) for row in self._rows(tenant, ids)}
+
+    def get_some(self, tenant: str, ids: Collection[str]) -> tuple[dict[str, Recipient], str]:
+        """Return as many as may be loaded at once, by their ids, and the first that is left out."""
+        people, size = dict[str, Recipient](), 0
+        for row in sorted(self._rows(tenant, ids)):
+            if people and size > _BYTES_AT_ONCE:
+                return people, row[1]
+            people[row[1]], size = _recipient(*row), size + len(row[2]) + len(row[3])
+        return people, ""
 
     def existing(self, tenant: str, ids: Collection[str]) -> set[str]:
         query = "SELECT id FROM recipients WHERE tenant = ? AND id IN {}"

@@ -67,19 +67,23 @@ async def test_what_a_request_expands_into_is_bounded(site, monkeypatch):
     assert site.query("SELECT count(*) FROM events WHERE publisher != ''") == [(1,)]
 
 
-async def test_a_slow_large_body_keeps_only_its_own_caller_waiting():
-    bodies, order = LargeBodies(), []
+@pytest.mark.parametrize("stage", ["receiving", "handling"])
+async def test_large_bodies_keep_only_their_own_callers_large_ones_waiting(stage):
+    turn, inside, done = getattr(LargeBodies(), stage), [], asyncio.Event()
 
-    async def receive(caller):
-        async with bodies.receiving(caller, 8 * MEBIBYTE), bodies.handling(8 * MEBIBYTE):
-            order.append(caller)
+    async def send(caller, size):
+        async with turn(caller, size):
+            inside.append((caller, size))
+            await done.wait()
 
-    async with bodies.receiving("slow", 16 * MEBIBYTE):
-        given_up, waiting = [asyncio.create_task(receive("slow")) for _ in range(2)]
-        await asyncio.create_task(receive("other"))
-        given_up.cancel()
-    await waiting
-    assert order == ["other", "slow"]
+    wanted = [*[("busy", 8 * MEBIBYTE)] * 4, ("busy", 20_000), ("other", 8 * MEBIBYTE)]
+    tasks = [asyncio.create_task(send(*each)) for each in wanted]
+    await asyncio.sleep(0)
+    assert inside == [wanted[0]] * {"receiving": 2, "handling": 1}[stage] + wanted[4:]
+    tasks.pop(2).cancel()
+    done.set()
+    await asyncio.gather(*tasks)
+    assert len(inside) == 5
 
 
 @pytest.fixture

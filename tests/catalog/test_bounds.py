@@ -6,8 +6,12 @@ import pytest
 
 from daemon.catalog.markup import markdown_body, text_body
 from daemon.catalog.schema import PayloadSchema
+from daemon.channels.webhook.body import BodyTemplate, Unrenderable
 from daemon.model.computing import compute, count_steps
 from daemon.model.errors import Invalid
+from daemon.model.resources import shortage
+from daemon.sandbox import BoundedSandbox
+from daemon.testing.harness import make_message
 
 
 @pytest.mark.parametrize(
@@ -76,3 +80,43 @@ async def test_work_runs_where_its_length_belongs(steps, size, thread):
 
     here = threading.current_thread().name
     assert (await compute(work, size=size)).startswith(thread.replace("MainThread", here))
+
+
+@pytest.mark.parametrize(
+    ("expression", "small"),
+    [
+        ("'*' * n", "***"),
+        ("2 ** n", "8"),
+        ("'a\\nb' | indent(n)", "a\n   b"),
+        ("'a' | center(width=n)", " a "),
+        ("'1'.zfill(n)", "001"),
+        ("'%*d' % (n, 1)", "  1"),
+        ("('%' ~ n ~ 'd') | format(1)", "  1"),
+        ("'{:>{}}'.format(1, n)", "  1"),
+        ("[1] | batch(n, 0) | first", "[1, 0, 0]"),
+        ("1.23456 | round(n, 'floor')", "1.234"),
+    ],
+)
+def test_a_senders_number_cannot_ask_for_an_enormous_value(expression, small):
+    template = BoundedSandbox().from_string(f"{{{{ {expression} }}}}")
+    assert template.render(n=3) == small
+    with pytest.raises(OverflowError, match="too large"):
+        template.render(n=3_000_000)
+
+
+def test_a_senders_text_cannot_be_multiplied_by_itself():
+    for expression in ("s | replace('a', s)", "s | join(s)", "s.join(s)"):
+        with pytest.raises(OverflowError, match="too large"):
+            BoundedSandbox().from_string(f"{{{{ {expression} }}}}").render(s="a" * 2000)
+
+
+def test_a_webhooks_template_is_bounded_too():
+    message = make_message()
+    message.events[0].payload = {"n": 10**9, "rows": [0] * 400}
+    for source in ("{{ '*' * payload.n }}", "{% for a in payload.rows %}" * 2 + "{% endfor %}" * 2):
+        with pytest.raises(Unrenderable, match=r"too large|100,000 times"):
+            BodyTemplate(source, "text/plain").render(message)
+
+
+def test_asking_for_an_absurd_amount_of_memory_is_no_shortage():
+    assert shortage(MemoryError()) is None

@@ -4,7 +4,7 @@ import pytest
 
 from daemon.channels import Outcome
 from tests.support.people import got, own_events, run_with_people
-from tests.support.scripted import scripted, scripted_chat
+from tests.support.scripted import FAULT, scripted, scripted_chat
 
 DENIED = Outcome.denied("554 5.7.1 Access denied", hint="check `username`")
 PEOPLE = [f"p{number:02}" for number in range(30)]
@@ -90,3 +90,24 @@ async def test_a_denied_message_falls_back_though_the_breaker_is_closed(site, ma
         await daemon.advance(119)
         await daemon.advance(1)
     assert got(providers["chat"]) == [("1", "Hello")]
+
+
+async def test_a_new_message_does_not_wait_behind_a_denied_broadcast(site, mail):
+    deny(mail, *PEOPLE)
+    async with run_with_people(site, "bo", *PEOPLE) as daemon:
+        await daemon.send("First", to=PEOPLE)
+        await retry(daemon, 2)
+        await daemon.send("Second", to="bo")
+    assert got(mail) == [("bo@", "Second")]
+
+
+async def test_a_denied_address_does_not_keep_the_breaker_open_after_an_outage(site, mail):
+    deny(mail, "ana")
+    async with run_with_people(site, "ana", "bo") as daemon:
+        await daemon.send("First", to=["ana", "bo"])
+        mail.answer = FAULT
+        await retry(daemon)
+        deny(mail, "ana")
+        await retry(daemon, 1)
+        await daemon.send("Second", to="bo")
+    assert got(mail) == [("bo@", "First"), ("bo@", "Second")]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from daemon.channels import Outcome, Scope
 from tests.support.people import HOUR
 from tests.support.scripted import FAULT, scripted_push
 
@@ -71,3 +72,17 @@ async def test_a_probe_finds_the_one_tenant_whose_message_works(run, provider):
         for _ in range(8):
             await daemon.advance(300)
     assert "quiet" in provider.titles
+
+
+async def test_an_expiring_backlog_holds_up_no_other_tenant(run, site, provider, monkeypatch):
+    monkeypatch.setattr("daemon.queue.claiming._EXPIRED_A_STEP", 2)
+    provider.next.append(Outcome.throttled("429", wait=HOUR, scope=Scope.CHANNEL))
+    left = "SELECT count(*) FROM queue WHERE tenant = 'loud'"
+    async with run(concurrency=1) as daemon:
+        await flood(daemon, "loud", 60, expire_after="1m")
+        await flood(daemon, "quiet", 1)
+        await daemon.settle()
+        seen = []
+        provider.answer = lambda attempt: seen.append((attempt.message.title, site.query(left)))
+        await daemon.advance(HOUR)
+    assert (seen[0][0], seen[0][1] > [(40,)], "loud" in provider.titles) == ("quiet", True, False)

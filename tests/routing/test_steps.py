@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from daemon.channels import Outcome
 from daemon.routing import cancellation
 from daemon.store.events import EventFilter
 from tests.catalog.support import DOCUMENT, declare, saying
@@ -177,3 +178,18 @@ async def test_an_event_cancels_a_long_history_a_few_people_at_a_time(site, prov
         removal = await daemon.publish(type="removed", **about)
         assert [await counts(daemon, each) for each in edits] == [{"cancelled": 5}] * 3
         assert await counts(daemon, removal) == {"skipped": 5}
+
+
+async def test_people_with_large_profiles_are_loaded_a_few_at_a_time(daemon, monkeypatch):
+    monkeypatch.setattr("daemon.store.recipients._BYTES_AT_ONCE", 100)
+    event = await daemon.send("Hi", to=[*NAMES, "p10 is unknown"], channels=["inbox"])
+    assert await counts(daemon, event) == {"sent": 23, "skipped": 1}
+
+
+async def test_a_reset_ends_every_wait(daemon, providers):
+    providers["mail"].answer = Outcome.try_later("450")
+    event = await daemon.send("Hi", to=NAMES, channels=["mail"])
+    providers["mail"].answer = None
+    await daemon.post("/v1/channels/mail/reset")
+    await daemon.settle()
+    assert await counts(daemon, event) == {"sent": 23}

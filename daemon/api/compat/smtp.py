@@ -64,17 +64,18 @@ class _Handler:
         self, session: Session, envelope: Envelope, reader: asyncio.StreamReader
     ) -> str:
         """Read the mail that follows DATA, publish it, and return the reply."""
-        large_bodies = self._services.large_bodies
+        key = self._authenticator.key_for(session.auth_data or "")
+        large_bodies, caller = self._services.large_bodies, key.name if key else ""
         async with AsyncExitStack() as turns:
 
             async def wait_for_turn() -> None:
-                turn = large_bodies.receiving(session.auth_data, LARGEST_MAIL)
+                turn = large_bodies.receiving(caller, LARGEST_MAIL)
                 await turns.enter_async_context(turn)
 
             if (raw := await _read_data(reader, wait_for_turn)) is None:
                 return f"552 5.3.4 The mail is larger than {LARGEST_MAIL:,} bytes"
             if len(raw) > SMALL_BODY:
-                await turns.enter_async_context(large_bodies.handling(len(raw)))
+                await turns.enter_async_context(large_bodies.handling(caller, len(raw)))
             try:
                 grant, sender = self._grant(session), envelope.mail_from or ""
                 event_id = await publish_mail(self._services, grant, raw, sender, envelope.rcpt_tos)

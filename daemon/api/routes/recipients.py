@@ -18,7 +18,7 @@ from daemon.model.errors import Forbidden, NotFound, Refusal
 from daemon.model.recipient import Recipient
 from daemon.people.erasure import erase
 from daemon.people.profiles import ProfileChanges
-from daemon.routing.submission import Request, at_most
+from daemon.routing.submission import Request, at_most, at_most_bytes
 from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/recipients", tags=["people"], route_class=BulkRoute)
@@ -31,6 +31,7 @@ PreferenceMap = Annotated[
     dict[TypePattern, StrictBool | Annotated[dict[Name, StrictBool], at_most(100)]],
     Field(fail_fast=True),
     at_most(1000),
+    at_most_bytes(32 * 1024),
 ]
 
 

@@ -3,8 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter
-from pydantic import AfterValidator, BaseModel, Field
-from pydantic_core import to_json
+from pydantic import BaseModel, Field
 
 from daemon.api.authorization import AppKey
 from daemon.api.bodies import JsonRoute
@@ -13,7 +12,7 @@ from daemon.config.names import Name, RecipientId, SubjectType
 from daemon.inbox.subjects import delete_subject, update_subject
 from daemon.model.errors import NotFound
 from daemon.model.event import Subject
-from daemon.routing.submission import Data, Request
+from daemon.routing.submission import Data, Request, at_most_bytes
 from daemon.store.subjects import SubjectState
 
 router = APIRouter(prefix="/v1/subjects", tags=["inbox"], route_class=JsonRoute)
@@ -22,17 +21,10 @@ _ONE = "/{subject_type}/{subject_id:path}"
 LARGEST_DATA = 64 * 1024
 
 
-def _small(data: dict[str, Any]) -> dict[str, Any]:
-    """Limit a subject's data, since one page of an inbox reads that of a hundred."""
-    if len(to_json(data)) > LARGEST_DATA:
-        raise ValueError(f"is larger than {LARGEST_DATA:,} bytes as JSON")
-    return data
-
-
 class SubjectChange(Request):
     """A partial update. `hidden` and `visible_to` are set as a pair."""
 
-    data: Annotated[Data, AfterValidator(_small)] | None = None
+    data: Annotated[Data, at_most_bytes(LARGEST_DATA)] | None = None
     hidden: bool | None = None
     visible_to: list[RecipientId] | None = Field(None, max_length=10_000)
     resolved: bool | None = None

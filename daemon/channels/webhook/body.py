@@ -13,12 +13,20 @@ from urllib.parse import quote_plus
 import jinja2
 from jinja2 import meta, nodes
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from daemon.channels import Body, Event, Message, TooManySteps, count_steps, cut_middle
+from daemon.channels import (
+    Body,
+    BoundedSandbox,
+    Event,
+    Message,
+    TooManySteps,
+    count_steps,
+    cut_middle,
+)
 
 MOST_ITERATIONS = 100_000
 LONGEST_BODY = 4_000_000
+_WIDEST_INDENT = 8
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -107,11 +115,11 @@ def _mark(context: object, value: object) -> _Value:
 
 
 def _tojson_filter(value: object, indent: int | None = None) -> _Value:
-    as_json = to_json(value, indent)
+    as_json = to_json(value, min(indent, _WIDEST_INDENT) if isinstance(indent, int) else None)
     return _Value.of(as_json, as_json)
 
 
-class _Environment(ImmutableSandboxedEnvironment):
+class _Environment(BoundedSandbox):
     def getattr(self, obj: Any, attribute: str) -> Any:
         # `payload.items` is an order's items, not the method of a dict.
         if isinstance(obj, dict) and attribute in obj:
@@ -201,7 +209,7 @@ class BodyTemplate:
     def render(self, message: Message) -> str:
         try:
             pieces = list(_bounded(self._template.generate(_variables(message), _loops=count())))
-        except (TooManySteps, MemoryError):
+        except TooManySteps:
             raise
         except Exception as error:  # an expression can raise anything
             raise Unrenderable(f"`body_template` failed: {error}") from None
