@@ -22,7 +22,7 @@ test-all: compiled
 
 # The delivery state machine and the fuzzing of the parsers, with many random examples.
 test-long: compiled
-	$(BIN)/$(PYTEST) --hypothesis-profile=long tests/queue/test_states.py tests/fuzz $(ARGS)
+	$(BIN)/$(PYTEST) --hypothesis-profile=long -k 'not brief' tests/queue/test_states.py tests/fuzz $(ARGS)
 
 # The quick tests, with each direct dependency at exactly its lower bound.
 test-lowest: $(LOWEST)/.done

@@ -29,6 +29,7 @@ SLOW_PATHS = (
     "tests/config/test_host_timezone.py::test_a_zone_without_a_name",
     "tests/inbox/test_erasure.py::test_none_of_their_bytes",
     "tests/inbox/test_properties.py",
+    "tests/ops/test_health.py::test_damage_that_is_found_later",
     "tests/ops/test_monitoring.py::test_the_file_stops_growing",
     "tests/ops/test_reload.py::test_reloading_an_unchanged_file_under_load",
     "tests/ops/test_watching.py",

@@ -86,7 +86,7 @@ def _parse_rate(value: object) -> RateLimit:
     if isinstance(value, RateLimit):
         return value
     if match := re.fullmatch(
-        r"([1-9]\d*)\s*/\s*([\d.]*)\s*(ms|[smhdw])", str(value).lower().strip()
+        r"([1-9]\d{0,14})\s*/\s*([\d.]{0,15})\s*(ms|[smhdw])", str(value).lower().strip()
     ):
         count, length, unit = match.groups()
         if seconds := float(length or 1) * _SECONDS[unit]:

@@ -9,6 +9,7 @@ import pytest
 from daemon.channels import LARGEST_ANSWER, OutcomeKind, is_cut
 from daemon.channels.apprise import AppriseChannel
 from daemon.channels.http import make_client
+from daemon.channels.instance import ChannelInstance
 from daemon.channels.telegram import TelegramChannel
 from daemon.channels.webhook import WebhookChannel
 from daemon.testing.harness import make_message, open_channel
@@ -64,7 +65,8 @@ async def test_the_body_is_given_up_before_the_attempts_own_time_is_over():
         provider(ENDLESS, b" ", 0.02) as host,
         open_channel(WebhookChannel, {"url": f"http://{host}", "timeout": "1s"}) as channel,
     ):
-        assert (await channel.send(make_message(), "webhook")).kind is OutcomeKind.SENT
+        outcome = await ChannelInstance(channel, None).send(make_message(), "webhook")
+    assert outcome.kind is OutcomeKind.SENT
 
 
 @pytest.mark.parametrize("size", [10, 5 * LARGEST_ANSWER])

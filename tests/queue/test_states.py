@@ -6,6 +6,7 @@
 import asyncio
 import itertools
 
+import pytest
 import uvloop
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -217,12 +218,20 @@ class DeliveryLife(RuleBasedStateMachine):
         raise AssertionError(f"these never end: {world.pending()}")
 
 
-def test_a_delivery_keeps_every_rule_whatever_happens(store, request, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "is_brief", [True, pytest.param(False, marks=pytest.mark.slow)], ids=["brief", "full"]
+)
+def test_a_delivery_keeps_every_rule_whatever_happens(
+    store, is_brief, request, tmp_path, monkeypatch
+):
     # A killed daemon cannot record, so waiting for that would only take time.
     monkeypatch.setattr("daemon.queue.dispatchers._RECORDING_SECONDS", 0)
     postgres = request.getfixturevalue("postgres") if store == "postgresql" else None
     folders = (tmp_path / str(number) for number in itertools.count())
-    quick = {"max_examples": 12 if postgres else 30, "stateful_step_count": 25}
+    quick = {
+        "max_examples": (12 if postgres else 30) // (4 if is_brief else 1),
+        "stateful_step_count": 25,
+    }
     run_state_machine_as_test(
         lambda: DeliveryLife(Site(next(folders), postgres and postgres.new_url())),
         settings=settings(

@@ -4,14 +4,18 @@ import email
 from email.message import Message
 from email.policy import Compat32
 from itertools import count
+from typing import Any
 
+from daemon.api.compat.text import decode_text
 from daemon.model.errors import Invalid
-from daemon.model.text import cut_middle
+from daemon.model.text import CUT_MARK, cut_middle
 
 MOST_LINES = 200_000
 MOST_PARTS = 500
 DEEPEST_PART = 20
 _LONGEST_HEADER = 64_000
+# As the parser holds bytes beyond ASCII. It fails on a header that mixes those with characters.
+_CUT_MARK = CUT_MARK.encode().decode("ascii", "surrogateescape")
 # Their parameters are parsed in quadratic time.
 _LONGEST_CONTENT_HEADER = 4000
 
@@ -22,10 +26,23 @@ class _Policy(Compat32):
     def header_source_parse(self, sourcelines: list[str]) -> tuple[str, str]:
         name, value = super().header_source_parse(sourcelines)
         is_content = name.lower().startswith("content-")
-        return name, cut_middle(value, _LONGEST_CONTENT_HEADER if is_content else _LONGEST_HEADER)
+        longest = _LONGEST_CONTENT_HEADER if is_content else _LONGEST_HEADER
+        return name, cut_middle(value, longest, mark=_CUT_MARK)
 
 
 _POLICY = _Policy()
+
+
+class _LenientMessage(Message):
+    def get_param(self, param: str, failobj: Any = None, *rest: Any, **named: Any) -> Any:
+        """Decode an RFC 2231 value here. The library raises on a malformed one or an odd codec."""
+        try:
+            value = super().get_param(param, failobj, *rest, **named)
+        except (TypeError, ValueError):
+            return failobj
+        if isinstance(value, tuple):
+            return decode_text(value[2].encode("latin-1", "replace"), value[0])
+        return value
 
 
 def with_bounded_lines(raw: bytes) -> bytes:
@@ -39,7 +56,7 @@ def parse_message(raw: bytes) -> Message:
     """Parse a mail. Raises `Invalid` if it has too many parts, or they are nested too deep."""
     made = count()
 
-    class Part(Message):
+    class Part(_LenientMessage):
         depth = 0
 
         def attach(self, payload: "Part") -> None:  # type: ignore[override]

@@ -29,7 +29,10 @@ def due_time(delay: str, now: datetime) -> datetime:
     except (ValueError, OverflowError, OSError):
         examples = 'write it like "30m", "tomorrow, 10am" or as a Unix time'
         raise BadRequest(Code.DELAY, f"cannot be understood; {examples}", "delay") from None
-    if due <= now:
+    # By timestamps: times in one zone are compared as a wall clock shows them.
+    if due.timestamp() <= now.timestamp():
+        due = due.replace(fold=1)  # On the night the clocks go back, it may come again.
+    if due.timestamp() <= now.timestamp():
         raise BadRequest(Code.DELAY_TOO_SMALL, "is not in the future", "delay")
     if due > now + _LONGEST:
         raise BadRequest(Code.DELAY_TOO_LARGE, "is more than a year away", "delay")
