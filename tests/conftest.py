@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from daemon.ops.state_dir import DATABASE
-from daemon.store.sqlite import connect_writer
+from daemon.store.sqlite_file import connect_writer
 from tests.support.postgres import Postgres
 from tests.support.scripted import PROVIDERS
 from tests.support.site import Site

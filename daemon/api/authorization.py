@@ -12,7 +12,7 @@ from daemon.model.access import ANY_TENANT, Role
 from daemon.model.errors import Forbidden, Invalid, NotFound
 from daemon.model.event import DEFAULT_TENANT
 from daemon.model.recipient import Recipient
-from daemon.routing.publisher import Origin
+from daemon.routing.validation import Origin
 from daemon.store.events import EventFilter
 
 TENANT_HEADER = "Tidings-Tenant"

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from daemon.api.compat import smtp
+from daemon.api.compat import smtp_data
 from tests.fuzz.strategies import (
     charsets,
     encoded_words,
@@ -128,7 +128,7 @@ async def transfer(content, sizes, limit):
 
     async with asyncio.timeout(30), asyncio.TaskGroup() as tasks:
         tasks.create_task(feed(stuffed(content) + b".\r\n" + NEXT_COMMAND))
-        return await smtp._read_data(reader, lambda: asyncio.sleep(0)), await reader.read()
+        return await smtp_data.read_data(reader, lambda: asyncio.sleep(0)), await reader.read()
 
 
 @examples(50, long=6000)
@@ -142,5 +142,5 @@ async def test_dot_stuffing_is_undone_however_the_data_is_chunked(content, sizes
 @given(contents, chunk_sizes, buffer_limits, st.integers(2, 60))
 async def test_too_large_a_mail_is_read_to_its_end_and_dropped(content, sizes, limit, largest):
     wanted = content if len(stuffed(content)) <= largest else None
-    with patch.object(smtp, "LARGEST_MAIL", largest):
+    with patch.object(smtp_data, "LARGEST_MAIL", largest):
         assert await transfer(content, sizes, limit) == (wanted, NEXT_COMMAND)

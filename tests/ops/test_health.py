@@ -150,7 +150,7 @@ async def test_damage_that_is_found_later_gives_a_steady_503(site, monkeypatch, 
     with path.open("r+b") as file:
         file.seek(path.read_bytes().index(b"x" * 500, PAGE * 90) // PAGE * PAGE)
         file.write(bytes(PAGE))
-    monkeypatch.setattr("daemon.store.sqlite._CHECKED_AT_START", 0)
+    monkeypatch.setattr("daemon.store.sqlite_file._CHECKED_AT_START", 0)
     if found_by != "the check":
         monkeypatch.setattr("daemon.app.check_daily", lambda _: asyncio.sleep(0))
     async with site.run() as daemon:

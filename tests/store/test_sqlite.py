@@ -10,7 +10,7 @@ from daemon.model.bus import Bus
 from daemon.model.clock import Clock
 from daemon.model.errors import CannotStart
 from daemon.store import open_sqlite, schema
-from daemon.store.sqlite import connect_writer
+from daemon.store.sqlite_file import connect_writer
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def counters(tx):
 
 def with_scripts(monkeypatch, *more):
     scripts = [*schema.migration_scripts(), *more]
-    monkeypatch.setattr("daemon.store.sqlite.migration_scripts", lambda: scripts)
+    monkeypatch.setattr("daemon.store.sqlite_file.migration_scripts", lambda: scripts)
 
 
 async def test_concurrent_writes_share_synced_commits(path):

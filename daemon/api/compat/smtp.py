@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import structlog
@@ -12,6 +12,7 @@ from daemon.api.authentication import Authenticator
 from daemon.api.authorization import Grant
 from daemon.api.compat.call import Failure, require_publisher
 from daemon.api.compat.mail import LARGEST_MAIL, publish_mail
+from daemon.api.compat.smtp_data import read_data
 from daemon.api.connections import descriptor_limit
 from daemon.api.large_bodies import SMALL_BODY
 from daemon.api.problems import Unauthorized
@@ -24,7 +25,6 @@ log = structlog.get_logger()
 MOST_CONNECTIONS = 100
 LOGIN_SECONDS = 30
 _IDLE_SECONDS = 120
-_END_OF_DATA = b"\r\n.\r\n"
 _CALL_LIMITS = {"AUTH": 6, "*": 1000}
 _REPLIES = {400: "554 5.6.0", 401: "530 5.7.0", 403: "550 5.7.1", 429: "451 4.7.1"}
 _TRY_LATER = "451 4.3.0"
@@ -72,7 +72,7 @@ class _Handler:
                 turn = large_bodies.receiving(caller, LARGEST_MAIL)
                 await turns.enter_async_context(turn)
 
-            if (raw := await _read_data(reader, wait_for_turn)) is None:
+            if (raw := await read_data(reader, wait_for_turn)) is None:
                 return f"552 5.3.4 The mail is larger than {LARGEST_MAIL:,} bytes"
             if len(raw) > SMALL_BODY:
                 await turns.enter_async_context(large_bodies.handling(caller, len(raw)))
@@ -91,27 +91,6 @@ class _Handler:
         if key is None:
             raise Unauthorized(_LOG_IN)
         return require_publisher(key)
-
-
-async def _read_data(
-    reader: asyncio.StreamReader, wait_for_turn: Callable[[], Awaitable[None]]
-) -> bytes | None:
-    """Read up to the final dot, and return the mail. `None` if it is too large."""
-    data, size = bytearray(b"\r\n"), 0
-    while not data.endswith(_END_OF_DATA):
-        try:
-            piece = await reader.readuntil(b".\r\n")
-        except asyncio.LimitOverrunError as overrun:
-            piece = await reader.read(overrun.consumed)
-        if size <= SMALL_BODY < size + len(piece):
-            await wait_for_turn()
-        if size // SMALL_BODY < (size := size + len(piece)) // SMALL_BODY:
-            await asyncio.sleep(0)  # Reading what is buffered lets nobody else run.
-        data += piece
-        if size > LARGEST_MAIL + len(b".\r\n"):
-            del data[: -len(_END_OF_DATA)]
-    is_whole = len(data) > size
-    return bytes(data[:-3].replace(b"\r\n.", b"\r\n")[2:]) if is_whole else None
 
 
 class _Connection(SMTP):

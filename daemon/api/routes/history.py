@@ -23,8 +23,8 @@ from daemon.api.views import (
 from daemon.model.delivery import Status
 from daemon.model.errors import Forbidden, NotFound
 from daemon.routing.explain import Explanation, explain
-from daemon.routing.publisher import to_event
 from daemon.routing.submission import Submission
+from daemon.routing.validation import to_event
 from daemon.store import Transaction
 from daemon.store.events import NotedEvent
 

@@ -12,7 +12,7 @@ from daemon.model.errors import CannotStart
 from daemon.store.postgresql.connection import cause_of, connection_settings, storable
 from daemon.store.postgresql.schema import TAKE_WRITE_LOCK, migrate
 from daemon.store.schema import migration_scripts
-from daemon.store.sqlite import connect_writer, highest_id
+from daemon.store.sqlite_file import connect_writer, highest_id
 
 _ROWS_A_STEP = 2000
 
