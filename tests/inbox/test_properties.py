@@ -87,7 +87,7 @@ def take(tx, step):
         case "delete", subject:
             delete_subject(tx, TENANT, subject)
         case "read all", name:
-            tx.inbox.mark_all_read(TENANT, name, NOW)
+            tx.inbox.mark_many_read(TENANT, name, tx.inbox.unread(TENANT, name), NOW)
             assert tx.inbox.counts(TENANT, name).unread == 0
         case "erase", name:
             tx.erasure.delete_person(TENANT, name, ())
