@@ -1,17 +1,24 @@
 """Paging and counts over random histories, on real SQLite."""
 
+import asyncio
 import sqlite3
 from contextlib import closing, contextmanager
 from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from daemon.inbox.listing import read_page
+from daemon.inbox.marking import mark_all_read
 from daemon.inbox.subjects import delete_subject, update_subject
+from daemon.model.bus import Bus
+from daemon.model.clock import Clock
 from daemon.model.event import Event, Subject
 from daemon.model.recipient import Recipient
-from daemon.store import Transaction
+from daemon.store import Transaction, open_sqlite
 from daemon.store.sqlite import SqliteSql
 
 TENANT = "default"
@@ -75,32 +82,55 @@ STEP = st.one_of(
 )
 
 
-def take(tx, step):
+async def take(store, step):
     match step:
         case "arrive", *how:
-            arrive(tx, NOW, *how)
+            await store.write(lambda tx: arrive(tx, NOW, *how))
         case "read", name, index:
-            for row in tx.inbox.page(TENANT, name, None, 100)[index : index + 1]:
-                tx.inbox.mark_read(TENANT, name, row.id, NOW)
+            await store.write(lambda tx: read_one(tx, name, index))
         case "change", subject, change:
-            update_subject(tx, TENANT, subject, change)
+            await update_subject(store, TENANT, subject, change)
         case "delete", subject:
-            delete_subject(tx, TENANT, subject)
+            await delete_subject(store, TENANT, subject)
         case "read all", name:
-            tx.inbox.mark_many_read(TENANT, name, tx.inbox.unread(TENANT, name), NOW)
-            assert tx.inbox.counts(TENANT, name).unread == 0
+            await mark_all_read(store, Recipient(TENANT, name), NOW)
+            assert await store.read(lambda tx: tx.inbox.counts(TENANT, name).unread) == 0
         case "erase", name:
-            tx.erasure.delete_person(TENANT, name, ())
+            await store.write(lambda tx: erase(tx, name))
         case "prune", _:
-            tx.pruning.read_inbox_rows(NOW + 1, 100)
+            await store.write(lambda tx: tx.pruning.read_inbox_rows(NOW + 1, 100))
+
+
+def read_one(tx, name, index):
+    for row in tx.inbox.page(TENANT, name, None, 100)[index : index + 1]:
+        tx.inbox.mark_read(TENANT, name, row.id, NOW)
+
+
+def erase(tx, name):
+    if events := tx.erasure.events_reaching(TENANT, name):
+        tx.erasure.delete_from_events(TENANT, name, events)
+    tx.erasure.delete_person(TENANT, name, ())
+
+
+def check_counts(tx):
+    for name in NAMES:
+        rows = tx.inbox.page(TENANT, name, None, 100)
+        recount = sum(row.read_at is None for row in rows), sum(row.open for row in rows)
+        assert tx.inbox.counts(TENANT, name) == recount
 
 
 @given(st.lists(STEP, min_size=15, max_size=50))
 def test_the_counts_always_equal_a_recount(steps):
-    with transaction() as tx:
-        for step in steps:
-            take(tx, step)
-            for name in NAMES:
-                rows = tx.inbox.page(TENANT, name, None, 100)
-                recount = sum(row.read_at is None for row in rows), sum(row.open for row in rows)
-                assert tx.inbox.counts(TENANT, name) == recount
+    async def run(path):
+        async with open_sqlite(path, Clock(), Bus()) as store:
+            for step in steps:
+                await take(store, step)
+                await store.read(check_counts)
+
+    # So that a change takes several transactions.
+    with (
+        patch("daemon.inbox.subjects._STEP", 2),
+        patch("daemon.inbox.marking._STEP", 2),
+        TemporaryDirectory() as folder,
+    ):
+        asyncio.run(run(Path(folder) / "tidings.db"))
