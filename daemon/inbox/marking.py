@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from daemon.model.recipient import Recipient
+from daemon.model.slices import slices
 from daemon.store import Store, Transaction
 
 _STEP = 2000
@@ -14,5 +15,5 @@ async def mark_all_read(store: Store, person: Recipient, now: float) -> None:
         tx.inbox.mark_many_read(person.tenant, person.id, ids, now)
 
     unread = await store.read(lambda tx: tx.inbox.unread(person.tenant, person.id))
-    for start in range(0, len(unread), _STEP):
-        await store.write(partial(step, unread[start : start + _STEP]))
+    for some in slices(unread, _STEP):
+        await store.write(partial(step, some))

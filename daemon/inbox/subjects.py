@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from daemon.model.event import Subject
+from daemon.model.slices import slices
 from daemon.store import Store, Transaction
 from daemon.store.subjects import SubjectState
 
@@ -31,8 +32,8 @@ async def update_subject(
 
     state, has_more = await store.write(save)
     ids = await store.read(lambda tx: tx.inbox.about(tenant, subject.key)) if has_more else []
-    for start in range(0, len(ids), _STEP):
-        await store.write(partial(follow, ids[start : start + _STEP]))
+    for some in slices(ids, _STEP):
+        await store.write(partial(follow, some))
     return state
 
 

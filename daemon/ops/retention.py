@@ -1,6 +1,7 @@
 """Prunes what is past its retention, in steps too small to hold up a publisher."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 from daemon.config.channel import DEFAULT_LIFETIME
@@ -8,6 +9,7 @@ from daemon.config.values import format_duration
 from daemon.loading import CurrentSetup
 from daemon.model.bus import ReloadEnded, Report
 from daemon.model.clock import Clock
+from daemon.model.slices import slices
 from daemon.queue.cluster import PRUNING, Cluster
 from daemon.queue.worker import Worker
 from daemon.routing.publisher import IDEMPOTENCY_SECONDS
@@ -63,8 +65,7 @@ class RetentionWorker(Worker):
             # Twice as far ahead, so that letters which died one by one are told of together.
             soon = now - kept + 2 * warning
             ids = await self._store.read(lambda tx: tx.dead_letters.unwarned(soon, _WARNED_A_ROUND))
-            for start in range(0, len(ids), _WARNED_A_STEP):
-                some = ids[start : start + _WARNED_A_STEP]
+            for some in slices(ids, _WARNED_A_STEP):
                 await self._write(partial(_warn_of_pruning, some, warning, now))
             return True
         ids = await self._store.read(
@@ -100,7 +101,7 @@ class RetentionWorker(Worker):
         return True
 
 
-def _warn_of_pruning(ids: list[int], seconds_left: float, now: float, tx: Transaction) -> None:
+def _warn_of_pruning(ids: Sequence[int], seconds_left: float, now: float, tx: Transaction) -> None:
     for channel, total in tx.dead_letters.mark_warned(ids, now).items():
         left = format_duration(seconds_left)
         tx.notices.add(Notice(NoticeKind.DEAD_LETTERS_EXPIRING, channel, total=total, detail=left))

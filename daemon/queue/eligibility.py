@@ -172,9 +172,8 @@ def _have_left(tx: Transaction, candidates: Sequence[Candidate]) -> dict[int, Re
         groups_of = cache(partial(tx.groups.containing, tenant))
         for candidate in theirs:
             name, via = candidate.delivery.recipient, candidate.delivery.via
-            if not any((name, group) in direct for group in via) and groups_of(name).isdisjoint(
-                via
-            ):
+            is_direct_member = any((name, group) in direct for group in via)
+            if not is_direct_member and groups_of(name).isdisjoint(via):
                 refusals[id(candidate)] = Refuse(candidate, None, Reason.LEFT_AUDIENCE)
     return refusals
 

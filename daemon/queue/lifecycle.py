@@ -17,6 +17,7 @@ from daemon.model.bus import DeadLettered
 from daemon.model.delivery import INBOX, Attempt, Delivery, Hold, Reason, Status
 from daemon.model.escalation import StepState
 from daemon.model.event import OWN_TYPE_PREFIX, Event
+from daemon.model.slices import slices
 from daemon.model.text import cut_middle
 from daemon.store import Transaction
 from daemon.store.claims import Retry
@@ -177,8 +178,8 @@ def withdraw(
     """
     cause = Cause.GIVE_UP if reason is Reason.EVICTED else Cause.CANCEL
     stopped = []
-    for start in range(0, len(ids), _STEP):
-        states = tx.deliveries.states(ids[start : start + _STEP])
+    for some in slices(ids, _STEP):
+        states = tx.deliveries.states(some)
         running = [number for number in states if states[number].status is Status.SENDING]
         tx.claims.withdraw(running, reason)
         tx.deliveries.mark_members(running, reason)

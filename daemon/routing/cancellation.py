@@ -11,6 +11,7 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import Reason
 from daemon.model.escalation import StepState
 from daemon.model.event import Event, Subject
+from daemon.model.slices import slices
 from daemon.queue import lifecycle
 from daemon.store import Store, Transaction
 from daemon.store.events import EventFilter
@@ -96,10 +97,8 @@ def _mark(tx: Transaction, event: Event) -> int:
 
 async def _finish(store: Store, clock: Clock, event_id: int) -> int:
     ids, stopped = await store.read(lambda tx: tx.deliveries.unsent_of_event(event_id)), 0
-    for start in range(0, len(ids), _ROWS_A_STEP):
-        stopped += await store.write(
-            partial(_withdraw, ids[start : start + _ROWS_A_STEP], clock.now())
-        )
+    for some in slices(ids, _ROWS_A_STEP):
+        stopped += await store.write(partial(_withdraw, some, clock.now()))
     return stopped
 
 

@@ -12,6 +12,7 @@ from daemon.loading import CurrentSetup
 from daemon.model.bus import HOLDS
 from daemon.model.clock import Clock
 from daemon.model.delivery import Hold, Reason
+from daemon.model.slices import slices
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import Admission
 from daemon.queue.eligibility import Decision, Send, Wait
@@ -104,8 +105,8 @@ class Releaser(Worker):
         others: list[Decision] = []
 
         def sends() -> Iterator[Send]:
-            for start in range(0, len(group), _READ_AT_ONCE):
-                for decision in self._decide(tx, group[start : start + _READ_AT_ONCE]):
+            for some in slices(group, _READ_AT_ONCE):
+                for decision in self._decide(tx, some):
                     if isinstance(decision, Send):
                         yield decision
                     else:

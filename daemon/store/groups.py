@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from daemon.model.recipient import GROUP_PREFIX
+from daemon.model.slices import slices
 from daemon.store.sql import Tables, marks
 
 Member = tuple[int, str]
@@ -48,8 +49,7 @@ class Groups(Tables):
     def with_members(self, tenant: str, groups: Collection[str]) -> set[str]:
         """Return those of the groups that have any member."""
         found, names = set(), list(groups)
-        for start in range(0, len(names), _VALUES_A_QUERY):
-            some = names[start : start + _VALUES_A_QUERY]
+        for some in slices(names, _VALUES_A_QUERY):
             query = f"""SELECT column1 FROM (VALUES {",".join(["(?)"] * len(some))}) AS named
                 WHERE EXISTS (SELECT 1 FROM memberships WHERE tenant = ? AND group_id = column1)"""
             found.update(self._sql.column(query, *some, tenant))

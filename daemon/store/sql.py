@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from daemon.model.bus import Report, Topic
+from daemon.model.slices import slices
 from daemon.store.ids import Ids
 
 _ROWS_A_STATEMENT = 50
@@ -93,7 +94,7 @@ class Sql(ABC):
         if len(listed) <= _LONGEST_LIST:
             return self.rows(_with_list(query, len(listed)), *values, *listed) if listed else []
         items = list(listed)
-        parts = (items[i : i + _LONGEST_LIST] for i in range(0, len(items), _LONGEST_LIST))
+        parts = slices(items, _LONGEST_LIST)
         return [row for part in parts for row in self.rows_in(query, part, *values)]
 
     def row(self, query: str, *values: object) -> Any:
