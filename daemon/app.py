@@ -21,6 +21,7 @@ from daemon.channel_context import ContextFactory
 from daemon.config.problems import Diagnostics
 from daemon.config.settings import HostPort
 from daemon.inbox.live import LiveCounts
+from daemon.inbox.sent_texts import InboxTextWorker
 from daemon.loading import CurrentSetup, load_setup
 from daemon.model.clock import Clock
 from daemon.model.errors import CannotStart, Unavailable
@@ -28,6 +29,7 @@ from daemon.ops import systemd
 from daemon.ops.backup import Backups
 from daemon.ops.channel_test import ChannelTester
 from daemon.ops.damage_check import check_daily
+from daemon.ops.keys import KeyRegistry
 from daemon.ops.logs import ReportLog, configure_logging
 from daemon.ops.metrics import Metrics
 from daemon.ops.reloader import Reloader
@@ -112,6 +114,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         # What was being accepted is committed first, so that it can still be sent.
         await store.settled()
         await services.dispatchers.drain(current.setup.config.server.shutdown_timeout)
+        await services.keys.save()
     log.info("stopped")
 
 
@@ -127,6 +130,8 @@ def _assemble(
     system_events = SystemEvents(store, current, router, clock)
     retention = RetentionWorker(store, current, cluster, clock)
     fallbacks = FallbackWorker(store, current, clock)
+    own_token = None if current.setup.config.keys else admin_token(state_dir)
+    keys = KeyRegistry(store, current, own_token, clock)
     for listener in (ReportLog(clock), metrics, system_events, retention, fallbacks):
         store.bus.listen(listener)
     workers = (
@@ -135,8 +140,10 @@ def _assemble(
         Escalator(store, clock),
         fallbacks,
         ConfigGapWorker(store, current, admission, clock),
+        InboxTextWorker(store, current, clock),
         system_events,
         retention,
+        keys,
     )
     services = Services(
         clock=clock,
@@ -147,11 +154,13 @@ def _assemble(
         dead_letters=DeadLetterQueue(store, current, dispatchers, clock),
         live_counts=LiveCounts(store, clock),
         reloader=reloader,
-        status=StatusReporter(store, current, dispatchers, (cluster, *workers), reloader, clock),
+        status=StatusReporter(
+            store, current, dispatchers, (cluster, *workers), reloader, keys, clock
+        ),
         metrics=metrics,
         channel_tester=ChannelTester(store, current, clock),
         backups=Backups(store, state_dir),
-        own_token=None if current.setup.config.keys else admin_token(state_dir),
+        keys=keys,
     )
     return services, workers
 

@@ -1,4 +1,4 @@
-# Alert rules for a scrape job named "tidings"; docs/operating.md has the job and the metrics.
+# Alert rules for a scrape job named "tidings"; docs/monitoring.md has the job and the metrics.
 # Send these alerts by a way that does not pass through Tidings.
 groups:
   - name: tidings

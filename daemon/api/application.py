@@ -21,13 +21,16 @@ from daemon.api.routes import (
     groups,
     history,
     inbox,
+    keys,
     me,
     operations,
+    people_files,
     publishing,
     recipients,
     sessions,
     subjects,
     types,
+    upsert,
 )
 from daemon.api.services import Services
 from daemon.model.errors import Refusal
@@ -37,6 +40,8 @@ _ROUTERS = (
     history.router,
     dead_letters.router,
     recipients.router,
+    upsert.router,
+    people_files.router,
     groups.router,
     devices.router,
     sessions.router,
@@ -45,6 +50,7 @@ _ROUTERS = (
     inbox.router,
     me.router,
     channels.router,
+    keys.router,
     operations.router,
 )
 _PROBLEM: dict[str, Any] = {"model": Problem, "content": {MEDIA_TYPE: {}}}

@@ -1,14 +1,12 @@
 """Finds out who is calling, from a token, a cookie, a ticket, a proxy or the control socket."""
 
-import hashlib
 import ipaddress
 from typing import NamedTuple
 
 from starlette.requests import Request
 
 from daemon.api.services import Services
-from daemon.config.snapshot import Config
-from daemon.model.access import AccessToken, Role, TokenKind
+from daemon.model.access import AccessToken, Key, Permission, Role, TokenKind
 from daemon.model.errors import Forbidden
 from daemon.model.event import DEFAULT_TENANT
 from daemon.model.recipient import Recipient
@@ -20,14 +18,6 @@ CSRF_HEADER = "Tidings-Page"
 STREAM_PATH = "/v1/inbox/stream"
 CONTROL = "tidings.control"
 """The key of a request's scope that says it came through the control socket."""
-
-
-class Key(NamedTuple):
-    name: str
-    role: Role
-    tenant: str
-    digest: str = ""
-    """The hash of its token. A console session holds it, and so ends when the token changes."""
 
 
 class Person(NamedTuple):
@@ -46,28 +36,24 @@ class Callers(NamedTuple):
 CONTROL_KEY = Key("(control socket)", Role.ADMIN, DEFAULT_TENANT, "control")
 
 
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+def client_of(request: Request) -> str | None:
+    return request.client and request.client.host
 
 
 class Authenticator:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._config: Config | None = None
-        self._by_digest: dict[str, Key] = {}
-
-    def key_for(self, token: str) -> Key | None:
-        """Return the token's key. The lookup is by hash, so its timing says nothing of a token."""
-        return self._keys().get(_digest(token))
 
     async def identify(self, request: Request) -> Callers:
         if request.scope.get(CONTROL):
             return Callers(CONTROL_KEY)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            if key := self.key_for(token.strip()):
+            if key := self._services.keys.find(token.strip()):
                 return Callers(key)
-            return Callers(person=await self._person_with(TokenKind.SESSION, token.strip()))
+            if not (person := await self._person_with(TokenKind.SESSION, token.strip())):
+                self._services.keys.note_refusal("api", client_of(request))
+            return Callers(person=person)
         if request.scope["path"] == STREAM_PATH and (ticket := request.query_params.get("ticket")):
             return Callers(person=await self._person_with(TokenKind.TICKET, ticket))
         callers = await self.identify_browser(request)
@@ -91,18 +77,6 @@ class Authenticator:
             person = await self._person_with(TokenKind.SESSION, token)
         return Callers(key, person)
 
-    def _keys(self) -> dict[str, Key]:
-        config = self._services.current.setup.config
-        if config is not self._config:
-            keys = [
-                Key(name, key.role, key.tenant, _digest(key.token.get_secret_value()))
-                for name, key in config.keys.items()
-            ]
-            if not keys and (token := self._services.own_token):
-                keys = [Key("admin", Role.ADMIN, DEFAULT_TENANT, _digest(token))]
-            self._config, self._by_digest = config, {key.digest: key for key in keys}
-        return self._by_digest
-
     def _proxy_user(self, request: Request) -> str | None:
         web = self._services.current.setup.config.web
         names = request.headers.getlist(web.user_header)
@@ -119,8 +93,10 @@ class Authenticator:
         )
         if found is None or found.recipient:
             return None
-        key = CONTROL_KEY if found.scope == CONTROL_KEY.digest else self._keys().get(found.scope)
-        return key if key and key.role is Role.ADMIN else None
+        if found.scope == CONTROL_KEY.digest:
+            return CONTROL_KEY
+        key = self._services.keys.find_by_digest(found.scope)
+        return key if key and key.role.may(Permission.ADMINISTER) else None
 
     async def _person_with(self, kind: TokenKind, token: str) -> Person | None:
         now = self._services.clock.now()

@@ -1,14 +1,14 @@
-"""Who may do what, as dependencies that a route asks for."""
+"""Checks a key's permission for every way in, and offers that as dependencies of routes."""
 
 from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Path, Request
 
-from daemon.api.authentication import Callers, Key, Person, header_text
+from daemon.api.authentication import Callers, Person, header_text
 from daemon.api.problems import Unauthorized
 from daemon.api.services import WithServices
 from daemon.config.names import LONGEST_NAME
-from daemon.model.access import ANY_TENANT, Role
+from daemon.model.access import ANY_TENANT, Key, Permission, Role
 from daemon.model.errors import Forbidden, Invalid, NotFound
 from daemon.model.event import DEFAULT_TENANT
 from daemon.model.recipient import Recipient
@@ -32,28 +32,38 @@ class Grant(NamedTuple):
     def origin(self) -> Origin:
         return Origin(self.tenant, self.key.name)
 
+    def may(self, permission: Permission) -> bool:
+        return self.key.role.may(permission)
+
     @property
     def sees_content(self) -> bool:
         """Whether it may read events' text and people's addresses.
 
         A `publish` key may not: its token is often readable by every user of a machine.
         """
-        return self.key.role.includes(Role.APP)
+        return self.may(Permission.READ_HISTORY)
 
     @property
     def history(self) -> EventFilter:
         """The filter for the events that it may see."""
-        publisher = self.key.name if self.key.role is Role.PUBLISH else None
+        publisher = None if self.may(Permission.STEER_EVENTS) else self.key.name
         return EventFilter(None if self.sees_all_tenants else self.tenant, publisher)
 
 
-def grant_for(key: Key, request: Request) -> Grant:
-    """Return the key's grant for the tenant that the request picks, or for its own."""
-    picked = header_text(request.headers.get(TENANT_HEADER, ""))
+def authorize(key: Key | None, permission: Permission, picked: str = "") -> Grant:
+    """Return the key's grant for the tenant that the caller has picked, or for its own.
+
+    Raises `Forbidden` unless the key has this permission there.
+    """
+    if key is None or not key.role.may(permission):
+        roles = " or ".join(role for role in Role if role.may(permission))
+        cause = f"; a {key.role} key may not {permission}" if key else ""
+        raise Forbidden(f"this needs a key with the role {roles}{cause}")
+    is_admin = key.role.may(Permission.ADMINISTER)
     if not picked:
         home = DEFAULT_TENANT if key.tenant == ANY_TENANT else key.tenant
-        return Grant(key, home, sees_all_tenants=key.role is Role.ADMIN)
-    if picked != key.tenant and key.tenant != ANY_TENANT and key.role is not Role.ADMIN:
+        return Grant(key, home, sees_all_tenants=is_admin)
+    if picked != key.tenant and key.tenant != ANY_TENANT and not is_admin:
         raise Forbidden("this key belongs to another tenant", TENANT_HEADER)
     if picked == ANY_TENANT or len(picked) > LONGEST_NAME or not picked.isprintable():
         raise Invalid("is not a tenant's id", TENANT_HEADER)
@@ -65,20 +75,25 @@ def callers_of(request: Request) -> Callers:
     return callers
 
 
-def require(request: Request, role: Role) -> Grant:
-    """Return the caller's grant. Raises `Forbidden` unless its key has at least this role."""
-    key = callers_of(request).key
-    if key is None or not key.role.includes(role):
-        raise Forbidden(f"this needs a key with the role {role}")
-    return grant_for(key, request)
+def require(request: Request, permission: Permission) -> Grant:
+    """Authorize the key behind a request."""
+    picked = header_text(request.headers.get(TENANT_HEADER, ""))
+    return authorize(callers_of(request).key, permission, picked)
 
 
-class _RequireRole:
-    def __init__(self, role: Role) -> None:
-        self._role = role
+class _Require:
+    def __init__(self, permission: Permission) -> None:
+        self._permission = permission
 
     async def __call__(self, request: Request) -> Grant:
-        return require(request, self._role)
+        return require(request, self._permission)
+
+
+async def _publisher_or_person(request: Request) -> Callers:
+    callers = callers_of(request)
+    if not callers.person:
+        require(request, Permission.PUBLISH)
+    return callers
 
 
 async def signed_in(request: Request) -> Person:
@@ -95,15 +110,19 @@ async def _named_recipient(
     person = callers_of(request).person
     if person and person.recipient.id == recipient_id:
         return person.recipient
-    tenant = require(request, Role.APP).tenant
+    tenant = require(request, Permission.MANAGE_PEOPLE).tenant
     if found := await services.store.read(lambda tx: tx.recipients.get(tenant, recipient_id)):
         return found
     raise NotFound("there is no such recipient")
 
 
-AnyKey = Annotated[Grant, Depends(_RequireRole(Role.PUBLISH))]
-AppKey = Annotated[Grant, Depends(_RequireRole(Role.APP))]
-AdminKey = Annotated[Grant, Depends(_RequireRole(Role.ADMIN))]
+MayPublish = Annotated[Grant, Depends(_Require(Permission.PUBLISH))]
+MayReadHistory = Annotated[Grant, Depends(_Require(Permission.READ_HISTORY))]
+MaySteerEvents = Annotated[Grant, Depends(_Require(Permission.STEER_EVENTS))]
+MayManagePeople = Annotated[Grant, Depends(_Require(Permission.MANAGE_PEOPLE))]
+MayReadMetrics = Annotated[Grant, Depends(_Require(Permission.READ_METRICS))]
+MayAdminister = Annotated[Grant, Depends(_Require(Permission.ADMINISTER))]
+PublisherOrPerson = Annotated[Callers, Depends(_publisher_or_person)]
 SignedIn = Annotated[Person, Depends(signed_in)]
 NamedRecipient = Annotated[Recipient, Depends(_named_recipient)]
 """The recipient in the path, for themselves or for an app key of their tenant."""

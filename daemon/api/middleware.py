@@ -8,18 +8,20 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from daemon.api.authentication import Authenticator
-from daemon.api.authorization import CALLERS
+from daemon.api.authorization import CALLERS, require
 from daemon.api.bodies import ADMISSION, BodyAdmission
 from daemon.api.compat.protocols import handle_compat
 from daemon.api.problems import Unauthorized, problem_of
 from daemon.api.services import Services
+from daemon.model.access import Permission
 
 Shortcut = Callable[[Request, Services], Awaitable[Response]]
 
-_PROTECTED_PATHS = ("/v1/", "/metrics", "/openapi.json")
+_OPENAPI = "/openapi.json"
+_PROTECTED_PATHS = ("/v1/", "/metrics", _OPENAPI)
 _OUR_ROOTS = ("/v1", "/app", "/admin")
 _PREFLIGHT = {
-    "Access-Control-Allow-Methods": "GET, POST, PUT, DELETE",
+    "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
     "Access-Control-Allow-Headers": "Authorization, Content-Type",
     "Access-Control-Max-Age": "3600",
 }
@@ -65,14 +67,14 @@ class RequestMiddleware:
     async def _handler_for(self, request: Request) -> ASGIApp:
         scope = request.scope
         shortcut = self._shortcuts.get((scope["method"], scope["path"]))
-        if not shortcut and (
-            response := handle_compat(request, self._services, self._authenticator)
-        ):
+        if not shortcut and (response := handle_compat(request, self._services)):
             return await response
         if scope["path"].startswith(_PROTECTED_PATHS):
             scope[CALLERS] = await self._authenticator.identify(request)
             if not any(scope[CALLERS]):
                 raise Unauthorized("this needs a valid token: Authorization: Bearer TOKEN")
+            if scope["path"] == _OPENAPI and not scope[CALLERS].person:
+                require(request, Permission.PUBLISH)  # FastAPI's own route takes no dependency.
         if shortcut:
             return await shortcut(request, self._services)
         return self._inner

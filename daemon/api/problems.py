@@ -18,6 +18,7 @@ from daemon.model.errors import (
     Conflict,
     Forbidden,
     Invalid,
+    Mistakes,
     NotFound,
     Refusal,
     TooFrequent,
@@ -30,6 +31,7 @@ log = structlog.get_logger()
 
 MEDIA_TYPE = "application/problem+json"
 _ERRORS_SHOWN = 20
+_LONGEST_TEXT = 1000
 
 
 class Unauthorized(Refusal):
@@ -52,6 +54,7 @@ _STATUSES: dict[type[Refusal], int] = {
     Conflict: 409,
     TooLarge: 413,
     Invalid: 422,
+    Mistakes: 422,
     TooFrequent: 429,
     Unavailable: 503,
     Shortage: 503,
@@ -62,6 +65,8 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}}
 class FieldError(BaseModel):
     field: str
     detail: str
+    recipient: str | None = None
+    line: int | None = None
 
 
 class Problem(BaseModel):
@@ -72,6 +77,7 @@ class Problem(BaseModel):
     field: str | None = None
     errors: list[FieldError] | None = None
     problems: list[str] | None = None
+    warnings: list[str] | None = None
 
 
 def status_of(refusal: Refusal) -> int:
@@ -98,6 +104,8 @@ def problem(
 
 def problem_of(error: Exception) -> Response:
     match error:
+        case Mistakes():
+            return _with_mistakes(error)
         case Refusal(field=field):
             detail = f"{field}: {error}" if field else str(error)
             status = status_of(error)
@@ -117,6 +125,21 @@ def problem_of(error: Exception) -> Response:
 
 async def handle_error(request: Request, error: Exception) -> Response:
     return problem_of(error)
+
+
+def _with_mistakes(error: Mistakes) -> Response:
+    def shown(text: str) -> str:
+        return cut_middle(redact(text), _LONGEST_TEXT)
+
+    found = [m._replace(field=shown(m.field), detail=shown(m.detail)) for m in error.mistakes]
+    return problem(
+        422,
+        shown(str(error)),
+        field=found[0].field or None,
+        errors=[FieldError(**mistake._asdict()) for mistake in found],
+        problems=list(map(str, found)),
+        warnings=list(map(shown, error.warnings)) or None,
+    )
 
 
 def _invalid(found: Sequence[Any]) -> Response:

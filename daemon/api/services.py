@@ -11,6 +11,7 @@ from daemon.loading import CurrentSetup
 from daemon.model.clock import Clock
 from daemon.ops.backup import Backups
 from daemon.ops.channel_test import ChannelTester
+from daemon.ops.keys import KeyRegistry
 from daemon.ops.metrics import Metrics
 from daemon.ops.reloader import Reloader
 from daemon.ops.status import StatusReporter
@@ -34,8 +35,7 @@ class Services:
     metrics: Metrics
     channel_tester: ChannelTester
     backups: Backups
-    own_token: str | None
-    """The admin token from the state folder. It counts only while the config has no keys."""
+    keys: KeyRegistry
     large_bodies: LargeBodies = field(default_factory=LargeBodies)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from fastapi import Query
 from pydantic import BaseModel, BeforeValidator
 
-from daemon.model.delivery import Delivery, Status
+from daemon.model.delivery import OWN_TEXT, PENDING_TEXT, Delivery, SentText, Status
 from daemon.model.escalation import Step, StepState
 from daemon.model.event import Event, Priority, Subject
 
@@ -18,6 +18,7 @@ ItemT = TypeVar("ItemT")
 Id = Annotated[str, BeforeValidator(str)]
 Limit = Annotated[int, Query(ge=1)]
 LARGEST_PAGE = 1000
+_TEXT_IDS: dict[str | None, str | None] = {OWN_TEXT: "own", PENDING_TEXT: None}
 
 
 class Page(BaseModel, Generic[ItemT]):
@@ -76,6 +77,11 @@ class DeliveryView(BaseModel):
     digest: Id | None
     step: int
     fallback_from: str | None
+    moved_from: str | None
+    text: str | None
+    """The id, among its event's `texts`, of what went out."""
+    language: str | None
+    provider_id: str | None
     attempts: list[AttemptView]
     finished_at: datetime | None
 
@@ -98,8 +104,28 @@ class DeliveryView(BaseModel):
             digest=str(delivery.digest_id) if delivery.digest_id else None,
             step=delivery.step,
             fallback_from=delivery.fallback_from,
+            moved_from=delivery.moved_from,
+            text=_TEXT_IDS.get(delivery.text_id, delivery.text_id) if with_content else None,
+            language=delivery.language,
+            provider_id=delivery.provider_id if with_content else None,
             attempts=[AttemptView.model_validate(a._asdict() | hidden) for a in delivery.attempts],
             finished_at=moment_if(delivery.finished_at),
+        )
+
+
+class TextView(BaseModel):
+    """A text as it went out, without each person's greeting and footer."""
+
+    id: str
+    title: str
+    body: str
+    link: str | None
+
+    @classmethod
+    def of(cls, text: SentText, event: Event) -> "TextView":
+        body = event.body if text.body is None else text.body
+        return cls(
+            id=_TEXT_IDS.get(text.id) or text.id, title=text.title, body=body, link=text.link
         )
 
 

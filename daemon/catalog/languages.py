@@ -24,6 +24,11 @@ def best_language(available: Collection[str], *wanted: str) -> str:
     return next(iter(available))
 
 
+def has_match(available: Collection[str], wanted: str) -> bool:
+    """Return whether any of them is the wanted language, or as good as."""
+    return wanted in available or _closest(wanted, tuple(available)) is not None
+
+
 @lru_cache(1024)
 def _closest(wanted: str, available: tuple[str, ...]) -> str | None:
     """Return the nearest variant of the wanted language, else a near-identical language."""

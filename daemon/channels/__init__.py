@@ -23,6 +23,7 @@ from daemon.config.values import (
     RateLimit,
     Secret,
     WebUrl,
+    secret_check,
 )
 from daemon.model.computing import TooManySteps, count_steps
 from daemon.model.errors import Unavailable
@@ -75,4 +76,5 @@ __all__ = [
     "redact",
     "remember_secret",
     "retry_after",
+    "secret_check",
 ]

@@ -10,6 +10,7 @@ from typing import Any
 import anyio
 
 from daemon.channels.base import Channel
+from daemon.channels.registry import BrokenChannel
 from daemon.config.channel import ChannelSettings, DeviceChannelSettings
 from daemon.config.redaction import describe_error, redact
 from daemon.config.values import format_duration
@@ -35,6 +36,8 @@ class ChannelInstance:
         self.settings: ChannelSettings = channel.settings
         self.type = self.settings.type.lower()
         self.to_devices = isinstance(self.settings, DeviceChannelSettings)
+        self.is_broken = isinstance(channel, BrokenChannel)
+        """Its plugin did not load, so it knows nothing of addresses and can try nothing."""
         self.own_addresses: Sequence[str] = ()
         self.background = SupervisedLoop(f"the background work of channel {self.id}")
         self._started = False
@@ -155,6 +158,7 @@ def _fit_to_store(outcome: object) -> Outcome:
     if not isinstance(outcome, Outcome):
         raise TypeError(f"send returned {type(outcome).__name__}, not an Outcome")
     wait = None if outcome.wait is None else float(outcome.wait)
+    provider_id = _storable(outcome.provider_id)
     return Outcome(
         kind=OutcomeKind(outcome.kind),
         scope=Scope(outcome.scope),
@@ -163,6 +167,7 @@ def _fit_to_store(outcome: object) -> Outcome:
         wait=wait if wait is not None and 0 <= wait < math.inf else None,
         new_address=_storable(outcome.new_address),
         progress=_storable(outcome.progress),
+        provider_id=provider_id and cut_middle(redact(provider_id), _LONGEST_DETAIL),
         uncertain=bool(outcome.uncertain),
         is_denial=bool(outcome.is_denial) and outcome.kind == OutcomeKind.CHANNEL_FAULT,
     )

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 import threading
+from difflib import get_close_matches
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -17,6 +18,7 @@ from daemon.model.outcome import Outcome
 
 ENTRY_POINT_GROUP = "tidings.channels"
 IMPORT_SECONDS = 30.0
+_TYPO = 0.75
 BUILT_IN = {
     "email": "daemon.channels.email:EmailChannel",
     "telegram": "daemon.channels.telegram:TelegramChannel",
@@ -26,12 +28,12 @@ BUILT_IN = {
 }
 
 
-class UnknownType(Exception):
-    """The config is wrong."""
-
-
 class BrokenPlugin(Exception):
-    """The config may be right, but the code it names does not work."""
+    """The config may be right, but the code it names is missing or does not work."""
+
+    def __init__(self, cause: str, *, may_be_a_typo: bool = False) -> None:
+        super().__init__(cause)
+        self.may_be_a_typo = may_be_a_typo
 
 
 def find_channel_class(channel_type: str) -> type[Channel[Any]]:
@@ -39,8 +41,10 @@ def find_channel_class(channel_type: str) -> type[Channel[Any]]:
     if location is None:
         installed = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
         if channel_type not in installed:
-            what = f'channel type "{channel_type}"'
-            raise UnknownType(unknown(what, channel_type, BUILT_IN | installed))
+            known = BUILT_IN | installed
+            cause = unknown(f'channel type "{channel_type}"', channel_type, known)
+            is_near = bool(get_close_matches(channel_type.lower(), known, cutoff=_TYPO))
+            raise BrokenPlugin(f"{cause}. If it is a plugin, install it", may_be_a_typo=is_near)
         location = installed[channel_type]
     found = _import(location)
     if isinstance(found, BaseException):
@@ -77,4 +81,4 @@ class BrokenChannel(Channel[BrokenSettings]):
     cause = ""
 
     async def send(self, message: Message, address: str) -> Outcome:
-        return Outcome.channel_fault(self.cause, hint="mend the plugin, then reload")
+        return Outcome.channel_fault(self.cause, hint="install or mend the plugin, then reload")

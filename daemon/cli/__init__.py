@@ -16,10 +16,13 @@ from daemon.cli import (
     dead,
     demo,
     events,
+    groups,
     init,
     keys,
     login,
     migrate,
+    people,
+    restore,
     send,
     sendmail,
     serve,
@@ -66,6 +69,7 @@ app.command()(command(send.explain))
 app.command()(command(status.status))
 app.command()(command(config.reload))
 app.command()(command(backup.backup))
+app.command()(command(restore.restore, _OFFLINE))
 app.command()(command(migrate.migrate, _OFFLINE))
 app.command()(command(login.login))
 app.command(
@@ -73,6 +77,8 @@ app.command(
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
 )(sendmail.sendmail)
 app.add_typer(keys.app, name="keys")
+app.add_typer(people.app, name="people")
+app.add_typer(groups.app, name="groups")
 app.add_typer(events.app, name="events")
 app.add_typer(dead.app, name="dead")
 app.add_typer(channels.app, name="channels")

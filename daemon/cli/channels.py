@@ -8,9 +8,9 @@ from typer import Argument, Option
 
 from daemon.cli.deliveries import describe_recipient
 from daemon.cli.event_options import PriorityOption
-from daemon.cli.failure import ExitStatus
+from daemon.cli.failure import ExitStatus, UsageError
 from daemon.cli.global_options import GlobalOptions, group
-from daemon.cli.output import Json, say, table
+from daemon.cli.output import Json, print_error, say, table
 
 ChannelId = Annotated[str, Argument(metavar="CHANNEL", help="The channel's id.")]
 
@@ -43,14 +43,45 @@ def pause(run: GlobalOptions, channel: ChannelId) -> None:
     _act(run, channel, "pause", "is paused; its messages wait until you resume it")
 
 
-def resume(run: GlobalOptions, channel: ChannelId) -> None:
-    """End a pause."""
-    _act(run, channel, "resume", "is no longer paused")
+def resume(
+    run: GlobalOptions,
+    channel: Annotated[str | None, Argument(metavar="CHANNEL", help="The channel's id.")] = None,
+    all: Annotated[bool, Option("--all", help="Every channel that is paused.")] = False,
+) -> None:
+    """End a pause. The backlog leaves with the current settings."""
+    if bool(channel) == all:
+        raise UsageError("name one channel, or give --all")
+    if channel:
+        _act(run, channel, "resume", "is no longer paused")
+        return
+    paused = [each["id"] for each in run.daemon.get("/v1/channels")["items"] if each["paused"]]
+    for name in paused:
+        run.daemon.post("/v1/channels/{}/resume", name)
+    words = f"Resumed {', '.join(paused)}." if paused else "No channel is paused."
+    run.show({"ok": True, "channels": paused}, lambda _: say(words))
 
 
 def reset(run: GlobalOptions, channel: ChannelId) -> None:
-    """Close the breaker, so that the backlog is tried now."""
+    """Close the breaker, and try the backlog now with the current settings."""
     _act(run, channel, "reset", "has a closed breaker again")
+
+
+def move(
+    run: GlobalOptions,
+    source: Annotated[str, Argument(metavar="FROM", help="It may have been removed.")],
+    target: Annotated[str, Argument(metavar="TO", help="A channel that reaches the same people.")],
+    dead: Annotated[bool, Option("--dead", "--dead-letters", help="Its dead letters too.")] = False,
+) -> None:
+    """Move what is queued or held on one channel to another."""
+    wanted = {"to": target, "dead_letters": dead}
+    result = run.daemon.post("/v1/channels/{}/move", source, body=wanted, no_timeout=True)
+    run.show(result, lambda result: say(f"Moved {result['moved']:,} from {source} to {target}."))
+    if skipped := result["skipped"]:
+        print_error(f"{skipped:,} skipped: {target} has the event for that address already")
+    for left in result["why_left"]:
+        print_error(f"{left['deliveries']:,} left on {source}: on {target}, {left['explanation']}")
+    if result["left"]:
+        raise typer.Exit(ExitStatus.FAILED)
 
 
 def discover(run: GlobalOptions, channel: ChannelId) -> None:
@@ -60,7 +91,18 @@ def discover(run: GlobalOptions, channel: ChannelId) -> None:
 
 def _act(run: GlobalOptions, channel: str, action: str, result: str) -> None:
     run.daemon.post("/v1/channels/{}/{}", channel, action)
-    run.show({"ok": True, "channel": channel}, lambda _: say(f"{channel} {result}."))
+    backlog = run.daemon.get("/v1/stats")["channels"].get(channel, {}).get("backlog")
+
+    def print_text(_: Json) -> None:
+        say(f"{channel} {result}.")
+        _print_backlog(backlog)
+
+    run.show({"ok": True, "channel": channel, "backlog": backlog}, print_text)
+
+
+def _print_backlog(backlog: Json | None) -> None:
+    if backlog:
+        say(f"Backlog: {backlog['advice']}", "yellow")
 
 
 def print_channels(channels: Mapping[str, Json]) -> None:
@@ -81,11 +123,17 @@ def print_channels(channels: Mapping[str, Json]) -> None:
                 say(f"{name}: {service} is {_BREAKER_WORDS[breaker]}")
         if stats["last_error"]:
             say(f"{name}: last error: {stats['last_error']}")
+        _print_backlog(stats["backlog"])
 
 
 def state_of(stats: Json) -> str:
     if not stats["enabled"]:
-        return "disabled"
+        is_draining = stats["backlog"] and stats["backlog"]["state"] == "draining"
+        if is_draining:
+            return "paused" if stats["paused"] else "draining"
+        return "removed" if stats["is_removed"] else "disabled"
+    if stats["cannot_start"]:
+        return "cannot start"
     return "paused" if stats["paused"] else _BREAKER_WORDS[stats["breaker"]]
 
 
@@ -95,6 +143,7 @@ def _print_test_results(channel_test: Json) -> None:
         say(": ".join(filter(None, words)), "green" if result["outcome"] == "sent" else "red")
         if result["hint"]:
             say(f"  Hint: {result['hint']}")
+    _print_backlog(channel_test["backlog"])
 
 
 def _print_addresses(page: Json) -> None:
@@ -105,11 +154,12 @@ def _print_addresses(page: Json) -> None:
 
 
 app = group(
-    "List, test, pause and reset channels.",
+    "List, test, pause and reset channels, and move their backlogs.",
     list=list_channels,
     test=run_channel_test,
     pause=pause,
     resume=resume,
     reset=reset,
+    move=move,
     discover=discover,
 )

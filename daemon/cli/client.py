@@ -18,6 +18,7 @@ from daemon.ops.state_dir import socket_address
 
 _CONNECT_SECONDS = 10.0
 _ANSWER_SECONDS = 60.0
+_PAGE = 1000
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _PROBLEM = "application/problem+json"
 
@@ -38,14 +39,26 @@ class Client:
         with self.request("GET", path, *names, params=wanted) as response:
             return self._document(response)
 
+    def get_all(self, path: str, **query: str | None) -> Iterator[Json]:
+        """Yield the items of every page of a list."""
+        page = self.get(path, **query, limit=_PAGE)
+        yield from page["items"]
+        while cursor := page["next_cursor"]:
+            page = self.get(path, **query, limit=_PAGE, before=cursor)
+            yield from page["items"]
+
     def post(self, path: str, *names: str, body: Json | None = None, **options: Any) -> Json:
         """Post `body` as JSON, without its `None` values, and return the reply."""
         fields = {name: value for name, value in (body or {}).items() if value is not None}
-        content = _replace_surrogates(json.dumps(fields, ensure_ascii=False))
-        return self.post_bytes(path, *names, content=content.encode(), **options)
+        return self.call("POST", path, *names, body=fields, **options)
 
-    def post_bytes(self, path: str, *names: str, content: bytes, **options: Any) -> Json:
-        with self.request("POST", path, *names, content=content, **options) as response:
+    def call(
+        self, method: str, path: str, *names: str, body: Json | None = None, **options: Any
+    ) -> Json:
+        """Send `body` as it is, and return the reply."""
+        if body is not None:
+            options["content"] = _replace_surrogates(json.dumps(body, ensure_ascii=False)).encode()
+        with self.request(method, path, *names, **options) as response:
             return self._document(response)
 
     @contextmanager
@@ -88,7 +101,11 @@ class Client:
             return Unreachable(problem["detail"])
         if response.status_code == httpx.codes.UNAUTHORIZED:
             return Failure(f"{self._target} needs a valid token: set --token or TIDINGS_TOKEN")
-        details = {name: problem[name] for name in ("field", "problems") if name in problem}
+        details = {
+            name: problem[name]
+            for name in ("field", "problems", "warnings", "errors")
+            if name in problem
+        }
         return Failure(problem["detail"], **details)
 
     def _not_tidings(self, response: httpx.Response) -> Failure:

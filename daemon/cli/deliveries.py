@@ -5,7 +5,7 @@ A `publish` key gets no text from the API, so every field that holds text may be
 
 from typing import TYPE_CHECKING
 
-from daemon.cli.output import Json, local_time, print_error, say, table
+from daemon.cli.output import Json, local_time, print_error, say, say_block, table
 
 if TYPE_CHECKING:
     from daemon.cli.client import Client
@@ -17,6 +17,7 @@ def fetch_event(daemon: "Client", event_id: str) -> Json:
     while cursor := event["deliveries_next_cursor"]:
         page = daemon.get("/v1/events/{}/deliveries", event_id, after=cursor, limit=10_000)
         event["deliveries"] += page["items"]
+        event["texts"] += [text for text in page["texts"] if text not in event["texts"]]
         event["deliveries_next_cursor"] = page["next_cursor"]
     return event
 
@@ -54,8 +55,35 @@ def describe_status(delivery: Json) -> str:
         delivery["digest"] and "as part of a digest",
         delivery["step"] and f"escalation step {delivery['step']}",
         delivery["fallback_from"] and f"fallback from {delivery['fallback_from']}",
+        delivery["moved_from"] and f"moved from {delivery['moved_from']}",
     ]
     return "; ".join(filter(None, [words, *asides]))
+
+
+def print_deliveries(event: Json) -> None:
+    """Print the deliveries, and then each text that went out, under the number they give it."""
+    if not (deliveries := event["deliveries"]):
+        return
+    sent = dict.fromkeys((d["text"], d["language"]) for d in deliveries if d["text"])
+    numbers = {key: number for number, key in enumerate(sent, 1)}
+
+    def row(delivery: Json) -> list[object]:
+        number = numbers.get((delivery["text"], delivery["language"]))
+        asides = [
+            number and len(numbers) > 1 and f"text {number}",
+            delivery["provider_id"] and f"id {delivery['provider_id']}",
+        ]
+        why = "; ".join(map(str, filter(None, [describe_status(delivery), *asides])))
+        return [describe_recipient(delivery), delivery["channel"], delivery["status"], why]
+
+    table(["TO", "CHANNEL", "STATUS", "WHY"], map(row, deliveries))
+    texts = {text["id"]: text for text in event["texts"]}
+    for (text_id, language), number in numbers.items():
+        say()
+        label = f"Text {number}" if len(numbers) > 1 else "The text"
+        say(f"{label}, as it went out" + (f" ({language}):" if language else ":"), "bold")
+        text = texts.get(text_id, {"title": "(It named a person who has been deleted.)"})
+        say_block("\n\n".join(filter(None, map(text.get, ("title", "body", "link")))))
 
 
 def print_escalation(steps: list[Json]) -> None:

@@ -3,7 +3,6 @@
 import json
 import sys
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +11,7 @@ from typer import Argument, Option
 from daemon.cli.failure import UsageError
 from daemon.cli.long_input import fit_body, fit_title, read_text
 from daemon.cli.output import Json
+from daemon.cli.times import parse_send_at
 from daemon.model.event import Priority
 
 Words = Annotated[
@@ -62,6 +62,8 @@ def event_of(
     actor: str | None,
     at: str | None,
     expire_after: str | None,
+    *,
+    may_be_a_repeat: bool = False,
 ) -> Json:
     """Return the event without its body, so that a wrong option is refused before input is read."""
     return {
@@ -76,7 +78,9 @@ def event_of(
         "payload": parse_payload(payload),
         "subject": None if subject is None else _parse_subject(subject),
         "actor": actor,
-        "send_at": None if at is None else _parse_moment(at).isoformat(),
+        "send_at": None
+        if at is None
+        else parse_send_at(at, may_be_a_repeat=may_be_a_repeat).isoformat(),
         "expire_after": None
         if expire_after is None
         else _check_duration("--expire-after", expire_after),
@@ -129,14 +133,3 @@ def _parse_subject(given: str) -> Json:
     if not (kind and name):
         raise UsageError("--subject must be TYPE/ID, such as order/1042")
     return {"type": kind, "id": name}
-
-
-def _parse_moment(given: str) -> datetime:
-    """Return the time that `--at` names. One without an offset is in the local time zone."""
-    from daemon.config.values import parse_duration
-
-    with suppress(ValueError, OverflowError):
-        return datetime.now(UTC) + timedelta(seconds=parse_duration(given.removeprefix("+")))
-    with suppress(ValueError, OverflowError):
-        return datetime.fromisoformat(given).astimezone()
-    raise UsageError("--at must be a time such as 2030-01-31T09:00, or a delay such as 2h")

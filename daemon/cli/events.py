@@ -6,17 +6,38 @@ from typing import Annotated
 from typer import Argument, Option
 
 from daemon.cli.deliveries import (
-    describe_recipient,
-    describe_status,
     fetch_event,
+    print_deliveries,
     print_escalation,
     unknown_names,
 )
+from daemon.cli.failure import Failure, UsageError
 from daemon.cli.global_options import GlobalOptions, group
-from daemon.cli.output import Json, local_time, say, say_block, say_next_page, shortened, table
+from daemon.cli.output import (
+    Json,
+    local_time,
+    say,
+    say_block,
+    say_fields,
+    say_next_page,
+    shortened,
+    table,
+)
+from daemon.cli.times import parse_past
+from daemon.model.slices import slices
+from daemon.model.text import counted
+
+_IDS_A_REQUEST = 1000
+_TOO_LATE = "Nothing was waiting to go out."
 
 Limit = Annotated[int, Option("--limit", "-n", min=1, help="How many to show; at most 1,000.")]
 Before = Annotated[str | None, Option(help="Go on from an earlier page.")]
+
+
+Since = Annotated[
+    str | None, Option(metavar="WHEN", help="From this date or time on, or this age, such as 2h.")
+]
+Until = Annotated[str | None, Option(metavar="WHEN", help="Up to then; a date includes its day.")]
 
 
 def list_events(
@@ -26,6 +47,8 @@ def list_events(
     recipient: Annotated[str | None, Option(help="Only those for this recipient.")] = None,
     channel: Annotated[str | None, Option(help="Only those over this channel.")] = None,
     status: Annotated[str | None, Option(help="Only those with such a delivery.")] = None,
+    since: Since = None,
+    until: Until = None,
     limit: Limit = 20,
     before: Before = None,
 ) -> None:
@@ -37,15 +60,55 @@ def list_events(
         recipient=recipient,
         channel=channel,
         status=status,
+        since=parse_past("--since", since),
+        until=parse_past("--until", until, is_end=True),
         limit=limit,
         before=before,
     )
     run.show(page, _print_page)
 
 
-def show(run: GlobalOptions, event_id: Annotated[str, Argument(metavar="ID")]) -> None:
-    """Say who got an event, who did not, and why."""
-    run.show(fetch_event(run.daemon, event_id), _print_event)
+def show(
+    run: GlobalOptions,
+    event_id: Annotated[str, Argument(metavar="ID")],
+    recipient: Annotated[str | None, Option(help="Only what this recipient got.")] = None,
+) -> None:
+    """Say who got an event, in which words, who did not, and why."""
+    event = fetch_event(run.daemon, event_id)
+    if recipient is not None:
+        event["deliveries"] = [d for d in event["deliveries"] if d["recipient"] == recipient]
+        if not event["deliveries"]:
+            raise Failure(f"event {event_id} has no delivery for {recipient}")
+        theirs = {delivery["text"] for delivery in event["deliveries"]}
+        event["texts"] = [text for text in event["texts"] if text["id"] in theirs]
+    run.show(event, _print_event)
+
+
+def cancel(
+    run: GlobalOptions,
+    ids: Annotated[list[str] | None, Argument(metavar="ID")] = None,
+    queued: Annotated[
+        bool, Option("--queued", help="Every event that has a delivery in a queue.")
+    ] = False,
+    until: Until = None,
+) -> None:
+    """Stop what has not gone out of these events."""
+    if bool(ids) == queued or (until and not queued):
+        raise UsageError("say which: their ids, or --queued and perhaps --until")
+    for event_id in ids or ():
+        try:
+            run.daemon.get("/v1/events/{}/deliveries", event_id, limit=1)
+        except Failure as failure:
+            raise Failure(f"{event_id}: {failure}; nothing was cancelled", failure.status) from None
+    if not ids:
+        wanted = {"status": "queued", "until": parse_past("--until", until, is_end=True)}
+        ids = [event["id"] for event in run.daemon.get_all("/v1/events", **wanted)]
+    count = sum(
+        run.daemon.post("/v1/events/cancel", body={"ids": some}, no_timeout=True)["cancelled"]
+        for some in slices(ids, _IDS_A_REQUEST)
+    )
+    words = f"Cancelled {counted(count, 'delivery', 'deliveries')}."
+    run.show({"cancelled": count, "events": ids}, lambda _: say(words if count else _TOO_LATE))
 
 
 def _print_page(page: Json) -> None:
@@ -84,21 +147,12 @@ def _print_event(event: Json) -> None:
         "Title": event.get("title"),
         "Unknown": ", ".join(unknown_names(event)),
     }
-    for name, value in fields.items():
-        if value:
-            say(f"{name:9}{value}")
+    say_fields(fields.items())
     if event.get("body"):
         say()
         say_block(event["body"])
     say()
-    if deliveries := event["deliveries"]:
-        table(
-            ["TO", "CHANNEL", "STATUS", "WHY"],
-            (
-                [describe_recipient(d), d["channel"], d["status"], describe_status(d)]
-                for d in deliveries
-            ),
-        )
+    print_deliveries(event)
     print_escalation(event["escalation"])
     if event["acknowledged_at"]:
         by = event["acknowledged_by"] or "someone"
@@ -109,4 +163,4 @@ def _print_event(event: Json) -> None:
         say(event["note"])
 
 
-app = group("What became of events.", list=list_events, show=show)
+app = group("What became of events.", list=list_events, show=show, cancel=cancel)

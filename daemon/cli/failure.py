@@ -30,3 +30,7 @@ class UsageError(Failure):
 class Unreachable(Failure):
     def __init__(self, cause: str) -> None:
         super().__init__(cause, ExitStatus.UNAVAILABLE)
+
+
+class NoDaemon(Unreachable):
+    """There is no sign of one, as opposed to one that does not answer."""

@@ -51,11 +51,13 @@ class GlobalOptions:
     config: Path | None = None
     tenant: str | None = None
     as_json: bool = False
+    has_command: bool = False
+    """Whether a further command follows on the line."""
     resources: ExitStack = field(default_factory=ExitStack)
 
     @classmethod
     def of(cls, context: typer.Context) -> "GlobalOptions":
-        return cls(**context.meta.get(_GIVEN, {}))
+        return cls(**context.meta.get(_GIVEN, {}), has_command=bool(context.invoked_subcommand))
 
     @property
     def config_path(self) -> Path | None:
@@ -104,10 +106,18 @@ def command(function: Command, shared: Collection[str] = tuple(_SHARED)) -> Comm
     return run
 
 
-def group(description: str, **commands: Command) -> typer.Typer:
-    """Return a group of commands, such as `tidings events`, that takes the shared options too."""
-    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-    app.callback(help=description)(command(lambda options: None))
+def group(description: str, default: Command | None = None, /, **commands: Command) -> typer.Typer:
+    """Return a group of commands, such as `tidings events`, that takes the shared options too.
+
+    `default` runs if no command is named.
+    """
+
+    def before(options: GlobalOptions) -> None:
+        if default and not options.has_command:
+            default(options)
+
+    app = typer.Typer(no_args_is_help=not default, rich_markup_mode=None)
+    app.callback(help=description, invoke_without_command=bool(default))(command(before))
     for name, function in commands.items():
         app.command(name)(command(function))
     return app

@@ -1,4 +1,4 @@
-"""`tidings keys new`."""
+"""`tidings keys`."""
 
 import secrets
 import stat
@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from daemon.cli.failure import Failure, UsageError
 from daemon.cli.global_options import GlobalOptions, group
-from daemon.cli.output import Json, print_error, say
+from daemon.cli.output import Json, local_time, print_error, say, table
 from daemon.model.access import Role
 
 
@@ -21,6 +21,11 @@ def new_token() -> str:
     shoutrrr wants 15 characters, starting with A. The other 14 hold 83 bits.
     """
     return "A" + "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(14))
+
+
+def list_keys(run: GlobalOptions) -> None:
+    """List the keys, and when each was last used."""
+    run.show(run.daemon.get("/v1/keys"), _print_keys)
 
 
 def new(
@@ -45,23 +50,28 @@ def new(
         )
     token = new_token()
     settings = {"token": token, "role": role.value} | ({"tenant": run.tenant} if run.tenant else {})
-    table = tomli_w.dumps({"keys": {name: settings}})
+    toml = tomli_w.dumps({"keys": {name: settings}})
     if append:
-        _append(append, name, table)
-    run.show({"name": name, **settings, "table": table, "file": append and str(append)}, _print)
+        _append(append, name, toml)
+    run.show({"name": name, **settings, "table": toml, "file": append and str(append)}, _print)
 
 
-def _append(path: Path, name: str, table: str) -> None:
+def _append(path: Path, name: str, toml: str) -> None:
+    from daemon.config.includes import read_with_includes
+    from daemon.config.problems import Diagnostics, Source
+
     try:
         written = path.read_text(encoding="utf-8-sig")
-        keys = tomllib.loads(written).get("keys")
+        keys = (read_with_includes(Source(path.absolute(), Diagnostics())) or {}).get("keys")
         if isinstance(keys, dict) and name in keys:
-            raise Failure(f"{path} already has keys.{name}; choose another name")
-        tomllib.loads(f"{written}\n{table}")
+            raise Failure(
+                f"{path} already has keys.{name}; choose another name, or rotate it with old_token"
+            )
+        tomllib.loads(f"{written}\n{toml}")
     except ValueError as error:
         raise Failure(f"{path} would not be valid TOML, so it is unchanged: {error}") from None
     with path.open("a", encoding="utf-8") as file:
-        file.write(f"\n{table}")
+        file.write(f"\n{toml}")
     if path.stat().st_mode & stat.S_IROTH:
         print_error(f"every user can read {path}, and now the token in it")
 
@@ -72,4 +82,17 @@ def _print(key: Json) -> None:
     print(f"\n{key['table']}", end="")
 
 
-app = group("Keys, with which programs call the daemon.", new=new)
+def _print_keys(page: Json) -> None:
+    def when(moment: str | None) -> str:
+        return local_time(moment) if moment else "never"
+
+    rows = []
+    for key in page["items"]:
+        old = f"last used {when(key['old_token_last_used_at'])}" if key["has_old_token"] else None
+        rows.append([key["name"], key["role"], key["tenant"], when(key["last_used_at"]), old])
+    table(["KEY", "ROLE", "TENANT", "LAST USED", "OLD TOKEN"], rows)
+    if refused := page["refused_tokens"]:
+        say(f"Tokens refused since the start: {refused:,}. The log says where they came from.")
+
+
+app = group("Keys, with which programs call the daemon.", list=list_keys, new=new)

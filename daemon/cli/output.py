@@ -19,9 +19,9 @@ Json = dict[str, Any]
 _CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {
     **dict.fromkeys(["sent", "working"], "green"),
-    **dict.fromkeys(["queued", "sending", "held", "paused", "probing"], "yellow"),
-    **dict.fromkeys(["dead", "dropped", "failing"], "red"),
-    **dict.fromkeys(["skipped", "cancelled", "disabled"], "dim"),
+    **dict.fromkeys(["queued", "sending", "held", "paused", "probing", "draining"], "yellow"),
+    **dict.fromkeys(["dead", "dropped", "failing", "cannot start"], "red"),
+    **dict.fromkeys(["skipped", "cancelled", "disabled", "removed", "inactive"], "dim"),
 }
 _COLOURED_COLUMNS = ("STATUS", "STATE")
 _PIPE_WIDTH = 10_000
@@ -56,6 +56,19 @@ def say_block(text: str) -> None:
     """Print `text` indented, so that none of its lines can pass for one of ours."""
     lines = text.replace("\r\n", "\n").expandtabs().split("\n")
     print("\n".join(f"    {escape_controls(line)}".rstrip() for line in lines))
+
+
+def say_fields(fields: Iterable[tuple[str, object]]) -> None:
+    """Print a line for each name that has a value, with the values aligned."""
+    given = [(name, value) for name, value in fields if value]
+    width = max(len(name) for name, _ in given)
+    for name, value in given:
+        say(f"{name:{width}} {value}")
+
+
+def say_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}", "yellow")
 
 
 def print_error(text: object) -> None:

@@ -51,6 +51,7 @@ def send(
         actor,
         at,
         expire_after,
+        may_be_a_repeat=idempotency_key is not None,
     )
     event["body"] = given.body_of(words, may_be_piped=payload is None)
     if not (event["body"] or title or type):

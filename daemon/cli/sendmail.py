@@ -91,7 +91,7 @@ def _send(run: GlobalOptions, arguments: Sequence[str]) -> None:
         *(("to", a) for a in addresses),
     ]
     query = [(name, value.encode(errors="replace").decode()) for name, value in envelope]
-    accepted = run.daemon.post_bytes("/v1/inbound/mail", content=mail, params=query)
+    accepted = run.daemon.call("POST", "/v1/inbound/mail", content=mail, params=query)
     # The mail is on disk, so a failure from here on must not make the caller send it again.
     with suppress(Failure):
         warn_of_unknown(run.daemon.get("/v1/events/{}", accepted["id"]))

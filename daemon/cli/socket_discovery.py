@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from daemon.cli.client import by_socket
-from daemon.cli.failure import Unreachable
+from daemon.cli.failure import NoDaemon, Unreachable
 from daemon.config.problems import Diagnostics, Source
 from daemon.config.settings import default_state_dir
 from daemon.config.snapshot import read_state_settings
@@ -48,6 +48,19 @@ def find_socket(config: Path | None) -> Path:
         f"no daemon is running: there is no {CONTROL_SOCKET} in {', '.join(map(str, folders))}; "
         "start `tidings serve`, or give --config, --socket or --url"
     )
+
+
+def socket_of_state(config: Path) -> Path:
+    """Return the socket of the daemon whose state `config` names, whichever file that runs.
+
+    Raises `NoDaemon`.
+    """
+    named = _named_folder(config, Diagnostics())
+    if named and not _is_absent(named / CONTROL_SOCKET):
+        return named / CONTROL_SOCKET
+    if all(_is_absent(folder / CONTROL_SOCKET) for folder in _default_folders()):
+        raise NoDaemon("no daemon is running")
+    return find_socket(config if named else None)
 
 
 def _named_folder(config: Path | None, diagnostics: Diagnostics) -> Path | None:

@@ -5,13 +5,14 @@ import typer
 from daemon.cli.channels import print_channels
 from daemon.cli.failure import ExitStatus
 from daemon.cli.global_options import GlobalOptions
-from daemon.cli.output import Json, local_time, say
+from daemon.cli.output import Json, local_time, say, say_warnings
 
 _COUNTS = {
     "inbox_stored": "Stored in inboxes",
     "dead_letters": "Dead letters (tidings dead list)",
     "unrouted": "Events that reached nobody (tidings explain)",
     "web_push_dropped": "Events that Web Push dropped",
+    "refused_tokens": "Tokens refused since the start (the log says from where)",
 }
 
 
@@ -33,8 +34,7 @@ def _print_status(found: Json) -> None:
         say(f"The reload at {local_time(reload['at'])} failed, and changed nothing:", "red")
     for problem in reload["problems"]:
         say(f"  {problem}", "red")
-    for warning in reload["warnings"]:
-        say(f"Warning: {warning}", "yellow")
+    say_warnings(reload["warnings"])
     say()
     print_channels(found["channels"])
     if counts := [f"{words}: {found[name]}" for name, words in _COUNTS.items() if found[name]]:

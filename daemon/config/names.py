@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from daemon.config.values import OneOrMany
 from daemon.model.quiet_hours import normalize_quiet_hours
-from daemon.model.recipient import GROUP_PREFIX
+from daemon.model.recipient import EVERYONE, GROUP_PREFIX
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 LONGEST_NAME = 255
@@ -24,6 +24,12 @@ def _recipient_id(value: str) -> str:
     if value.startswith(GROUP_PREFIX):
         raise ValueError(f'only a group\'s name starts with "{GROUP_PREFIX}"')
     return value
+
+
+def _not_built_in(group: str) -> str:
+    if group == EVERYONE:
+        raise ValueError(f'the group "{EVERYONE}" is built in: it holds every active person')
+    return group
 
 
 def _without_slash(value: str) -> str:
@@ -50,7 +56,12 @@ Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME), AfterValidat
 Names = Annotated[tuple[Name, ...], OneOrMany]
 RecipientId = Annotated[Name, AfterValidator(_recipient_id), AfterValidator(_without_slash)]
 SubjectType = Annotated[Name, AfterValidator(_without_slash)]
-GroupName = Annotated[Name, AfterValidator(lambda name: name.removeprefix(GROUP_PREFIX))]
+AnyGroupName = Annotated[Name, AfterValidator(lambda name: name.removeprefix(GROUP_PREFIX))]
+GroupName = Annotated[AnyGroupName, AfterValidator(_not_built_in)]
+"""One whose members can be set."""
+GroupNames = Annotated[list[GroupName], Field(max_length=1000, fail_fast=True)]
+FullName = Annotated[str, Field(max_length=LONGEST_NAME)]
+Address = Annotated[str, Field(max_length=1000)]
 TypePattern = Annotated[Name, AfterValidator(_pattern)]
 TypePatterns = Annotated[tuple[TypePattern, ...], OneOrMany]
 TimeZone = Annotated[Name, AfterValidator(_timezone)]

@@ -1,6 +1,7 @@
 """What is wrong with a file, in words: the file, the key and the cause, and never the value."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,11 +10,13 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from daemon.config.file_patterns import FilePattern
 from daemon.config.redaction import redact
-from daemon.config.values import ValidationContext
+from daemon.config.values import MissingFile, ValidationContext
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
+NOT_CHECKED = "the checks that depend on it were left out, with the secrets"
 _PLAINER = {
     "missing": "is required",
     "model_type": "must be a table",
@@ -32,13 +35,16 @@ class ConfigError(Exception):
 class Diagnostics:
     """Collects every problem of a load, so that one run of `tidings check` shows them all."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, reads_secrets: bool = True) -> None:
+        self.reads_secrets = reads_secrets
+        self.unread_secrets = 0
         self.problems: list[str] = []
         self.warnings: list[str] = []
         self.undeclared_names: dict[str, tuple[Iterable[str], str]] = {}
         """By warning: tenants and a name, which a daemon can still look for in its store."""
         self.files: set[Path] = set()
         """What was read or looked for, and so has to be watched."""
+        self.patterns: set[FilePattern] = set()
 
     def raise_problems(self) -> None:
         if self.problems:
@@ -53,6 +59,21 @@ class Source:
         self.diagnostics = diagnostics
         self.last_files: set[Path] = set()
         """The files that the table validated last refers to."""
+        self.origins: dict[str, tuple[Path, str]] = {}
+        """The keys that came from included files, each with that file and its name there."""
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start."""
+        return self.path.parent if self.path else Path()
+
+    def origin_of(self, key: str) -> tuple[Path | None, str]:
+        """Return the file that sets a key, and the key as that file has it."""
+        ends = [len(key), *(found.start() for found in re.finditer(r"[.\[]", key))]
+        for end in sorted(ends, reverse=True):
+            if origin := self.origins.get(key[:end]):
+                return origin[0], origin[1] + key[end:]
+        return self.path, key
 
     def problem(self, key: str, cause: str) -> None:
         self.diagnostics.problems.append(self.describe(key, cause))
@@ -61,7 +82,8 @@ class Source:
         self.diagnostics.warnings.append(self.describe(key, cause))
 
     def describe(self, key: str, cause: str) -> str:
-        return ": ".join(filter(None, [str(self.path or "environment"), key, cause]))
+        path, key = self.origin_of(key)
+        return ": ".join(filter(None, [str(path or "environment"), key, cause]))
 
     def read(self) -> dict[str, Any] | None:
         if self.path is None:
@@ -79,16 +101,28 @@ class Source:
         return None
 
     def validate(self, model: type[ModelT], table: object, key: str) -> ModelT | None:
-        context = ValidationContext(self.path.parent if self.path else Path())
+        context = ValidationContext(self.folder, reads_secrets=self.diagnostics.reads_secrets)
         try:
             return model.model_validate(table, context=context)
         except ValidationError as invalid:
             for error in invalid.errors():
-                self.problem(dotted([key, *error["loc"]]), _cause(model, error))
+                where = dotted([key, *error["loc"]])
+                if not context.reads_secrets and _needs_secrets(key, error, context):
+                    self.warn(where, NOT_CHECKED)
+                else:
+                    self.problem(where, _cause(model, error))
             return None
         finally:
             self.last_files = context.files
+            self.diagnostics.unread_secrets += len(context.unread)
             self.diagnostics.files |= context.files
+
+
+def _needs_secrets(table: str, error: ErrorDetails, context: ValidationContext) -> bool:
+    """Return whether an error may only be for want of a secret, or of a certificate or key."""
+    if isinstance(error.get("ctx", {}).get("error"), MissingFile):
+        return table == "smtp" or table.startswith("channels.")
+    return error["type"] == "value_error" and error["input"] in context.unread
 
 
 def dotted(location: Iterable[str | int]) -> str:
@@ -111,6 +145,8 @@ def plain_message(error: ErrorDetails) -> str:
 
 
 def _cause(model: type[BaseModel], error: ErrorDetails) -> str:
+    if error["type"] == "extra_forbidden" and error["loc"][-1] == "include":
+        return "must stand at the top of the file, before the first [table]"
     if error["type"] == "extra_forbidden":
         return unknown("key", str(error["loc"][-1]), _keys_at(model, error["loc"][:-1]))
     return _PLAINER.get(error["type"]) or redact(plain_message(error))

@@ -9,7 +9,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_address
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, ByteSize, Field, PlainValidator, SecretStr, model_validator
+from pydantic import ByteSize, Field, PlainValidator, SecretStr, model_validator
 from tzlocal import get_localzone_name
 
 from daemon.config.names import (
@@ -34,6 +34,7 @@ from daemon.config.values import (
     Secret,
     Table,
     WebUrl,
+    secret_check,
 )
 from daemon.model.access import Role
 from daemon.model.event import DEFAULT_TENANT, Priority
@@ -66,18 +67,17 @@ def _parse_listen(value: object) -> HostPort:
     return HostPort(match[1] or match[2] or "0.0.0.0", int(match[3]))
 
 
-def _fits_a_header(token: SecretStr) -> SecretStr:
+def _fits_a_header(token: SecretStr) -> None:
     if not re.fullmatch("[!-~]+", token.get_secret_value()):
         raise ValueError("must be ASCII without spaces, since it is sent in a header")
-    return token
 
 
-def _is_postgresql(url: SecretStr) -> SecretStr:
+def _is_postgresql(url: SecretStr) -> None:
     if not url.get_secret_value().startswith(("postgresql://", "postgres://")):
         raise ValueError("must start with postgresql://; leave it out for SQLite")
-    return url
 
 
+Token = Annotated[Secret, secret_check(_fits_a_header)]
 Listen = Annotated[HostPort, PlainValidator(_parse_listen)]
 
 
@@ -96,7 +96,7 @@ class ServerSettings(Table):
     listen: Listen = HostPort("127.0.0.1", 8470)
     public_url: WebUrl | None = None
     state_dir: LocalPath = Field(default_factory=default_state_dir)
-    database: Annotated[Secret, AfterValidator(_is_postgresql)] | None = None
+    database: Annotated[Secret, secret_check(_is_postgresql)] | None = None
     lease: Annotated[Duration, Field(ge=1)] = 30.0
     name: str = "Tidings"
     operator: Names | None = None
@@ -165,7 +165,8 @@ class SmtpSettings(Table):
 
 
 class KeySettings(Table):
-    token: Annotated[Secret, AfterValidator(_fits_a_header)]
+    token: Token
+    old_token: Token | None = None
     role: Annotated[Role, AnyCase] = Role.PUBLISH
     tenant: Name = DEFAULT_TENANT
     types: TypePatterns | None = None
@@ -174,6 +175,11 @@ class KeySettings(Table):
     max_priority: PrioritySetting = Priority.CRITICAL
     rate: Rate | None = None
     burst: int | None = Field(None, ge=1)
+
+    @property
+    def tokens(self) -> dict[str, SecretStr]:
+        """By the names of their settings."""
+        return {"token": self.token} | ({"old_token": self.old_token} if self.old_token else {})
 
     @model_validator(mode="after")
     def _has_a_rate_for_its_burst(self) -> Self:

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from daemon.config.channel import BreakerSettings, RetrySettings
-from daemon.config.names import Name, RecipientId
+from daemon.config.includes import INCLUDE, read_with_includes
+from daemon.config.names import GroupName, Name, RecipientId
 from daemon.config.problems import ModelT, Source, plain_message, unknown
 from daemon.config.settings import (
     GroupSettings,
@@ -28,6 +30,7 @@ _WITHOUT_A_FILE: dict[str, Any] = {
     "routes": [{"unaddressed": True, "to": ["admin"], "channels": [INBOX]}],
 }
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
+_GROUP_NAME: TypeAdapter[str] = TypeAdapter(GroupName)
 _RECIPIENT_ID: TypeAdapter[str] = TypeAdapter(RecipientId)
 
 
@@ -63,6 +66,12 @@ class Config:
     """Not yet validated: only a channel's own class knows its settings."""
     is_empty: bool
 
+    @cached_property
+    def address_kinds(self) -> set[str]:
+        """The names under which a person's address is used: the channels' ids and types."""
+        types = (str(table.get("type")).lower() for table in self.channel_tables.values())
+        return {*self.channel_tables, *types}
+
     @property
     def tenants_named(self) -> set[str]:
         """Every tenant that some table names, with `*` if a key is for all of them."""
@@ -77,12 +86,12 @@ class Config:
 
 def read_config(source: Source) -> Config:
     """Read a config. What has a problem is left out or at its default, so checking goes on."""
-    written = source.read()
+    written = read_with_includes(source)
     if written is None:
         source.diagnostics.raise_problems()
     document = _merged((written or {}) if source.path else _WITHOUT_A_FILE, _environment(source))
     for key in sorted(document.keys() - Sections.model_fields.keys()):
-        source.problem(key, unknown("key", key, Sections.model_fields))
+        source.problem(key, unknown("key", key, [*Sections.model_fields, INCLUDE]))
 
     def table(model: type[ModelT], key: str) -> ModelT:
         return source.validate(model, document.get(key, {}), key) or model()
@@ -107,18 +116,21 @@ def read_config(source: Source) -> Config:
         keys=named(KeySettings, "keys"),
         tenants=named(TenantSettings, "tenants"),
         recipients=named(RecipientSettings, "recipients", _RECIPIENT_ID),
-        groups=named(GroupSettings, "groups"),
+        groups=named(GroupSettings, "groups", _GROUP_NAME),
         routes=_routes(source, document.get("routes", [])),
         channel_tables={name: _merged(shared, table) for name, table in channels.items()},
         is_empty=source.path is not None and not written,
     )
 
 
-def read_state_settings(source: Source) -> ServerSettings | None:
-    """Read only `server.state_dir`, so that a command finds the daemon despite other errors."""
-    server = _merged(source.read() or {}, _environment(source)).get("server")
+def read_state_settings(source: Source, *more: str) -> ServerSettings | None:
+    """Read only `server.state_dir` and `more`, so that a command works despite other errors."""
+    # An included file that is broken must not hide what the main one says.
+    written = read_with_includes(source) or source.read() or {}
+    server = _merged(written, _environment(source)).get("server")
     found = server if isinstance(server, dict) else {}
-    return source.validate(ServerSettings, {k: found[k] for k in found if k == "state_dir"}, "")
+    wanted = {key: found[key] for key in ("state_dir", *more) if key in found}
+    return source.validate(ServerSettings, wanted, "server")
 
 
 def _environment(source: Source) -> dict[str, Any]:

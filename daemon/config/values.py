@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlsplit
@@ -34,19 +36,34 @@ class Table(BaseModel):
     )
 
 
+class UnreadSecret(SecretStr):
+    """Stands for a secret that `check --no-secrets` has left in its file or variable."""
+
+
+class MissingFile(ValueError):
+    pass
+
+
 @dataclass
 class ValidationContext:
     """The context of a validation: where relative paths start, and the files named so far."""
 
     base: Path = Path()
     files: set[Path] = field(default_factory=set)
+    reads_secrets: bool = True
+    unread: list[object] = field(default_factory=list)
+    """The references to secrets that were not followed."""
 
     def locate(self, name: str | Path) -> Path:
+        return (self.base / self.expand(name)).absolute()
+
+    @staticmethod
+    def expand(name: str | Path) -> str:
         # `expandvars` leaves these as they are, and a state folder named "$DATA" would be made.
         for variable in re.findall(r"\$\{?([A-Za-z_]\w*)", str(name), re.ASCII):
             if variable not in os.environ:
-                raise ValueError(f"the environment variable {variable} is not set")
-        return (self.base / Path(os.path.expandvars(name)).expanduser()).absolute()
+                raise MissingFile(f"the environment variable {variable} is not set")
+        return str(Path(os.path.expandvars(name)).expanduser())
 
 
 def _context(info: ValidationInfo) -> ValidationContext:
@@ -94,6 +111,25 @@ def _parse_rate(value: object) -> RateLimit:
     raise ValueError(f'{value!r} is not a rate; write it like "30/m" or "5/10m"')
 
 
+def _secret(value: Any, info: ValidationInfo) -> SecretStr:
+    match value, _context(info).reads_secrets:
+        case {"file": str()} | {"env": str()}, False if len(value) == 1:
+            _context(info).unread.append(value)
+            return UnreadSecret(sha256(repr(value).encode()).hexdigest())
+    return _read_secret(value, info)
+
+
+def secret_check(check: Callable[[SecretStr], object]) -> AfterValidator:
+    """Return a validator for a secret's form, which passes over one that has not been read."""
+
+    def validate(secret: SecretStr) -> SecretStr:
+        if not isinstance(secret, UnreadSecret):
+            check(secret)
+        return secret
+
+    return AfterValidator(validate)
+
+
 def _read_secret(value: Any, info: ValidationInfo) -> SecretStr:
     match value:
         case SecretStr():
@@ -126,7 +162,7 @@ def _existing_file(name: str | Path, info: ValidationInfo) -> Path:
     try:
         path.open("rb").close()
     except OSError as error:
-        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+        raise MissingFile(f"cannot read {path}: {error.strerror}") from None
     return path
 
 
@@ -164,7 +200,7 @@ OneOrMany = BeforeValidator(_as_list)
 Duration = Annotated[float, PlainValidator(parse_duration, json_schema_input_type=str)]
 PositiveDuration = Annotated[Duration, Field(gt=0)]
 Rate = Annotated[RateLimit, PlainValidator(_parse_rate, json_schema_input_type=str)]
-Secret = Annotated[SecretStr, PlainValidator(_read_secret)]
+Secret = Annotated[SecretStr, PlainValidator(_secret)]
 ExistingFile = Annotated[Path, AfterValidator(_existing_file)]
 """A file that must be readable; editing it triggers a reload."""
 LocalPath = Annotated[Path, AfterValidator(_located)]

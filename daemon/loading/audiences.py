@@ -9,7 +9,7 @@ from daemon.config.problems import Source
 from daemon.config.snapshot import Config
 from daemon.model.access import ANY_TENANT
 from daemon.model.event import DEFAULT_TENANT
-from daemon.model.recipient import GROUP_PREFIX
+from daemon.model.recipient import EVERYONE, GROUP_PREFIX
 
 
 def check_audiences(source: Source, config: Config, catalog: Catalog) -> None:
@@ -18,7 +18,7 @@ def check_audiences(source: Source, config: Config, catalog: Catalog) -> None:
     for key, tenants, names in _audiences(config, catalog):
         known = {name for tenant in tenants for name in declared[tenant]}
         for name in dict.fromkeys(names or ()):
-            if name not in known:
+            if name not in known and name != GROUP_PREFIX + EVERYONE:
                 what = "group" if name.startswith(GROUP_PREFIX) else "recipient"
                 near = difflib.get_close_matches(name, known, n=1)
                 hint = f'; the nearest is "{near[0]}"' if near else ""

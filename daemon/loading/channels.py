@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, SecretStr
 
 from daemon.channels import Channel, ChannelContext, ChannelSettings
 from daemon.channels.instance import ChannelInstance
-from daemon.channels.registry import BrokenChannel, BrokenPlugin, UnknownType, find_channel_class
+from daemon.channels.registry import BrokenChannel, BrokenPlugin, find_channel_class
 from daemon.config.channel import DeviceChannelSettings
-from daemon.config.problems import Source
+from daemon.config.problems import NOT_CHECKED, Source
 from daemon.config.redaction import describe_error
 from daemon.model.delivery import INBOX
 
@@ -20,6 +20,15 @@ ContextMaker = Callable[[str, ChannelSettings], ChannelContext]
 _QUEUE_SETTINGS = DeviceChannelSettings.model_fields.keys() - {"type", "to", "timeout"}
 
 
+class Broken(NamedTuple):
+    """Why a channel cannot start."""
+
+    problem: str
+    is_import: bool = False
+    """Its code is missing or fails to load, which no edit to its other settings can cause."""
+    may_be_a_typo: bool = False
+
+
 class ChannelLoader:
     def __init__(
         self, source: Source, make_context: ContextMaker, running: Mapping[str, ChannelInstance]
@@ -27,8 +36,8 @@ class ChannelLoader:
         self._source = source
         self._make_context = make_context
         self._running = running
-        self.broken: dict[str, str] = {}
-        """What is wrong with the plugins that did not load, by channel."""
+        self.broken: dict[str, Broken] = {}
+        """The plugins that did not load, by channel."""
 
     def load(self, channel_id: str, table: Mapping[str, Any]) -> ChannelInstance | None:
         key, channel_type = f"channels.{channel_id}", table.get("type")
@@ -37,24 +46,30 @@ class ChannelLoader:
         elif not isinstance(channel_type, str):
             self._source.problem(f"{key}.type", 'is required, such as type = "email"')
         else:
+            unread = self._source.diagnostics.unread_secrets
             try:
                 return self._build(channel_id, find_channel_class(channel_type), table)
-            except UnknownType as error:
-                self._source.problem(f"{key}.type", str(error))
             except BrokenPlugin as error:
-                return self._placeholder_for(channel_id, table, str(error))
+                broken = Broken(str(error), is_import=True, may_be_a_typo=error.may_be_a_typo)
+                return self._placeholder_for(channel_id, table, broken)
             except Exception as error:
-                cause = f"{channel_type} cannot be built: {describe_error(error)}"
-                return self._placeholder_for(channel_id, table, cause)
+                if self._source.diagnostics.unread_secrets == unread:
+                    broken = Broken(f"{channel_type} cannot be built: {describe_error(error)}")
+                    return self._placeholder_for(channel_id, table, broken)
+                self._source.warn(key, NOT_CHECKED)
         return None
 
     def _placeholder_for(
-        self, channel_id: str, table: Mapping[str, Any], cause: str
+        self, channel_id: str, table: Mapping[str, Any], broken: Broken
     ) -> ChannelInstance | None:
-        instance = self._build(channel_id, BrokenChannel, table)
-        if instance and isinstance(instance.channel, BrokenChannel) and instance.settings.enabled:
-            instance.channel.cause = cause
-            self.broken[channel_id] = self._source.describe(f"channels.{channel_id}.type", cause)
+        key, instance = f"channels.{channel_id}.type", self._build(channel_id, BrokenChannel, table)
+        if instance and isinstance(instance.channel, BrokenChannel):
+            instance.channel.cause = broken.problem
+            if instance.settings.enabled:
+                problem = self._source.describe(key, broken.problem)
+                self.broken[channel_id] = broken._replace(problem=problem)
+            else:
+                self._source.warn(key, broken.problem)
         return instance
 
     def _build(

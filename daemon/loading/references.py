@@ -12,7 +12,7 @@ from daemon.config.problems import Source, unknown
 from daemon.config.settings import RouteSettings, ServerSettings
 from daemon.config.snapshot import Config
 from daemon.loading.audiences import check_audiences
-from daemon.model.access import Role
+from daemon.model.access import Permission
 from daemon.model.delivery import INBOX
 
 
@@ -26,7 +26,10 @@ def check_references(
         for name in set(names or ()).difference(known):
             report(key, unknown(f'channel "{name}"', name, known))
     for index, route in enumerate(config.routes):
-        if route.types and route.to is None and not _has_own_addresses(route.channels, channels):
+        names = config.channel_tables.keys() & (route.channels or config.channel_tables)
+        is_unchecked = not source.diagnostics.reads_secrets and names - channels.keys()
+        has_own = any(channels[name].own_addresses for name in names & channels.keys())
+        if route.types and route.to is None and not (has_own or is_unchecked):
             source.warn(f"routes[{index}]", "reaches nobody: give it `to`, or its channels theirs")
     check_audiences(source, config, catalog)
     _check_public_url(source, config, catalog, channels)
@@ -51,12 +54,6 @@ def _channels_named(
         yield f"keys.{name}.channels", key.channels
     for name, instance in channels.items():
         yield f"channels.{name}.fallback", filter(None, [instance.settings.fallback])
-
-
-def _has_own_addresses(
-    names: Iterable[str] | None, channels: Mapping[str, ChannelInstance]
-) -> bool:
-    return any(channels[name].own_addresses for name in names or channels if name in channels)
 
 
 def _check_public_url(
@@ -94,10 +91,12 @@ def _check_fallback_cycles(source: Source, channels: Mapping[str, ChannelInstanc
 def _check_keys(source: Source, config: Config) -> None:
     owners: dict[str, str] = {}
     for name, key in config.keys.items():
-        if (owner := owners.setdefault(key.token.get_secret_value(), name)) != name:
-            source.problem(f"keys.{name}.token", f"is the same as the token of keys.{owner}")
+        for setting, token in key.tokens.items():
+            where = f"keys.{name}.{setting}"
+            if (first := owners.setdefault(token.get_secret_value(), where)) != where:
+                source.problem(where, f"is the same as {first}")
         limits = sorted(key.model_fields_set & {"types", "to", "channels", "max_priority"})
-        if limits and key.role is Role.ADMIN:
+        if limits and key.role.may(Permission.ADMINISTER):
             source.problem(f"keys.{name}.{limits[0]}", "an admin key cannot be limited")
 
 
@@ -108,7 +107,7 @@ def _check_addresses(
         for kind, address in recipient.addresses.items():
             key = f"recipients.{name}.addresses.{kind}"
             users = [channel for channel in channels.values() if kind in (channel.id, channel.type)]
-            if not users and kind not in config.channel_tables:
+            if kind not in config.address_kinds:
                 source.warn(key, "no channel has this id or type")
             for channel in users if address else ():
                 try:

@@ -12,7 +12,7 @@ from daemon.channels import ChannelContext, ChannelSettings
 from daemon.channels.instance import ChannelInstance
 from daemon.config.problems import Diagnostics, Source
 from daemon.config.snapshot import Config, read_config
-from daemon.loading.channels import ChannelLoader, ContextMaker
+from daemon.loading.channels import Broken, ChannelLoader, ContextMaker
 from daemon.loading.references import check_references
 
 
@@ -23,7 +23,7 @@ class Setup:
     catalog: Catalog
     channels: Mapping[str, ChannelInstance]
     """Also the disabled ones, which are never started."""
-    broken: Mapping[str, str]
+    broken: Mapping[str, Broken]
     """The channels whose plugin did not load. That need not keep the others from starting."""
 
     @property
@@ -81,7 +81,7 @@ def load_setup(
     channels = {name: instance for name, instance in loaded.items() if instance}
     check_references(source, config, catalog, channels)
     if diagnostics.problems:
-        diagnostics.problems += loader.broken.values()
+        diagnostics.problems += (broken.problem for broken in loader.broken.values())
         diagnostics.raise_problems()
     return Setup(path, config, catalog, channels, loader.broken)
 

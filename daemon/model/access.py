@@ -1,4 +1,4 @@
-"""Who is calling."""
+"""Who is calling, and what they may do."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -6,16 +6,55 @@ from typing import NamedTuple
 ANY_TENANT = "*"
 
 
+class Permission(StrEnum):
+    """Something that a key may do. The values complete "this key may not"."""
+
+    PUBLISH = "send events"
+    """Also to follow, cancel and acknowledge its own, and to read the catalog."""
+    READ_HISTORY = "read events' text and people's addresses"
+    """Of its whole tenant, with its dead letters."""
+    STEER_EVENTS = "cancel or replay the events of other keys"
+    MANAGE_PEOPLE = "manage people, groups and subjects"
+    READ_METRICS = "read the metrics"
+    ADMINISTER = "administer the daemon"
+    """Also to act in any tenant."""
+
+
 class Role(StrEnum):
+    """A named set of permissions. Nothing but `PERMISSIONS` says what a role may do."""
+
     PUBLISH = "publish"
     APP = "app"
+    METRICS = "metrics"
     ADMIN = "admin"
 
-    def includes(self, other: "Role") -> bool:
-        return _ORDER.index(self) >= _ORDER.index(other)
+    def may(self, permission: Permission) -> bool:
+        return permission in PERMISSIONS[self]
 
 
-_ORDER = tuple(Role)
+PERMISSIONS: dict[Role, frozenset[Permission]] = {
+    Role.PUBLISH: frozenset({Permission.PUBLISH}),
+    Role.APP: frozenset(
+        {
+            Permission.PUBLISH,
+            Permission.READ_HISTORY,
+            Permission.STEER_EVENTS,
+            Permission.MANAGE_PEOPLE,
+        }
+    ),
+    Role.METRICS: frozenset({Permission.READ_METRICS}),
+    Role.ADMIN: frozenset(Permission),
+}
+
+
+class Key(NamedTuple):
+    """A key, as one of its tokens has shown it."""
+
+    name: str
+    role: Role
+    tenant: str
+    digest: str = ""
+    """The hash of that token. A console session holds it, and so ends with the token."""
 
 
 class TokenKind(StrEnum):

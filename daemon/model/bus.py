@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import structlog
 
@@ -20,6 +20,7 @@ ESCALATIONS: Topic = ("escalations",)
 TYPES: Topic = ("types",)
 FALLBACKS: Topic = ("fallbacks",)
 NOTICES: Topic = ("notices",)
+INBOX_TEXTS: Topic = ("inbox texts",)
 CONFIG_GAPS: Topic = ("config gaps",)
 
 
@@ -71,6 +72,15 @@ class ReloadEnded(NamedTuple):
     problems: tuple[str, ...]
 
 
+WayIn = Literal["api", "compat", "smtp", "console"]
+
+
+class TokenRefused(NamedTuple):
+    way: WayIn
+    client: str
+    """The address that it came from."""
+
+
 Report = (
     AttemptEnded
     | BreakerMoved
@@ -79,6 +89,7 @@ Report = (
     | AddressDenied
     | PushDropped
     | ReloadEnded
+    | TokenRefused
 )
 """Something on this node that logs, metrics and the daemon's own events tell of."""
 

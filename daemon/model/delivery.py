@@ -87,7 +87,7 @@ class Reason(StrEnum):
     ACTOR = "actor", "the recipient did it themselves"
     LEFT_AUDIENCE = "left_audience", "the recipient left the group while it waited"
     ALREADY_READ = "already_read", "the recipient has read it in their inbox"
-    ALREADY_USED = "already_used", "the event has already used this fallback for them"
+    ALREADY_USED = "already_used", "the event has already used this channel for them"
     SUPPRESSED = "suppressed", "the recipient never heard of what it cancels"
 
     QUEUE_FULL = "queue_full", "the push queue was full (queue_limit)"
@@ -144,6 +144,12 @@ class Delivery:
     """The channel in whose place it goes."""
     time_left: float | None = None
     """What remained of its lifetime when it last left the queue without ending."""
+    moved_from: str | None = None
+    """The channel that first admitted it, if the operator has moved it from there."""
+    language: str | None = None
+    text_id: str | None = None
+    provider_id: str | None = None
+    """These three are of what went out. `OWN_TEXT` or a `SentText` has the words."""
     held_until: float | None = None
     """Not stored with it: whoever shows a held delivery takes this from its hold."""
 
@@ -153,6 +159,24 @@ class Delivery:
 
 
 _values_of = attrgetter(*(each.name for each in fields(Delivery)))
+
+
+OWN_TEXT = ""
+"""The id of a sent text that is word for word the event's own, and so is not stored again."""
+PENDING_TEXT = "pending"
+"""Stands for the id of an inbox row's text until that has been rendered."""
+
+
+class SentText(NamedTuple):
+    """A title and body as they went out, stored once for all of an event's deliveries."""
+
+    id: str
+    title: str
+    link: str | None
+    body: str | None
+    """`None` if it is the event's own."""
+    actors: tuple[str, ...] = ()
+    """Those whom it names. It is erased with any of them."""
 
 
 class Hold(NamedTuple):

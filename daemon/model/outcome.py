@@ -29,6 +29,7 @@ class _Extras(TypedDict, total=False):
     scope: Scope
     new_address: str | None
     progress: str | None
+    provider_id: str | None
     uncertain: bool
 
 
@@ -50,6 +51,12 @@ class Outcome:
     """The message may have arrived all the same: the line was cut before the answer."""
     is_denial: bool = False
     """It is a channel fault only if other addresses fail too."""
+    provider_id: str | None = None
+    """The name under which the provider knows the message. History keeps it."""
+
+    @property
+    def may_have_arrived(self) -> bool:
+        return self.uncertain or self.kind in (OutcomeKind.SENT, OutcomeKind.PARTLY_SENT)
 
     @classmethod
     def sent(cls, detail: str = "", **extras: Unpack[_Extras]) -> Self:

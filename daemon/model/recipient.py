@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from daemon.model.event import Subject, type_matches
 
 GROUP_PREFIX = "group:"
+EVERYONE = "*"
+"""The built-in group of a tenant's active people."""
 MOST_DEVICES = 10_000
 
 Preferences = Mapping[str, bool | Mapping[str, bool]]

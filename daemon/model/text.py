@@ -52,3 +52,8 @@ def _boundaries_around(text: str, index: int) -> tuple[int, int]:
         if start < index < end and end - start < _LONGEST_GRAPHEME:
             return start, end
     return index, index
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    """Return the number with its noun, such as "1 person" or "1,200 people"."""
+    return f"{count:,} {one if count == 1 else several or one + 's'}"

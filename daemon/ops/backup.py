@@ -1,7 +1,6 @@
 """A backup: a consistent copy of the state folder, taken while the daemon runs."""
 
 import shutil
-import tarfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -10,6 +9,8 @@ from pathlib import Path
 import anyio
 
 from daemon.model.errors import Unavailable
+from daemon.ops import backup_archive
+from daemon.ops.backup_archive import BadArchive
 from daemon.ops.state_dir import ADMIN_TOKEN, DATABASE
 from daemon.store import Store
 
@@ -32,7 +33,7 @@ class Backups:
                     (self._scratch / DATABASE).touch(0o600)
                     await self._store.backup(self._scratch / DATABASE)
                     packed = await anyio.to_thread.run_sync(self._pack)
-                except OSError as error:
+                except (OSError, BadArchive) as error:
                     raise Unavailable(f"the backup could not be written: {error}") from None
                 yield packed
             finally:
@@ -45,9 +46,10 @@ class Backups:
             )
 
     def _pack(self) -> Path:
-        packed = self._scratch / "backup.tar.gz"
-        with tarfile.open(packed, "w:gz", compresslevel=1) as archive:
-            for path in (self._scratch / DATABASE, self._scratch.parent / ADMIN_TOKEN):
-                if path.exists():
-                    archive.add(path, path.name)
+        """Pack the copy, and then read the archive back in its place."""
+        packed, copy = self._scratch / "backup.tar.gz", self._scratch / DATABASE
+        files = (copy, self._scratch.parent / ADMIN_TOKEN)
+        backup_archive.pack((path for path in files if path.exists()), packed)
+        copy.unlink()
+        backup_archive.unpack(packed, self._scratch)
         return packed

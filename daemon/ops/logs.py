@@ -20,6 +20,7 @@ from daemon.model.bus import (
     PushDropped,
     ReloadEnded,
     Report,
+    TokenRefused,
 )
 from daemon.model.clock import Clock
 from daemon.model.outcome import OutcomeKind
@@ -121,7 +122,7 @@ def _quote(value: object) -> str:
 
 
 class ReportLog:
-    """Logs reports. A repeated warning is limited to one a minute for each kind and channel."""
+    """Logs reports. A repeated warning is limited to one a minute for each channel or way in."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -132,26 +133,35 @@ class ReportLog:
             case AttemptEnded(channel, attempt) if attempt.outcome == OutcomeKind.SENT:
                 log.debug("sent", channel=channel, answer=attempt.detail)
             case AttemptEnded(channel, attempt) if attempt.outcome != OutcomeKind.PARTLY_SENT:
-                self._warn(f"attempt ended: {attempt.outcome}", channel, attempt.in_words)
+                self._warn(
+                    f"attempt ended: {attempt.outcome}", channel=channel, cause=attempt.in_words
+                )
+            case TokenRefused(way, client):
+                self._warn("token refused", way=way, client=client)
+            case _:
+                self._log_change(report)
+
+    def _log_change(self, report: Report) -> None:
+        match report:
             case BreakerMoved(channel, service, True, detail):
                 log.warning("breaker opened", channel=channel, service=service, cause=detail)
             case BreakerMoved(channel, service):
                 log.info("breaker closed", channel=channel, service=service)
             case DeadLettered(channel, reason):
-                self._warn(f"dead letters: {reason}", channel, reason.words)
+                self._warn(f"dead letters: {reason}", channel=channel, cause=reason.words)
             case AddressSwitchedOff(channel, _, detail):
-                self._warn("address switched off", channel, detail)
+                self._warn("address switched off", channel=channel, cause=detail)
             case PushDropped(channel, reason):
-                self._warn("web push dropped", channel, reason.words)
+                self._warn("web push dropped", channel=channel, cause=reason.words)
             case ReloadEnded(problems):
                 for problem in problems:
                     log.error("reload failed; nothing has changed", problem=problem)
 
-    def _warn(self, event: str, channel: str, cause: str) -> None:
-        now = self._clock.steady()
-        until, unlogged = self._suppressed.get((event, channel), (0.0, 0))
+    def _warn(self, event: str, **fields: str) -> None:
+        now, kind = self._clock.steady(), (event, fields.get("channel") or fields["way"])
+        until, unlogged = self._suppressed.get(kind, (0.0, 0))
         if now < until:
-            self._suppressed[event, channel] = until, unlogged + 1
+            self._suppressed[kind] = until, unlogged + 1
         else:
-            self._suppressed[event, channel] = now + _REPEAT_SECONDS, 0
-            log.warning(event, channel=channel, cause=cause, more_since_last=unlogged or "")
+            self._suppressed[kind] = now + _REPEAT_SECONDS, 0
+            log.warning(event, **fields, more_since_last=unlogged or "")

@@ -4,6 +4,7 @@ import collections
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
+from typing import get_args
 
 from prometheus_client import (
     CollectorRegistry,
@@ -17,7 +18,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from daemon.breaker import BreakerState
-from daemon.model.bus import AttemptEnded, DeadLettered, Report
+from daemon.model.bus import AttemptEnded, DeadLettered, Report, TokenRefused, WayIn
 from daemon.model.clock import Clock
 from daemon.model.outcome import OutcomeKind
 from daemon.ops.loop_lag import LoopLag
@@ -50,6 +51,11 @@ class Metrics:
         self._deaths = Counter(
             "tidings_deaths", "Deliveries that died", ["channel", "reason"], registry=registry
         )
+        self._refusals = Counter(
+            "tidings_refused_tokens", "Tokens that were refused", ["way"], registry=registry
+        )
+        for way in get_args(WayIn):
+            self._refusals.labels(way)
         # Cached, because finding a series by its labels takes longer than counting in it.
         self._attempts_of = cache(self._attempts.labels)
         self._duration_of, self._latency_of = (
@@ -73,6 +79,8 @@ class Metrics:
                     self._this_minute()[channel]["failed"] += 1
             case DeadLettered(channel, reason, letters):
                 self._deaths.labels(channel, reason.value).inc(letters)
+            case TokenRefused(way):
+                self._refusals.labels(way).inc()
 
     def recent(self, channel: str, what: str) -> list[int]:
         """Return how many were `sent` or `failed` in each of the last minutes, oldest first."""

@@ -16,13 +16,17 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Status
 from daemon.model.errors import Unavailable
 from daemon.ops import systemd
+from daemon.ops.backlog import find_backlogs
 from daemon.ops.logs import configure_logging
-from daemon.ops.watching import contents_of, cut_mid_line, is_any_truncated, versions_of
-from daemon.people.profiles import is_known, sync_config
+from daemon.ops.outline import Outline
+from daemon.ops.review import Removal, removed_items, review
+from daemon.ops.watching import Watched, contents_of, cut_mid_line, is_any_truncated, versions_of
+from daemon.people.profiles import sync_config
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.recovery import after_reconnection
-from daemon.routing.config_items import note_config
+from daemon.routing.config_items import channel_scope, note_config
 from daemon.store import Store, Transaction
+from daemon.store.installation import RESTORED
 
 log = structlog.get_logger()
 
@@ -36,6 +40,7 @@ NEED_A_RESTART = (
 _LOOK_SECONDS = 0.5
 # A file that has lost something may still be being written, so it must stand still for longer.
 SHRUNK_SECONDS = 5.0
+_SIGNS_OF_A_PARTIAL_SAVE = {"channel", "recipient", "group", "route"}
 
 
 class ReloadResult(NamedTuple):
@@ -43,6 +48,7 @@ class ReloadResult(NamedTuple):
     problems: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     restart_required: tuple[str, ...] = ()
+    removed: tuple[Removal, ...] = ()
     waits_for_store: bool = False
     """It failed only for want of the database."""
 
@@ -69,14 +75,29 @@ class Reloader:
         self._started_with = current.setup.config
         self._lock = anyio.Lock()
         self._begun = self._finished = 0
-        self._versions: dict[Path, object] = {}
+        self._versions: dict[Watched, object] = {}
         self._contents: dict[Path, bytes] = {}
 
     async def start(self, diagnostics: Diagnostics) -> None:
         """Put the first setup into force."""
-        self._versions = versions_of(diagnostics.files)
-        diagnostics.warnings += self._current.setup.broken.values()
-        await self._install(self._current.setup, diagnostics)
+        self._versions = versions_of([*diagnostics.files, *diagnostics.patterns])
+        setup = self._current.setup
+        # A plugin may well be called "gmail", so a channel that has started before is no typo.
+        suspects = {channel_scope(c): b.problem for c, b in setup.broken.items() if b.may_be_a_typo}
+        known = await self._store.read(lambda tx: tx.config_items.known_among(suspects))
+        diagnostics.problems += (suspects[scope] for scope in suspects.keys() - known)
+        diagnostics.raise_problems()
+        diagnostics.warnings += (broken.problem for broken in setup.broken.values())
+        await self._install(setup, diagnostics)
+
+    async def dry_run(self) -> ReloadResult:
+        """Return what a reload would say, and change nothing."""
+        diagnostics = Diagnostics()
+        try:
+            setup = await self._load(diagnostics, None)
+        except ConfigError as error:
+            return ReloadResult(self._clock.now(), error.problems)
+        return await self._result_of(setup, self._current.setup, diagnostics)
 
     async def reload(self, *, still_for: float | None = None) -> ReloadResult:
         """Load the files again. An automatic reload says for how long they have not changed."""
@@ -103,7 +124,8 @@ class Reloader:
                 self._fail([describe_error(error)])
             finally:
                 systemd.notify("READY=1")
-            watched = diagnostics.files | (before.keys() if self.last.problems else set())
+            watched: list[Watched] = [*diagnostics.files, *diagnostics.patterns]
+            watched += before if self.last.problems else ()
             self._versions = {p: before.get(p, now) for p, now in versions_of(watched).items()}
             self._finished = self._begun
             self._store.bus.report(ReloadEnded(self.last.problems))
@@ -145,30 +167,52 @@ class Reloader:
         )
         if setup.config.is_empty and not running.config.is_empty:
             diagnostics.problems.append(f"{setup.path}: is empty")
-        for channel, cause in setup.broken.items():
-            is_old_news = setup.channels[channel] is running.channels.get(channel)
-            (diagnostics.warnings if is_old_news else diagnostics.problems).append(cause)
+        for channel, broken in setup.broken.items():
+            new, old = setup.channels[channel], running.channels.get(channel)
+            is_no_edit = new is old or (broken.is_import and old and old.type == new.type)
+            (diagnostics.warnings if is_no_edit else diagnostics.problems).append(broken.problem)
         diagnostics.raise_problems()
         is_recent = still_for is not None and still_for < SHRUNK_SECONDS
-        if is_recent and (_has_less(setup, running) or is_any_truncated(self._contents)):
-            raise _MayBeIncomplete
+        if is_recent:
+            gone = {item.kind for item in removed_items(running, Outline.of(setup, diagnostics))}
+            if gone & _SIGNS_OF_A_PARTIAL_SAVE or is_any_truncated(self._contents):
+                raise _MayBeIncomplete
         return setup
 
     async def _install(self, setup: Setup, diagnostics: Diagnostics) -> None:
+        previous = self._current.setup
         # Alone, so that nothing is admitted between the store's change and the swap.
         removed_types = await self._store.write(partial(self._commit, setup), alone=True)
         self._contents = contents_of(diagnostics.files)
-        warnings = await self._store.read(partial(_warnings, diagnostics, removed_types))
+        if removed_types:
+            in_use = await self._store.read(lambda tx: tx.events.types_in_use(removed_types))
+            diagnostics.warnings += (
+                f"the type {name} is no longer declared; its {count} events keep its last texts"
+                for name, count in sorted(in_use.items())
+            )
+        self.last = await self._result_of(setup, previous, diagnostics)
+        for removal in self.last.removed:
+            log.info(f"removed {removal.in_words}")
+        backlogs = await find_backlogs(self._store, setup, self._dispatchers)
+        for warning in (*self.last.warnings, *(backlog.advice for backlog in backlogs)):
+            log.warning(warning)
+
+    async def _result_of(
+        self, setup: Setup, previous: Setup, diagnostics: Diagnostics
+    ) -> ReloadResult:
+        found = await self._store.read(
+            lambda tx: review(tx, previous, Outline.of(setup, diagnostics))
+        )
         restart_required = tuple(
             f"{table}.{name}"
             for table, name in NEED_A_RESTART
             if getattr(getattr(setup.config, table), name, None)
             != getattr(getattr(self._started_with, table), name, None)
         )
+        warnings = found.amend(diagnostics.warnings)
         warnings += [f"{key}: the change needs a restart" for key in restart_required]
-        for warning in warnings:
-            log.warning(warning)
-        self.last = ReloadResult(self._clock.now(), (), tuple(warnings), restart_required)
+        now = self._clock.now()
+        return ReloadResult(now, (), tuple(warnings), restart_required, tuple(found.removes))
 
     def _commit(self, setup: Setup, tx: Transaction) -> set[str]:
         """Bring the store in line with a setup, and return the types that it no longer has."""
@@ -184,7 +228,11 @@ class Reloader:
         for channel in setup.channels.keys() - set(known):
             if counts.get(channel, {}).get(Status.HELD):
                 tx.holds.release_for_channel(channel)
-        backlogs = [c for c in counts if c != INBOX and counts[c].get(Status.QUEUED)]
+        backlogs = {c for c in counts if counts[c].keys() & {Status.QUEUED, Status.HELD}} - {INBOX}
+        if tx.installation.take(RESTORED):
+            for channel in {*setup.channels, *backlogs}:
+                tx.channels.pause(channel, self._clock.steady())
+            log.warning("this database was restored, so every channel is paused")
         tx.after_commit(lambda: self._swap(setup, position, backlogs))
         for channel in reconnected:
             left = after_reconnection(tx, channel)
@@ -198,31 +246,8 @@ class Reloader:
 
     def _fail(self, problems: Collection[str], *, waits_for_store: bool = False) -> None:
         self.last = self.last._replace(
-            at=self._clock.now(), problems=tuple(problems), waits_for_store=waits_for_store
+            at=self._clock.now(),
+            problems=tuple(problems),
+            removed=(),
+            waits_for_store=waits_for_store,
         )
-
-
-def _has_less(setup: Setup, running: Setup) -> bool:
-    """Return whether a setup lacks a channel, person, group or route that the running one has."""
-    new, old = setup.config, running.config
-    return len(new.routes) < len(old.routes) or not (
-        old.channel_tables.keys() <= new.channel_tables.keys()
-        and old.recipients.keys() <= new.recipients.keys()
-        and old.groups.keys() <= new.groups.keys()
-    )
-
-
-def _warnings(
-    diagnostics: Diagnostics, removed_types: Collection[str], tx: Transaction
-) -> list[str]:
-    """Return a load's warnings, less those of names that the store knows, and more of types."""
-    known = {
-        warning
-        for warning, (tenants, name) in diagnostics.undeclared_names.items()
-        if any(is_known(tx, tenant, name) for tenant in tenants)
-    }
-    in_use = tx.events.types_in_use(removed_types) if removed_types else {}
-    return [warning for warning in diagnostics.warnings if warning not in known] + [
-        f"the type {name} is no longer declared; its {count} events keep its last texts"
-        for name, count in sorted(in_use.items())
-    ]

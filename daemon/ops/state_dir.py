@@ -19,7 +19,9 @@ _LONGEST_SOCKET_PATH = 100
 
 
 @contextmanager
-def own_state_dir(folder: Path) -> Iterator[None]:
+def own_state_dir(
+    folder: Path, advice: str = "stop it, or give this one a server.state_dir of its own"
+) -> Iterator[None]:
     """Make the folder and lock it. The kernel frees the lock however the process ends."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -31,8 +33,7 @@ def own_state_dir(folder: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise CannotStart(
-                f"another Tidings daemon is already using {folder}; stop it, or give this one a "
-                "server.state_dir of its own"
+                f"another Tidings daemon is already using {folder}; {advice}"
             ) from None
         yield
 

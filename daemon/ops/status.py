@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -11,7 +12,10 @@ from daemon.loading import CurrentSetup
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Status
 from daemon.model.errors import Unavailable
+from daemon.ops.backlog import Backlog, find_backlogs
+from daemon.ops.keys import KeyRegistry
 from daemon.ops.reloader import Reloader, ReloadResult
+from daemon.ops.review import Removal
 from daemon.queue.dispatcher import Dispatcher
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.worker import Worker
@@ -40,6 +44,10 @@ class ChannelStats(BaseModel):
     dead: int
     oldest_seconds: float
     last_error: str | None
+    is_removed: bool
+    cannot_start: str | None
+    backlog: Backlog | None
+    """Set if it will not leave as the config now says."""
 
 
 class Stats(BaseModel):
@@ -59,10 +67,11 @@ class ReloadStatus(BaseModel):
     problems: list[str]
     warnings: list[str]
     restart_required: list[str]
+    removed: list[Removal]
 
     @classmethod
-    def of(cls, result: ReloadResult) -> "ReloadStatus":
-        return cls.model_validate({"ok": not result.problems, **result._asdict()})
+    def of(cls, result: ReloadResult, **more: object) -> Self:
+        return cls.model_validate({"ok": not result.problems, **result._asdict(), **more})
 
 
 class AddressOff(BaseModel):
@@ -80,6 +89,7 @@ class FullStatus(Stats):
     troubles: list[str]
     reload: ReloadStatus
     addresses_off: list[AddressOff]
+    refused_tokens: int
 
 
 class StatusReporter:
@@ -90,6 +100,7 @@ class StatusReporter:
         dispatchers: Dispatchers,
         workers: Collection[Worker],
         reloader: Reloader,
+        keys: KeyRegistry,
         clock: Clock,
     ) -> None:
         self.loops: list[SupervisedLoop] = []
@@ -98,6 +109,7 @@ class StatusReporter:
         self._dispatchers = dispatchers
         self._workers = workers
         self._reloader = reloader
+        self._keys = keys
         self._clock = clock
         self._started_at = clock.now()
 
@@ -144,12 +156,16 @@ class StatusReporter:
 
         counts, counters, times = await self._store.read(read)
         configured = self._current.setup.channels
+        found = await find_backlogs(self._store, self._current.setup, self._dispatchers)
+        backlogs = {backlog.channel: backlog for backlog in found}
         # A channel that was removed shows for as long as it has a backlog.
         shown = [c for c in {**configured, **dispatchers} if c in dispatchers]
-        shown = [c for c in shown if c in configured or counts.get(c, {}).get(Status.QUEUED)]
+        waiting = {*backlogs, *(c for c in counts if counts[c].get(Status.QUEUED))}
+        shown = [c for c in shown if c in configured or c in waiting]
         return Stats(
             channels={
-                c: self._channel(dispatchers[c], counts.get(c, {}), *times[c]) for c in shown
+                c: self._channel(dispatchers[c], counts.get(c, {}), backlogs.get(c), *times[c])
+                for c in shown
             },
             web_push_dropped=counters.get(WEB_PUSH_DROPPED, 0),
             unrouted=counters.get(UNROUTED, 0),
@@ -173,6 +189,7 @@ class StatusReporter:
             config=str(path) if path else None,
             public_url=self._current.renderer.public_url,
             troubles=troubles,
+            refused_tokens=self._keys.refused,
             reload=ReloadStatus.of(self._reloader.last),
             addresses_off=[
                 AddressOff(
@@ -203,13 +220,14 @@ class StatusReporter:
         self,
         dispatcher: Dispatcher,
         by_status: Mapping[str, int],
+        backlog: Backlog | None,
         paused_since: float | None,
         oldest_queued_at: float | None,
     ) -> ChannelStats:
         sender, now = dispatcher.sender, self._clock.steady()
         instance = self._current.setup.channels.get(dispatcher.id)
         settings = instance.settings if instance else sender.settings
-        states = sender.breakers.states(now)
+        states, broken = sender.breakers.states(now), self._current.setup.broken.get(dispatcher.id)
         return ChannelStats(
             type=settings.type,
             name=settings.name or dispatcher.id,
@@ -224,6 +242,9 @@ class StatusReporter:
             dead=_dead_letters(by_status),
             oldest_seconds=round(max(now - (oldest_queued_at or now), 0), 3),
             last_error=sender.last_fault.in_words if sender.last_fault else None,
+            is_removed=instance is None,
+            cannot_start=broken.problem if broken else None,
+            backlog=backlog,
         )
 
 

@@ -8,14 +8,20 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from daemon.config.file_patterns import FilePattern
 
-def versions_of(paths: Iterable[Path]) -> dict[Path, object]:
-    """Return, for each file or folder, a value that changes when it does."""
+Watched = Path | FilePattern
+
+
+def versions_of(paths: Iterable[Watched]) -> dict[Watched, object]:
+    """Return, for each file, folder or pattern, a value that changes when it does."""
     return {path: _version(path) for path in paths}
 
 
-def _version(path: Path) -> object:
+def _version(path: Watched) -> object:
     try:
+        if isinstance(path, FilePattern):
+            return path.matches()
         if path.is_dir():
             return sorted(
                 name for p in path.iterdir() if (name := p.name).lower().endswith(".toml")

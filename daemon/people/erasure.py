@@ -31,6 +31,8 @@ async def erase(store: Store, current: CurrentSetup, clock: Clock, tenant: str, 
         oldest = list(islice(events, _STEP))
         for _ in range(await store.write(partial(_erase_some, setup, tenant, name, oldest, clock))):
             events.popleft()
+    while await store.write(lambda tx: tx.sent_texts.delete_naming(tenant, name, _STEP)) == _STEP:
+        pass
     person = await store.write(partial(_erase, setup, tenant, name, events, clock), alone=True)
     for instance in map(setup.channels.__getitem__, setup.enabled_ids):
         if address := person.address_for(instance.id, instance.type):
@@ -79,6 +81,7 @@ def _erase(
     _erase_from(
         tx, setup, tenant, name, events, clock.now(), tx.erasure.remove_from_targets(tenant, name)
     )
+    tx.sent_texts.delete_naming(tenant, name)
     tx.erasure.delete_person(tenant, name, addresses)
     tx.subjects.forget_viewer(tenant, name)
     return person

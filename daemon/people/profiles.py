@@ -5,7 +5,7 @@ from typing import Any
 
 from daemon.config.snapshot import Config
 from daemon.loading import Setup
-from daemon.model.errors import Invalid
+from daemon.model.errors import Invalid, Mistake
 from daemon.model.recipient import GROUP_PREFIX, Tenant
 from daemon.store import Transaction
 from daemon.store.recipients import Profile
@@ -64,6 +64,17 @@ class ProfileChanges:
             self._addresses += checked_addresses(self._setup, fields["addresses"])
         self._profiles[name] = Profile({**before.fields, **fields}, before.from_config)
 
+    def patch(self, name: str, given: Mapping[str, Any]) -> None:
+        """Like `add`, but of the addresses it changes only the kinds that are given."""
+        if (addresses := given.get("addresses")) is None:
+            self.add(name, given)
+            return
+        kept = self._profiles[name].fields.get("addresses", {})
+        self.add(name, given)
+        merged = {kind: address for kind, address in (kept | addresses).items() if address}
+        profile = self._profiles[name]
+        self._profiles[name] = profile._replace(fields={**profile.fields, "addresses": merged})
+
     def save(self) -> None:
         self._tx.recipients.save_profiles(self._tenant, self._profiles)
         self._tx.groups.set_groups_of(self._tenant, self._groups)
@@ -73,14 +84,28 @@ class ProfileChanges:
 def checked_addresses(setup: Setup, addresses: Mapping[str, str]) -> list[tuple[str, str]]:
     """Return each channel that would use one of them, with its spelling. Raises `Invalid`."""
     checked = []
-    for instance in setup.channels.values():
-        kind = instance.id if instance.id in addresses else instance.type
-        if addresses.get(kind) and not instance.to_devices:
-            try:
-                checked.append((instance.id, instance.check_address(addresses[kind])))
-            except ValueError as error:
-                raise Invalid(str(error), f"addresses.{kind}") from None
+    for channel, result in _check_addresses(setup, addresses):
+        if isinstance(result, Mistake):
+            raise Invalid(result.detail, result.field)
+        checked.append((channel, result))
     return checked
+
+
+def address_mistakes(setup: Setup, addresses: Mapping[str, str | None]) -> list[Mistake]:
+    results = (result for _, result in _check_addresses(setup, addresses))
+    return list(dict.fromkeys(result for result in results if isinstance(result, Mistake)))
+
+
+def _check_addresses(
+    setup: Setup, addresses: Mapping[str, str | None]
+) -> Iterator[tuple[str, str | Mistake]]:
+    for instance in setup.channels.values():
+        kind = instance.id if addresses.get(instance.id) else instance.type
+        if (address := addresses.get(kind)) and not instance.to_devices:
+            try:
+                yield instance.id, instance.check_address(address)
+            except ValueError as error:
+                yield instance.id, Mistake(f"addresses.{kind}", str(error))
 
 
 def is_known(tx: Transaction, tenant: str, name: str) -> bool:

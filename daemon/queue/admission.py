@@ -8,11 +8,11 @@ from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import CurrentSetup
 from daemon.model.bus import PushDropped
 from daemon.model.clock import Clock
-from daemon.model.delivery import Reason, Status
+from daemon.model.delivery import OWN_TEXT, PENDING_TEXT, Reason, Status
 from daemon.model.event import Event
 from daemon.queue import lifecycle
 from daemon.queue.eligibility import Decision, Refuse, Send, Wait
-from daemon.queue.lifecycle import Cause, Change, InboxItem, Placement
+from daemon.queue.transitions import Cause, Change, InboxItem, Placement
 from daemon.store import Transaction
 from daemon.store.installation import WEB_PUSH_DROPPED
 from daemon.store.queue import INTAKE, EnqueueOptions
@@ -49,6 +49,7 @@ class Admission:
             if not isinstance(decision, Send):
                 changes.append(hold_or_end(decision, bulk=bulk))
             elif instance is None:
+                delivery.text_id = PENDING_TEXT if event.declared else OWN_TEXT
                 changes.append(Change(delivery, store, stored, "", decision.address, item))
             else:
                 if instance.id not in no_room:
@@ -59,6 +60,8 @@ class Admission:
                 else:
                     changes.append(enqueue(decision, Cause.QUEUE, steady, bulk=bulk))
         lifecycle.apply(tx, changes, self._clock.now())
+        if event.declared and any(change.cause is store for change in changes):
+            tx.sent_texts.wake()
 
     def _is_actionable(self, event: Event) -> bool:
         # Without a subject there would be no way to resolve it.

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import structlog
 
 from daemon.breaker import Verdict
-from daemon.catalog.renderer import Renderer
+from daemon.catalog.renderer import ChannelFormat, Renderer
+from daemon.catalog.sent_text import sent_text
 from daemon.catalog.templates import TemplateFailure
 from daemon.channels.instance import ChannelInstance
 from daemon.config.redaction import describe_error, redact
 from daemon.loading import format_of
 from daemon.model.computing import compute
-from daemon.model.delivery import INTERRUPTED, TEMPLATE_ERROR, Reason
+from daemon.model.delivery import INTERRUPTED, TEMPLATE_ERROR, Reason, SentText
 from daemon.model.errors import Invalid
+from daemon.model.message import Message
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
 from daemon.model.resources import Shortage, shortage
 from daemon.model.text import cut_middle
@@ -35,6 +37,8 @@ class AttemptResult(NamedTuple):
     """What history calls it."""
     refusal: Reason = Reason.REJECTED
     is_shortage: bool = False
+    language: str | None = None
+    text: SentText | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -48,15 +52,23 @@ INTERRUPTED_RESULT = AttemptResult(
 
 async def try_once(job: SendJob, instance: ChannelInstance, renderer: Renderer) -> AttemptResult:
     """Render a claimed delivery and hand it to the channel. It raises nothing."""
-    delivery, channel_format = job.claim.delivery, format_of(instance)
     try:
-        message = await compute(renderer.message, delivery, job.content, channel_format)
+        message, text = await compute(_render, renderer, job, format_of(instance))
         outcome = await instance.send(message, job.endpoint)
     except Exception as error:
         return _waiting_for(lacking) if (lacking := shortage(error)) else _unrendered(job, error)
     if outcome.kind is OutcomeKind.CHANNEL_FAULT and (lacking := shortage()):
-        return _waiting_for(lacking, uncertain=outcome.uncertain)
-    return AttemptResult(outcome, outcome.kind.value)
+        waiting = _waiting_for(lacking, uncertain=outcome.uncertain)
+        return waiting._replace(language=message.language, text=text)
+    return AttemptResult(outcome, outcome.kind.value, language=message.language, text=text)
+
+
+def _render(
+    renderer: Renderer, job: SendJob, channel_format: ChannelFormat
+) -> tuple[Message, SentText]:
+    events, _, render_data = job.content
+    message = renderer.message(job.claim.delivery, job.content, channel_format)
+    return message, sent_text(events, render_data, message.title, message.body, message.link)
 
 
 def _waiting_for(lacking: str, *, uncertain: bool = False) -> AttemptResult:

@@ -15,9 +15,9 @@ from daemon.model.outcome import Scope
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import continue_eviction, enqueue, hold_or_end
 from daemon.queue.eligibility import Decision, Refuse, Send, Wait
-from daemon.queue.lifecycle import Cause, Change
 from daemon.queue.rate_limit import free_by_rate
 from daemon.queue.selection import Capacity, Turns, choose
+from daemon.queue.transitions import Cause, Change
 from daemon.store import Transaction
 from daemon.store.queue import Entry
 

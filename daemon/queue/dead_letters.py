@@ -12,7 +12,7 @@ from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import enqueue, has_room
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.eligibility import Decision, Refuse, Send
-from daemon.queue.lifecycle import Cause, Change
+from daemon.queue.transitions import Cause, Change
 from daemon.store import Store, Transaction
 from daemon.store.dead_letters import DeadFilter
 from daemon.store.queue import WaitCause

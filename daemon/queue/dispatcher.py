@@ -142,6 +142,8 @@ class Dispatcher(Worker):
         setup = self._current.setup
         if setup.enabled(self.id):
             self._successors.clear()
+            if self._follows_handover(plan, tx):
+                return Claimed(), []
         elif self._is_left_to_others(tx):
             return Claimed(), [generation for generation, _ in plan.retired]
         claimed = claim(tx, setup, self.id, plan.capacity, plan.instance_at, self._clock)
@@ -154,6 +156,15 @@ class Dispatcher(Worker):
             for generation, spans in plan.retired
             if not any(tx.queue.has_any_in(self.id, span) for span in spans)
         ]
+
+    def _follows_handover(self, plan: _Plan, tx: Transaction) -> bool:
+        """Return whether a resume or reset, perhaps on another node, has outdated the plan."""
+        if not (ends := [generation.retired_at for generation, spans in plan.retired if spans]):
+            return False
+        if (before := tx.moves.handed_over_before(self.id)) <= min(ends):
+            return False
+        tx.after_commit(lambda: self.sender.use_current_settings(before))
+        return True
 
     def _is_left_to_others(self, tx: Transaction) -> bool:
         """Return whether another node sends this removed channel's backlog.

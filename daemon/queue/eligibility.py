@@ -1,7 +1,7 @@
 """Decides whether a delivery may go to its person, on its channel, now, and at which address.
 
-Planning, release, fallback, replay and the channel test ask in order to answer early. The claim
-asks last, since everything that is queued passes it. Nothing here writes.
+Planning, release, fallback, replay, moves and the channel test ask in order to answer early. The
+claim asks last, since everything that is queued passes it. Nothing here writes.
 """
 
 from collections import defaultdict
@@ -85,16 +85,18 @@ def check(
     *,
     is_first: bool = False,
     is_operator: bool = False,
+    is_move: bool = False,
 ) -> list[Decision]:
     """Return a decision for each candidate, in their order. The first rule that objects decides.
 
     `is_first` says that their event has no stored deliveries, which saves a query. With
     `is_operator`, for a replay or a test, a switched-off address is tried and nothing waits.
+    With `is_move` they are new to their channel, and quiet hours are left to the claim.
     """
     # A draft of an event's first step was planned from the groups and reactions as they are now.
     later = [each for each in candidates if not _is_just_planned(each.delivery)]
     outdated = _needless_steps(tx, later) | _have_left(tx, later) if later else {}
-    addresses = _Addresses(tx, is_first=is_first)
+    addresses = _Addresses(tx, is_first=is_first, is_move=is_move)
     decisions: list[Decision] = [
         _by_person(setup, candidate)
         or _by_channel(candidate, now)
@@ -108,7 +110,7 @@ def check(
         found = _with_endpoints(
             tx, [decisions[index] for index in outward], even_if_off=is_operator
         )
-        if not is_operator:
+        if not (is_operator or is_move):
             found = [_by_quiet_hours(setup, decision, now) for decision in found]
         for index, decision in zip(outward, addresses.once_each(found), strict=True):
             decisions[index] = decision
@@ -137,6 +139,8 @@ def _by_person(setup: Setup, candidate: Candidate) -> Refuse | None:
             return Refuse(candidate, None, Reason.ACTOR)
     if person.preferences and not setup.catalog.is_mandatory(event):
         names = {delivery.channel, *setup.primaries_of(delivery.channel)}
+        # A move must not get round an opt-out of the channel that it came from.
+        names |= {delivery.moved_from or delivery.channel}
         names |= {candidate.instance.type} if candidate.instance else set()
         if not person.wants(event.type, setup.catalog.category_of(event), names):
             return Refuse(candidate, None, Reason.PREFERENCE)
@@ -201,8 +205,9 @@ def _needless_steps(tx: Transaction, candidates: Sequence[Candidate]) -> dict[in
 class _Addresses:
     """Finds each candidate's address as it is now, and keeps an address from being used twice."""
 
-    def __init__(self, tx: Transaction, *, is_first: bool) -> None:
+    def __init__(self, tx: Transaction, *, is_first: bool, is_move: bool) -> None:
         self._tx = tx
+        self._is_move = is_move
         self._is_first = is_first
         self._reassigned: dict[_Batch, set[str]] = {}
 
@@ -211,6 +216,8 @@ class _Addresses:
         address: str | None
         if instance is None:
             address = delivery.recipient
+        elif instance.is_broken and delivery.address:
+            address = delivery.address
         elif instance.to_devices:
             address = delivery.address if device_id(delivery.address) else None
         elif person is None:
@@ -229,7 +236,7 @@ class _Addresses:
         wanted: defaultdict[_Batch, list[int]] = defaultdict(list)
         for index, decision in enumerate(decisions):
             delivery = decision.candidate.delivery
-            is_new = delivery.status in (Status.NEW, Status.SKIPPED)
+            is_new = self._is_move or delivery.status in (Status.NEW, Status.SKIPPED)
             takes = is_new or decision.address not in (None, delivery.address)
             if takes and not isinstance(decision, Refuse):
                 wanted[_batch_of(delivery)].append(index)

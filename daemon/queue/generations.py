@@ -22,6 +22,8 @@ class Generation:
     """`None` while the channel is removed or disabled."""
     positions: tuple[range, ...] = ()
     """Only a retired generation has any. The current one sends all that no other does."""
+    retired_at: int = _NO_END
+    """The first id that was taken after it."""
     is_failing: bool = False
     """Its last attempt was a channel fault, or was put off for long."""
     running: int = 0
@@ -39,7 +41,7 @@ class Generations:
         """Retire the current generation. From this queue position on, `instance` admits."""
         old = self.current
         if old.instance:
-            old.positions = self._unowned_before(position)
+            old.positions, old.retired_at = self._unowned_before(position), position
             self.retired.append(old)
         self.current = Generation(instance)
         if old.is_failing:
@@ -53,6 +55,10 @@ class Generations:
         for retired in self.retired:
             if generation in (None, retired) or self.current.instance is None:
                 retired.positions = ()
+
+    def earlier_positions(self) -> list[range]:
+        """Return the positions that retired generations still send."""
+        return [span for each in self.retired for span in each.positions]
 
     def of(self, position: int) -> Generation:
         """Return the generation that sends this position."""

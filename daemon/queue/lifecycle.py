@@ -1,4 +1,4 @@
-"""A delivery's life: the transitions between its statuses, and all that goes with each.
+"""A delivery's life: makes the transitions between its statuses, with all that goes with each.
 
 Nothing else writes a status or moves a delivery between queues and holds; erasure and pruning
 only delete deliveries whole. Other modules decide what should happen and call `apply`, which does
@@ -7,20 +7,17 @@ it only if the table allows it from the stored state.
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from enum import StrEnum
 from itertools import chain
-from typing import NamedTuple
 
 from daemon.config.redaction import describe_error
 from daemon.model.bus import DeadLettered
-from daemon.model.delivery import INBOX, Attempt, Delivery, Hold, Reason, Status
+from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
 from daemon.model.escalation import StepState
-from daemon.model.event import OWN_TYPE_PREFIX, Event
+from daemon.model.event import OWN_TYPE_PREFIX
 from daemon.model.slices import slices
 from daemon.model.text import cut_middle
+from daemon.queue.transitions import TRANSITIONS, Attempted, Cause, Change, InboxItem, Placement
 from daemon.store import Transaction
-from daemon.store.claims import Retry
 from daemon.store.deliveries import StoredState
 from daemon.store.notices import Notice, NoticeKind
 from daemon.store.queue import EnqueueOptions, Entry
@@ -32,105 +29,8 @@ _LONGEST_DETAIL = 1000
 _NEW, _DEAD, _ADDRESS_OFF = Status.NEW, Status.DEAD, Reason.ADDRESS_OFF
 _SILENCED = {Status.CANCELLED, Status.SKIPPED}
 _HAS_NOT_ENDED = {Status.HELD, Status.QUEUED, Status.SENDING, Status.MERGED}
-
-
-class Cause(StrEnum):
-    """Why a delivery changes its status. The values label the diagram in the manual."""
-
-    QUEUE = "due"
-    STORE = "due, for the inbox"
-    HOLD = "must wait"
-    MERGE = "due with others"
-    REFUSE = "refused"
-    OVERFLOW = "no room"
-    DROP = "no room for a push"
-    GIVE_UP = "given up"
-    READDRESS = "new address"
-    CANCEL = "withdrawn"
-    CLAIM = "claimed"
-    ACCEPT = "accepted"
-    RETRY = "to be retried"
-    FAIL = "failed for good"
-    ABORT = "failed after it was withdrawn"
-    REPLAY = "replayed"
-    REFUSE_REPLAY = "replay refused"
-    TAKE_OVER = "shared address freed"
-    BREAK = "the daemon failed on it"
-    REPLAY_TO_INBOX = "replayed, for the inbox"
-    RESTORE = "config or address put back"
-
-
-class Transition(NamedTuple):
-    sources: tuple[Status, ...]
-    target: Status
-
-
-_UNSENT = (Status.NEW, Status.HELD, Status.QUEUED, Status.MERGED)
-_NOT_YET_QUEUED = (Status.NEW, Status.HELD)
-_DEAD_LETTER = (Status.DEAD, Status.DROPPED)
-
-TRANSITIONS: dict[Cause, Transition] = {
-    Cause.QUEUE: Transition(_NOT_YET_QUEUED, Status.QUEUED),
-    Cause.STORE: Transition(_NOT_YET_QUEUED, Status.SENT),
-    Cause.HOLD: Transition(_UNSENT, Status.HELD),
-    Cause.MERGE: Transition((Status.HELD,), Status.MERGED),
-    Cause.REFUSE: Transition(_UNSENT, Status.SKIPPED),
-    Cause.OVERFLOW: Transition(_NOT_YET_QUEUED, Status.DEAD),
-    Cause.DROP: Transition(_NOT_YET_QUEUED, Status.DROPPED),
-    Cause.GIVE_UP: Transition((Status.HELD, Status.QUEUED), Status.DEAD),
-    Cause.READDRESS: Transition((Status.QUEUED,), Status.QUEUED),
-    Cause.CANCEL: Transition(_UNSENT, Status.CANCELLED),
-    Cause.CLAIM: Transition((Status.QUEUED,), Status.SENDING),
-    Cause.ACCEPT: Transition((Status.SENDING,), Status.SENT),
-    Cause.RETRY: Transition((Status.SENDING,), Status.QUEUED),
-    Cause.FAIL: Transition((Status.SENDING,), Status.DEAD),
-    Cause.ABORT: Transition((Status.SENDING,), Status.CANCELLED),
-    Cause.REPLAY: Transition(_DEAD_LETTER, Status.QUEUED),
-    Cause.REFUSE_REPLAY: Transition(_DEAD_LETTER, Status.SKIPPED),
-    Cause.TAKE_OVER: Transition((Status.SKIPPED,), Status.HELD),
-    Cause.BREAK: Transition(_UNSENT, Status.DEAD),
-    Cause.REPLAY_TO_INBOX: Transition((Status.DEAD,), Status.HELD),
-    Cause.RESTORE: Transition((Status.NEW, Status.SKIPPED), Status.DEAD),
-}
 _STARTS_FALLBACK = {Cause.OVERFLOW, Cause.DROP, Cause.GIVE_UP, Cause.FAIL, Cause.BREAK}
 _REFUSALS = {Cause.REFUSE, Cause.REFUSE_REPLAY}
-
-
-class Placement(NamedTuple):
-    """Where in the queues a delivery goes."""
-
-    options: EnqueueOptions
-    service: str
-
-
-@dataclass(eq=False, slots=True)
-class InboxItem:
-    """What an event's inbox rows have in common."""
-
-    event: Event
-    actionable: bool
-
-
-class Attempted(NamedTuple):
-    """How a claim ended."""
-
-    token: int
-    attempt: Attempt | None
-    retry: Retry
-
-
-class Change(NamedTuple):
-    """A transition that is asked for."""
-
-    delivery: Delivery
-    cause: Cause
-    reason: Reason | None = None
-    detail: str | None = None
-    """`None` keeps what it has, which may be its last error."""
-    address: str | None = None
-    """`None` keeps what it has."""
-    params: Hold | Placement | InboxItem | Attempted | Delivery | None = None
-    """What the new status needs. For `MERGE` that is the digest."""
 
 
 def apply(tx: Transaction, changes: Sequence[Change], now: float) -> list[Change]:
@@ -198,10 +98,7 @@ def pass_on_addresses(
     for delivery, address in freed:
         sharing = tx.deliveries.sharing_address(delivery, address)
         if successor := next((each for each in sharing if each.recipient not in but), None):
-            event = tx.events.to_show([delivery.event_id])[delivery.event_id]
-            due = max(now, event.send_at or 0)
-            change = Change(successor, Cause.TAKE_OVER, Reason.SCHEDULE, "", params=Hold(due, due))
-            apply(tx, [change], now)
+            apply(tx, [_take_over(tx, successor, now)], now)
 
 
 def broken(delivery: Delivery, error: Exception) -> Change:
@@ -261,12 +158,15 @@ def _if_withdrawn(change: Change, state: StoredState) -> Change:
 
 
 def _set_fields(delivery: Delivery, change: Change, now: float) -> None:
-    _, cause, delivery.reason, detail, address, params = change
+    _, cause, delivery.reason, detail, address, params, channel = change
     delivery.status = TRANSITIONS[cause].target
     delivery.finished_at = None if delivery.status in _HAS_NOT_ENDED else now
     if detail is not None:
         delivery.detail = detail
-    if address is not None and address != delivery.address:
+    if channel is not None:
+        first = delivery.moved_from or delivery.channel
+        delivery.channel, delivery.moved_from = channel, None if channel == first else first
+    if channel is not None or address not in (None, delivery.address):
         delivery.address, delivery.progress = address, None
     if isinstance(params, Hold):
         delivery.held_until = params.release_at
@@ -285,6 +185,8 @@ class _Batch:
         self._from: defaultdict[Status | None, list[Change]] = defaultdict(list)
         self._digests_left: dict[int, Change] = {}
         self._freed_addresses: list[tuple[Delivery, str]] = []
+        self._moved: list[tuple[Delivery, Delivery]] = []
+        """Each as it was and as it is."""
 
     def add_draft(self, change: Change) -> None:
         _set_fields(change.delivery, change, self._now)
@@ -292,12 +194,14 @@ class _Batch:
         self._drafts.append((change.delivery, _starts_fallback(change)))
 
     def add_stored(self, change: Change, state: StoredState) -> None:
-        delivery, cause, _, _, address, params = change
+        delivery, cause, _, _, address, params, channel = change
         if delivery.digest_id:
             self._digests_left[delivery.digest_id] = change
             delivery.progress = None
         delivery.digest_id = params.id if isinstance(params, Delivery) else None
-        if delivery.address and (cause in _REFUSALS or address not in (None, delivery.address)):
+        if channel:
+            self._moved.append((delivery.copy(), delivery))
+        elif delivery.address and (cause in _REFUSALS or address not in (None, delivery.address)):
             self._freed_addresses.append((delivery, delivery.address))
         if cause is Cause.REPLAY:
             delivery.time_left = None
@@ -315,6 +219,8 @@ class _Batch:
         if self._drafts:
             self._tx.deliveries.insert(self._drafts)
         if self._stored:
+            if self._moved:
+                self._tx.deliveries.move(delivery for _, delivery in self._moved)
             self._tx.deliveries.update(self._stored)
             self._remove_rows()
         self._add_rows()
@@ -334,6 +240,8 @@ class _Batch:
         for digest_id, change in self._digests_left.items():
             _after_member_left(tx, digest_id, change, self._now)
         pass_on_addresses(tx, self._freed_addresses, self._now)
+        for before, after in self._moved:
+            _move_sharers(tx, before, after.channel, self._now)
         silenced = {d.event_id for d, _ in self._stored if d.status in _SILENCED}
         # An event that was taken back for everybody has nothing left to escalate.
         for event_id in tx.escalations.waiting_among(silenced):
@@ -354,7 +262,7 @@ class _Batch:
         holds, retries = [], []
         placed: dict[EnqueueOptions, list[tuple[Delivery, str]]] = {}
         inbox: dict[InboxItem, list[str]] = {}
-        for delivery, cause, _, _, _, params in self.changes:
+        for delivery, cause, _, _, _, params, _ in self.changes:
             if isinstance(params, InboxItem):
                 inbox.setdefault(params, []).append(delivery.recipient)
             elif isinstance(params, Placement):
@@ -386,6 +294,18 @@ def _report_deaths(tx: Transaction, dead: Collection[Delivery]) -> None:
     for (channel, reason), letters in deaths.items():
         tx.report(DeadLettered(channel, reason, letters))
         tx.notices.add(Notice(NoticeKind.DEAD_LETTERS, channel, total=letters, detail=reason.words))
+
+
+def _take_over(tx: Transaction, sharer: Delivery, now: float) -> Change:
+    due = max(now, tx.events.to_show([sharer.event_id])[sharer.event_id].send_at or 0)
+    return Change(sharer, Cause.TAKE_OVER, Reason.SCHEDULE, "", params=Hold(due, due))
+
+
+def _move_sharers(tx: Transaction, moved: Delivery, channel: str, now: float) -> None:
+    """Take along those who shared a moved delivery's address: there, each may have their own."""
+    if moved.status is not Status.SKIPPED and moved.address:
+        sharers = tx.deliveries.sharing_address(moved, moved.address)
+        apply(tx, [_take_over(tx, each, now)._replace(channel=channel) for each in sharers], now)
 
 
 def _withdraw_marked_members(tx: Transaction, digest: Delivery, now: float) -> None:

@@ -9,12 +9,12 @@ from itertools import groupby, takewhile
 from daemon.config.channel import RetrySettings
 from daemon.model.bus import AddressSwitchedOff
 from daemon.model.clock import Clock
-from daemon.model.delivery import TEMPLATE_ERROR, Attempt, Reason, device_id
+from daemon.model.delivery import OWN_TEXT, TEMPLATE_ERROR, Attempt, Reason, SentText, device_id
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
 from daemon.queue import lifecycle
 from daemon.queue.backoff import backoff
 from daemon.queue.claiming import Claim
-from daemon.queue.lifecycle import Attempted, Cause, Change
+from daemon.queue.transitions import Attempted, Cause, Change
 from daemon.store import Transaction
 from daemon.store.claims import Retry
 from daemon.store.fallbacks import Outage
@@ -48,6 +48,9 @@ class Result:
     refusal: Reason = Reason.REJECTED
     may_exhaust: bool = True
     """False for a denial that may be the account's, which `retry.attempts` must not end."""
+    language: str | None = None
+    text: SentText | None = None
+    """What went out, if anything may have arrived."""
 
     @property
     def succeeded(self) -> bool:
@@ -82,6 +85,9 @@ def _record(tx: Transaction, channel: str, clock: Clock, results: Sequence[Resul
     made = lifecycle.apply(tx, [recording.change() for recording in recordings], clock.now())
     still_ours = {change.delivery.id for change in made}
     recordings = [each for each in recordings if each.entry.delivery_id in still_ours]
+    texts = [(each.entry.tenant, each.result.text) for each in recordings if each.result.text]
+    for tenant in {tenant for tenant, text in texts if text.id != OWN_TEXT}:
+        tx.sent_texts.add(tenant, (text for its, text in texts if its == tenant))
     # In runs, since a success clears only the throttles that were met before it.
     for succeeded, group in groupby(recordings, lambda recording: recording.result.succeeded):
         run = list(group)
@@ -130,7 +136,10 @@ class _Recording:
             untried = Attempted(token, None, Retry(entry.attempts, entry.crashes, entry.parts))
             return Change(delivery, Cause.RETRY, params=untried)
         delivery.progress = outcome.progress or delivery.progress
-        delivery.may_have_arrived |= outcome.uncertain or result.succeeded
+        delivery.may_have_arrived |= outcome.may_have_arrived
+        if result.text:
+            delivery.language, delivery.text_id = result.language, result.text.id
+            delivery.provider_id = outcome.provider_id or delivery.provider_id
         self._work_out_wait(outcome)
         is_counted = not result.free and outcome.kind not in _FREE_OF_ATTEMPTS
         parts = entry.parts + (outcome.kind is OutcomeKind.PARTLY_SENT)

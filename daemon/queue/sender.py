@@ -1,5 +1,6 @@
 """A channel's running sends, and all that their outcomes change in memory."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -98,6 +99,7 @@ class Sender:
             if self._connection not in (None, instance.connection):
                 self.breakers.probe_now(self._clock.steady())
                 self.reconnections += 1
+                self.last_fault = None
             self._connection = instance.connection
         self._wake_up.wake()
 
@@ -114,10 +116,11 @@ class Sender:
         self.ending_waits |= causes
         self._wake_up.wake()
 
-    def use_current_settings(self) -> None:
+    def use_current_settings(self, replaced_before: float = math.inf) -> None:
         """Move the backlog of earlier instances to the current one, if there is one."""
-        if self.generations.current.instance:
-            self.generations.hand_over()
+        for generation in self.generations.retired:
+            if self.generations.current.instance and generation.retired_at < replaced_before:
+                self.generations.hand_over(generation)
         self._wake_up.wake()
 
     def probe_now(self) -> None:
@@ -177,11 +180,13 @@ class Sender:
             generation.instance.settings.retry,
             outcome,
             attempt,
-            free=is_failed_probe or tried is INTERRUPTED_RESULT,
+            free=is_failed_probe or tried is INTERRUPTED_RESULT or generation.instance.is_broken,
             not_before=permit.service.breaker.retry_at or 0.0,
             at_once=tried is INTERRUPTED_RESULT,
             refusal=tried.refusal,
             may_exhaust=blame in (None, Blame.ADDRESS),
+            language=tried.language,
+            text=tried.text if outcome.may_have_arrived else None,
         )
         self._add_result(_for_new_connection(result, outcome) if is_outdated else result)
         self._bus.report(AttemptEnded(self._id, attempt, now - claim.entry.queued_at))

@@ -10,7 +10,7 @@ from daemon.model.delivery import Delivery
 from daemon.model.event import Priority
 from daemon.queue import lifecycle
 from daemon.queue.eligibility import Send
-from daemon.queue.lifecycle import Cause, Change
+from daemon.queue.transitions import Cause, Change
 from daemon.store import Transaction
 
 MOST_EVENTS = 1000

@@ -12,7 +12,7 @@ from daemon.model.recipient import GROUP_PREFIX
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import hold_or_end
 from daemon.queue.eligibility import Decision, Send, Wait
-from daemon.queue.lifecycle import Cause, Change
+from daemon.queue.transitions import Cause, Change
 from daemon.routing.audience import Audience, audience_page, unknown_names
 from daemon.routing.fan_out import FanOut
 from daemon.routing.route_matching import match_routes, mismatch, route_name

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from daemon.loading import Setup
-from daemon.model.access import Role
+from daemon.model.access import Permission
 from daemon.model.delivery import Delivery, Reason, Status
 from daemon.model.escalation import StepState
 from daemon.model.event import Event
@@ -93,7 +93,7 @@ class _Earlier:
         self._subject = subject
         self._now = now
         key = setup.config.keys.get(event.publisher)
-        self._only_own = key is not None and key.role is Role.PUBLISH
+        self._only_own = key is not None and not key.role.may(Permission.STEER_EVENTS)
 
     def cancel(
         self, types: Collection[str], people: Iterable[str], decisions: list[Decision]

@@ -10,6 +10,9 @@ from daemon.model.errors import Forbidden, Invalid
 from daemon.model.event import OWN_TYPE_PREFIX, Event, Priority, type_matches
 from daemon.routing.submission import Submission
 
+# A program that retries after an outage sends a time that has passed, and must not lose its event.
+_LATEST_SCHEDULE = 86400.0
+
 
 class Origin(NamedTuple):
     tenant: str
@@ -48,6 +51,8 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
         send_at=given.send_at.timestamp() if given.send_at else None,
         expire_after=min(filter(None, lifetimes), default=None),
     )
+    if event.send_at is not None and event.send_at < now - _LATEST_SCHEDULE:
+        raise Invalid("is more than a day in the past; leave it out to send now", "send_at")
     if key := setup.config.keys.get(origin.publisher):
         _check_key_limits(key, event, given.priority)
     for channel in event.channels or ():

@@ -1,7 +1,7 @@
 """What the config declares, remembered so that a part which is put back is noticed."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal, NamedTuple
 
 from daemon.model.bus import CONFIG_GAPS
@@ -67,6 +67,11 @@ class ConfigItems(Tables):
             added,
         )
         return ItemChanges(put_back, {scope for _, scope in added} & {row[1] for row in rows})
+
+    def known_among(self, scopes: Collection[str]) -> set[str]:
+        """Return those that a config has declared lately."""
+        query = "SELECT scope FROM config_items WHERE scope IN {}"
+        return {scope for (scope,) in self._sql.rows_in(query, scopes)}
 
     def add_gap(self, gap: Gap) -> None:
         values = (gap.id, dump(gap.scopes), dump(gap.progress), self._sql.node)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 DAMAGE_CODES = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 HOW_TO_RESTORE = (
-    "Stop the daemon, move the state folder aside, and unpack the latest `tidings backup` into an "
-    "empty one. Without a backup, an empty folder starts afresh."
+    "Stop the daemon, and run `tidings restore --force` with the latest `tidings backup`. Without "
+    "a backup, move the state folder aside: an empty one starts afresh."
 )
 _OPERATIONS_BETWEEN_LOOKS = 100_000
 

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import from_json
 
-from daemon.model.delivery import Attempt, Delivery, Reason, Status
+from daemon.model.delivery import INBOX, Attempt, Delivery, Reason, Status
+from daemon.store.sent_texts import SentTexts
 from daemon.store.sql import Tables, dump, marks
 
 T = TypeVar("T")
 
-_LOG_BYTES_A_PAGE = 2_000_000
+_BYTES_A_PAGE = 2_000_000
 _REASONS = {reason.value: reason for reason in Reason}
 _FIXED = (
     *("id", "tenant", "event_id", "channel", "recipient"),
@@ -22,12 +23,13 @@ _FIXED = (
 _SHARED = (
     *("address", "status", "reason", "detail"),
     *("may_have_arrived", "progress", "attempts", "finished_at"),
+    *("language", "text_id", "provider_id"),
 )
 _CHANGING = (*_SHARED, "digest_id", "time_left")
-COLUMNS = ", ".join(f"d.{name}" for name in (*_FIXED, *_CHANGING))
+COLUMNS = ", ".join(f"d.{name}" for name in (*_FIXED, *_CHANGING, "moved_from"))
 _SELECT = f"SELECT {COLUMNS} FROM deliveries d"
 _INSERT = f"""INSERT INTO deliveries ({", ".join(_FIXED)}, address, status, reason, detail,
-    finished_at, time_left, fallback_due, may_have_arrived) VALUES {{}}"""
+    finished_at, time_left, fallback_due, may_have_arrived, text_id) VALUES {{}}"""
 _UPDATE = f"""UPDATE deliveries SET {", ".join(f"{name} = ?" for name in _CHANGING)},
     fallback_due = ?, warned_at = NULL WHERE id = ?"""
 
@@ -38,7 +40,7 @@ _AS_SHOWN = f"{_JOINED} WHERE d.is_digest = 0"
 _SHOWN_STATUS = "CASE WHEN q.claim IS NULL THEN shown.status ELSE 'sending' END"
 _SHOWN = ", ".join(_SHOWN_STATUS if name == "status" else f"shown.{name}" for name in _SHARED)
 _SELECT_SHOWN = f"""SELECT {", ".join(f"d.{name}" for name in _FIXED)}, {_SHOWN},
-    d.digest_id, d.time_left {_AS_SHOWN}"""
+    d.digest_id, d.time_left, d.moved_from {_AS_SHOWN}"""
 _MAY_STILL_GO = "shown.status IN ('held', 'queued', 'dead', 'dropped') AND shown.purged = 0"
 
 
@@ -53,7 +55,7 @@ class StoredState(NamedTuple):
 
 
 class Deliveries(Tables):
-    """Only `daemon.queue.lifecycle` calls `insert` and `update`."""
+    """Only `daemon.queue.lifecycle` calls `insert`, `update` and `move`."""
 
     def insert(self, deliveries: Collection[tuple[Delivery, bool]]) -> None:
         """Store new deliveries, each with whether its fallback is due. Gives ids where needed."""
@@ -66,6 +68,11 @@ class Deliveries(Tables):
     def update(self, deliveries: Iterable[tuple[Delivery, bool]]) -> None:
         """Write stored deliveries as they now are, each with whether its fallback is due."""
         self._sql.run_many(_UPDATE, [(*_changing(d), int(due), d.id) for d, due in deliveries])
+
+    def move(self, deliveries: Iterable[Delivery]) -> None:
+        """Write the channel that each of these now has."""
+        statement = "UPDATE deliveries SET channel = ?, moved_from = ? WHERE id = ?"
+        self._sql.run_many(statement, [(d.channel, d.moved_from, d.id) for d in deliveries])
 
     def states(self, ids: Collection[int]) -> dict[int, StoredState]:
         """Return the state of each. Those that were erased or purged are left out."""
@@ -155,12 +162,13 @@ class Deliveries(Tables):
     # The rest shows deliveries as history does.
 
     def of_event(self, event_id: int, after: int, limit: int) -> tuple[list[Delivery], bool]:
-        """Return the next ones, fewer if their logs are long, and whether more follow."""
-        query = f"""SELECT d.id, coalesce(length(shown.attempts), 0) {_AS_SHOWN}
+        """Return the next ones, fewer if their logs or texts are long, and whether more follow."""
+        query = f"""SELECT d.id, coalesce(length(shown.attempts), 0), shown.text_id {_AS_SHOWN}
             AND d.event_id = ? AND +d.id > ? ORDER BY +d.id LIMIT ?"""
         rows = self._sql.rows(query, event_id, after, limit + 1)
-        totals = list(accumulate(size for _, size in rows[:limit]))
-        ids = [number for number, _ in rows[: max(bisect_right(totals, _LOG_BYTES_A_PAGE), 1)]]
+        texts = SentTexts(self._sql).sizes({text_id for *_, text_id in rows if text_id})
+        totals = list(accumulate(log + texts.pop(text_id, 0) for _, log, text_id in rows[:limit]))
+        ids = [row[0] for row in rows[: max(bisect_right(totals, _BYTES_A_PAGE), 1)]]
         query = f"{_SELECT_SHOWN} AND d.id IN {{}} ORDER BY d.id"
         return read(self._sql.rows_in(query, ids)), len(ids) < len(rows)
 
@@ -170,6 +178,14 @@ class Deliveries(Tables):
         whose = "d.recipient != '' AND d.recipient = ?" if recipient else "d.recipient = ?"
         query = f"{_SELECT_SHOWN} AND d.tenant = ? AND d.event_id = ? AND {whose}"
         return read(self._sql.rows(query, tenant, event_id, recipient))
+
+    def at_addresses(
+        self, event_id: int, step: int, channel: str, addresses: Collection[str]
+    ) -> list[Delivery]:
+        """Return the deliveries that `addresses_used` finds."""
+        query = f"""{_SELECT_SHOWN} AND d.event_id = ? AND d.channel = ? AND d.step = ?
+            AND d.status != 'skipped' AND d.address IN {{}}"""
+        return read(self._sql.rows_in(query, addresses, event_id, channel, step))
 
     def about(self, tenant: str, subject: str, recipients: Collection[str]) -> list[Delivery]:
         """Return these people's deliveries about a subject."""
@@ -204,6 +220,13 @@ class Deliveries(Tables):
             AND {_MAY_STILL_GO}"""
         return self._sql.column(query, tenant, subject)
 
+    def oldest_waiting_events(self, limit: int) -> list[int]:
+        """Return the events with a delivery that is queued or held, other than for the inbox."""
+        query = f"""SELECT event_id FROM queue UNION
+            SELECT event_id FROM holds h CROSS JOIN deliveries d ON d.id = h.delivery_id
+            WHERE d.channel != '{INBOX}' ORDER BY 1 LIMIT ?"""
+        return self._sql.column(query, limit)
+
     def counts_by_status(self) -> dict[str, dict[str, int]]:
         """Return the totals by channel and status. Purged dead letters are not counted."""
         counts: dict[str, dict[str, int]] = {}
@@ -235,8 +258,12 @@ def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
             progress=row[15],
             attempts=_listed(row[16], lambda each: Attempt(*each)) if row[16] else [],
             finished_at=row[17],
-            digest_id=row[18],
-            time_left=row[19],
+            language=row[18],
+            text_id=row[19],
+            provider_id=row[20],
+            digest_id=row[21],
+            time_left=row[22],
+            moved_from=row[23],
         )
         for row in rows
     ]
@@ -256,7 +283,7 @@ def _as_new_row(d: Delivery, fallback_is_due: bool) -> tuple[object, ...]:
         d.id, d.tenant, d.event_id, d.channel, d.recipient,
         d.step, int(d.is_digest), dump(d.via) if d.via else None, d.subject, d.fallback_from,
         d.address, str(d.status), d.reason and str(d.reason), d.detail,
-        d.finished_at, d.time_left, int(fallback_is_due), 0,
+        d.finished_at, d.time_left, int(fallback_is_due), 0, d.text_id,
     )
 
 
@@ -264,6 +291,6 @@ def _changing(d: Delivery) -> tuple[object, ...]:
     return (
         d.address, str(d.status), d.reason and str(d.reason), d.detail,
         int(d.may_have_arrived), d.progress, dump(d.attempts) if d.attempts else None,
-        d.finished_at, d.digest_id, d.time_left,
+        d.finished_at, d.language, d.text_id, d.provider_id, d.digest_id, d.time_left,
     )
 # fmt: on

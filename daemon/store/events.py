@@ -43,6 +43,8 @@ class EventFilter(NamedTuple):
     recipient: str | None = None
     channel: str | None = None
     status: str | None = None
+    since: float | None = None
+    until: float | None = None
 
 
 class Events(Tables):
@@ -122,6 +124,8 @@ class Events(Tables):
                 **ids,
                 "tenant = ?": wanted.tenant,
                 "publisher = ?": wanted.publisher,
+                "created_at >= ?": wanted.since,
+                "created_at < ?": wanted.until,
                 "type = ?": None if prefix or wanted.type == "*" else wanted.type,
                 "instr(type || '.', ?) = 1": prefix and f"{prefix}.",
                 "instr(lower(coalesce(type, '') || document), lower(?)) > 0": (

@@ -1,10 +1,14 @@
-"""Groups. One exists as far as it has members, and those may be groups, even in a circle."""
+"""Groups. One exists as far as it has members, and those may be groups, even in a circle.
+
+`EVERYONE` has no rows: its people are the active recipients.
+"""
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from daemon.model.recipient import GROUP_PREFIX
+from daemon.model.recipient import EVERYONE, GROUP_PREFIX
 from daemon.model.slices import slices
+from daemon.store.recipients import IS_ACTIVE
 from daemon.store.sql import Tables, marks
 
 Member = tuple[int, str]
@@ -13,6 +17,7 @@ Member = tuple[int, str]
 _VALUES_A_QUERY = 400
 # To save a sort, SQLite would rather go through all the tenant's memberships.
 _PRIMARY_KEY = "sqlite_autoindex_memberships_1"
+_EVERYONE = f"FROM recipients WHERE tenant = ? AND {IS_ACTIVE}"
 _INSERT = "INSERT INTO memberships VALUES {} ON CONFLICT DO NOTHING"
 
 
@@ -47,8 +52,8 @@ class Groups(Tables):
         return found
 
     def with_members(self, tenant: str, groups: Collection[str]) -> set[str]:
-        """Return those of the groups that have any member."""
-        found, names = set(), list(groups)
+        """Return those of the groups that have any member, or are built in."""
+        found, names = {EVERYONE}.intersection(groups), list(groups)
         for some in slices(names, _VALUES_A_QUERY):
             query = f"""SELECT column1 FROM (VALUES {",".join(["(?)"] * len(some))}) AS named
                 WHERE EXISTS (SELECT 1 FROM memberships WHERE tenant = ? AND group_id = column1)"""
@@ -57,8 +62,8 @@ class Groups(Tables):
 
     def containing(self, tenant: str, recipient: str) -> set[str]:
         """Return every group that the recipient is in, directly or through others."""
-        found: set[str] = set()
-        unseen = [recipient]
+        found = {EVERYONE}
+        unseen = [recipient, GROUP_PREFIX + EVERYONE]
         while unseen:
             outer = set(self.of_member(tenant, unseen.pop())) - found
             unseen += [GROUP_PREFIX + group for group in outer]
@@ -72,12 +77,19 @@ class Groups(Tables):
         query = f"""SELECT member, group_id FROM memberships INDEXED BY {_PRIMARY_KEY}
             WHERE tenant = ? AND group_id IN {marks(groups)} AND is_group = 0 AND member >= ?
             ORDER BY member LIMIT ?"""
-        return self._sql.rows(query, tenant, *groups, start, limit)
+        rows = self._sql.rows(query, tenant, *groups, start, limit)
+        if EVERYONE not in groups:
+            return rows
+        query = f"SELECT id, '{EVERYONE}' {_EVERYONE} AND id >= ? ORDER BY id LIMIT ?"
+        return sorted(rows + self._sql.rows(query, tenant, start, limit))[:limit]
 
     def count_people(self, tenant: str, groups: Collection[str]) -> dict[str, int]:
         query = """SELECT group_id, count(*) FROM memberships
             WHERE tenant = ? AND is_group = 0 AND group_id IN {} GROUP BY group_id"""
-        return dict(self._sql.rows_in(query, groups, tenant))
+        counts = dict(self._sql.rows_in(query, groups, tenant))
+        if EVERYONE in groups:
+            counts[EVERYONE] = self._sql.value(f"SELECT count(*) {_EVERYONE}", tenant)
+        return counts
 
     def direct(self, tenant: str, recipients: Collection[str]) -> set[tuple[str, str]]:
         """Return each of these people with each group that they are directly in."""
@@ -85,12 +97,36 @@ class Groups(Tables):
             WHERE tenant = ? AND is_group = 0 AND member IN {}"""
         return set(self._sql.rows_in(query, recipients, tenant))
 
-    def members(self, tenant: str, group: str) -> list[str]:
+    def of_people(self, tenant: str, ids: Collection[str]) -> dict[str, dict[str, bool]]:
+        """Return each one's direct groups, each with whether the config puts them there."""
+        query = """SELECT member, group_id, from_config FROM memberships
+            INDEXED BY memberships_by_member WHERE tenant = ? AND is_group = 0 AND member IN {}"""
+        found: dict[str, dict[str, bool]] = {}
+        for member, group, from_config in sorted(self._sql.rows_in(query, ids, tenant)):
+            found.setdefault(member, {})[group] = bool(from_config)
+        return found
+
+    def names(self, tenant: str) -> list[str]:
+        return self._sql.column(
+            "SELECT DISTINCT group_id FROM memberships WHERE tenant = ?", tenant
+        )
+
+    def sizes(self, tenant: str, after: str, limit: int) -> dict[str, int]:
+        """Return the next groups in the order of their names, each with its number of members."""
+        query = """SELECT group_id, count(DISTINCT CASE WHEN is_group = 0 THEN member END)
+                                  + count(DISTINCT CASE WHEN is_group = 1 THEN member END)
+            FROM memberships WHERE tenant = ? AND group_id > ? GROUP BY 1 ORDER BY 1 LIMIT ?"""
+        return dict(self._sql.rows(query, tenant, after, limit))
+
+    def members(self, tenant: str, group: str, limit: int = 2**62) -> list[str]:
+        if group == EVERYONE:
+            return self._sql.column(f"SELECT id {_EVERYONE} ORDER BY id LIMIT ?", tenant, limit)
         rows = self._sql.rows(
             """SELECT DISTINCT is_group, member FROM memberships WHERE tenant = ? AND group_id = ?
-               ORDER BY is_group, member""",
+               ORDER BY is_group, member LIMIT ?""",
             tenant,
             group,
+            limit,
         )
         return [GROUP_PREFIX + member if is_group else member for is_group, member in rows]
 

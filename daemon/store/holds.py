@@ -8,8 +8,9 @@ from daemon.store.deliveries import COLUMNS, read
 from daemon.store.nodes import Nodes
 from daemon.store.sql import Tables, none_of
 
-_HOLD = "h.release_at, h.latest, h.digest_key, h.grace, h.bulk, h.urgency"
-_SELECT = f"SELECT {COLUMNS}, {_HOLD} FROM holds h CROSS JOIN deliveries d ON d.id = h.delivery_id"
+HOLD_COLUMNS = "h.release_at, h.latest, h.digest_key, h.grace, h.bulk, h.urgency"
+_SELECT = f"""SELECT {COLUMNS}, {HOLD_COLUMNS}
+    FROM holds h CROSS JOIN deliveries d ON d.id = h.delivery_id"""
 
 Held = tuple[Delivery, Hold]
 
@@ -101,7 +102,7 @@ class Holds(Tables):
         self, tenant: str, subject: str, event_type: str, recipients: Collection[str]
     ) -> list[Held]:
         """Return what is held for these people, of one type and about one subject."""
-        query = f"""SELECT {COLUMNS}, {_HOLD}
+        query = f"""SELECT {COLUMNS}, {HOLD_COLUMNS}
             FROM deliveries d CROSS JOIN holds h ON h.delivery_id = d.id
             CROSS JOIN events e ON e.id = d.event_id
             WHERE d.tenant = ? AND d.subject = ? AND e.type = ? AND d.recipient IN {{}}"""

@@ -8,12 +8,18 @@ from daemon.store.sql import Tables
 
 WEB_PUSH_DROPPED = "web_push_dropped"
 UNROUTED = "unrouted"
+RESTORED = "restored"
+"""Is set from a restore until the next start."""
 
 
 class Installation(Tables):
     def setdefault(self, name: str, value: str) -> str:
         self._sql.run("INSERT INTO installation VALUES (?, ?) ON CONFLICT DO NOTHING", name, value)
         return str(self._sql.value("SELECT value FROM installation WHERE name = ?", name))
+
+    def take(self, name: str) -> bool:
+        """Delete a value, and return whether it was set."""
+        return bool(self._sql.run("DELETE FROM installation WHERE name = ?", name))
 
     def note_running(self, now: float) -> None:
         """Record that a daemon was running at this time, by the steady clock."""

@@ -222,6 +222,10 @@ class Queue(Tables):
         query = "SELECT 1 FROM queue WHERE position >= ? AND position < ? AND +channel = ? LIMIT 1"
         return bool(self._sql.value(query, positions.start, positions.stop, channel))
 
+    def count_in(self, channel: str, positions: range) -> int:
+        query = "SELECT count(*) FROM queue WHERE position >= ? AND position < ? AND +channel = ?"
+        return int(self._sql.value(query, positions.start, positions.stop, channel))
+
     def oldest_queued_at(self, channel: str) -> float | None:
         if not self._sql.value("SELECT 1 FROM queue WHERE channel = ? LIMIT 1", channel):
             return None

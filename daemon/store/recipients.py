@@ -10,6 +10,8 @@ from daemon.model.quiet_hours import QUIET_DIGEST
 from daemon.model.recipient import Recipient
 from daemon.store.sql import Tables, dump, marks
 
+# Inside a JSON string the quotes would be escaped.
+IS_ACTIVE = """instr(profile, '"active":false') = 0"""
 _BYTES_AT_ONCE = 1_000_000
 _SELECT = "SELECT tenant, id, profile, chosen, from_config FROM recipients"
 
@@ -40,6 +42,9 @@ class Recipients(Tables):
     def existing(self, tenant: str, ids: Collection[str]) -> set[str]:
         query = "SELECT id FROM recipients WHERE tenant = ? AND id IN {}"
         return {name for (name,) in self._sql.rows_in(query, ids, tenant)}
+
+    def ids(self, tenant: str) -> list[str]:
+        return self._sql.column("SELECT id FROM recipients WHERE tenant = ?", tenant)
 
     def page(self, tenant: str, after: str, limit: int) -> list[Recipient]:
         rows = self._sql.rows(
@@ -79,6 +84,16 @@ class Recipients(Tables):
     def configured(self) -> dict[tuple[str, str], dict[str, Any]]:
         rows = self._sql.rows("SELECT tenant, id, profile FROM recipients WHERE from_config = 1")
         return {(tenant, name): _fields(profile) for tenant, name, profile in rows}
+
+    def languages_outside_the_config(self) -> dict[str, int]:
+        """Count the active people by the language that they or the API set. It reads them all."""
+        marker = '"language":"'
+        query = f"""SELECT substr(rest, 1, instr(rest, '"') - 1), count(*) FROM (
+            SELECT substr(fields, instr(fields, '{marker}') + {len(marker)}, 40) AS rest FROM (
+                SELECT chosen || CASE WHEN from_config = 0 THEN profile ELSE '' END AS fields
+                FROM recipients WHERE {IS_ACTIVE}) AS people
+            WHERE instr(fields, '{marker}') > 0) AS languages GROUP BY 1"""
+        return dict(self._sql.rows(query))
 
     def _reconsider_quiet_hours(self, tenant: str, ids: Collection[str]) -> None:
         """Make due what waits for these people's quiet hours. It is held again if they apply."""

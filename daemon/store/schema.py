@@ -31,6 +31,11 @@ def check_version(connection: sqlite3.Connection, path: Path, newest: int) -> No
         raise CannotStart(f"{path} is not a Tidings database; choose another server.state_dir.")
 
 
+def is_ours(connection: sqlite3.Connection) -> bool:
+    [(owner,)] = connection.execute("PRAGMA application_id")
+    return bool(owner == _APPLICATION_ID)
+
+
 def migrate(connection: sqlite3.Connection, scripts: Sequence[str]) -> None:
     """Run the missing scripts in one transaction, so that a failure changes nothing."""
     [(version,)] = connection.execute("PRAGMA user_version")

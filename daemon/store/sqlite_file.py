@@ -7,7 +7,7 @@ from pathlib import Path
 
 from daemon.model.errors import CannotStart
 from daemon.store.damage import DAMAGE_CODES, HOW_TO_RESTORE, find_damage, primary_code
-from daemon.store.schema import check_version, migrate, migration_scripts
+from daemon.store.schema import check_version, is_ours, migrate, migration_scripts
 
 # For RETURNING.
 _OLDEST_SQLITE = (3, 35)
@@ -74,6 +74,17 @@ def _check_existing(path: Path, newest: int) -> None:
         check_version(connection, path, newest)
         if size <= _CHECKED_AT_START and (damage := find_damage(connection)):
             raise CannotStart(f"{path} is damaged ({damage}). {HOW_TO_RESTORE}")
+
+
+def fault_of_copy(path: Path) -> str | None:
+    """Read all of a database that nothing has open, and return what is wrong with it."""
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
+            if damage := find_damage(connection):
+                return f"is damaged ({damage})"
+            return None if is_ours(connection) else "is not a Tidings database"
+    except sqlite3.Error as error:
+        return f"cannot be read ({error})"
 
 
 def cannot_open(path: Path, error: Exception) -> CannotStart:

@@ -24,6 +24,8 @@ from daemon.store.inbox import Inbox
 from daemon.store.installation import Installation
 from daemon.store.isolation import Isolation
 from daemon.store.key_rates import KeyRates
+from daemon.store.key_uses import KeyUses
+from daemon.store.moves import Moves
 from daemon.store.nodes import Nodes
 from daemon.store.notices import Notices
 from daemon.store.pruning import Pruning
@@ -31,6 +33,7 @@ from daemon.store.queue import Queue
 from daemon.store.queued_events import QueuedEvents
 from daemon.store.recipients import Recipients
 from daemon.store.route_rates import RouteRates
+from daemon.store.sent_texts import SentTexts
 from daemon.store.sql import Sql
 from daemon.store.subjects import Subjects
 from daemon.store.tenants import Tenants
@@ -61,6 +64,8 @@ class Transaction:
         self.inbox = Inbox(sql)
         self.installation = Installation(sql)
         self.key_rates = KeyRates(sql)
+        self.key_uses = KeyUses(sql)
+        self.moves = Moves(sql)
         self.notices = Notices(sql)
         self.nodes = Nodes(sql)
         self.access_tokens = AccessTokens(sql)
@@ -69,6 +74,7 @@ class Transaction:
         self.queue = Queue(sql)
         self.recipients = Recipients(sql)
         self.route_rates = RouteRates(sql)
+        self.sent_texts = SentTexts(sql)
         self.subjects = Subjects(sql)
         self.tenants = Tenants(sql)
         self.withdrawals = Withdrawals(sql)

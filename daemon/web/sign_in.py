@@ -4,11 +4,11 @@ from typing import Literal
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from daemon.api.authentication import CONSOLE_COOKIE, CSRF_HEADER, SESSION_COOKIE
+from daemon.api.authentication import CONSOLE_COOKIE, CSRF_HEADER, SESSION_COOKIE, client_of
 from daemon.api.bodies import JsonRoute
 from daemon.api.problems import Unauthorized
 from daemon.api.routes.sessions import SignInLink
-from daemon.model.access import Role, TokenKind
+from daemon.model.access import Permission, TokenKind
 from daemon.model.errors import Forbidden
 from daemon.routing import submission
 from daemon.store import Transaction
@@ -61,8 +61,9 @@ async def follow_console_link(token: str, context: WithPageContext) -> Response:
 
 @router.post("/admin/login", dependencies=_CSRF_CHECK)
 async def sign_in_with_token(given: AdminToken, context: WithPageContext) -> Response:
-    key = context.authenticator.key_for(given.token.strip())
-    if key is None or key.role is not Role.ADMIN:
+    key = context.services.keys.find(given.token.strip())
+    if key is None or not key.role.may(Permission.ADMINISTER):
+        context.services.keys.note_refusal("console", client_of(context.request))
         raise Unauthorized("this is not the token of an admin key")
     now, lifetime = context.services.clock.now(), _session_lifetime(context)
     session = await context.services.store.write(

@@ -20,11 +20,12 @@ KEYS = {
     },
     "to-ana": {"to": ["ana"]},
     "shop": {"role": "app"},
+    "prometheus": {"role": "metrics"},
     "north": {"role": "app", "tenant": "north"},
     "platform": {"role": "app", "tenant": "*"},
 }
 ADMIN_ONLY = ("/v1/stats", "/v1/status", "/metrics", "/v1/reload", "/v1/backup", "/v1/channels")
-ADMIN_ONLY += ("/v1/tenants", "/v1/console")
+ADMIN_ONLY += ("/v1/tenants", "/v1/console", "/v1/keys", "/v1/review")
 FOR_PUBLISHERS = ("/v1/events", "/v1/types", "/v1/push-key")
 
 
@@ -69,6 +70,17 @@ async def test_each_role_is_kept_from_what_is_above_it(daemon, without_a_role):
     for_apps = [route for route in routes if not route[1].startswith(FOR_PUBLISHERS)]
     assert set((await statuses(daemon, for_admins, key("shop"))).values()) == {403}
     assert set((await statuses(daemon, for_apps, key(without_a_role))).values()) == {403}
+
+
+async def test_a_metrics_key_reads_the_metrics_and_can_do_nothing_else(daemon):
+    routes = [*await operations(daemon), ("get", "/openapi.json")]
+    found = await statuses(daemon, routes, key("prometheus"))
+    allowed = {route: status for route, status in found.items() if status != 403}
+    assert allowed == {("get", "/healthz"): 200, ("get", "/metrics"): 200}
+    login = await daemon.http.post(
+        "/admin/login", json={"token": "token-of-prometheus"}, headers={"Tidings-Page": "1"}
+    )
+    assert login.status_code == 401
 
 
 async def test_a_session_reaches_only_what_is_its_own(daemon):

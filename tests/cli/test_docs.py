@@ -27,7 +27,7 @@ async def test_every_metric_in_the_alert_rules_is_exported(metrics):
 
 
 async def test_the_page_lists_the_metrics_that_are_exported(metrics):
-    listed = re.findall(r"(?m)^\| `(tidings_\w+)", (ROOT / "docs/operating.md").read_text())
+    listed = re.findall(r"(?m)^\| `(tidings_\w+)", (ROOT / "docs/monitoring.md").read_text())
     exported = re.findall(r"# TYPE (tidings_\w+)", metrics)
     assert set(listed) == {name for name in exported if not name.endswith("_created")}
 

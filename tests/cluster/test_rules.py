@@ -260,3 +260,19 @@ async def test_an_address_too_long_to_index_is_a_dead_letter_and_no_outage(nodes
         await node.put("/v1/recipients/ana", {"addresses": {"out": address}})
         [letter] = await node.deliveries(await node.send("Hello", to="ana", channels="out"))
     assert (letter["status"], "too long" in letter["detail"]) == ("dead", True)
+
+
+async def test_a_resume_moves_every_nodes_backlog_to_its_current_settings(nodes, both, provider):
+    async with both(password="old-password") as (one, two):
+        await one.post("/v1/channels/out/pause")
+        await one.post("/v1/events/batch", jobs(40))
+        for site, daemon in zip(nodes, (one, two), strict=True):
+            site.configure(channels={"out": scripted(to=["desk"], password="new-password")})
+            assert (await daemon.post("/v1/reload"))["backlog"][0]["deliveries"] == 40
+        provider.hanging = True
+        await one.post("/v1/channels/out/resume")
+        await eventually(lambda: len(provider.stalled) == 8)
+        provider.release_all()
+        await settle(one, two)
+    used = [each.channel.settings.password.get_secret_value() for each in provider.sent]
+    assert used == ["new-password"] * 40

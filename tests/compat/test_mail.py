@@ -10,7 +10,6 @@ import trustme
 
 from daemon.config.problems import ConfigError, Diagnostics
 from daemon.loading import load_setup
-from daemon.model.access import Role
 from daemon.model.errors import CannotStart
 from tests.compat.support import AUTH, KEYS, LIMITED, TOKEN, events, free_port, latest
 
@@ -183,14 +182,13 @@ async def test_the_listeners_refusals(run, site, smtp, port, capfd):
             asyncio.run_coroutine_threadsafe(daemon.post("/v1/reload"), loop).result()
 
         assert await converse(port, sending(TOKEN, before=remove_the_key)) == 530
-    assert "warning" not in capfd.readouterr().err
+    [warning] = [line for line in capfd.readouterr().err.splitlines() if "warning" in line]
+    assert warning.endswith("token refused way=smtp client=127.0.0.1")
 
 
-async def test_the_listener_needs_the_publish_role(run, smtp, port, monkeypatch):
-    async with run(smtp=smtp):
-        # No role is weaker than publish today.
-        monkeypatch.setattr(Role, "includes", lambda role, other: False)
-        assert await converse(port, sending(TOKEN)) == 550
+async def test_a_key_that_may_not_publish_cannot_log_in(run, smtp, port):
+    async with run(smtp=smtp, keys={"scraper": {"token": TOKEN, "role": "metrics"}}):
+        assert await converse(port, sending(TOKEN)) == 535
 
 
 async def test_the_listener_keeps_both_ends_of_a_long_log(run, smtp, port):

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from daemon.api.compat.text import decode_words
-from daemon.model.access import Role
 from tests.compat.support import AUTH, KEYS, LIMITED, TOKEN, events, latest
 from tests.support.site import bearer
 
@@ -62,13 +61,11 @@ async def test_a_wrong_or_limited_token_is_refused_and_never_repeated(run, capfd
     assert LIMITED not in said
 
 
-async def test_each_needs_the_publish_role(run, monkeypatch):
-    async with run() as daemon:
-        with monkeypatch.context() as patch:
-            # No role is weaker than publish today.
-            patch.setattr(Role, "includes", lambda role, other: False)
-            replies = await post_all(daemon, TOKEN)
-            replies.append(await daemon.sender.delete("/nas/1", headers=AUTH))
+async def test_each_needs_the_permission_to_publish(run):
+    async with run(keys={"scraper": {"token": TOKEN, "role": "metrics"}}) as daemon:
+        replies = await post_all(daemon, TOKEN)
+        replies.append(await daemon.sender.delete("/nas/1", headers=AUTH))
+        replies.append(await daemon.sender.post("/v1/account/token", headers=AUTH))
         assert set(statuses(replies)) == {403}
         assert await events(daemon) == []
 

@@ -90,10 +90,6 @@ def test_the_environment_overrides_the_file(load, monkeypatch):
         (MAIL + 'rate = "fast"', "channels.mail.rate: 'fast' is not a rate"),
         (MAIL + 'to = ["nobody"]', "channels.mail.to: "),
         (MAIL + "[recipients.a]\naddresses.email = 'x'", "recipients.a.addresses.email: "),
-        (
-            '[channels.x]\ntype = "emial"',
-            'channels.x.type: unknown channel type "emial"; the nearest is "email"',
-        ),
         ("[channels.x]", "channels.x.type: is required"),
         ('[channels.inbox]\ntype = "email"', "channels.inbox: this id is the built-in inbox's"),
         ('[routes]\ntypes = ["*"]', "routes: each route starts with [[routes]]"),

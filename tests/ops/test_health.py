@@ -137,7 +137,7 @@ async def test_a_damaged_database_is_refused_untouched_with_advice(site, which):
     path = await with_a_backlog(site)
     path.write_bytes(b"") if which == "all" else zero_a_page(path, which)
     before = path.read_bytes()
-    with pytest.raises(CannotStart, match=r"is damaged.*unpack the latest `tidings backup`"):
+    with pytest.raises(CannotStart, match=r"is damaged.*`tidings restore --force` with the latest"):
         async with site.run():
             pass
     assert path.read_bytes() == before

@@ -83,3 +83,17 @@ async def test_an_edit_made_while_the_database_is_away_comes_into_force_after(si
             assert "disk full" in (await eventually(lambda: problems(api)))[0]
         await api.publish("There is room again")
         await eventually(lambda: accepts(api, "shop-token"), 10)
+
+
+async def test_it_follows_included_files_as_they_come_change_and_go(site):
+    (folder := site.folder / "conf.d").mkdir()
+    async with site.run(server=WATCHING, include=["conf.d/*.conf"]) as api:
+        for token in ("first-token", "second-token"):
+            write_config(folder / "shop.conf", {"keys": {"shop": {"token": token}}})
+            await eventually(lambda token=token: accepts(api, token))
+        (folder / "shop.conf").unlink()
+
+        async def is_gone():
+            return not await accepts(api, "second-token")
+
+        await eventually(is_gone)

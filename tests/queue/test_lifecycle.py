@@ -10,7 +10,7 @@ import pytest
 from daemon.channels import Outcome
 from daemon.model.delivery import Hold, Reason, Status
 from daemon.queue import lifecycle
-from daemon.queue.lifecycle import TRANSITIONS, Attempted, Cause, Change
+from daemon.queue.transitions import TRANSITIONS, Attempted, Cause, Change
 from daemon.store.claims import Retry
 from tests.catalog.support import DOCUMENT, declare, saying
 from tests.support.consistency import broken_rules

@@ -21,7 +21,7 @@ from tests.queue.world import CHANNELS, DAY, HOUR, PEOPLE, World
 from tests.support.site import Site
 
 people, channels = st.sampled_from(PEOPLE), st.sampled_from(["mail", "chat"])
-audiences = st.sampled_from([["ana"], ["group:team"], ["ben"]])
+audiences = st.sampled_from([["ana"], ["group:team"], ["ben"], ["group:*"]])
 channel_lists = st.sampled_from([["chat", "mail"], ["mail"], ["chat"], []])
 troubles = st.sampled_from(["put off", "fail", "put off one", "refuse", "gone", "deny", "hang"])
 # A change of mind matters most when something is tried again right after it.
@@ -149,6 +149,11 @@ class DeliveryLife(RuleBasedStateMachine):
     @move()
     async def replay(world):
         await world.replay()
+
+    @move(source=channels, dead_too=st.booleans(), retry=retrying)
+    async def move_the_backlog(world, source, dead_too, retry):
+        await world.move_backlog(source, dead_too=dead_too)
+        await world.retry_if(retry)
 
     @move(seconds=st.sampled_from([20, 600]))
     async def wait(world, seconds):

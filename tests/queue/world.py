@@ -29,6 +29,8 @@ _ESCALATION = {"types": "alert", "to": [], "escalate": [{"after": "5m", "to": "b
 _PENDING = ("held", "queued", "merged")
 _SHOWN = """SELECT d.id, shown.status, shown.reason FROM deliveries d
     JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)"""
+_WITHOUT_A_TEXT = """SELECT id FROM deliveries WHERE reason = 'accepted'
+    AND (text_id IS NULL OR (text_id != '' AND text_id NOT IN (SELECT id FROM sent_texts)))"""
 
 
 @dataclass
@@ -127,6 +129,15 @@ class World:
         await self.step()
         self._may_revive = False
 
+    async def move_backlog(self, source, *, dead_too):
+        [target] = set(CHANNELS) - {source}
+        self._may_revive = dead_too
+        wanted = {"to": target, "dead_letters": dead_too}
+        reply = await self.daemon.http.post(f"/v1/channels/{source}/move", json=wanted)
+        assert reply.is_success or self.removed
+        await self.step()
+        self._may_revive = False
+
     async def retry_if(self, is_wanted):
         """Have all that is queued or dead tried now."""
         if is_wanted:
@@ -186,9 +197,10 @@ class World:
                 self._check_consent(channel, message, address)
                 self._check_not_ended(message)
             self._checked_tries[channel] = len(tries)
-            arrived = Counter(each.message.id for each in PROVIDERS[channel].sent)
-            assert set(arrived.values()) <= {1}, "a message that was accepted went again"
+        arrived = Counter(each.message.id for c in CHANNELS for each in PROVIDERS[c].sent)
+        assert set(arrived.values()) <= {1}, "a message that was accepted went again"
         self._check_endings_last()
+        assert self.site.query(_WITHOUT_A_TEXT) == []
 
     def pending(self):
         return [state for state in self._states.values() if state[0] in _PENDING]

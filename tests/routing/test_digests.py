@@ -8,7 +8,7 @@ from daemon.channels import Outcome
 from daemon.model.delivery import Delivery, Hold, Reason
 from daemon.model.event import Event
 from daemon.queue import lifecycle
-from daemon.queue.lifecycle import Cause, Change
+from daemon.queue.transitions import Cause, Change
 from daemon.routing.digests import MOST_EVENTS
 from tests.support.consistency import broken_rules
 from tests.support.people import DAY, change, got, run_with_people, start_quiet_hours

@@ -30,7 +30,7 @@ def tiny_steps(monkeypatch):
         "store.queue._ROWS_A_STEP",
     ):
         monkeypatch.setattr(f"daemon.{name}", 4)
-    monkeypatch.setattr("daemon.api.routes.recipients._ROWS_A_PART", 20)
+    monkeypatch.setattr("daemon.api.routes.upsert._ROWS_A_PART", 20)
 
 
 @pytest.fixture

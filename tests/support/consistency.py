@@ -15,8 +15,9 @@ _PAIRS = {
         "SELECT count(*) - (SELECT count(*) FROM evictions) FROM queued_events",
     ),
     "unread counts": (
-        "SELECT recipient, unread FROM inbox_counts WHERE unread != 0",
-        "SELECT recipient, count(*) FROM inbox WHERE read_at IS NULL AND hidden = 0 GROUP BY 1",
+        "SELECT tenant, recipient, unread FROM inbox_counts WHERE unread != 0",
+        """SELECT tenant, recipient, count(*) FROM inbox
+           WHERE read_at IS NULL AND hidden = 0 GROUP BY 1, 2""",
     ),
     "queued means a queue row": (
         "SELECT delivery_id, address FROM queue",
@@ -40,6 +41,10 @@ _PAIRS = {
     ),
 }
 _NEVER = {
+    "a text that no delivery names is kept": """SELECT 1 FROM sent_texts t
+        WHERE NOT EXISTS (SELECT 1 FROM deliveries WHERE text_id = t.id)""",
+    "a queue row is on another channel than its delivery": """SELECT 1 FROM queue q
+        JOIN deliveries d ON d.id = q.delivery_id WHERE d.channel != q.channel""",
     "what is pending has an end": """SELECT 1 FROM deliveries
         WHERE status IN ('held', 'queued', 'merged') AND finished_at IS NOT NULL""",
     "a queued digest is empty": """SELECT 1 FROM deliveries d WHERE is_digest = 1

@@ -16,7 +16,7 @@ async def run_with_people(site, *names, **tables):
         yield daemon
 
 
-async def change(daemon, name, **fields):
+async def change(daemon, name, /, **fields):
     await daemon.put(f"/v1/recipients/{name}", fields)
     await daemon.settle()
 

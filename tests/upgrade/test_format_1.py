@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 from daemon.channels import Outcome
+from tests.support.consistency import broken_rules
 from tests.support.scripted import FAULT
 from tests.support.site import bearer
 
@@ -168,6 +169,17 @@ async def test_the_counts_agree_with_history_and_nothing_is_left_waiting(site, o
             assert stats["channels"][channel]["sent"] == statuses["sent"]
             assert stats["channels"][channel]["dead"] == statuses["dead"] + statuses["dropped"]
         assert (await daemon.http.get("/healthz")).status_code == 200
+
+
+async def test_an_old_backlog_can_be_moved_and_its_text_is_kept(site, old, providers):
+    async with site.run() as daemon:
+        waiting = (await daemon.stats("tg"))["queued"]
+        result = await daemon.post("/v1/channels/tg/move", {"to": "mail"})
+        await daemon.settle()
+        assert result["moved"] + result["skipped"] + result["left"] >= waiting > 0
+        moved = "SELECT text_id FROM deliveries WHERE moved_from = 'tg' AND status = 'sent'"
+        assert {text_id is not None for (text_id,) in site.query(moved)} == {True}
+        assert broken_rules(site) == []
 
 
 async def test_a_dead_letter_can_be_replayed(site, old, sent):

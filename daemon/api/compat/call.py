@@ -8,15 +8,14 @@ import structlog
 from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.types import Scope
 
-from daemon.api.authentication import CONTROL, CONTROL_KEY, Authenticator, Callers, Key
+from daemon.api.authentication import CONTROL, CONTROL_KEY, Callers, client_of
 from daemon.api.authorization import CALLERS, Grant, require
 from daemon.api.problems import Unauthorized, retry_header, status_of
 from daemon.api.services import Services
 from daemon.config.problems import dotted, plain_message
 from daemon.config.redaction import redact
-from daemon.model.access import Role
+from daemon.model.access import Key, Permission
 from daemon.model.errors import Invalid, Refusal, Unavailable
 from daemon.model.resources import Shortage, shortage
 from daemon.model.text import cut_middle
@@ -31,30 +30,25 @@ class Call(NamedTuple):
     parts: Mapping[str, str]
     """The named parts of its path."""
     services: Services
-    authenticator: Authenticator
 
     def grant(self, *tokens: str | None) -> Grant:
         """Authorize the first key among `tokens` and the Authorization header, never a cookie."""
-        if self.request.scope.get(CONTROL):
-            return require_publisher(CONTROL_KEY, self.request)
-        for token in (*tokens, *tokens_in(self.request.headers.get("authorization", ""))):
-            if token and (key := self.authenticator.key_for(token)):
-                return require_publisher(key, self.request)
+        key = CONTROL_KEY if self.request.scope.get(CONTROL) else self._key(tokens)
+        self.request.scope[CALLERS] = Callers(key)
+        return require(self.request, Permission.PUBLISH)
+
+    def _key(self, tokens: Sequence[str | None]) -> Key:
+        in_header = tokens_in(self.request.headers.get("authorization", ""))
+        for token in (given := [token for token in (*tokens, *in_header) if token]):
+            if key := self.services.keys.find(token):
+                return key
+        if given:
+            self.services.keys.note_refusal("compat", client_of(self.request))
         raise Unauthorized("this needs the token of a key; `tidings keys new` makes one")
 
     async def require_health(self) -> None:
         if await self.services.status.check() or not self.services.publisher.is_open:
             raise Unavailable("the daemon is not healthy; `tidings status` says why")
-
-
-def require_publisher(key: Key, request: Request | None = None) -> Grant:
-    """Return the grant of `key`, or raise `Forbidden` if it may not publish.
-
-    SMTP has no request, and so no header that could pick a tenant.
-    """
-    scope: Scope = request.scope if request else {"type": "http", "headers": []}
-    scope[CALLERS] = Callers(key)
-    return require(Request(scope), Role.PUBLISH)
 
 
 def tokens_in(authorization: str) -> list[str]:

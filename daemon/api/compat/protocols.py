@@ -6,7 +6,6 @@ from collections.abc import Awaitable
 from starlette.requests import Request
 from starlette.responses import Response
 
-from daemon.api.authentication import Authenticator
 from daemon.api.compat import alerts, apprise, gotify, mail, slack
 from daemon.api.compat.call import Call
 from daemon.api.compat.ntfy import routes as ntfy
@@ -32,9 +31,7 @@ _NATIVE_PATHS = re.compile(
 )
 
 
-def handle_compat(
-    request: Request, services: Services, authenticator: Authenticator
-) -> Awaitable[Response] | None:
+def handle_compat(request: Request, services: Services) -> Awaitable[Response] | None:
     """Return the protocol's response to await, or `None` for our own API and pages."""
     if _NATIVE_PATHS.fullmatch(request.scope["path"]):
         return None
@@ -42,7 +39,5 @@ def handle_compat(
     path = "/" + "/".join(filter(None, request.scope["path"].split("/")))
     for methods, pattern, handler, protocol in _ROUTES:
         if request.method in methods and (found := pattern.fullmatch(path)):
-            return protocol.handle(
-                handler, Call(request, found.groupdict(), services, authenticator)
-            )
+            return protocol.handle(handler, Call(request, found.groupdict(), services))
     return None

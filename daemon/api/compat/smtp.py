@@ -8,9 +8,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import structlog
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
-from daemon.api.authentication import Authenticator
-from daemon.api.authorization import Grant
-from daemon.api.compat.call import Failure, require_publisher
+from daemon.api.authorization import Grant, authorize
+from daemon.api.compat.call import Failure
 from daemon.api.compat.mail import LARGEST_MAIL, publish_mail
 from daemon.api.compat.smtp_data import read_data
 from daemon.api.connections import descriptor_limit
@@ -18,7 +17,8 @@ from daemon.api.large_bodies import SMALL_BODY
 from daemon.api.problems import Unauthorized
 from daemon.api.services import Services
 from daemon.config.settings import HostPort, SmtpSettings
-from daemon.model.errors import CannotStart
+from daemon.model.access import Permission
+from daemon.model.errors import CannotStart, Forbidden
 
 log = structlog.get_logger()
 
@@ -36,7 +36,6 @@ class _Handler:
 
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._authenticator = Authenticator(services)
 
     def check_login(
         self,
@@ -47,9 +46,14 @@ class _Handler:
         login: LoginPassword,
     ) -> AuthResult:
         token = login.password.decode(errors="replace")
-        if self._authenticator.key_for(token):
-            return AuthResult(success=True, auth_data=token)
-        return AuthResult(success=False, handled=False)
+        try:
+            self._grant(token)
+        except Unauthorized:
+            self._services.keys.note_refusal("smtp", session.peer and session.peer[0])
+            return AuthResult(success=False, handled=False)
+        except Forbidden as refusal:
+            return AuthResult(success=False, handled=False, message=f"535 5.7.8 {refusal}")
+        return AuthResult(success=True, auth_data=token)
 
     async def handle_MAIL(
         self, server: SMTP, session: Session, envelope: Envelope, address: str, options: list[str]
@@ -64,7 +68,8 @@ class _Handler:
         self, session: Session, envelope: Envelope, reader: asyncio.StreamReader
     ) -> str:
         """Read the mail that follows DATA, publish it, and return the reply."""
-        key = self._authenticator.key_for(session.auth_data or "")
+        token = session.auth_data or ""
+        key = self._services.keys.find(token)
         large_bodies, caller = self._services.large_bodies, key.name if key else ""
         async with AsyncExitStack() as turns:
 
@@ -77,7 +82,7 @@ class _Handler:
             if len(raw) > SMALL_BODY:
                 await turns.enter_async_context(large_bodies.handling(caller, len(raw)))
             try:
-                grant, sender = self._grant(session), envelope.mail_from or ""
+                grant, sender = self._grant(token), envelope.mail_from or ""
                 event_id = await publish_mail(self._services, grant, raw, sender, envelope.rcpt_tos)
             except Exception as error:
                 status, detail, _ = Failure.of(error)
@@ -85,12 +90,11 @@ class _Handler:
                 return f"{_REPLIES.get(status, _TRY_LATER)} {words}"
         return f"250 2.0.0 Accepted as event {event_id}"
 
-    def _grant(self, session: Session) -> Grant:
-        """Authorize the session's key. Done for each mail, since a reload may have removed it."""
-        key = self._authenticator.key_for(session.auth_data or "")
-        if key is None:
+    def _grant(self, token: str) -> Grant:
+        """Authorize a token. Done again for each mail, since a reload may have removed it."""
+        if (key := self._services.keys.find(token)) is None:
             raise Unauthorized(_LOG_IN)
-        return require_publisher(key)
+        return authorize(key, Permission.PUBLISH)
 
 
 class _Connection(SMTP):

@@ -1,22 +1,28 @@
-"""Routes for listing, testing, pausing and resetting channels."""
+"""Routes for listing, testing, pausing and resetting channels, and moving their backlogs."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
-from daemon.api.authorization import AdminKey
+from daemon.api.authorization import MayAdminister
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import Services, WithServices
 from daemon.api.views import Page
 from daemon.channels.instance import ChannelInstance
+from daemon.config.names import Name
 from daemon.config.problems import unknown
 from daemon.model.delivery import INBOX
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.outcome import OutcomeKind
+from daemon.ops.backlog import Backlog
 from daemon.ops.channel_test import ChannelTestRequest, ChannelTestResult
 from daemon.ops.status import ChannelStats
 from daemon.queue.dispatcher import Dispatcher
+from daemon.queue.moving import explain_left, move_backlog
+from daemon.routing.submission import Request
+from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/channels", tags=["channels"], route_class=JsonRoute)
 
@@ -30,6 +36,27 @@ class ChannelView(ChannelStats):
 class ChannelTest(BaseModel):
     ok: bool
     results: list[ChannelTestResult]
+    backlog: Backlog | None
+    """A test uses the current settings, and so says nothing of this."""
+
+
+class MoveRequest(Request):
+    to: Name
+    dead_letters: bool = False
+
+
+class Left(BaseModel):
+    reason: str
+    explanation: str
+    deliveries: int
+
+
+class MoveResult(BaseModel):
+    moved: int
+    skipped: int
+    """The other channel has the event for that address already."""
+    left: int
+    why_left: list[Left]
 
 
 class Found(BaseModel):
@@ -37,7 +64,7 @@ class Found(BaseModel):
     description: str
 
 
-async def _dispatcher(channel_id: str, grant: AdminKey, services: WithServices) -> Dispatcher:
+async def _dispatcher(channel_id: str, grant: MayAdminister, services: WithServices) -> Dispatcher:
     """Return a channel's dispatcher; also a removed one's, while it has a backlog."""
     if channel_id == INBOX:
         raise NotFound("the inbox is built in, and has no provider to test or queue to steer")
@@ -57,7 +84,7 @@ def _instance(services: Services, dispatcher: Dispatcher) -> ChannelInstance:
 
 
 @router.get("")
-async def list_channels(grant: AdminKey, services: WithServices) -> Page[ChannelView]:
+async def list_channels(grant: MayAdminister, services: WithServices) -> Page[ChannelView]:
     """List the channels. `recent_*` count each of the last 60 minutes' attempts, oldest first."""
     return Page(
         items=[
@@ -75,7 +102,7 @@ async def list_channels(grant: AdminKey, services: WithServices) -> Page[Channel
 @router.post("/{channel_id}/test")
 async def try_channel(
     dispatcher: WithDispatcher,
-    grant: AdminKey,
+    grant: MayAdminister,
     services: WithServices,
     wanted: ChannelTestRequest | None = None,
 ) -> ChannelTest:
@@ -85,7 +112,9 @@ async def try_channel(
         instance, grant.tenant, wanted or ChannelTestRequest()
     )
     return ChannelTest(
-        ok=all(result.outcome == OutcomeKind.SENT for result in results), results=results
+        ok=all(result.outcome == OutcomeKind.SENT for result in results),
+        results=results,
+        backlog=(await services.status.stats()).channels[instance.id].backlog,
     )
 
 
@@ -98,16 +127,47 @@ async def pause(dispatcher: WithDispatcher, services: WithServices) -> None:
 @router.post("/{channel_id}/resume", status_code=204)
 async def resume(dispatcher: WithDispatcher, services: WithServices) -> None:
     """End a pause. The backlog leaves with the current settings."""
-    dispatcher.sender.use_current_settings()
-    await services.store.write(
-        lambda tx: tx.channels.resume(dispatcher.id, services.clock.steady())
-    )
+
+    def work(tx: Transaction) -> None:
+        _hand_over(dispatcher, tx)
+        tx.channels.resume(dispatcher.id, services.clock.steady())
+
+    await services.store.write(work)
 
 
 @router.post("/{channel_id}/reset", status_code=204)
-async def reset(dispatcher: WithDispatcher) -> None:
-    """Close its breakers and end every wait, so that its backlog is tried at once."""
+async def reset(dispatcher: WithDispatcher, services: WithServices) -> None:
+    """Close its breakers and end every wait. The backlog goes now, with current settings."""
+    await services.store.write(partial(_hand_over, dispatcher))
     dispatcher.sender.reset()
+
+
+def _hand_over(dispatcher: Dispatcher, tx: Transaction) -> None:
+    tx.moves.hand_over(dispatcher.id)
+    tx.after_commit(dispatcher.sender.use_current_settings)
+
+
+@router.post("/{channel_id}/move")
+async def move(
+    channel_id: str, wanted: MoveRequest, grant: MayAdminister, services: WithServices
+) -> MoveResult:
+    """Move what is queued or held, of all tenants, to another channel that reaches its people."""
+    store, current = services.store, services.current
+    used = await store.read(lambda tx: tx.deliveries.counts_by_status())
+    if channel_id not in (known := {*used, *current.setup.channels} - {INBOX}):
+        raise NotFound(unknown(f'channel "{channel_id}"', channel_id, known))
+    result = await move_backlog(
+        store, current, services.clock, channel_id, wanted.to, dead_too=wanted.dead_letters
+    )
+    return MoveResult(
+        moved=result.moved,
+        skipped=result.skipped,
+        left=result.left.total(),
+        why_left=[
+            Left(reason=code, explanation=explain_left(code), deliveries=count)
+            for code, count in result.left.most_common()
+        ],
+    )
 
 
 @router.get("/{channel_id}/addresses")

@@ -5,7 +5,7 @@ from typing import Self
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, model_validator
 
-from daemon.api.authorization import AppKey, Grant
+from daemon.api.authorization import Grant, MayReadHistory, MaySteerEvents
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, DeliveryView, Limit, Page, parse_id, split_page
@@ -51,7 +51,7 @@ class Purged(BaseModel):
 
 @router.get("")
 async def list_dead_letters(
-    grant: AppKey,
+    grant: MayReadHistory,
     services: WithServices,
     before: str | None = None,
     limit: Limit = 50,
@@ -79,7 +79,7 @@ async def list_dead_letters(
 
 
 @router.post("/replay")
-async def replay(selection: Selection, grant: AppKey, services: WithServices) -> Replayed:
+async def replay(selection: Selection, grant: MaySteerEvents, services: WithServices) -> Replayed:
     """Queue dead letters again.
 
     `left` counts those whose queue is full, or whose channel or device is gone, and `skipped`
@@ -89,5 +89,5 @@ async def replay(selection: Selection, grant: AppKey, services: WithServices) ->
 
 
 @router.post("/purge")
-async def purge(selection: Selection, grant: AppKey, services: WithServices) -> Purged:
+async def purge(selection: Selection, grant: MaySteerEvents, services: WithServices) -> Purged:
     return Purged(purged=await services.dead_letters.purge(selection.within(grant)))

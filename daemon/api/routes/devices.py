@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from daemon.api.authorization import NamedRecipient
+from daemon.api.authorization import NamedRecipient, PublisherOrPerson
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import Services, WithServices
 from daemon.api.views import Page, moment, parse_id
@@ -53,7 +53,7 @@ def push_channels(services: Services) -> list[ChannelInstance]:
 
 
 @router.get("/push-key")
-async def show_push_key(services: WithServices) -> PushKey:
+async def show_push_key(callers: PublisherOrPerson, services: WithServices) -> PushKey:
     """Return the `applicationServerKey` to subscribe with."""
     for instance in push_channels(services):
         if instance.settings.enabled and (

@@ -4,9 +4,9 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel
+from pydantic import AwareDatetime, BaseModel
 
-from daemon.api.authorization import AnyKey, AppKey, Grant
+from daemon.api.authorization import Grant, MayPublish, MayReadHistory
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
 from daemon.api.views import (
@@ -16,12 +16,14 @@ from daemon.api.views import (
     Limit,
     Page,
     StepView,
+    TextView,
     moment_if,
     parse_id,
     split_page,
 )
-from daemon.model.delivery import Status
+from daemon.model.delivery import OWN_TEXT, SentText, Status
 from daemon.model.errors import Forbidden, NotFound
+from daemon.model.event import Event
 from daemon.routing.explain import Explanation, explain
 from daemon.routing.submission import Submission
 from daemon.routing.validation import to_event
@@ -39,26 +41,43 @@ class EventWithDeliveries(EventView):
     escalation: list[StepView]
     deliveries: list[DeliveryView]
     deliveries_next_cursor: str | None
+    texts: list[TextView]
+
+
+class DeliveryPage(Page[DeliveryView]):
+    texts: list[TextView]
+    """What these deliveries sent, each text once."""
 
 
 @router.get("/events")
 async def list_events(
-    grant: AnyKey,
+    grant: MayPublish,
     services: WithServices,
     before: str | None = None,
     limit: Limit = 50,
     type: str | None = None,
+    since: AwareDatetime | None = None,
+    until: AwareDatetime | None = None,
     text: Annotated[str | None, Query(alias="q", max_length=LONGEST_SEARCH)] = None,
     recipient: str | None = None,
     channel: str | None = None,
     status: Status | None = None,
 ) -> Page[EventView]:
-    """List events, newest first. The last three filters keep those that have such a delivery."""
+    """List events, newest first, that were accepted from `since` on and before `until`.
+
+    The last three filters keep those that have such a delivery.
+    """
     if text and not grant.sees_content:
         raise Forbidden("searching the text of events needs a key with the role app", "q")
     limit = min(limit, LARGEST_PAGE)
     wanted = grant.history._replace(
-        type=type, text=text, recipient=recipient, channel=channel, status=status
+        type=type,
+        text=text,
+        recipient=recipient,
+        channel=channel,
+        status=status,
+        since=since.timestamp() if since else None,
+        until=until.timestamp() if until else None,
     )
 
     def read(tx: Transaction) -> Page[EventView]:
@@ -74,14 +93,16 @@ async def list_events(
         return Page(items=items, next_cursor=cursor)
 
     # A filter may have to pass over all of history.
-    return await services.store.read(read, is_long=any((type, text, recipient, channel, status)))
+    return await services.store.read(read, is_long=wanted != grant.history)
 
 
 @router.get("/events/{event_id}")
-async def show_event(event_id: str, grant: AnyKey, services: WithServices) -> EventWithDeliveries:
+async def show_event(
+    event_id: str, grant: MayPublish, services: WithServices
+) -> EventWithDeliveries:
     def read(tx: Transaction) -> EventWithDeliveries:
         event, note = _find(tx, grant, event_id)
-        deliveries = _deliveries(tx, grant, event.id, None, DELIVERIES_SHOWN)
+        deliveries = _deliveries(tx, grant, event, None, DELIVERIES_SHOWN)
         return EventWithDeliveries(
             **EventView.fields_of(event, note, with_content=grant.sees_content),
             counts=tx.deliveries.counts(event.id),
@@ -89,6 +110,7 @@ async def show_event(event_id: str, grant: AnyKey, services: WithServices) -> Ev
             escalation=list(map(StepView.of, tx.escalations.of_event(event.id))),
             deliveries=deliveries.items,
             deliveries_next_cursor=deliveries.next_cursor,
+            texts=deliveries.texts,
         )
 
     return await services.store.read(read)
@@ -97,15 +119,15 @@ async def show_event(event_id: str, grant: AnyKey, services: WithServices) -> Ev
 @router.get("/events/{event_id}/deliveries")
 async def list_deliveries(
     event_id: str,
-    grant: AnyKey,
+    grant: MayPublish,
     services: WithServices,
     after: str | None = None,
     limit: Limit = 1000,
-) -> Page[DeliveryView]:
+) -> DeliveryPage:
     """List an event's deliveries, oldest first, for one with more than it shows itself."""
     limit = min(limit, DELIVERIES_SHOWN)
     return await services.store.read(
-        lambda tx: _deliveries(tx, grant, _find(tx, grant, event_id).event.id, after, limit)
+        lambda tx: _deliveries(tx, grant, _find(tx, grant, event_id).event, after, limit)
     )
 
 
@@ -116,13 +138,16 @@ def _find(tx: Transaction, grant: Grant, event_id: str) -> NotedEvent:
 
 
 def _deliveries(
-    tx: Transaction, grant: Grant, event_id: int, after: str | None, limit: int
-) -> Page[DeliveryView]:
-    page, has_more = tx.deliveries.of_event(event_id, parse_id(after) or 0, limit)
+    tx: Transaction, grant: Grant, event: Event, after: str | None, limit: int
+) -> DeliveryPage:
+    page, has_more = tx.deliveries.of_event(event.id, parse_id(after) or 0, limit)
     ends = tx.deliveries.hold_ends([d.id for d in page if d.status is Status.HELD])
     for delivery in page:
         delivery.held_until = ends.get(delivery.id) or None
-    return Page(
+    named = {d.text_id for d in page if d.text_id is not None and grant.sees_content}
+    own = [SentText(OWN_TEXT, event.title, event.url, None)] if OWN_TEXT in named else []
+    return DeliveryPage(
+        texts=[TextView.of(text, event) for text in (*own, *tx.sent_texts.get_many(named))],
         items=[DeliveryView.of(d, with_content=grant.sees_content) for d in page],
         next_cursor=str(page[-1].id) if has_more else None,
     )
@@ -154,7 +179,7 @@ class ExplanationView(BaseModel):
 
 @router.post("/explain")
 async def explain_event(
-    given: Submission, grant: AppKey, services: WithServices
+    given: Submission, grant: MayReadHistory, services: WithServices
 ) -> ExplanationView:
     """Say where the event would go and why. Nothing is stored or sent."""
 

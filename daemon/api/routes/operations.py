@@ -9,13 +9,17 @@ from fastapi.responses import FileResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
 
-from daemon.api.authorization import AdminKey
+from daemon.api.authorization import MayAdminister, MayReadMetrics
+from daemon.api.bodies import BulkRoute
 from daemon.api.problems import problem
 from daemon.api.services import WithServices
 from daemon.model.errors import Unavailable
+from daemon.ops.backlog import Backlog, find_backlogs
+from daemon.ops.outline import Outline
+from daemon.ops.review import Review, review
 from daemon.ops.status import FullStatus, ReloadStatus, Stats
 
-router = APIRouter(tags=["operations"])
+router = APIRouter(tags=["operations"], route_class=BulkRoute)
 health = APIRouter(tags=["operations"])
 
 
@@ -37,40 +41,57 @@ async def check_health(services: WithServices) -> Health:
 
 
 @router.get("/v1/stats")
-async def show_stats(grant: AdminKey, services: WithServices) -> Stats:
+async def show_stats(grant: MayAdminister, services: WithServices) -> Stats:
     return await services.status.stats()
 
 
 @router.get("/v1/status")
-async def show_status(grant: AdminKey, services: WithServices) -> FullStatus:
+async def show_status(grant: MayAdminister, services: WithServices) -> FullStatus:
     return await services.status.full()
 
 
 @router.get("/metrics", response_class=Response)
-async def show_metrics(grant: AdminKey, services: WithServices) -> Response:
+async def show_metrics(grant: MayReadMetrics, services: WithServices) -> Response:
     status, streams = await services.status.full(), len(services.live_counts)
     text = services.metrics.exposition(status, services.status.failing(), streams)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-@router.post("/v1/reload", response_model=ReloadStatus)
-async def reload(grant: AdminKey, services: WithServices) -> ReloadStatus | Response:
-    """200 once the new settings are in force; 422 with the problems, and nothing has changed."""
+class Reloaded(ReloadStatus):
+    backlog: list[Backlog]
+
+
+@router.post("/v1/reload", response_model=Reloaded)
+async def reload(
+    grant: MayAdminister, services: WithServices, dry_run: bool = False
+) -> Reloaded | Response:
+    """200 once the new settings are in force; 422 with the problems, and nothing has changed.
+
+    With `dry_run` it only says what it would remove and warn of.
+    """
     if not services.publisher.is_open:
         raise Unavailable("the daemon is shutting down")
-    result = await services.reloader.reload()
+    result = await (services.reloader.dry_run() if dry_run else services.reloader.reload())
     if result.problems:
         status = 503 if result.waits_for_store else 422
         return problem(status, "\n".join(result.problems), problems=result.problems)
-    return ReloadStatus.of(result)
+    backlog = await find_backlogs(services.store, services.current.setup, services.dispatchers)
+    return Reloaded.of(result, backlog=backlog)
 
 
-async def _archive(grant: AdminKey, services: WithServices) -> AsyncIterator[Path]:
+@router.post("/v1/review")
+async def review_config(outline: Outline, grant: MayAdminister, services: WithServices) -> Review:
+    """Compare the outline of a config with what is running. `tidings check` makes one."""
+    running = services.current.setup
+    return await services.store.read(lambda tx: review(tx, running, outline), is_long=True)
+
+
+async def _archive(grant: MayAdminister, services: WithServices) -> AsyncIterator[Path]:
     async with services.backups.archive() as path:
         yield path
 
 
 @router.post("/v1/backup", response_class=FileResponse)
 async def download_backup(archive: Annotated[Path, Depends(_archive)]) -> FileResponse:
-    """Download a `.tar.gz` of the state, to unpack into an empty folder. It holds the keys."""
+    """Download a `.tar.gz` of the state, for `tidings restore`. It holds the keys."""
     return FileResponse(archive, media_type="application/gzip", filename="tidings-backup.tar.gz")

@@ -7,13 +7,13 @@ from fastapi import APIRouter, Body, Header, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 from pydantic_core import to_json
 
-from daemon.api.authorization import AnyKey, callers_of, grant_for, require
+from daemon.api.authorization import MayPublish, PublisherOrPerson, require
 from daemon.api.bodies import LARGEST_BULK_BODY, JsonRoute, parse_as, read_body
 from daemon.api.middleware import Shortcut
 from daemon.api.services import Services, WithServices
 from daemon.api.views import moment_if, parse_id
 from daemon.config.names import LONGEST_NAME
-from daemon.model.access import Role
+from daemon.model.access import Permission
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.event import Event
 from daemon.routing import cancellation, submission
@@ -42,14 +42,14 @@ class AcceptedBatch(BaseModel):
 
 
 async def _publish(request: Request, services: Services) -> Response:
-    origin = require(request, Role.PUBLISH).origin
+    origin = require(request, Permission.PUBLISH).origin
     event = await parse_as(_EVENT, await read_body(request))
     receipt = await services.publisher.publish(origin, [event], idempotency_key=_key_of(request))
     return _accepted({"id": str(receipt.ids[0])}, receipt)
 
 
 async def _publish_batch(request: Request, services: Services) -> Response:
-    origin = require(request, Role.PUBLISH).origin
+    origin = require(request, Permission.PUBLISH).origin
     events = await parse_as(_BATCH, await read_body(request, LARGEST_BULK_BODY))
     key = _key_of(request)
     receipt = await services.publisher.publish(origin, events, idempotency_key=key, in_batch=True)
@@ -111,7 +111,9 @@ class Cancelled(BaseModel):
 
 
 @router.post("/cancel")
-async def cancel_events(wanted: Cancellation, grant: AnyKey, services: WithServices) -> Cancelled:
+async def cancel_events(
+    wanted: Cancellation, grant: MayPublish, services: WithServices
+) -> Cancelled:
     """Cancel events, and count the deliveries stopped. One that is being sent may still arrive."""
     ids = [event_id for text in wanted.ids if (event_id := parse_id(text))]
     subjects = [subject.to_subject() for subject in wanted.subjects]
@@ -135,10 +137,10 @@ class Acknowledged(BaseModel):
 
 @router.post("/{event_id}/ack")
 async def acknowledge_event(
-    event_id: str, request: Request, services: WithServices
+    event_id: str, callers: PublisherOrPerson, request: Request, services: WithServices
 ) -> Acknowledged:
     """Acknowledge an event, which stops its escalation. For its recipients and its keys."""
-    key, person = callers_of(request)
+    key, person = callers
     number, now = parse_id(event_id) or 0, services.clock.now()
 
     def work(tx: Transaction) -> Event:
@@ -146,7 +148,7 @@ async def acknowledge_event(
         if reader and tx.deliveries.has_reached(reader.tenant, reader.id, number):
             by = reader.id
             tx.inbox.mark_event_read(reader.tenant, reader.id, number, now)
-        elif key and tx.events.in_history(number, grant_for(key, request).history):
+        elif key and tx.events.in_history(number, require(request, Permission.PUBLISH).history):
             by = f"key {key.name}"
         else:
             raise NotFound("there is no such event")

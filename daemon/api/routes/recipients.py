@@ -1,32 +1,38 @@
 """Recipients and their preferences."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body
 from pydantic import BaseModel, Field, StrictBool
 
-from daemon.api.authorization import AppKey, Grant, NamedRecipient
+from daemon.api.authorization import Grant, MayManagePeople, NamedRecipient
 from daemon.api.bodies import BulkRoute
 from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, Limit, Page, split_page
-from daemon.config.names import GroupName, Name, QuietHours, RecipientId, TimeZone, TypePattern
+from daemon.config.names import (
+    Address,
+    FullName,
+    GroupNames,
+    Name,
+    QuietHours,
+    RecipientId,
+    TimeZone,
+    TypePattern,
+)
 from daemon.config.values import Language
-from daemon.model.access import Role
-from daemon.model.errors import Forbidden, NotFound, Refusal
+from daemon.model.access import Permission
+from daemon.model.errors import Forbidden, NotFound
 from daemon.model.recipient import Recipient
 from daemon.people.erasure import erase
+from daemon.people.groups import remove_member
 from daemon.people.profiles import ProfileChanges
+from daemon.people.warnings import group_slips, overridden, unused_kinds
 from daemon.routing.submission import Request, at_most, at_most_bytes
 from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/recipients", tags=["people"], route_class=BulkRoute)
 
-LONGEST_UPSERT = 10_000
-_ROWS_A_PART = 3000
-_ROWS_A_PERSON = 5
-Address = Annotated[str, Field(max_length=1000)]
+_IN_THE_CONFIG = "this recipient is in the config file; change them there"
 PreferenceMap = Annotated[
     dict[TypePattern, StrictBool | Annotated[dict[Name, StrictBool], at_most(100)]],
     Field(fail_fast=True),
@@ -38,21 +44,21 @@ PreferenceMap = Annotated[
 class RecipientChange(Request):
     """Changes to a recipient. A field that is left out is kept; `null` clears it."""
 
-    name: str | None = Field(None, max_length=255)
+    name: FullName | None = None
     language: Language | None = None
     timezone: TimeZone | None = None
     quiet_hours: QuietHours | None = None
     critical_breaks_quiet: bool | None = None
     active: bool | None = None
-    groups: list[GroupName] | None = Field(None, max_length=1000)
+    groups: GroupNames | None = None
     addresses: Annotated[dict[Name, Address | None], at_most(100)] | None = None
 
 
-class NamedChange(RecipientChange):
-    id: RecipientId
+class RecipientPatch(RecipientChange):
+    """Like a change, but `addresses` touches only the kinds that it names."""
 
-
-Upsert = Annotated[list[NamedChange], Field(max_length=LONGEST_UPSERT, fail_fast=True)]
+    join: GroupNames = Field(default_factory=list)
+    leave: GroupNames = Field(default_factory=list)
 
 
 class RecipientView(BaseModel):
@@ -69,8 +75,9 @@ class RecipientView(BaseModel):
     from_config: bool
 
 
-class Saved(BaseModel):
-    saved: int
+class PatchedView(RecipientView):
+    is_new: bool
+    warnings: list[str]
 
 
 def _view(tx: Transaction, person: Recipient) -> RecipientView:
@@ -85,24 +92,15 @@ def _find(tx: Transaction, grant: Grant, recipient_id: str) -> Recipient:
     raise NotFound("there is no such recipient")
 
 
-def _add(changes: ProfileChanges, grant: Grant, name: str, change: RecipientChange) -> None:
-    if changes.is_from_config(name) and grant.key.role is not Role.ADMIN:
-        raise Forbidden("this recipient is in the config file; change them there", "id")
+def add_change(changes: ProfileChanges, grant: Grant, name: str, change: RecipientChange) -> None:
+    if changes.is_from_config(name) and not grant.may(Permission.ADMINISTER):
+        raise Forbidden(_IN_THE_CONFIG, "id")
     changes.add(name, change.model_dump(mode="json", exclude_unset=True, exclude={"id"}))
-
-
-def _parts(changes: Sequence[RecipientChange]) -> Iterator[range]:
-    start = rows = 0
-    for end, change in enumerate(changes, 1):
-        rows += _ROWS_A_PERSON + len(change.groups or ()) + len(change.addresses or ())
-        if rows >= _ROWS_A_PART or end == len(changes):
-            yield range(start, end)
-            start, rows = end, 0
 
 
 @router.get("")
 async def list_recipients(
-    grant: AppKey, services: WithServices, before: str = "", limit: Limit = 50
+    grant: MayManagePeople, services: WithServices, before: str = "", limit: Limit = 50
 ) -> Page[RecipientView]:
     """List recipients in the order of their ids."""
     limit = min(limit, LARGEST_PAGE)
@@ -115,60 +113,68 @@ async def list_recipients(
     return await services.store.read(read)
 
 
-@router.put("")
-async def save_recipients(
-    changes: Annotated[Upsert, Body()],
-    grant: AppKey,
-    services: WithServices,
-) -> Saved:
-    """Create or change all of them. If any is refused, none is changed."""
-
-    def gather(part: range, tx: Transaction) -> ProfileChanges:
-        names = {changes[index].id for index in part}
-        gathered = ProfileChanges(tx, services.current.setup, grant.tenant, names)
-        for index in part:
-            try:
-                _add(gathered, grant, changes[index].id, changes[index])
-            except Refusal as refusal:
-                refusal.field = f"[{index}].{refusal.field}"
-                raise
-        return gathered
-
-    def check(part: range, tx: Transaction) -> None:
-        gather(part, tx)
-
-    def save(part: range, tx: Transaction) -> None:
-        gather(part, tx).save()
-
-    # In parts, so that other writers get their turns.
-    parts = list(_parts(changes))
-    for part in parts if len(parts) > 1 else ():
-        await services.store.read(partial(check, part))
-    for part in parts:
-        await services.store.write(partial(save, part))
-    return Saved(saved=len(changes))
-
-
 @router.put("/{recipient_id}")
 async def save_recipient(
-    recipient_id: RecipientId, change: RecipientChange, grant: AppKey, services: WithServices
+    recipient_id: RecipientId,
+    change: RecipientChange,
+    grant: MayManagePeople,
+    services: WithServices,
 ) -> RecipientView:
     def work(tx: Transaction) -> RecipientView:
         gathered = ProfileChanges(tx, services.current.setup, grant.tenant, [recipient_id])
-        _add(gathered, grant, recipient_id, change)
+        add_change(gathered, grant, recipient_id, change)
         gathered.save()
         return _view(tx, _find(tx, grant, recipient_id))
 
     return await services.store.write(work)
 
 
+@router.patch("/{recipient_id}")
+async def patch_recipient(
+    recipient_id: RecipientId, patch: RecipientPatch, grant: MayManagePeople, services: WithServices
+) -> PatchedView:
+    """Create a recipient, or change single addresses and groups. `null` removes an address."""
+    setup, tenant = services.current.setup, grant.tenant
+    given = patch.model_dump(mode="json", exclude_unset=True, exclude={"join", "leave"})
+    given = {name: value for name, value in given.items() if value != {}}
+
+    def review(tx: Transaction) -> list[str]:
+        return [
+            *unused_kinds(setup, (k for k, address in (patch.addresses or {}).items() if address)),
+            *group_slips(tx, setup, tenant, [*patch.join, *(patch.groups or ())]).values(),
+            *overridden(setup, recipient_id, tx.recipients.chosen(tenant, recipient_id), given),
+        ]
+
+    def work(tx: Transaction) -> PatchedView:
+        is_new = not tx.recipients.existing(tenant, [recipient_id])
+        changes = ProfileChanges(tx, services.current.setup, tenant, [recipient_id])
+        # For an admin too: the next reload would undo it.
+        if given.keys() - {"groups"} and changes.is_from_config(recipient_id):
+            raise Forbidden(_IN_THE_CONFIG, "id")
+        changes.patch(recipient_id, given)
+        changes.save()
+        for group in patch.join:
+            tx.groups.add(tenant, group, [recipient_id])
+        for group in patch.leave:
+            remove_member(tx, tenant, group, recipient_id)
+        view = _view(tx, _find(tx, grant, recipient_id))
+        return PatchedView(**dict(view), is_new=is_new, warnings=warnings)
+
+    warnings = await services.store.read(review)
+    return await services.store.write(work)
+
+
 @router.get("/{recipient_id}")
-async def show_recipient(recipient_id: str, grant: AppKey, services: WithServices) -> RecipientView:
+async def show_recipient(
+    recipient_id: str, grant: MayManagePeople, services: WithServices
+) -> RecipientView:
     return await services.store.read(lambda tx: _view(tx, _find(tx, grant, recipient_id)))
 
 
 @router.delete("/{recipient_id}", status_code=204)
-async def delete_recipient(recipient_id: str, grant: AppKey, services: WithServices) -> None:
+async def delete_recipient(
+    recipient_id: str, grant: MayManagePeople, services: WithServices
+) -> None:
     """Delete a person with their inbox, deliveries, devices, sessions and own events."""
     await erase(services.store, services.current, services.clock, grant.tenant, recipient_id)
 

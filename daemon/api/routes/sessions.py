@@ -5,7 +5,7 @@ from datetime import datetime
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from daemon.api.authorization import AdminKey, AppKey, NamedRecipient
+from daemon.api.authorization import MayAdminister, MayManagePeople, NamedRecipient
 from daemon.api.services import Services, WithServices
 from daemon.api.views import moment
 from daemon.model.access import TokenKind
@@ -40,7 +40,9 @@ def sign_in_link(
 
 
 @router.post("/recipients/{recipient_id}/sessions", status_code=201)
-async def open_session(grant: AppKey, person: NamedRecipient, services: WithServices) -> NewSession:
+async def open_session(
+    grant: MayManagePeople, person: NamedRecipient, services: WithServices
+) -> NewSession:
     """Create a bearer token for the person's own routes, and a one-time link to their pages."""
     if not person.active:
         raise Invalid("this recipient is not active")
@@ -63,7 +65,7 @@ async def revoke_sessions(person: NamedRecipient, services: WithServices) -> Non
 
 
 @router.post("/console/sessions", status_code=201)
-async def open_console(grant: AdminKey, services: WithServices) -> SignInLink:
+async def open_console(grant: MayAdminister, services: WithServices) -> SignInLink:
     """Create a one-time link to the console."""
     url = await services.store.write(
         lambda tx: sign_in_link(tx, services, "", "", grant.key.digest)
@@ -72,5 +74,5 @@ async def open_console(grant: AdminKey, services: WithServices) -> SignInLink:
 
 
 @router.delete("/console/sessions", status_code=204)
-async def revoke_console(grant: AdminKey, services: WithServices) -> None:
+async def revoke_console(grant: MayAdminister, services: WithServices) -> None:
     await services.store.write(lambda tx: tx.access_tokens.revoke("", ""))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from daemon.api.authorization import AppKey
+from daemon.api.authorization import MayManagePeople
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
 from daemon.config.names import Name, RecipientId, SubjectType
@@ -51,7 +51,7 @@ async def save_subject(
     subject_type: SubjectType,
     subject_id: Name,
     change: SubjectChange,
-    grant: AppKey,
+    grant: MayManagePeople,
     services: WithServices,
 ) -> SubjectStateView:
     subject, given = Subject(subject_type, subject_id), change.model_dump(exclude_unset=True)
@@ -61,7 +61,7 @@ async def save_subject(
 
 @router.get(_ONE)
 async def show_subject(
-    subject_type: SubjectType, subject_id: Name, grant: AppKey, services: WithServices
+    subject_type: SubjectType, subject_id: Name, grant: MayManagePeople, services: WithServices
 ) -> SubjectStateView:
     subject = Subject(subject_type, subject_id)
     if state := await services.store.read(lambda tx: tx.subjects.get(grant.tenant, subject)):
@@ -71,7 +71,7 @@ async def show_subject(
 
 @router.delete(_ONE, status_code=204)
 async def forget_subject(
-    subject_type: SubjectType, subject_id: Name, grant: AppKey, services: WithServices
+    subject_type: SubjectType, subject_id: Name, grant: MayManagePeople, services: WithServices
 ) -> None:
     subject = Subject(subject_type, subject_id)
     await delete_subject(services.store, grant.tenant, subject)

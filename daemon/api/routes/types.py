@@ -1,8 +1,8 @@
 """The catalog of declared types."""
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 
-from daemon.api.authorization import AppKey, callers_of
+from daemon.api.authorization import MayReadHistory, PublisherOrPerson
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
 from daemon.api.views import Page
@@ -21,10 +21,10 @@ class PreviewRequest(submission.Request):
 
 @router.get("")
 async def show_types(
-    request: Request, services: WithServices, language: Language | None = None
+    callers: PublisherOrPerson, services: WithServices, language: Language | None = None
 ) -> Page[TypeView]:
-    """List the types, for any key or session. Labels are in `language`, else the caller's."""
-    person = callers_of(request).person
+    """List the types, for a key or a session. Labels are in `language`, else the caller's."""
+    person = callers.person
     if person and not language:
         tenant = await services.store.read(lambda tx: tx.tenants.get(person.recipient.tenant))
         language = services.current.renderer.user_locale(person.recipient, tenant).language
@@ -33,7 +33,7 @@ async def show_types(
 
 @router.post("/{name}/preview")
 async def preview(
-    name: str, wanted: PreviewRequest, grant: AppKey, services: WithServices
+    name: str, wanted: PreviewRequest, grant: MayReadHistory, services: WithServices
 ) -> Page[Preview]:
     """Render the type as each channel would send it, with a payload or its example."""
     setup = services.current.setup

@@ -1,6 +1,7 @@
 """The email channel: composes a mail and hands it to the pool."""
 
 import ssl
+from dataclasses import replace
 from email import message_from_string, policy
 
 from daemon.channels import Channel, ChannelContext, Message, Outcome
@@ -33,7 +34,8 @@ class EmailChannel(Channel[EmailSettings]):
         except ValueError as error:
             return Outcome.rejected(str(error))
         content = await self.context.compute(self._composer.compose, message, address)
-        return await self.pool.send(Mail(self._sender.address, address, content))
+        outcome = await self.pool.send(Mail(self._sender.address, address, content))
+        return replace(outcome, provider_id=self._composer.message_id(message))
 
     async def close(self) -> None:
         self.pool.close()

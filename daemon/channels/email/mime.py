@@ -48,13 +48,16 @@ class Composer:
         html_encoding, html = _encode_part(message.letter.html)
         return headers + _structure(text_encoding, html_encoding) % (text, html)
 
+    def message_id(self, message: Message) -> str:
+        return f"<{message.id}@{self._domain}>"
+
     def headers(self, message: Message) -> list[str]:
         """Return the headers that do not depend on the address."""
         headers = [
             *self._own_headers,
             f"Subject: {encode_subject(message.title)}",
             f"Date: {format_datetime(message.created_at)}",
-            f"Message-ID: <{message.id}@{self._domain}>",
+            f"Message-ID: {self.message_id(message)}",
             "Auto-Submitted: auto-generated",
             *_PRIORITY_HEADERS[message.priority],
         ]

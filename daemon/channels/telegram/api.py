@@ -96,8 +96,8 @@ class BotApi:
 
     async def send(
         self, address: Address, part: Body, *, silent: bool, button: Acknowledgement | None
-    ) -> str:
-        """Send one part, and return words for history."""
+    ) -> str | None:
+        """Send one part, and return its id, unless the answer was cut off after its status."""
         key = InlineKeyboardButton(button.label, callback_data=button.code) if button else None
         try:
             sent = await self._bot.send_message(
@@ -111,9 +111,9 @@ class BotApi:
             )
         except ApiError as refusal:
             if refusal.status == httpx.codes.OK and refusal.is_cut:
-                return "HTTP 200, without the rest of the answer"
+                return None
             raise
-        return f"message {sent.message_id}"
+        return str(sent.message_id)
 
     async def answer_press(self, press_id: str, text: str) -> None:
         await self._bot.answer_callback_query(press_id, cut_middle(text, _LONGEST_ANSWER))

@@ -100,7 +100,7 @@ class TelegramChannel(Channel[TelegramSettings]):
 
     async def _send_part(self, target: Address, part: _Part, *, moved: bool = False) -> Outcome:
         try:
-            detail, wait = await self._post(target, part)
+            number, wait = await self._post(target, part)
         except RateLimited as early:
             return Outcome.throttled(
                 "it is too early for this chat's next message",
@@ -119,14 +119,15 @@ class TelegramChannel(Channel[TelegramSettings]):
                 bare = part._replace(body=without_entities(part.body))
                 return await self._send_part(target, bare, moved=moved)
             return outcome_of_failure(refusal)
-        return Outcome.sent(detail, wait=wait or None)
+        detail = f"message {number}" if number else "HTTP 200, without the rest of the answer"
+        return Outcome.sent(detail, wait=wait or None, provider_id=number)
 
     async def _post(
         self, target: Address, part: _Part, *, even_if_early: bool = False
-    ) -> tuple[str, float]:
+    ) -> tuple[str | None, float]:
         """Make one request, counted against the chat's rates unless it certainly did not arrive.
 
-        Returns words for history, and the seconds until the chat may get its next.
+        Returns the message's id, and the seconds until the chat may get its next.
         """
         arrived = True
         await self.pacer.begin(target.chat, even_if_early=even_if_early)

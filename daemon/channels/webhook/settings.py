@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import httpx
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from daemon.channels import ChannelSettings, Secret
+from daemon.channels import ChannelSettings, Secret, secret_check
 from daemon.channels.webhook.body import BodyTemplate, is_json
 
 _OUR_HEADERS = re.compile("content-(type|length)|transfer-encoding|webhook-.*", re.IGNORECASE)
@@ -25,12 +25,7 @@ def signing_key(secret: SecretStr) -> bytes:
     return key
 
 
-def _secret(value: SecretStr) -> SecretStr:
-    signing_key(value)
-    return value
-
-
-def _url(value: SecretStr) -> SecretStr:
+def _url(value: SecretStr) -> None:
     try:
         url = httpx.URL(value.get_secret_value())
         valid = url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 65536
@@ -38,7 +33,6 @@ def _url(value: SecretStr) -> SecretStr:
         valid = False
     if not valid:
         raise ValueError("must be a URL that starts with http:// or https://")
-    return value
 
 
 def _headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
@@ -57,8 +51,8 @@ def _upper(value: object) -> object:
 
 
 class WebhookSettings(ChannelSettings):
-    url: Annotated[Secret, AfterValidator(_url)]
-    secret: Annotated[Secret, AfterValidator(_secret)] | None = None
+    url: Annotated[Secret, secret_check(_url)]
+    secret: Annotated[Secret, secret_check(signing_key)] | None = None
     """Signs each request as Standard Webhooks describes."""
     headers: Annotated[dict[str, Secret], AfterValidator(_headers)] = Field(default_factory=dict)
     method: Annotated[Literal["POST", "PUT", "PATCH"], BeforeValidator(_upper)] = "POST"

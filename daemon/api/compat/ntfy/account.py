@@ -50,7 +50,8 @@ async def show_account(call: Call) -> Response:
 
 async def create_token(call: Call) -> Response:
     """Return the token that the caller logged in with, since keys come only from the config."""
+    call.grant()
     for token in _tokens_in_header(call):
-        if call.authenticator.key_for(token):
+        if call.services.keys.find(token):
             return JSONResponse({"token": token})
     raise Unauthorized("this needs the token of a key in the Authorization header")

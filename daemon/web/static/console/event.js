@@ -28,7 +28,7 @@ export async function event({ id, query }) {
     found.escalation.length > 0 && escalation(found.escalation),
     found.expanding && h("p", { class: "card quiet" }, "Its audience is still being worked through."),
     page.items.length
-      ? page.items.map((each) => delivery(each, found, channels))
+      ? page.items.map((each) => delivery(each, found, channels, page.texts))
       : h("div", { class: "card" }, empty("No deliveries", "No route or audience led to anyone.")),
     (after || next) && h("div", { class: "pager" },
       after && link("", "First"), next && link(`?after=${next}`, `Next ${number(PAGE)}`)));
@@ -77,7 +77,14 @@ function blockedBy({ status, channel: id }, channels) {
   return ["its channel is failing", channel.last_error].filter(Boolean).join(": ");
 }
 
-function delivery(each, event, channels) {
+function sentText({ text: id, language, provider_id }, texts) {
+  const text = texts.find((each) => each.id === id);
+  const label = ["As it went out", language, provider_id].filter(Boolean).join(" · ");
+  return text && h("div", { class: "sent-text" }, h("p", { class: "quiet" }, label),
+    h("pre", {}, [text.title, text.body, text.link].filter(Boolean).join("\n\n")));
+}
+
+function delivery(each, event, channels, texts) {
   const blocked = blockedBy(each, channels);
   // Without a reason of its own, the explanation says only that it waits.
   const why = [(each.reason || !blocked) && each.explanation, blocked].filter(Boolean).join("; ");
@@ -103,5 +110,7 @@ function delivery(each, event, channels) {
         each.release_at && [", until ", time(each.release_at)],
         each.digest && ", as part of a digest",
         each.fallback_from && `, as the fallback from ${each.fallback_from}`,
-        each.detail && each.detail !== each.attempts.at(-1)?.detail && ` · ${each.detail}`)));
+        each.moved_from && `, moved from ${each.moved_from}`,
+        each.detail && each.detail !== each.attempts.at(-1)?.detail && ` · ${each.detail}`)),
+    sentText(each, texts));
 }

@@ -9,7 +9,7 @@ export const api = new Api({ onSignedOut: () => location.reload() });
 const TONES = {
   good: ["sent", "healthy", "ok"],
   bad: ["dead", "dropped", "failing", "failed", "rejected", "channel_fault", "address_gone"],
-  warn: ["queued", "sending", "paused", "probing", "try_later", "throttled", "interrupted"],
+  warn: ["queued", "sending", "paused", "probing", "draining", "try_later", "throttled", "interrupted"],
 };
 
 export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].includes(state));
