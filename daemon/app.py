@@ -12,6 +12,9 @@ import structlog
 from anyio.abc import TaskGroup
 
 from daemon import web
+from daemon.alerts.heartbeats import Heartbeats
+from daemon.alerts.tracker import AlertTracker
+from daemon.alerts.worker import DeadlineWorker
 from daemon.api.application import build_application
 from daemon.api.server import as_control, control_listener, listening, serving
 from daemon.api.services import Services
@@ -29,6 +32,7 @@ from daemon.ops import systemd
 from daemon.ops.backup import Backups
 from daemon.ops.channel_test import ChannelTester
 from daemon.ops.damage_check import check_daily
+from daemon.ops.health_ping import HealthPing
 from daemon.ops.keys import KeyRegistry
 from daemon.ops.logs import ReportLog, configure_logging
 from daemon.ops.metrics import Metrics
@@ -125,6 +129,8 @@ def _assemble(
     dispatchers = Dispatchers(store, current, cluster, clock)
     admission = Admission(current, clock)
     router = Router(current, clock, admission)
+    alerts = AlertTracker(current, router)
+    heartbeats = Heartbeats(current, alerts)
     reloader = Reloader(store, current, dispatchers, contexts.context, clock)
     metrics = Metrics(clock)
     system_events = SystemEvents(store, current, router, clock)
@@ -132,7 +138,8 @@ def _assemble(
     fallbacks = FallbackWorker(store, current, clock)
     own_token = None if current.setup.config.keys else admin_token(state_dir)
     keys = KeyRegistry(store, current, own_token, clock)
-    for listener in (ReportLog(clock), metrics, system_events, retention, fallbacks):
+    health_ping = HealthPing(store, current, clock)
+    for listener in (ReportLog(clock), metrics, system_events, retention, fallbacks, health_ping):
         store.bus.listen(listener)
     workers = (
         Expander(store, router, clock),
@@ -140,6 +147,8 @@ def _assemble(
         Escalator(store, clock),
         fallbacks,
         ConfigGapWorker(store, current, admission, clock),
+        DeadlineWorker(store, current, alerts, heartbeats, clock),
+        health_ping,
         InboxTextWorker(store, current, clock),
         system_events,
         retention,
@@ -149,7 +158,9 @@ def _assemble(
         clock=clock,
         store=store,
         current=current,
-        publisher=Publisher(store, current, router, clock),
+        publisher=Publisher(store, current, router, alerts.accept, clock),
+        alerts=alerts,
+        heartbeats=heartbeats,
         dispatchers=dispatchers,
         dead_letters=DeadLetterQueue(store, current, dispatchers, clock),
         live_counts=LiveCounts(store, clock),
@@ -162,6 +173,7 @@ def _assemble(
         backups=Backups(store, state_dir),
         keys=keys,
     )
+    health_ping.troubles = services.status.check
     return services, workers
 
 

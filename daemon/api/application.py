@@ -15,6 +15,7 @@ from daemon.api.authentication import Authenticator
 from daemon.api.middleware import RequestMiddleware
 from daemon.api.problems import MEDIA_TYPE, Problem, handle_error
 from daemon.api.routes import (
+    alerts,
     channels,
     dead_letters,
     devices,
@@ -23,6 +24,7 @@ from daemon.api.routes import (
     inbox,
     keys,
     me,
+    mutes,
     operations,
     people_files,
     publishing,
@@ -39,6 +41,8 @@ _ROUTERS = (
     publishing.router,
     history.router,
     dead_letters.router,
+    alerts.router,
+    mutes.router,
     recipients.router,
     upsert.router,
     people_files.router,

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from daemon.alerts.heartbeats import Heartbeats
+from daemon.alerts.tracker import AlertTracker
 from daemon.api.large_bodies import LargeBodies
 from daemon.inbox.live import LiveCounts
 from daemon.loading import CurrentSetup
@@ -27,6 +29,8 @@ class Services:
     store: Store
     current: CurrentSetup
     publisher: Publisher
+    alerts: AlertTracker
+    heartbeats: Heartbeats
     dispatchers: Dispatchers
     dead_letters: DeadLetterQueue
     live_counts: LiveCounts

@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 from daemon.api.authentication import Person, is_signed_in
 from daemon.api.services import Services
 from daemon.model.errors import Unavailable
+from daemon.model.inbox import InboxState
 
 _STALLED_SECONDS = 30.0
 
@@ -50,13 +51,18 @@ class CountStream(Response):
         # With jitter, so that a restart does not bring every browser back at once.
         await write(format_sse_event(retry=random.randint(5000, 7000)))
         async with aclosing(counts):
-            async for count in counts:
-                await write(KEEPALIVE_COMMENT if count is None else _unread_event(count))
+            shown = None
+            async for state in counts:
+                await write(KEEPALIVE_COMMENT if state is None else _events(shown, state))
+                shown = state or shown
         await write(b"")
 
 
-def _unread_event(count: int) -> bytes:
-    return format_sse_event(event="notifications.unread", data_str=json.dumps({"count": count}))
+def _events(before: InboxState | None, state: InboxState) -> bytes:
+    names = ["unread"] if before is None or before.unread != state.unread else []
+    names += ["changed"] if before and before.revision != state.revision else []
+    data = json.dumps({"count": state.unread})
+    return b"".join(format_sse_event(event=f"notifications.{n}", data_str=data) for n in names)
 
 
 async def _cancel_on_disconnect(receive: Receive, stream: anyio.CancelScope) -> None:

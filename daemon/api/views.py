@@ -10,12 +10,13 @@ from pydantic import BaseModel, BeforeValidator
 
 from daemon.model.delivery import OWN_TEXT, PENDING_TEXT, Delivery, SentText, Status
 from daemon.model.escalation import Step, StepState
-from daemon.model.event import Event, Priority, Subject
+from daemon.model.event import AlertStatus, Event, Priority, Subject, UpdateKind
 
 T = TypeVar("T")
 ItemT = TypeVar("ItemT")
 
 Id = Annotated[str, BeforeValidator(str)]
+OptionalId = Annotated[str | None, BeforeValidator(lambda number: number and str(number))]
 Limit = Annotated[int, Query(ge=1)]
 LARGEST_PAGE = 1000
 _TEXT_IDS: dict[str | None, str | None] = {OWN_TEXT: "own", PENDING_TEXT: None}
@@ -158,6 +159,14 @@ class StepView(BaseModel):
         )
 
 
+class EventAlert(BaseModel):
+    status: AlertStatus
+    key: str
+    """The first, if it is about several."""
+    count: int
+    lasted_seconds: float | None
+
+
 class EventView(BaseModel):
     id: Id
     tenant: str
@@ -182,6 +191,11 @@ class EventView(BaseModel):
     wants_acknowledgement: bool
     acknowledged_at: datetime | None
     acknowledged_by: str | None
+    alert: EventAlert | None
+    thread: OptionalId
+    """The id of the first of the events that update each other."""
+    replaces: OptionalId
+    update_kind: UpdateKind | None
     note: str | None
     counts: dict[str, int]
 
@@ -206,5 +220,12 @@ class EventView(BaseModel):
                 "expire_after_seconds": event.expire_after,
                 "subject": SubjectView.of(event.subject),
                 "note": note,
+                "alert": event.alert
+                and EventAlert(
+                    status=event.alert.status,
+                    key=event.alert.alerts[0].key if with_content else "",
+                    count=len(event.alert.alerts),
+                    lasted_seconds=event.alert.lasted,
+                ),
             }
         )

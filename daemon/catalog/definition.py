@@ -51,6 +51,7 @@ class TypeDefinition(VersionDefinition):
     debounce: PositiveDuration | None = None
     debounce_max: PositiveDuration | None = None
     expire_after: PositiveDuration | None = None
+    repeat: PositiveDuration | None = None
     cancels: Names = ()
     escalate: tuple[StepSettings, ...] = ()
     mandatory: bool = False

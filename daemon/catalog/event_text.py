@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from textwrap import shorten
 from typing import Any, NamedTuple
 
-from daemon.catalog.formats import UserLocale
+from daemon.catalog.formats import UserLocale, duration_in_words
 from daemon.catalog.languages import Words, best_language, same_language, translated
 from daemon.catalog.links import LinkForm, Site, build_link
-from daemon.catalog.markup import markdown_body, text_body
+from daemon.catalog.markup import markdown_body, text_body, with_paragraph
 from daemon.catalog.templates import OptionalPrefix
 from daemon.catalog.types import TypeVersion
-from daemon.model.event import Event
+from daemon.model.event import AlertStatus, Event
 from daemon.model.message import Body
 from daemon.model.recipient import RenderData
 
@@ -138,6 +138,20 @@ def declared_text(event: Event, version: TypeVersion, render_context: RenderCont
     button = text["button"].render(variables, user_locale).strip()
     derived = not title and own.title_is_derived
     return EventText(title or own.title, body, user_locale.language, own.target, button, derived)
+
+
+def with_alert_status(text: EventText, event: Event, render_context: RenderContext) -> EventText:
+    """Return the text with the news that its alert has resolved, or is flapping."""
+    if event.alert is None or event.alert.status is AlertStatus.FIRING:
+        return text
+    status, _, lasted, marks_title = event.alert
+    words = Words(text.language, render_context.fallback_language)
+    duration = duration_in_words(UserLocale(words.language, "UTC"), lasted or 0)
+    body = with_paragraph(text.body, words.say(f"{status}_note", duration=duration))
+    if not marks_title:
+        return text._replace(body=body)
+    title = words.say(str(status), title=text.title)
+    return text._replace(title=title, body=body, title_is_derived=False)
 
 
 def _first_words(text: str) -> str:

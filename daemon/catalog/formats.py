@@ -48,6 +48,12 @@ def _duration(user_locale: UserLocale, seconds: float) -> str:
     return dates.format_timedelta(timedelta(seconds=seconds), locale=user_locale.babel)
 
 
+def duration_in_words(user_locale: UserLocale, seconds: float) -> str:
+    """Return it in the smallest unit that keeps it readable: 90 minutes, not 2 hours."""
+    span = timedelta(seconds=max(seconds, 1))
+    return dates.format_timedelta(span, threshold=3, locale=user_locale.babel)
+
+
 def _number(user_locale: UserLocale, value: float, format: str | None = None) -> str:
     return numbers.format_decimal(value, format, user_locale.babel)
 

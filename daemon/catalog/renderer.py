@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from daemon.catalog.digest import digest_item, digest_text, in_reading_order
 from daemon.catalog.email_layout import render_email
-from daemon.catalog.event_text import EventText, RenderContext, declared_text, label_of, own_text
+from daemon.catalog.event_text import (
+    EventText,
+    RenderContext,
+    declared_text,
+    label_of,
+    own_text,
+    with_alert_status,
+)
 from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words, translated
 from daemon.catalog.links import Site, external_url, link_or_path
@@ -20,10 +27,10 @@ from daemon.catalog.types import Catalog
 from daemon.catalog.unsubscribe_token import unsubscribe_token
 from daemon.config.settings import ServerSettings
 from daemon.model.computing import TooManySteps, count_bytes, count_steps, within_steps
-from daemon.model.delivery import Delivery
+from daemon.model.delivery import Delivery, Tone
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority
-from daemon.model.message import Acknowledgement, Body, Message
+from daemon.model.message import Acknowledgement, Body, Message, Update
 from daemon.model.recipient import Recipient, RenderData, Tenant
 from daemon.model.resources import shortage
 
@@ -50,12 +57,23 @@ class ChannelFormat(NamedTuple):
     """False for push subscriptions: there the whole message is one link, which may be a path."""
 
 
+class Earlier(NamedTuple):
+    """What an address has had of a message's thread."""
+
+    first: Delivery
+    first_title: str
+    latest: Delivery
+    tone: Tone
+    replaces: bool
+
+
 class Content(NamedTuple):
     """The events, recipient and related data of a message, as read for one attempt."""
 
     events: Sequence[Event]
     recipient: Recipient | None
     render_data: RenderData
+    earlier: Earlier | None = None
 
 
 class Renderer:
@@ -81,6 +99,14 @@ class Renderer:
             language or channel_language or tenant.language or self._server.language,
             timezone or self._server.timezone,
         )
+
+    def actors_named(self, content: Content) -> tuple[str, ...]:
+        """Return the people whom the templates of these events may name as their actors."""
+        known = (
+            e for e in content.events if e.declared and e.actor in content.render_data.actor_names
+        )
+        named = (e.actor for e in known if (v := self._catalog.version_of(e)) and v.uses_actor)
+        return tuple(set(filter(None, named)))
 
     def words(self, language: str) -> Words:
         return Words(language, self._server.language)
@@ -109,11 +135,12 @@ class Renderer:
         """Return the event's text, uncached. With `check`, validate its payload first."""
         count_bytes(event.size)
         if not event.declared:
-            return own_text(event, render_context)
+            return with_alert_status(own_text(event, render_context), event, render_context)
         if version := self._catalog.version_of(event):
             if check:
                 version.check_payload(event.payload)
-            return declared_text(event, version, render_context)
+            text = declared_text(event, version, render_context)
+            return with_alert_status(text, event, render_context)
         raise Invalid(f"{event.type} has no version {event.payload_version}", "payload_version")
 
     def digest_size(
@@ -162,7 +189,7 @@ class Renderer:
         self, delivery: Delivery, content: Content, channel_format: ChannelFormat
     ) -> Message:
         """Return the message for one event or a digest. Raises what `event_text` raises."""
-        events, recipient, render_data = content
+        events, recipient, render_data, earlier = content
         site = self.site(render_data.tenant)
         user_locale = self.user_locale(recipient, render_data.tenant, channel_format.language)
         if len(events) == 1:
@@ -174,8 +201,9 @@ class Renderer:
         link, path = link_or_path(
             event_text.target, site if channel_format.shows_links else site.with_relative_links()
         )
+        thread = events[0].thread if len(events) == 1 else None
         message = Message(
-            id=f"{delivery.id}-{self._identity.id}",
+            id=self._message_id(delivery.id),
             title=event_text.title,
             title_is_derived=event_text.title_is_derived,
             body=with_paragraph(event_text.body, path) if path else event_text.body,
@@ -190,6 +218,8 @@ class Renderer:
             unsubscribe_url=self._unsubscribe_url(delivery, events) if recipient else None,
             acknowledgement=self._acknowledgement(delivery, events, words),
             progress=delivery.progress,
+            thread=self._message_id(thread) if thread else None,
+            update=earlier and self._update(earlier),
         )
         if not channel_format.wants_letter:
             return message
@@ -198,10 +228,25 @@ class Renderer:
         user_locale = user_locale._replace(language=event_text.language)
         return replace(message, letter=render_email(message, layout, site.name, words, user_locale))
 
+    def _message_id(self, number: int) -> str:
+        return f"{number}-{self._identity.id}"
+
+    def _update(self, earlier: Earlier) -> Update:
+        first = earlier.first
+        return Update(
+            first_id=self._message_id(first.digest_id or first.id),
+            first_title=earlier.first_title,
+            first_provider_id=first.provider_id,
+            provider_id=earlier.latest.provider_id,
+            replaces=earlier.replaces,
+            wakes=earlier.tone is Tone.WAKING,
+            is_silent=earlier.tone is Tone.SILENT,
+        )
+
     def _digest(
         self, content: Content, user_locale: UserLocale, channel_format: ChannelFormat
     ) -> EventText:
-        events, _, render_data = content
+        events, _, render_data, _ = content
         first, *others = (self._catalog.type_of(event) for event in events)
         category = ""
         if first and all(other and other.category.key == first.category.key for other in others):

@@ -29,6 +29,11 @@ class TypeVersion:
             for language, text in definition.text.items()
         }
 
+    @cached_property
+    def uses_actor(self) -> bool:
+        templates = [self.link, *(each for parts in self.texts.values() for each in parts.values())]
+        return any(path[0] == "actor" for each in templates if each for path in each.paths())
+
     def check_payload(self, payload: Mapping[str, Any]) -> None:
         """Validate the payload against the schema. Raises `Invalid`, naming the field."""
         # Templates, which come next, go through it without counting.

@@ -28,7 +28,7 @@ from daemon.config.values import (
 from daemon.model.computing import TooManySteps, count_steps
 from daemon.model.errors import Unavailable
 from daemon.model.event import Event, Priority
-from daemon.model.message import Acknowledgement, Body, Message, Span
+from daemon.model.message import Acknowledgement, Body, Message, Span, Update
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
 from daemon.model.text import cut_middle, grapheme_start
 from daemon.sandbox import BoundedSandbox
@@ -62,6 +62,7 @@ __all__ = [
     "Span",
     "TooManySteps",
     "Unavailable",
+    "Update",
     "WebUrl",
     "count_steps",
     "cut_middle",

@@ -35,6 +35,8 @@ class Channel(ABC, Generic[SettingsT]):
     may mean different destinations by it."""
     wants_letter: ClassVar[bool] = False
     """Whether `Message.letter` is to be rendered."""
+    edits_silently: ClassVar[bool] = False
+    """Whether `update` can change a message without its reader noticing."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -50,6 +52,10 @@ class Channel(ABC, Generic[SettingsT]):
     @abstractmethod
     async def send(self, message: Message, address: str) -> Outcome:
         """Send once. An exception, or running past `settings.timeout`, is a channel fault."""
+
+    async def update(self, message: Message, address: str) -> Outcome:
+        """Send a message that follows earlier ones, which `message.update` describes."""
+        return await self.send(message, address)
 
     async def start(self) -> None:
         """Prepare for sending. If it raises, it is called again before the next send."""

@@ -60,7 +60,9 @@ class ChannelInstance:
 
     async def send(self, message: Message, address: str) -> Outcome:
         """Return the channel's outcome. It raises only `Shortage`."""
-        return await self._outcome_of(self.channel.send, message, address)
+        updates = message.update and type(self.channel).update is not Channel.update
+        method = self.channel.update if updates else self.channel.send
+        return await self._outcome_of(method, message, address)
 
     async def test(self, message: Message, address: str) -> Outcome:
         overridden = type(self.channel).test is not Channel.test

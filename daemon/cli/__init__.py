@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from daemon.cli import (
+    alerts,
     backup,
     channels,
     config,
@@ -21,6 +22,7 @@ from daemon.cli import (
     keys,
     login,
     migrate,
+    mutes,
     people,
     restore,
     send,
@@ -30,8 +32,10 @@ from daemon.cli import (
     types,
 )
 from daemon.cli.global_options import GlobalOptions, command
+from daemon.cli.run import run_job
 
 _OFFLINE = ("config", "as_json")
+_QUIET = ("url", "token", "socket", "config", "tenant")
 
 
 def _print_version(wanted: bool) -> None:
@@ -66,6 +70,9 @@ app.command()(command(init.init, _OFFLINE))
 app.command()(command(config.check, _OFFLINE))
 app.command()(command(send.send))
 app.command()(command(send.explain))
+app.command("run", context_settings={"allow_interspersed_args": False})(command(run_job, _QUIET))
+app.command()(command(mutes.mute))
+app.command()(command(alerts.heartbeats))
 app.command()(command(status.status))
 app.command()(command(config.reload))
 app.command()(command(backup.backup))
@@ -79,6 +86,8 @@ app.command(
 app.add_typer(keys.app, name="keys")
 app.add_typer(people.app, name="people")
 app.add_typer(groups.app, name="groups")
+app.add_typer(alerts.app, name="alerts")
+app.add_typer(mutes.app, name="mutes")
 app.add_typer(events.app, name="events")
 app.add_typer(dead.app, name="dead")
 app.add_typer(channels.app, name="channels")

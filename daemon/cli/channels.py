@@ -75,7 +75,12 @@ def move(
     """Move what is queued or held on one channel to another."""
     wanted = {"to": target, "dead_letters": dead}
     result = run.daemon.post("/v1/channels/{}/move", source, body=wanted, no_timeout=True)
-    run.show(result, lambda result: say(f"Moved {result['moved']:,} from {source} to {target}."))
+
+    def print_text(result: Json) -> None:
+        say(f"Moved {result['moved']:,} from {source} to {target}.")
+        _print_backlog(run.daemon.get("/v1/stats")["channels"].get(target, {}).get("backlog"))
+
+    run.show(result, print_text)
     if skipped := result["skipped"]:
         print_error(f"{skipped:,} skipped: {target} has the event for that address already")
     for left in result["why_left"]:

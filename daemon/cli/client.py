@@ -69,11 +69,12 @@ class Client:
         *names: str,
         headers: Mapping[str, str | None] | None = None,
         no_timeout: bool = False,
+        seconds: float = _ANSWER_SECONDS,
         **options: Any,
     ) -> Iterator[httpx.Response]:
         """Yield a successful response, not yet read, or raise `Failure`."""
         path = path.format(*(quote(_replace_surrogates(name), safe="") for name in names))
-        timeout = httpx.Timeout(None if no_timeout else _ANSWER_SECONDS, connect=_CONNECT_SECONDS)
+        timeout = httpx.Timeout(None if no_timeout else seconds, connect=_CONNECT_SECONDS)
         try:
             with self._http.stream(
                 method, path, headers=_headers(headers or {}), timeout=timeout, **options
@@ -94,6 +95,10 @@ class Client:
         raise self._not_tidings(response)
 
     def _refusal(self, response: httpx.Response) -> Failure:
+        if "/v1/ping/" in response.url.path and response.status_code < httpx.codes.BAD_GATEWAY:
+            return Failure(
+                f"{response.status_code} {response.read()[:200].decode(errors='replace')}"
+            )
         if response.headers.get("content-type") != _PROBLEM:
             return self._not_tidings(response)
         problem = self._document(response)

@@ -64,11 +64,13 @@ def print_deliveries(event: Json) -> None:
     """Print the deliveries, and then each text that went out, under the number they give it."""
     if not (deliveries := event["deliveries"]):
         return
-    sent = dict.fromkeys((d["text"], d["language"]) for d in deliveries if d["text"])
-    numbers = {key: number for number, key in enumerate(sent, 1)}
+    languages: dict[str, set[str]] = {}
+    for each in (d for d in deliveries if d["text"]):
+        languages.setdefault(each["text"], set()).update(filter(None, [each["language"]]))
+    numbers = {text_id: number for number, text_id in enumerate(languages, 1)}
 
     def row(delivery: Json) -> list[object]:
-        number = numbers.get((delivery["text"], delivery["language"]))
+        number = numbers.get(delivery["text"])
         asides = [
             number and len(numbers) > 1 and f"text {number}",
             delivery["provider_id"] and f"id {delivery['provider_id']}",
@@ -78,7 +80,8 @@ def print_deliveries(event: Json) -> None:
 
     table(["TO", "CHANNEL", "STATUS", "WHY"], map(row, deliveries))
     texts = {text["id"]: text for text in event["texts"]}
-    for (text_id, language), number in numbers.items():
+    for text_id, number in numbers.items():
+        language = ", ".join(sorted(languages[text_id]))
         say()
         label = f"Text {number}" if len(numbers) > 1 else "The text"
         say(f"{label}, as it went out" + (f" ({language}):" if language else ":"), "bold")

@@ -83,7 +83,7 @@ def event_of(
         else parse_send_at(at, may_be_a_repeat=may_be_a_repeat).isoformat(),
         "expire_after": None
         if expire_after is None
-        else _check_duration("--expire-after", expire_after),
+        else check_duration("--expire-after", expire_after),
     }
 
 
@@ -114,10 +114,10 @@ def parse_payload(given: str | None) -> Json | None:
 def parse_seconds(option: str, given: str) -> float:
     from daemon.config.values import parse_duration
 
-    return parse_duration(_check_duration(option, given))
+    return parse_duration(check_duration(option, given))
 
 
-def _check_duration(option: str, given: str) -> str:
+def check_duration(option: str, given: str) -> str:
     """Return `given` as the daemon writes a duration. A bare number counts seconds."""
     from daemon.config.values import parse_duration
 

@@ -87,22 +87,23 @@ def show(
 def cancel(
     run: GlobalOptions,
     ids: Annotated[list[str] | None, Argument(metavar="ID")] = None,
-    queued: Annotated[
-        bool, Option("--queued", help="Every event that has a delivery in a queue.")
+    waiting: Annotated[
+        bool, Option("--waiting", help="Every event with a delivery that is queued or held.")
     ] = False,
     until: Until = None,
 ) -> None:
     """Stop what has not gone out of these events."""
-    if bool(ids) == queued or (until and not queued):
-        raise UsageError("say which: their ids, or --queued and perhaps --until")
+    if bool(ids) == waiting or (until and not waiting):
+        raise UsageError("say which: their ids, or --waiting and perhaps --until")
     for event_id in ids or ():
         try:
             run.daemon.get("/v1/events/{}/deliveries", event_id, limit=1)
         except Failure as failure:
             raise Failure(f"{event_id}: {failure}; nothing was cancelled", failure.status) from None
     if not ids:
-        wanted = {"status": "queued", "until": parse_past("--until", until, is_end=True)}
-        ids = [event["id"] for event in run.daemon.get_all("/v1/events", **wanted)]
+        end = parse_past("--until", until, is_end=True)
+        found = (run.daemon.get_all("/v1/events", status=s, until=end) for s in ("held", "queued"))
+        ids = list(dict.fromkeys(event["id"] for events in found for event in events))
     count = sum(
         run.daemon.post("/v1/events/cancel", body={"ids": some}, no_timeout=True)["cancelled"]
         for some in slices(ids, _IDS_A_REQUEST)
@@ -141,6 +142,8 @@ def _print_event(event: Json) -> None:
         "Priority": event["priority"],
         "Actor": event.get("actor"),
         "Subject": event.get("subject") and "{type}/{id}".format(**event["subject"]),
+        "Alert": (alert := event.get("alert")) and f"{alert['key']} {alert['status']}".strip(),
+        "Replaces": event.get("replaces"),
         "Tags": ", ".join(event.get("tags") or []),
         "Link": event.get("url"),
         "Payload": event.get("payload") and json.dumps(event["payload"], ensure_ascii=False),

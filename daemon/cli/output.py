@@ -18,10 +18,14 @@ Json = dict[str, Any]
 # Controls, line separators, overrides of the writing direction, and lone surrogates.
 _CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {
-    **dict.fromkeys(["sent", "working"], "green"),
-    **dict.fromkeys(["queued", "sending", "held", "paused", "probing", "draining"], "yellow"),
-    **dict.fromkeys(["dead", "dropped", "failing", "cannot start"], "red"),
-    **dict.fromkeys(["skipped", "cancelled", "disabled", "removed", "inactive"], "dim"),
+    **dict.fromkeys(["sent", "working", "up"], "green"),
+    **dict.fromkeys(
+        ["queued", "sending", "held", "paused", "probing", "draining", "flapping"], "yellow"
+    ),
+    **dict.fromkeys(
+        ["dead", "dropped", "failing", "cannot start", "firing", "late", "failed"], "red"
+    ),
+    **dict.fromkeys(["skipped", "cancelled", "disabled", "removed", "inactive", "muted"], "dim"),
 }
 _COLOURED_COLUMNS = ("STATUS", "STATE")
 _PIPE_WIDTH = 10_000
@@ -85,7 +89,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
     grid = Table(box=None, pad_edge=False, header_style="dim")
     for heading in headings[:-1]:
-        grid.add_column(heading, overflow="fold", no_wrap=heading in ("ID", "TIME"))
+        grid.add_column(heading, overflow="fold", no_wrap=heading in ("ID", "KEY", "TIME"))
     grid.add_column(headings[-1], overflow="fold")
     for row in rows:
         cells = zip(headings, ("-" if cell is None else str(cell) for cell in row), strict=True)

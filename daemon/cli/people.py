@@ -57,6 +57,9 @@ def set_person(
     active: Annotated[
         bool | None, Option("--active/--inactive", help="The inactive get nothing.")
     ] = None,
+    exact_case: Annotated[
+        bool, Option("--exact-case", help="Take an id that differs from another only in case.")
+    ] = False,
 ) -> None:
     """Add a person, or change only what you name. An empty value clears it."""
     kinds = {"email": email, "telegram": telegram}
@@ -67,7 +70,7 @@ def set_person(
         kinds[kind] = address
     fields = {"name": name, "language": language, "timezone": timezone, "quiet_hours": quiet_hours}
     change = _given(fields) | {"addresses": _given(kinds), "join": join or [], "leave": leave or []}
-    change |= {} if active is None else {"active": active}
+    change |= {"exact_case": exact_case} | ({} if active is None else {"active": active})
     run.show(run.daemon.call("PATCH", _PATH, person, body=change), _print_change)
 
 

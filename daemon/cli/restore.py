@@ -89,5 +89,5 @@ def _print(result: Json) -> None:
     say()
     say("Every channel starts paused. Start the daemon, and then:", "bold")
     if waiting:
-        say("  tidings events cancel ID       for what must not go; --queued for every queue")
+        say("  tidings events cancel ID       for what must not go; --waiting for all of it")
     say("  tidings channels resume --all  to send again")

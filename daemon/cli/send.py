@@ -29,6 +29,11 @@ def send(
     actor: given.Actor = None,
     at: given.At = None,
     expire_after: given.ExpireAfter = None,
+    alert: Annotated[
+        str | None, Option(metavar="KEY", help="It fires this alert; a repeat tells nobody again.")
+    ] = None,
+    resolved: Annotated[bool, Option("--resolved", help="It resolves that alert.")] = False,
+    replaces: Annotated[str | None, Option(metavar="ID", help="It updates this event.")] = None,
     idempotency_key: Annotated[
         str | None, Option(help="A repeat with this key within 24 hours sends nothing.")
     ] = None,
@@ -53,8 +58,14 @@ def send(
         expire_after,
         may_be_a_repeat=idempotency_key is not None,
     )
-    event["body"] = given.body_of(words, may_be_piped=payload is None)
-    if not (event["body"] or title or type):
+    if resolved and not alert:
+        raise UsageError("--resolved needs --alert KEY")
+    event["alert"] = (
+        {"key": alert, "status": "resolved" if resolved else "firing"} if alert else None
+    )
+    event["replaces"] = replaces
+    event["body"] = given.body_of(words, may_be_piped=payload is None and not resolved)
+    if not (event["body"] or title or type or resolved):
         raise UsageError("there is nothing to send: give a body, --title or --type")
     headers = {"Idempotency-Key": idempotency_key}
     accepted = run.daemon.post("/v1/events", body=event, headers=headers)

@@ -10,12 +10,16 @@ _LATEST_START = timedelta(minutes=15)
 
 def parse_send_at(given: str, *, may_be_a_repeat: bool) -> datetime:
     """Return the time that `--at` names. One that is well past is most likely mistyped."""
-    moment = _parse(given.removeprefix("+"), direction=1)
-    if moment is None:
-        raise UsageError("--at must be a time such as 2030-01-31T09:00, or a delay such as 2h")
+    moment = parse_future("--at", given)
     if moment < datetime.now(UTC) - _LATEST_START and not may_be_a_repeat:
         raise UsageError(f"--at {moment:%F %R} is in the past; leave it out to send now")
     return moment
+
+
+def parse_future(option: str, given: str) -> datetime:
+    if moment := _parse(given.removeprefix("+"), direction=1):
+        return moment
+    raise UsageError(f"{option} must be a time such as 2030-01-31T09:00, or a delay such as 2h")
 
 
 def parse_past(option: str, given: str | None, *, is_end: bool = False) -> str | None:

@@ -70,7 +70,9 @@ def _verdict(event: Json, unknown: list[str]) -> tuple[int, str]:
         return ExitStatus.FAILED, f"{failed} of {len(deliveries)} deliveries failed"
     if _is_in_progress(event):
         return ExitStatus.STILL_PENDING, "still under way after --timeout; the daemon goes on"
-    if not any(delivery["status"] == Status.SENT for delivery in deliveries):
+    # What reports a known state of an alert is meant to reach nobody.
+    is_meant = event.get("update_kind") in ("ignored", "changed", "resolved")
+    if not (is_meant or any(delivery["status"] == Status.SENT for delivery in deliveries)):
         return ExitStatus.FAILED, event.get("note") or "it reached nobody"
     return 0, ""
 

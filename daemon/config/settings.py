@@ -77,6 +77,11 @@ def _is_postgresql(url: SecretStr) -> None:
         raise ValueError("must start with postgresql://; leave it out for SQLite")
 
 
+def _is_web_url(url: SecretStr) -> None:
+    if not re.match(r"https?://[^\s/]\S*\Z", url.get_secret_value()):
+        raise ValueError("must be a URL that starts with http:// or https://")
+
+
 Token = Annotated[Secret, secret_check(_fits_a_header)]
 Listen = Annotated[HostPort, PlainValidator(_parse_listen)]
 
@@ -106,6 +111,8 @@ class ServerSettings(Table):
     mail_template: ExistingFile | None = None
     shutdown_timeout: Duration = 10.0
     max_fan_out: Annotated[ByteSize, Field(gt=0)] = ByteSize(20 * 10**9)
+    ping_url: Annotated[Secret, secret_check(_is_web_url)] | None = None
+    ping_every: PositiveDuration = 60.0
     auto_reload: bool = True
     log_format: Annotated[Literal["text", "json"], AnyCase] = "text"
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
@@ -115,6 +122,14 @@ class RetentionSettings(Table):
     history: PositiveDuration = 30 * _DAY
     dead_letters: PositiveDuration = 14 * _DAY
     read_inbox: PositiveDuration = 90 * _DAY
+
+
+class AlertSettings(Table):
+    stale_after: PositiveDuration = _DAY
+    gather: Duration = 2.0
+    flap_count: int = Field(3, ge=2, le=1000)
+    flap_window: PositiveDuration = 3600.0
+    flap_settle: PositiveDuration = 900.0
 
 
 class WebSettings(Table):
@@ -229,4 +244,5 @@ class RouteSettings(Table):
     to: Names | None = None
     channels: Names | None = None
     throttle: Rate | None = None
+    repeat: PositiveDuration | None = None
     escalate: tuple[StepSettings, ...] = ()

@@ -9,10 +9,12 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from daemon.config.channel import BreakerSettings, RetrySettings
+from daemon.config.heartbeat import HeartbeatSettings
 from daemon.config.includes import INCLUDE, read_with_includes
-from daemon.config.names import GroupName, Name, RecipientId
+from daemon.config.names import GroupName, HeartbeatName, Name, RecipientId
 from daemon.config.problems import ModelT, Source, plain_message, unknown
 from daemon.config.settings import (
+    AlertSettings,
     GroupSettings,
     KeySettings,
     RecipientSettings,
@@ -31,6 +33,7 @@ _WITHOUT_A_FILE: dict[str, Any] = {
 }
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _GROUP_NAME: TypeAdapter[str] = TypeAdapter(GroupName)
+_HEARTBEAT_NAME: TypeAdapter[str] = TypeAdapter(HeartbeatName)
 _RECIPIENT_ID: TypeAdapter[str] = TypeAdapter(RecipientId)
 
 
@@ -40,6 +43,8 @@ class Sections(BaseSettings):
     server: dict[str, Any]
     retention: dict[str, Any]
     web: dict[str, Any]
+    alerts: dict[str, Any]
+    heartbeats: dict[str, Any]
     smtp: dict[str, Any]
     retry: dict[str, Any]
     breaker: dict[str, Any]
@@ -56,6 +61,8 @@ class Config:
     server: ServerSettings
     retention: RetentionSettings
     web: WebSettings
+    alerts: AlertSettings
+    heartbeats: Mapping[str, HeartbeatSettings]
     smtp: SmtpSettings | None
     keys: Mapping[str, KeySettings]
     tenants: Mapping[str, TenantSettings]
@@ -80,6 +87,7 @@ class Config:
             *(key.tenant for key in self.keys.values()),
             *(person.tenant for person in self.recipients.values()),
             *(group.tenant for group in self.groups.values()),
+            *(heartbeat.tenant for heartbeat in self.heartbeats.values()),
             *(route.tenant for route in self.routes),
         }
 
@@ -112,6 +120,8 @@ def read_config(source: Source) -> Config:
         server=table(ServerSettings, "server"),
         retention=table(RetentionSettings, "retention"),
         web=table(WebSettings, "web"),
+        alerts=table(AlertSettings, "alerts"),
+        heartbeats=named(HeartbeatSettings, "heartbeats", _HEARTBEAT_NAME),
         smtp=source.validate(SmtpSettings, smtp, "smtp") if smtp is not None else None,
         keys=named(KeySettings, "keys"),
         tenants=named(TenantSettings, "tenants"),

@@ -1,9 +1,10 @@
-"""Follows one person's unread count as it changes."""
+"""Follows one person's unread count, and the updates of their items."""
 
 from collections.abc import AsyncGenerator, Callable
 
 from daemon.model.bus import inbox_topic
 from daemon.model.clock import Clock, Signal
+from daemon.model.inbox import InboxState
 from daemon.store import Store, Transaction
 from daemon.store.batched_reads import BatchedReads
 
@@ -29,14 +30,14 @@ class LiveCounts:
 
     async def follow(
         self, tenant: str, recipient: str, is_allowed: Callable[[Transaction], bool]
-    ) -> AsyncGenerator[int | None]:
-        """Yield the unread count now and after each change, and `None` when a ping is due.
+    ) -> AsyncGenerator[InboxState | None]:
+        """Yield the state now and after each change, and `None` when a ping is due.
 
         Nothing is buffered: a slow reader skips to the latest. It ends once `is_allowed` is false.
         """
 
-        def read_count(tx: Transaction) -> int | None:
-            return tx.inbox.counts(tenant, recipient).unread if is_allowed(tx) else None
+        def read_state(tx: Transaction) -> InboxState | None:
+            return tx.inbox.state(tenant, recipient) if is_allowed(tx) else None
 
         signal, shown = Signal(), None
         ping_at = self._clock.steady() + PING_SECONDS
@@ -45,10 +46,10 @@ class LiveCounts:
             # Subscribed before the first read, so that no change falls in between.
             with self._bus.subscribe(inbox_topic(tenant, recipient), signal):
                 while not self._is_closed:
-                    if (count := await self._reads.read(read_count)) is None:
+                    if (state := await self._reads.read(read_state)) is None:
                         break
-                    if count != shown:
-                        yield (shown := count)
+                    if state != shown:
+                        yield (shown := state)
                     if self._clock.steady() >= ping_at:
                         ping_at = self._clock.steady() + PING_SECONDS
                         yield None

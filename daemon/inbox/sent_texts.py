@@ -1,4 +1,4 @@
-"""Keeps for history the text with which a declared type arrived in an inbox.
+"""Keeps for history the rendered text with which an event arrived in an inbox.
 
 An inbox renders on reading, so nothing else would. It is done here, just after the commit, because
 a template may be too slow for the commit itself.
@@ -83,10 +83,11 @@ async def _try(renderer: Renderer, content: Content) -> _Rendered | None:
 
 
 def _render(renderer: Renderer, content: Content) -> _Rendered:
-    events, person, data = content
+    events, person, data, _ = content
     text = renderer.event_text(events[0], data, renderer.user_locale(person, data.tenant))
     url, path = link_or_path(text.target, renderer.site(data.tenant))
-    return text.language, sent_text(events, data, text.title, text.body, url or path)
+    actors = renderer.actors_named(content)
+    return text.language, sent_text(events, actors, text.title, text.body, url or path)
 
 
 def _save(batches: list[_Batch], rendered: Mapping[int, _Rendered | None], tx: Transaction) -> None:

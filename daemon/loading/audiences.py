@@ -46,6 +46,8 @@ def _audiences(
         yield f"groups.{name}.members", [group.tenant], group.members
     for name, key in config.keys.items():
         yield f"keys.{name}.to", all_tenants if key.tenant == ANY_TENANT else [key.tenant], key.to
+    for name, heartbeat in config.heartbeats.items():
+        yield f"heartbeats.{name}.to", [heartbeat.tenant], heartbeat.to
     for index, route in enumerate(config.routes):
         yield f"routes[{index}].to", [route.tenant], route.to
         for number, step in enumerate(route.escalate):

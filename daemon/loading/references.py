@@ -50,6 +50,8 @@ def _channels_named(
         yield f"{table}.channels", sender.channels
         for number, step in enumerate(sender.escalate):
             yield f"{table}.escalate[{number}].channels", step.channels
+    for name, heartbeat in config.heartbeats.items():
+        yield f"heartbeats.{name}.channels", heartbeat.channels
     for name, key in config.keys.items():
         yield f"keys.{name}.channels", key.channels
     for name, instance in channels.items():

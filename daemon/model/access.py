@@ -13,8 +13,9 @@ class Permission(StrEnum):
     """Also to follow, cancel and acknowledge its own, and to read the catalog."""
     READ_HISTORY = "read events' text and people's addresses"
     """Of its whole tenant, with its dead letters."""
-    STEER_EVENTS = "cancel or replay the events of other keys"
+    STEER_EVENTS = "cancel, replay, resolve or mute the events of other keys"
     MANAGE_PEOPLE = "manage people, groups and subjects"
+    PING = "ping heartbeats"
     READ_METRICS = "read the metrics"
     ADMINISTER = "administer the daemon"
     """Also to act in any tenant."""
@@ -26,6 +27,7 @@ class Role(StrEnum):
     PUBLISH = "publish"
     APP = "app"
     METRICS = "metrics"
+    PING = "ping"
     ADMIN = "admin"
 
     def may(self, permission: Permission) -> bool:
@@ -33,16 +35,18 @@ class Role(StrEnum):
 
 
 PERMISSIONS: dict[Role, frozenset[Permission]] = {
-    Role.PUBLISH: frozenset({Permission.PUBLISH}),
+    Role.PUBLISH: frozenset({Permission.PUBLISH, Permission.PING}),
     Role.APP: frozenset(
         {
             Permission.PUBLISH,
+            Permission.PING,
             Permission.READ_HISTORY,
             Permission.STEER_EVENTS,
             Permission.MANAGE_PEOPLE,
         }
     ),
     Role.METRICS: frozenset({Permission.READ_METRICS}),
+    Role.PING: frozenset({Permission.PING}),
     Role.ADMIN: frozenset(Permission),
 }
 

@@ -21,6 +21,7 @@ TYPES: Topic = ("types",)
 FALLBACKS: Topic = ("fallbacks",)
 NOTICES: Topic = ("notices",)
 INBOX_TEXTS: Topic = ("inbox texts",)
+DEADLINES: Topic = ("deadlines",)
 CONFIG_GAPS: Topic = ("config gaps",)
 
 

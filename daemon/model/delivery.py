@@ -1,7 +1,7 @@
 """A delivery: one message to one address on one channel, and what has become of it."""
 
 from dataclasses import dataclass, field, fields
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -57,6 +57,7 @@ class Reason(StrEnum):
     DEBOUNCE = "debounce", "it waits to see whether more happens"
     QUIET_HOURS = "quiet_hours", "it waits for the end of the recipient's quiet hours"
     STORM = "storm", "its route's throttle is used up, so it waits for the digest"
+    GATHERING = "gathering", "it waits a moment for other alerts"
 
     REJECTED = "rejected", "the provider refused this message"
     ADDRESS_GONE = "address_gone", "the address no longer exists"
@@ -70,7 +71,8 @@ class Reason(StrEnum):
     INTERNAL_ERROR = "internal_error", "the daemon failed on it; the detail and the log say how"
 
     REQUESTED = "requested", "it was cancelled through the API"
-    REPLACED = "replaced", "a later event of the same type and subject replaced it"
+    REPLACED = "replaced", "a later event replaced it"
+    RESOLVED = "resolved", "its alert resolved before it went out"
     WITHDRAWN = "withdrawn", "a later event cancelled it"
     FELL_BACK = "fell_back", "its channel was failing, so it went over the fallback"
     ACKNOWLEDGED = "acknowledged", "the event was acknowledged before this step went out"
@@ -88,11 +90,23 @@ class Reason(StrEnum):
     LEFT_AUDIENCE = "left_audience", "the recipient left the group while it waited"
     ALREADY_READ = "already_read", "the recipient has read it in their inbox"
     ALREADY_USED = "already_used", "the event has already used this channel for them"
-    SUPPRESSED = "suppressed", "the recipient never heard of what it cancels"
+    SUPPRESSED = "suppressed", "the recipient never heard of what it cancels or resolves"
+    MUTED = "muted", "it was muted"
+    NOT_EDITABLE = "not_editable", "only its text has changed, and that cannot be shown silently"
 
     QUEUE_FULL = "queue_full", "the push queue was full (queue_limit)"
     WORKER_GONE = "worker_gone", "the push worker was not running"
     """Only in history that storage format 1 wrote."""
+
+
+class Tone(IntEnum):
+    """How much notice an update asks of its reader."""
+
+    SILENT = 0
+    """It is shown only by editing the earlier message."""
+    NOTICEABLE = 1
+    """It edits the earlier message where it can, and is a new one elsewhere."""
+    WAKING = 2
 
 
 class Attempt(NamedTuple):
@@ -150,6 +164,9 @@ class Delivery:
     text_id: str | None = None
     provider_id: str | None = None
     """These three are of what went out. `OWN_TEXT` or a `SentText` has the words."""
+    thread: int | None = None
+    tone: Tone | None = None
+    """`None` for a message of its own, which wakes like any other."""
     held_until: float | None = None
     """Not stored with it: whoever shows a held delivery takes this from its hold."""
 

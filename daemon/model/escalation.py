@@ -12,6 +12,9 @@ class StepState(StrEnum):
     TAKEN = "taken"
     ACKNOWLEDGED = "acknowledged"
     CANCELLED = "cancelled"
+    RESOLVED = "resolved"
+    PASSED_ON = "passed_on"
+    """An update of the event has it now."""
 
 
 class Step(NamedTuple):

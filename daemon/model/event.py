@@ -41,6 +41,50 @@ class Subject(NamedTuple):
         return f"{self.type}/{self.id}"
 
 
+class UpdateKind(StrEnum):
+    """What an event does to its thread."""
+
+    UPDATED = "updated"
+    """It `replaces` the event before it."""
+    RAISED = "raised"
+    """Likewise, but with a higher priority, or as an alert that has opened again."""
+    REPEATED = "repeated"
+    CHANGED = "changed"
+    """Only an alert's text has changed."""
+    UNMUTED = "unmuted"
+    """As `CHANGED`, but the escalation that a mute has held back starts."""
+    RESOLVED = "resolved"
+    PARTLY_RESOLVED = "partly_resolved"
+    """Some of the thread's alerts have resolved. It replaces nothing."""
+    IGNORED = "ignored"
+    """It reports of an alert what is known already. It is in history, and in no thread."""
+
+
+class AlertStatus(StrEnum):
+    FIRING = "firing"
+    FLAPPING = "flapping"
+    RESOLVED = "resolved"
+
+
+class AlertName(NamedTuple):
+    key: str
+    name: str = ""
+
+
+class AlertInfo(NamedTuple):
+    """What an event says of the alerts that it is about."""
+
+    status: AlertStatus
+    alerts: tuple[AlertName, ...]
+    lasted: float | None = None
+    marks_title: bool = False
+    """The title does not show the status, so that is put before it."""
+
+
+_RESOLUTIONS = (UpdateKind.RESOLVED, UpdateKind.PARTLY_RESOLVED)
+_ROUTED = (None, UpdateKind.UPDATED, UpdateKind.RAISED, UpdateKind.REPEATED)
+
+
 # Not frozen, which would triple the time to make one: that happens for each claim too.
 @dataclass(slots=True, kw_only=True)
 class Event:
@@ -78,8 +122,33 @@ class Event:
     acknowledged_at: float | None = None
     acknowledged_by: str | None = None
     is_cancelled: bool = False
+    thread: int | None = None
+    """The id of the first of the events that update each other."""
+    update_kind: UpdateKind | None = None
+    replaces: int | None = None
+    sequence: str | None = None
+    """A sender's own name for the thread."""
+    follows_thread: bool = False
+    """It names no audience, and so is also for whoever has had the thread."""
+    alert: AlertInfo | None = None
+    gather: float | None = None
+    """It waits this long, and then leaves in one digest with other alerts."""
     size: int = 0
     """Roughly the bytes that it takes in memory. 0 if it is small, or not from the store."""
+
+    @property
+    def is_resolution(self) -> bool:
+        return self.update_kind in _RESOLUTIONS
+
+    @property
+    def is_routed(self) -> bool:
+        """Whether it goes to its audience and routes, and not just to its thread's people."""
+        return self.update_kind in _ROUTED
+
+    @property
+    def has_own_text(self) -> bool:
+        """Whether rendering adds no words to it."""
+        return not self.declared and (not self.alert or self.alert.status is AlertStatus.FIRING)
 
     @property
     def is_own(self) -> bool:

@@ -13,6 +13,14 @@ class InboxRow(NamedTuple):
     open: bool
 
 
+class InboxState(NamedTuple):
+    """What a live page follows."""
+
+    unread: int = 0
+    revision: int = 0
+    """It rises when an item is updated in place."""
+
+
 class InboxCounts(NamedTuple):
     unread: int = 0
     open: int = 0

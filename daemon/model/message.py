@@ -71,6 +71,24 @@ class Acknowledgement:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Update:
+    """The earlier messages to this address that a message follows, and how it is to be shown."""
+
+    first_id: str
+    """The `Message.id` of the first."""
+    first_title: str
+    first_provider_id: str | None
+    provider_id: str | None
+    """What the latest send returned. Until an update returns another, that is the first's."""
+    replaces: bool
+    """Whether it takes that message's place. If not, it is a message beside it."""
+    wakes: bool
+    """The reader must notice it as they would a new message, which an edit does not achieve."""
+    is_silent: bool
+    """It must not be noticed at all. Only a channel with `edits_silently` is given such a one."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Message:
     id: str
     """The same on every attempt, and unlike any other installation's. Letters, digits and `-`."""
@@ -97,6 +115,9 @@ class Message:
     """Set for channels with `wants_letter`."""
     progress: str | None = None
     """The latest `Outcome.progress` of an earlier attempt."""
+    thread: str | None = None
+    """The same for all messages of a thread, and like `id` in form. `None` if it is in none."""
+    update: Update | None = None
 
     @property
     def size(self) -> int:

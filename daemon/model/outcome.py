@@ -13,6 +13,7 @@ class OutcomeKind(StrEnum):
     THROTTLED = "throttled"
     REJECTED = "rejected"
     ADDRESS_GONE = "address_gone"
+    SKIPPED = "skipped"
 
 
 class Scope(StrEnum):
@@ -100,3 +101,8 @@ class Outcome:
     def address_gone(cls, detail: str, **extras: Unpack[_Extras]) -> Self:
         """Nothing will reach this address again. It is switched off; a device is deleted."""
         return cls(OutcomeKind.ADDRESS_GONE, detail, **extras)
+
+    @classmethod
+    def skipped(cls, detail: str, **extras: Unpack[_Extras]) -> Self:
+        """A silent update could not be shown silently, so nothing was sent."""
+        return cls(OutcomeKind.SKIPPED, detail, **extras)

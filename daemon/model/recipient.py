@@ -79,6 +79,8 @@ class Target(NamedTuple):
     storm_ends_at: float = 0.0
     channels_implied: bool = False
     """Nobody named `channels`: they are only all that the publisher's key may use."""
+    thread: int | None = None
+    """It stands for whoever is in this thread, each on the channels on which they are."""
 
 
 class RenderData(NamedTuple):

@@ -29,6 +29,7 @@ log = structlog.get_logger()
 
 _SYSLOG_LEVELS = {"critical": 2, "error": 3, "warning": 4, "info": 6, "debug": 7}
 _REPEAT_SECONDS = 60.0
+_UNREMARKABLE = (OutcomeKind.PARTLY_SENT, OutcomeKind.SKIPPED)
 
 
 class _Stderr(logging.Handler):
@@ -132,7 +133,7 @@ class ReportLog:
         match report:
             case AttemptEnded(channel, attempt) if attempt.outcome == OutcomeKind.SENT:
                 log.debug("sent", channel=channel, answer=attempt.detail)
-            case AttemptEnded(channel, attempt) if attempt.outcome != OutcomeKind.PARTLY_SENT:
+            case AttemptEnded(channel, attempt) if attempt.outcome not in _UNREMARKABLE:
                 self._warn(
                     f"attempt ended: {attempt.outcome}", channel=channel, cause=attempt.in_words
                 )

@@ -25,7 +25,12 @@ from daemon.ops.loop_lag import LoopLag
 from daemon.ops.status import FullStatus
 
 RECENT_MINUTES = 60
-_NOT_FAILURES = (OutcomeKind.SENT, OutcomeKind.PARTLY_SENT, OutcomeKind.THROTTLED)
+_NOT_FAILURES = (
+    OutcomeKind.SENT,
+    OutcomeKind.PARTLY_SENT,
+    OutcomeKind.THROTTLED,
+    OutcomeKind.SKIPPED,
+)
 _BUCKETS = (0.01, 0.05, 0.25, 1, 5, 30, 120, 600, 3600, 21600)
 _CHANNEL_GAUGES = {
     "queued": ("tidings_queue_depth", "Deliveries that are queued or being sent"),

@@ -27,6 +27,7 @@ Kind = Literal[
     "route",
     "type",
     "tenant",
+    "heartbeat",
 ]
 
 
@@ -73,6 +74,7 @@ def items_of(setup: Setup) -> Iterator[Item]:
     for route in config.routes:
         yield from (Item("route", _within(route.tenant, leg)) for leg in _legs_of(route))
     yield from (Item("type", name) for name in setup.catalog.types)
+    yield from (Item("heartbeat", name) for name in config.heartbeats)
     yield from (Item("tenant", name) for name in config.tenants)
 
 

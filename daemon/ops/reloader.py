@@ -8,6 +8,7 @@ from typing import NamedTuple
 import anyio
 import structlog
 
+from daemon.alerts.heartbeats import sync_heartbeats
 from daemon.config.problems import ConfigError, Diagnostics
 from daemon.config.redaction import describe_error
 from daemon.loading import ContextMaker, CurrentSetup, Setup, load_setup
@@ -40,7 +41,7 @@ NEED_A_RESTART = (
 _LOOK_SECONDS = 0.5
 # A file that has lost something may still be being written, so it must stand still for longer.
 SHRUNK_SECONDS = 5.0
-_SIGNS_OF_A_PARTIAL_SAVE = {"channel", "recipient", "group", "route"}
+_SIGNS_OF_A_PARTIAL_SAVE = {"channel", "recipient", "group", "route", "heartbeat"}
 
 
 class ReloadResult(NamedTuple):
@@ -190,6 +191,11 @@ class Reloader:
                 f"the type {name} is no longer declared; its {count} events keep its last texts"
                 for name, count in sorted(in_use.items())
             )
+        added = setup.channels.keys() - previous.channels.keys()
+        paused = await self._store.read(lambda tx: list(filter(tx.channels.paused_since, added)))
+        diagnostics.warnings += (
+            f"{name} is still paused from before it was removed" for name in paused
+        )
         self.last = await self._result_of(setup, previous, diagnostics)
         for removal in self.last.removed:
             log.info(f"removed {removal.in_words}")
@@ -217,6 +223,8 @@ class Reloader:
     def _commit(self, setup: Setup, tx: Transaction) -> set[str]:
         """Bring the store in line with a setup, and return the types that it no longer has."""
         sync_config(tx, setup)
+        sync_heartbeats(tx, setup.config, self._clock.now())
+        tx.moves.remember_types({name: each.type for name, each in setup.channels.items()})
         tx.nodes.check_in(setup.enabled_ids)
         tx.installation.remember_types(setup.catalog.to_remember())
         remembered = tx.installation.remembered_types()
@@ -229,7 +237,7 @@ class Reloader:
             if counts.get(channel, {}).get(Status.HELD):
                 tx.holds.release_for_channel(channel)
         backlogs = {c for c in counts if counts[c].keys() & {Status.QUEUED, Status.HELD}} - {INBOX}
-        if tx.installation.take(RESTORED):
+        if setup is self._current.setup and tx.installation.take(RESTORED):
             for channel in {*setup.channels, *backlogs}:
                 tx.channels.pause(channel, self._clock.steady())
             log.warning("this database was restored, so every channel is paused")

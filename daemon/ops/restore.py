@@ -70,6 +70,8 @@ async def mark_restored(server: ServerSettings) -> Restored:
 
 
 def _mark(tx: Transaction) -> Restored:
+    if tx.nodes.is_any_alive():
+        raise Conflict("a node is running, or was within server.lease; stop them all, and wait")
     tx.installation.setdefault(RESTORED, "")
     waiting = {
         channel: {status: counts.get(status, 0) for status in (Status.QUEUED, Status.HELD)}

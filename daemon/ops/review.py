@@ -24,6 +24,7 @@ _WORDS: dict[Kind, str] = {
     "member": "the member {}",
     "route": "the route from {}",
     "type": "the type {}",
+    "heartbeat": "the heartbeat {}",
     "tenant": "the settings of the tenant {}",
 }
 

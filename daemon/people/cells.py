@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 
 _FORMULA = r"""[ "]*[=+\-@＝＋－＠]"""
-# An apostrophe goes before a formula, before a number that would lose digits, and before white
+# An apostrophe goes before a formula or error, a number that would lose digits, and white
 # space that an import would strip. What starts with one already gets another, so none is lost.
-_AT_THE_START = rf"'*(?:{_FORMULA}|0\d+\Z|\d{{12,}}\Z|\s|.*\s\Z)"
+_NUMBER = r"(?:0\d+|\d{12,}|\d[\d.,]*E\+\d+)\Z"
+_AT_THE_START = rf"'*(?:{_FORMULA}|{_NUMBER}|\#|\s|.*\s\Z)"
 # Where the separator is the semicolon, a spreadsheet starts a new cell in the middle of ours.
 _INSIDE = r"(?<=[;\t\r\n])"
 _TO_PROTECT = re.compile(rf"\A(?={_AT_THE_START})|{_INSIDE}(?='*{_FORMULA})", re.DOTALL)

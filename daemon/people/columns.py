@@ -80,9 +80,9 @@ def read_cell(column: str, cell: str) -> Any:
     """Return a cell's value, or `None` if it is empty. Raises `ValueError`."""
     if not (text := from_cell(cell)):
         return None
-    if _SPREADSHEET_ERROR.fullmatch(text):
+    if _SPREADSHEET_ERROR.fullmatch(cell.strip()):
         raise ValueError(f"{text} is a spreadsheet's error; format the column as text")
-    if _ROUNDED.fullmatch(text):
+    if _ROUNDED.fullmatch(cell.strip()):
         raise ValueError(f"{text} has lost digits in a spreadsheet; format the column as text")
     try:
         return FIELDS.get(column, _ADDRESS).validate_python(

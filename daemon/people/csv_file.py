@@ -20,6 +20,8 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 class Row(NamedTuple):
     line: int
     cells: list[str]
+    fault: str = ""
+    """Why it has no cells."""
 
 
 class CsvFile(NamedTuple):
@@ -42,7 +44,9 @@ def read_csv(raw: bytes, encoding: str, first_column: str) -> CsvFile:
         if separator := _separator_of(line, first_column):
             rows = _rows(lines, index, separator)
             titles = [each for each in lines[:index] if simplified(each) not in ("", "sep")]
-            return CsvFile(next(rows), rows, len(titles))
+            if (header := next(rows)).fault:
+                raise Invalid(f"line {header.line}: {header.fault}")
+            return CsvFile(header, rows, len(titles))
     raise Invalid(f'there is no header line with a column "{first_column}"')
 
 
@@ -74,13 +78,13 @@ def _separator_of(line: str, first_column: str) -> str | None:
 
 def _rows(lines: list[str], start: int, separator: str) -> Iterator[Row]:
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
-    line = start + 1
-    try:
-        for cells in reader:
-            if len(cells) > _MOST_COLUMNS:
-                raise Invalid(f"line {line} has more than {_MOST_COLUMNS:,} cells")
-            if any(map(str.strip, cells)):
-                yield Row(line, cells)
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        raise Invalid(f"line {line}: {error}; is a quotation mark missing or stray?") from None
+    while (line := start + reader.line_num + 1) <= len(lines):
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            yield Row(line, [], f"{error}; is a quotation mark missing or stray?")
+            continue
+        if len(cells) > _MOST_COLUMNS:
+            raise Invalid(f"line {line} has more than {_MOST_COLUMNS:,} cells")
+        if any(map(str.strip, cells)):
+            yield Row(line, cells)

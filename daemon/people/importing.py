@@ -37,6 +37,8 @@ class ImportPlan:
     """By person: the fields that differ, and among `addresses` the kinds."""
     added: set[str] = field(default_factory=set)
     unchanged: int = 0
+    kinds: set[str] = field(default_factory=set)
+    """Of the addresses that the file has columns for."""
     new_groups: set[str] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
 
@@ -62,7 +64,7 @@ def _save(current: CurrentSetup, tenant: str, plan: ImportPlan, tx: Transaction)
     for names in slices(list(plan.changes), _PAGE):
         changes = ProfileChanges(tx, current.setup, tenant, names)
         for name in names:
-            changes.patch(name, plan.changes[name])
+            changes.patch(name, plan.changes[name], keep=plan.kinds)
         changes.save()
 
 
@@ -86,6 +88,7 @@ class _Planner:
 
     def plan(self) -> ImportPlan:
         plan, rows = self._plan, self._people()
+        plan.kinds = {c.removeprefix(ADDRESS_PREFIX) for c in self._header.columns.values()}
         if self._file.skipped:
             plan.warnings.append(f"all above the header, line {self._file.header.line}, is ignored")
         while len(self._mistakes) < MOST_MISTAKES and (page := dict(islice(rows, _PAGE))):
@@ -101,7 +104,9 @@ class _Planner:
         for row in self._file.rows:
             if len(self._mistakes) >= MOST_MISTAKES:
                 return
-            if row.cells == self._file.header.cells:
+            if row.fault:
+                self._mistakes.append(Mistake("", row.fault, line=row.line))
+            if row.fault or row.cells == self._file.header.cells:
                 continue
             values, wrong = self._values_of(row)
             name = values.pop("id", "")
@@ -171,6 +176,8 @@ class _Planner:
         elif change and person.id not in self._plan.added:
             chosen = self._tx.recipients.chosen(person.tenant, person.id)
             self._plan.warnings += overridden(self._setup, person.id, chosen, change)
+            if not (person.active or "active" in self._header.columns.values()):
+                self._plan.warnings.append(f"{person.id} stays inactive, and gets nothing")
 
     def _regroup(
         self, change: dict[str, Any], name: str, wanted: Collection[str], held: Mapping[str, bool]

@@ -64,12 +64,20 @@ class ProfileChanges:
             self._addresses += checked_addresses(self._setup, fields["addresses"])
         self._profiles[name] = Profile({**before.fields, **fields}, before.from_config)
 
-    def patch(self, name: str, given: Mapping[str, Any]) -> None:
-        """Like `add`, but of the addresses it changes only the kinds that are given."""
+    def patch(self, name: str, given: Mapping[str, Any], keep: Collection[str] = ()) -> None:
+        """Like `add`, but of the addresses it changes only the kinds that are given.
+
+        An address for a type also replaces those by channel id that would hide it everywhere,
+        unless they are in `keep`.
+        """
         if (addresses := given.get("addresses")) is None:
             self.add(name, given)
             return
-        kept = self._profiles[name].fields.get("addresses", {})
+        kept = dict(self._profiles[name].fields.get("addresses", {}))
+        for kind in addresses:
+            ids = {each.id for each in self._setup.channels.values() if each.type == kind}
+            if ids <= kept.keys() - set(keep):
+                kept = {other: address for other, address in kept.items() if other not in ids}
         self.add(name, given)
         merged = {kind: address for kind, address in (kept | addresses).items() if address}
         profile = self._profiles[name]

@@ -23,6 +23,7 @@ _EVICTED_A_STEP = 500
 _CAUSE_OF_REFUSAL = {
     Reason.REQUESTED: Cause.CANCEL,
     Reason.REPLACED: Cause.CANCEL,
+    Reason.RESOLVED: Cause.CANCEL,
     Reason.ACKNOWLEDGED: Cause.CANCEL,
     Reason.ADDRESS_GONE: Cause.GIVE_UP,
 }
@@ -40,7 +41,7 @@ class Admission:
     ) -> None:
         """Carry out the decisions on one event's new or held deliveries."""
         changes, item = [], InboxItem(event, self._is_actionable(event))
-        store, stored = Cause.STORE, Reason.STORED
+        store, stored, has_own_text = Cause.STORE, Reason.STORED, event.has_own_text
         # A channel that has turned part of a large audience away takes none of the rest.
         no_room: dict[str, Reason | None] = dict(tx.expansions.refusals(event.id)) if bulk else {}
         steady = self._clock.steady()
@@ -49,7 +50,7 @@ class Admission:
             if not isinstance(decision, Send):
                 changes.append(hold_or_end(decision, bulk=bulk))
             elif instance is None:
-                delivery.text_id = PENDING_TEXT if event.declared else OWN_TEXT
+                delivery.text_id = OWN_TEXT if has_own_text else PENDING_TEXT
                 changes.append(Change(delivery, store, stored, "", decision.address, item))
             else:
                 if instance.id not in no_room:
@@ -60,7 +61,7 @@ class Admission:
                 else:
                     changes.append(enqueue(decision, Cause.QUEUE, steady, bulk=bulk))
         lifecycle.apply(tx, changes, self._clock.now())
-        if event.declared and any(change.cause is store for change in changes):
+        if not has_own_text and any(change.cause is store for change in changes):
             tx.sent_texts.wake()
 
     def _is_actionable(self, event: Event) -> bool:

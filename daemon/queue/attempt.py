@@ -1,5 +1,6 @@
 """One try at a delivery: render, then send."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import structlog
@@ -57,6 +58,8 @@ async def try_once(job: SendJob, instance: ChannelInstance, renderer: Renderer) 
         outcome = await instance.send(message, job.endpoint)
     except Exception as error:
         return _waiting_for(lacking) if (lacking := shortage(error)) else _unrendered(job, error)
+    if message.update and message.update.replaces and not outcome.provider_id:
+        outcome = replace(outcome, provider_id=message.update.provider_id)
     if outcome.kind is OutcomeKind.CHANNEL_FAULT and (lacking := shortage()):
         waiting = _waiting_for(lacking, uncertain=outcome.uncertain)
         return waiting._replace(language=message.language, text=text)
@@ -66,9 +69,9 @@ async def try_once(job: SendJob, instance: ChannelInstance, renderer: Renderer) 
 def _render(
     renderer: Renderer, job: SendJob, channel_format: ChannelFormat
 ) -> tuple[Message, SentText]:
-    events, _, render_data = job.content
+    events, actors = job.content.events, renderer.actors_named(job.content)
     message = renderer.message(job.claim.delivery, job.content, channel_format)
-    return message, sent_text(events, render_data, message.title, message.body, message.link)
+    return message, sent_text(events, actors, message.title, message.body, message.link)
 
 
 def _waiting_for(lacking: str, *, uncertain: bool = False) -> AttemptResult:

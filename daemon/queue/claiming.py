@@ -6,13 +6,14 @@ from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
-from daemon.catalog.renderer import Content
+from daemon.catalog.renderer import Content, Earlier
 from daemon.channels.instance import ChannelInstance
 from daemon.loading import Setup
 from daemon.model.clock import Clock
 from daemon.model.delivery import Delivery, Hold, Reason, Status
+from daemon.model.event import UpdateKind
 from daemon.model.outcome import Scope
-from daemon.queue import eligibility, lifecycle
+from daemon.queue import eligibility, lifecycle, threads
 from daemon.queue.admission import continue_eviction, enqueue, hold_or_end
 from daemon.queue.eligibility import Decision, Refuse, Send, Wait
 from daemon.queue.rate_limit import free_by_rate
@@ -25,6 +26,8 @@ _EXPIRED_A_STEP = 500
 # A step stops taking further digests once it has this many events to read.
 _EVENTS_A_STEP = 2000
 _BYTES_AN_EVENT = 1000
+# The end of the send wakes an update that waits for it, unless that send is a digest.
+_LOOK_AGAIN = 2.0
 
 InstanceAt = Callable[[int], ChannelInstance | None]
 """Gives the instance that sends a queue position."""
@@ -169,6 +172,9 @@ def _claim_eligible(
         own = list(islice(decisions, len(parts)))
         sends = [d for d in own if isinstance(d, Send) and d.address == delivery.address]
         if len(sends) == len(own):
+            if _is_behind_a_send(tx, sends):
+                tx.queue.wait_for_earlier_send(entry.position, clock.steady() + _LOOK_AGAIN)
+                continue
             going[entry] = delivery, sends
             continue
         # A wait must not give it a new lifetime, or it might never expire.
@@ -192,9 +198,32 @@ def _claim_eligible(
         events = {send.candidate.event.id: send.candidate.event for send in sends}
         person = sends[0].candidate.person
         seen = render_data[delivery.tenant].seen_by(delivery.recipient)
-        content = Content(list(events.values()), person, seen)
+        content = Content(list(events.values()), person, seen, _earlier(tx, delivery, sends[0]))
         jobs.append(SendJob(Claim(token, entry, delivery), sends[0].endpoint, content))
     return jobs
+
+
+def _is_behind_a_send(tx: Transaction, sends: Sequence[Send]) -> bool:
+    """Return whether something that these update is on its way, and must not be overtaken."""
+    updates = (send.candidate for send in sends if send.candidate.event.update_kind)
+    return any(threads.standing_of(tx, d, event).is_behind_a_send for d, event, *_ in updates)
+
+
+def _earlier(tx: Transaction, delivery: Delivery, send: Send) -> Earlier | None:
+    """Return the messages to this address that the delivery follows, if it is in a thread."""
+    _, event, _, instance = send.candidate
+    if delivery.is_digest or not event.thread or not (event.update_kind or delivery.step):
+        return None
+    standing = threads.standing_of(tx, delivery, event)
+    if (previous := standing.previous) is None or previous.address != delivery.address:
+        return None
+    first = tx.threads.first_arrived(event.thread, delivery) or previous
+    texts = tx.sent_texts.titles([first.text_id or ""])
+    title = texts[0] if texts else tx.events.to_show([first.event_id])[first.event_id].title
+    # Where an address has moved, as a Telegram group does, the old ids name other messages.
+    has_moved = send.endpoint != send.address and not (instance and instance.to_devices)
+    is_beside = event.update_kind is UpdateKind.PARTLY_RESOLVED or previous.digest_id or has_moved
+    return Earlier(first, title, previous, standing.tone, replaces=not is_beside)
 
 
 def _with_parts(

@@ -23,6 +23,7 @@ _FIXABLE = (
     Reason.CHANNEL_REMOVED,
     Reason.CHANNEL_DISABLED,
     Reason.INVALID_ADDRESS,
+    Reason.MUTED,
     Reason.ADDRESS_GONE,
 )
 

@@ -14,8 +14,10 @@ from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import Setup
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status, device_id
 from daemon.model.event import Event
+from daemon.model.mute import Mute
 from daemon.model.quiet_hours import quiet_hold
 from daemon.model.recipient import Recipient
+from daemon.queue import threads
 from daemon.store import Transaction
 
 # What a channel has let in, it sends, even if it would not take it today.
@@ -96,11 +98,15 @@ def check(
     # A draft of an event's first step was planned from the groups and reactions as they are now.
     later = [each for each in candidates if not _is_just_planned(each.delivery)]
     outdated = _needless_steps(tx, later) | _have_left(tx, later) if later else {}
+    in_threads = threads.review(tx, ((d, e, i) for d, e, _, i in candidates if e.thread))
+    mutes = _Mutes(tx, now)
     addresses = _Addresses(tx, is_first=is_first, is_move=is_move)
     decisions: list[Decision] = [
-        _by_person(setup, candidate)
+        _by_person(tx, setup, candidate)
         or _by_channel(candidate, now)
         or outdated.get(id(candidate))
+        or _by_thread(candidate, in_threads)
+        or mutes.refusal(candidate)
         or addresses.find(candidate)
         for candidate in candidates
     ]
@@ -111,7 +117,7 @@ def check(
             tx, [decisions[index] for index in outward], even_if_off=is_operator
         )
         if not (is_operator or is_move):
-            found = [_by_quiet_hours(setup, decision, now) for decision in found]
+            found = [_by_quiet_hours(setup, each, now, in_threads.silent) for each in found]
         for index, decision in zip(outward, addresses.once_each(found), strict=True):
             decisions[index] = decision
     return decisions
@@ -121,7 +127,7 @@ def _is_just_planned(delivery: Delivery) -> bool:
     return not (delivery.id or delivery.step or delivery.fallback_from)
 
 
-def _by_person(setup: Setup, candidate: Candidate) -> Refuse | None:
+def _by_person(tx: Transaction, setup: Setup, candidate: Candidate) -> Refuse | None:
     delivery, event, person, _ = candidate
     if event.is_cancelled:
         return Refuse(candidate, None, Reason.REQUESTED)
@@ -138,13 +144,20 @@ def _by_person(setup: Setup, candidate: Candidate) -> Refuse | None:
         if not (declared and declared.definition.notify_actor):
             return Refuse(candidate, None, Reason.ACTOR)
     if person.preferences and not setup.catalog.is_mandatory(event):
-        names = {delivery.channel, *setup.primaries_of(delivery.channel)}
-        # A move must not get round an opt-out of the channel that it came from.
-        names |= {delivery.moved_from or delivery.channel}
-        names |= {candidate.instance.type} if candidate.instance else set()
+        names = _names_of_channels(tx, setup, candidate)
         if not person.wants(event.type, setup.catalog.category_of(event), names):
             return Refuse(candidate, None, Reason.PREFERENCE)
     return None
+
+
+def _names_of_channels(tx: Transaction, setup: Setup, candidate: Candidate) -> set[str]:
+    """Return the names under which an opt-out covers a delivery."""
+    delivery, instance = candidate.delivery, candidate.instance
+    names = {delivery.channel, *setup.primaries_of(delivery.channel)}
+    if first := delivery.moved_from:
+        # A move must not get round an opt-out of the channel that it came from.
+        names |= {first, *setup.primaries_of(first), tx.moves.type_of(first) or first}
+    return names | {instance.type} if instance else names
 
 
 def _by_channel(candidate: Candidate, now: float) -> Wait | Refuse | None:
@@ -159,9 +172,35 @@ def _by_channel(candidate: Candidate, now: float) -> Wait | Refuse | None:
         return Wait(candidate, None, Reason.CHANNEL_REMOVED, Hold(until, until))
     if not instance.settings.enabled:
         return Refuse(candidate, None, Reason.CHANNEL_DISABLED)
-    if delivery.status not in _ADMITTED and event.priority.is_below(instance.settings.min_priority):
+    # The end of an alert has a low priority, yet must reach all who heard of its start.
+    is_filtered = delivery.status not in _ADMITTED and event.is_routed
+    if is_filtered and event.priority.is_below(instance.settings.min_priority):
         return Refuse(candidate, None, Reason.FILTER)
     return None
+
+
+def _by_thread(candidate: Candidate, review: threads.Review) -> Refuse | None:
+    reason = review.refusals.get(id(candidate.delivery))
+    return Refuse(candidate, None, reason) if reason else None
+
+
+class _Mutes:
+    def __init__(self, tx: Transaction, now: float) -> None:
+        self._tx = tx
+        self._now = now
+        self._by_tenant: dict[str, list[Mute]] = {}
+        self._by_event: dict[int, list[Mute]] = {}
+
+    def refusal(self, candidate: Candidate) -> Refuse | None:
+        delivery, event, *_ = candidate
+        if event.tenant not in self._by_tenant:
+            self._by_tenant[event.tenant] = self._tx.mutes.in_force(event.tenant, self._now)
+        if not (in_force := self._by_tenant[event.tenant]):
+            return None
+        if event.id not in self._by_event:
+            self._by_event[event.id] = [mute for mute in in_force if mute.covers(event)]
+        mute = next((m for m in self._by_event[event.id] if m.silences(delivery.channel)), None)
+        return mute and Refuse(candidate, None, Reason.MUTED, f"by {mute.in_words}")
 
 
 def _have_left(tx: Transaction, candidates: Sequence[Candidate]) -> dict[int, Refuse]:
@@ -298,10 +337,10 @@ def _with_endpoints(
     return decisions
 
 
-def _by_quiet_hours(setup: Setup, decision: Decision, now: float) -> Decision:
+def _by_quiet_hours(setup: Setup, decision: Decision, now: float, silent: set[int]) -> Decision:
     delivery, event, person, _ = decision.candidate
-    # A message that has begun to arrive is finished.
-    if not isinstance(decision, Send) or delivery.progress:
+    # A message that has begun to arrive is finished, and a silent edit wakes nobody.
+    if not isinstance(decision, Send) or delivery.progress or id(delivery) in silent:
         return decision
     hold = quiet_hold(person, event.priority, setup.config.server.timezone, now)
     return (

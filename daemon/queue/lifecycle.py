@@ -11,7 +11,7 @@ from itertools import chain
 
 from daemon.config.redaction import describe_error
 from daemon.model.bus import DeadLettered
-from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
+from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status, Tone
 from daemon.model.escalation import StepState
 from daemon.model.event import OWN_TYPE_PREFIX
 from daemon.model.slices import slices
@@ -203,6 +203,8 @@ class _Batch:
             self._moved.append((delivery.copy(), delivery))
         elif delivery.address and (cause in _REFUSALS or address not in (None, delivery.address)):
             self._freed_addresses.append((delivery, delivery.address))
+        if state.withdrawn in (Reason.REPLACED, Reason.RESOLVED):
+            self._tx.queue.end_waits_for_send(delivery.channel, delivery.address or "")
         if cause is Cause.REPLAY:
             delivery.time_left = None
         if isinstance(params, Attempted) and params.attempt:
@@ -261,10 +263,10 @@ class _Batch:
         tx = self._tx
         holds, retries = [], []
         placed: dict[EnqueueOptions, list[tuple[Delivery, str]]] = {}
-        inbox: dict[InboxItem, list[str]] = {}
+        inbox: dict[InboxItem, list[Delivery]] = {}
         for delivery, cause, _, _, _, params, _ in self.changes:
             if isinstance(params, InboxItem):
-                inbox.setdefault(params, []).append(delivery.recipient)
+                inbox.setdefault(params, []).append(delivery)
             elif isinstance(params, Placement):
                 placed.setdefault(params.options, []).append((delivery, params.service))
             elif isinstance(params, Hold):
@@ -273,12 +275,20 @@ class _Batch:
                 retries.append((delivery.id, params.retry))
         for options, deliveries in placed.items():
             tx.queue.add(options, deliveries)
-        for item, people in inbox.items():
-            tx.inbox.add(item.event, people, self._now, actionable=item.actionable)
+        for item, stored in inbox.items():
+            _put_in_inboxes(tx, item, stored, self._now)
         if holds:
             tx.holds.add(holds)
         if retries:
             tx.claims.put_back(retries)
+
+
+def _put_in_inboxes(tx: Transaction, item: InboxItem, stored: list[Delivery], now: float) -> None:
+    event, people = item.event, [delivery.recipient for delivery in stored]
+    if event.replaces:
+        tones = {d.recipient: Tone.NOTICEABLE if event.is_resolution else d.tone for d in stored}
+        people = tx.inbox.update(event, tones, now)
+    tx.inbox.add(event, people, now, actionable=item.actionable)
 
 
 def _starts_fallback(change: Change) -> bool:

@@ -198,6 +198,8 @@ class _Recording:
                 return Cause.ACCEPT, Reason.ACCEPTED
             case OutcomeKind.REJECTED:
                 return Cause.FAIL, self.result.refusal
+            case OutcomeKind.SKIPPED:
+                return Cause.PASS, Reason.NOT_EDITABLE
             case OutcomeKind.ADDRESS_GONE:
                 return Cause.FAIL, Reason.ADDRESS_GONE
         if counted is None:

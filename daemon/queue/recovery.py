@@ -32,17 +32,18 @@ def abandoned_sends(
 
 
 def note_running(tx: Transaction, steady: float) -> None:
-    """Record that a daemon is working off the queues, unless there is nothing in them."""
-    if tx.queue.newest_position():
+    """Record that a daemon is running, unless nothing depends on that."""
+    if tx.queue.newest_position() or tx.installation.has_deadlines():
         tx.installation.note_running(steady)
 
 
 def discount_downtime(tx: Transaction, steady: float) -> None:
-    """At start, keep the time in which no daemon ran from counting towards any expiry."""
-    if (newest := tx.queue.newest_position()) and tx.nodes.is_alone():
-        stopped_at = max(tx.installation.last_running(), time_of(newest))
-        tx.channels.add_downtime(max(steady - stopped_at, 0))
-        tx.installation.note_running(steady)
+    """At start, keep the time in which no daemon ran from counting towards any deadline."""
+    if tx.nodes.is_alone():
+        stopped_at = max(tx.installation.last_running(), time_of(tx.queue.newest_position() or 0))
+        tx.channels.add_downtime(downtime := max(steady - stopped_at, 0))
+        tx.installation.add_downtime(downtime)
+        note_running(tx, steady)
 
 
 def after_reset(tx: Transaction, channel: str) -> set[WaitCause]:

@@ -30,6 +30,7 @@ class Cause(StrEnum):
     ACCEPT = "accepted"
     RETRY = "to be retried"
     FAIL = "failed for good"
+    PASS = "could not be shown silently"
     ABORT = "failed after it was withdrawn"
     REPLAY = "replayed"
     REFUSE_REPLAY = "replay refused"
@@ -63,6 +64,7 @@ TRANSITIONS: dict[Cause, Transition] = {
     Cause.ACCEPT: Transition((Status.SENDING,), Status.SENT),
     Cause.RETRY: Transition((Status.SENDING,), Status.QUEUED),
     Cause.FAIL: Transition((Status.SENDING,), Status.DEAD),
+    Cause.PASS: Transition((Status.SENDING,), Status.SKIPPED),
     Cause.ABORT: Transition((Status.SENDING,), Status.CANCELLED),
     Cause.REPLAY: Transition(_DEAD_LETTER, Status.QUEUED),
     Cause.REFUSE_REPLAY: Transition(_DEAD_LETTER, Status.SKIPPED),

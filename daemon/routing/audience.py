@@ -16,6 +16,7 @@ from daemon.store import Transaction
 DEVICES_A_PAGE = 1000
 _DELIVERIES_A_PAGE = 1500
 _MEMBERS_A_PAGE = 5000
+_PARTIES_A_PAGE = 300
 # It sorts before every character of a name. A cursor that stops among someone's devices has it too.
 _AFTER = "\x01"
 
@@ -149,9 +150,16 @@ def _next_matches(
     members = tx.groups.people(tenant, groups, start, most) if groups else []
     for name, group in dict.fromkeys(members):
         found.setdefault(name, []).extend(groups[group])
+    ends = [members[-1][0]] if len(members) == most else []
+    for target in (each for each in targets if each.thread and each.to == ()):
+        parties = tx.threads.parties(target.thread or 0, start, _PARTIES_A_PAGE)
+        ends += [parties[-1][0]] if len(parties) == _PARTIES_A_PAGE else []
+        for name, channel in parties:
+            own = target._replace(to=(name,), channels=(channel,))
+            found.setdefault(name, []).append(AudienceMatch(own, None))
     names = sorted(found)
     # Of the last one in a list that was cut short, and of all after them, groups may be missing.
-    whole = names[: bisect_left(names, members[-1][0])] if len(members) == most else names
+    whole = names[: bisect_left(names, min(ends))] if ends else names
     kept = whole[:limit]
     return {name: found[name] for name in kept}, kept[-1] if len(kept) < len(names) else ""
 

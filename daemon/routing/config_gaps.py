@@ -119,7 +119,7 @@ class ConfigGapWorker(Worker):
         if event is None:
             return None
         targets = []
-        if not (event.is_own or is_silent(self._current.setup, event)):
+        if event.is_routed and not (event.is_own or is_silent(self._current.setup, event)):
             with suppress(Refusal):
                 targets = match_routes(tx, self._current, event, for_real=False).targets
         first = Step(event.id, 0, event.created_at, targets, if_unread=False)

@@ -56,15 +56,24 @@ def _give_up(tx: Transaction, now: float, step: tuple[int, int], error: Exceptio
 
 
 def acknowledge(tx: Transaction, event: Event, by: str, now: float) -> None:
-    """Record an acknowledgement, and stop its steps, also those that are queued already."""
-    if not tx.escalations.acknowledge(event.id, by, now):
-        return
-    if numbers := [step for step, is_so in tx.escalations.if_unread(event.id).items() if not is_so]:
-        tx.escalations.end(event.id, StepState.ACKNOWLEDGED, numbers)
-        tx.expansions.stop(event.id, numbers)
-        # The claim refuses any beyond these.
-        unsent = tx.deliveries.unsent_of_event(event.id, numbers, _WITHDRAWN_AT_ONCE)
-        lifecycle.withdraw(tx, unsent, Reason.ACKNOWLEDGED, now)
+    """Record an acknowledgement and stop the steps, also those that an update has taken over."""
+    head = tx.threads.head(event.thread) if event.thread else None
+    for event_id in {event.id, head.id if head else event.id}:
+        if tx.escalations.acknowledge(event_id, by, now):
+            numbers = [n for n, is_so in tx.escalations.if_unread(event_id).items() if not is_so]
+            stop_steps(tx, event_id, numbers, StepState.ACKNOWLEDGED, Reason.ACKNOWLEDGED, now)
+
+
+def stop_steps(
+    tx: Transaction, event_id: int, numbers: list[int], state: StepState, why: Reason, now: float
+) -> None:
+    """Stop these steps, also as far as they are queued already."""
+    if numbers:
+        tx.escalations.end(event_id, state, numbers)
+        tx.expansions.stop(event_id, numbers)
+        # After an acknowledgement, the claim refuses any beyond these.
+        unsent = tx.deliveries.unsent_of_event(event_id, numbers, _WITHDRAWN_AT_ONCE)
+        lifecycle.withdraw(tx, unsent, why, now)
 
 
 def resolve_ack_code(

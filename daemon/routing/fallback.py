@@ -8,9 +8,9 @@ from functools import partial
 from daemon.loading import CurrentSetup
 from daemon.model.bus import FALLBACKS, ReloadEnded, Report
 from daemon.model.clock import Clock
-from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
+from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status, Tone
 from daemon.model.recipient import MOST_DEVICES, Target
-from daemon.queue import eligibility, lifecycle
+from daemon.queue import eligibility, lifecycle, threads
 from daemon.queue.admission import hold_or_end
 from daemon.queue.eligibility import Decision, Refuse, Wait
 from daemon.queue.worker import Worker
@@ -85,7 +85,7 @@ class FallbackWorker(Worker):
         """Start the fallback of one delivery, if it has one, and return how many parts it has."""
         [original] = originals
         instance = self._current.setup.channels.get(original.channel)
-        if not (other := instance and instance.settings.fallback):
+        if not (other := instance and instance.settings.fallback) or _is_mere_change(tx, original):
             return 1
         parts, now = tx.deliveries.parts_of(original), self._clock.now()
 
@@ -145,6 +145,14 @@ class FallbackWorker(Worker):
         for draft, *_ in drafts:
             draft.fallback_from, draft.via = original.channel, original.via
         return deduplicate(setup, audience, eligibility.check(tx, setup, drafts, self._clock.now()))
+
+
+def _is_mere_change(tx: Transaction, delivery: Delivery) -> bool:
+    """Return whether it would only edit a message, which no other channel can do for it."""
+    if delivery.tone is not Tone.SILENT:
+        return False
+    event = tx.events.get_many([delivery.event_id])[delivery.event_id]
+    return threads.standing_of(tx, delivery, event).tone is Tone.SILENT
 
 
 def _held(decision: Decision, hold: Hold, *, was_used: bool) -> Wait | Refuse:

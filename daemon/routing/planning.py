@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from daemon.channels.instance import ChannelInstance
 from daemon.loading import Setup
 from daemon.model.delivery import DEVICE_PREFIX, INBOX, Delivery
-from daemon.model.event import Event
+from daemon.model.event import Event, UpdateKind
 from daemon.model.recipient import Device, Recipient
 from daemon.queue.eligibility import Candidate
 from daemon.routing.audience import Audience, AudienceMatch
@@ -26,11 +26,14 @@ def draft_deliveries(
     devices = audience.devices
     subject, drafts = event.subject and event.subject.key, []
 
+    # Such a notice stands beside its thread: it replaces nothing, and nothing replaces it.
+    thread = None if event.update_kind is UpdateKind.PARTLY_RESOLVED else event.thread
+
     def add(name: str, person: Recipient | None, pairs: Iterable[_Pair]) -> None:
         for channel, address, via in pairs:
             if channel not in avoid and (address or not audience.only_devices):
                 draft = Delivery(0, tenant, event.id, channel, name, address)
-                draft.step, draft.via, draft.subject = step, via, subject
+                draft.step, draft.via, draft.subject, draft.thread = step, via, subject, thread
                 drafts.append(Candidate(draft, event, person, instances.get(channel)))
 
     for name, matches in audience.matches.items():

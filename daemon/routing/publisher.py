@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 import anyio
 
 from daemon.loading import CurrentSetup
+from daemon.model.alert import AlertBatch
 from daemon.model.clock import Clock
 from daemon.model.computing import TooManySteps, compute, count_bytes, within_steps
 from daemon.model.errors import Conflict, Refusal, Unavailable
@@ -32,10 +33,17 @@ _LONGEST_WAIT = 20.0
 _SECONDS_BETWEEN_LOOKS = 0.02
 
 
+AcceptAlerts = Callable[[Transaction, Event, AlertBatch, RequestBudget], list[Event]]
+"""Takes the place of `Router.accept` for an event with reports of alerts."""
+
+
 class Receipt(NamedTuple):
     ids: list[int]
+    """One for each submission."""
     unknown: list[str]
     """The names in the events' audiences that are neither a person nor a group."""
+    further: Sequence[int] = ()
+    """Of the further events that a group of alerts has become."""
 
 
 class _Request(NamedTuple):
@@ -48,11 +56,19 @@ class _Request(NamedTuple):
 
 
 class Publisher:
-    def __init__(self, store: Store, current: CurrentSetup, router: Router, clock: Clock) -> None:
+    def __init__(
+        self,
+        store: Store,
+        current: CurrentSetup,
+        router: Router,
+        accept_alerts: AcceptAlerts,
+        clock: Clock,
+    ) -> None:
         self.is_open = True
         self._store = store
         self._current = current
         self._router = router
+        self._accept_alerts = accept_alerts
         self._clock = clock
 
     async def publish(
@@ -117,16 +133,25 @@ class Publisher:
         if checked is None:
             checked = within_steps(_STEPS_IN_THE_COMMIT, self._check_now, request, tx)
         events, budget, now = [], RequestBudget(), self._clock.now()
-        for event_id, each in enumerate(checked, tx.new_id(len(checked))):
-            each.event.id, each.event.created_at = event_id, now
-            events.append(self._router.accept(tx, each, budget))
+        further: list[int] = []
+        is_gathered = request.in_batch and sum(bool(each.event.alert) for each in checked) > 1
+        for given, each in zip(request.submissions, checked, strict=True):
+            event = each.event
+            event.id, event.created_at = tx.new_id(), now
+            if batch := given.alert_batch:
+                event.gather = 0.0 if is_gathered else event.gather
+                event, *more = self._accept_alerts(tx, event, batch, budget) or [event]
+                further += (other.id for other in more)
+            else:
+                event = self._router.accept(tx, each, budget)
+            events.append(event)
         if request.then:
             request.then(tx, events)
         ids = [event.id for event in events]
         if request.key is not None:
             tenant = request.origin.tenant
             tx.idempotency_keys.save(tenant, request.key, request.fingerprint, ids, now)
-        return _receipt(ids, events), budget.put_off
+        return _receipt(ids, events)._replace(further=further), budget.put_off
 
     def _check_now(self, request: _Request, tx: Transaction) -> list[Checked]:
         # In a batch, an earlier one may use up the throttle that a later one's page rests on.

@@ -1,6 +1,7 @@
 """Works out an event's targets: its own audience, its routes', and their escalations."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -65,6 +66,16 @@ def mismatch(
     if route.unaddressed and own_audience is not None:
         return "it takes only events without an audience of their own"
     return None
+
+
+def repeat_interval(setup: Setup, event: Event) -> float:
+    """Return the shortest `repeat` of the event's type and routes."""
+    declared = setup.catalog.type_of(event)
+    own = event.to if event.to is not None or not declared else declared.definition.to
+    routes = (r for r in setup.config.routes if r.repeat and r.tenant == event.tenant)
+    intervals = [route.repeat for route in routes if mismatch(route, event, own) is None]
+    intervals += [declared.definition.repeat] if declared else []
+    return min(filter(None, intervals), default=math.inf)
 
 
 def route_name(index: int) -> str:

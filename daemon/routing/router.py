@@ -1,7 +1,7 @@
 """Turns an accepted event into deliveries, inside the caller's transaction.
 
 The stages: route matching, the bound on fan-out, audience, planning, eligibility, deduplication,
-scheduling, superseding, and admission, which hands the result to the lifecycle.
+scheduling, superseding, replacing, and admission, which hands the result to the lifecycle.
 """
 
 from collections.abc import Collection, Sequence
@@ -12,16 +12,19 @@ from typing import NamedTuple
 from daemon.loading import CurrentSetup, Setup
 from daemon.model.clock import Clock
 from daemon.model.delivery import SMALL_AUDIENCE, Reason
-from daemon.model.event import DEFAULT_TENANT, Event
+from daemon.model.escalation import Step
+from daemon.model.event import DEFAULT_TENANT, AlertStatus, Event, UpdateKind
 from daemon.model.recipient import Target
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import Admission
 from daemon.queue.eligibility import Decision, Refuse
+from daemon.routing import updates
 from daemon.routing.audience import Audience, audience_page, unknown_names
 from daemon.routing.deduplication import deduplicate
 from daemon.routing.fan_out import FanOut
 from daemon.routing.planning import draft_deliveries
-from daemon.routing.route_matching import match_with, own_target
+from daemon.routing.replacing import replacing
+from daemon.routing.route_matching import match_routes, match_with, own_target
 from daemon.routing.scheduling import schedule
 from daemon.routing.superseding import shorten_page, supersede
 from daemon.store import Transaction
@@ -80,7 +83,9 @@ class Router:
     ) -> Checked:
         """Find an event's audience, writing nothing. Raises `Invalid` or `Forbidden`."""
         setup = self._current.setup
-        if is_silent(setup, event):
+        if event.replaces is not None:
+            event = updates.with_original(tx, setup, event)
+        if is_silent(setup, event) or (event.alert and event.alert.status is AlertStatus.RESOLVED):
             return Checked(event)
         own = own_target(tx, self._current, event)
         targets, steps, _ = match_with(tx, setup, event, own, for_real=False)
@@ -106,15 +111,15 @@ class Router:
         the targets in `also` get it beside its own.
         """
         setup, (event, own, is_small, page) = self._current.setup, checked
-        if is_silent(setup, event):
-            tx.events.add(event)
+        if event.is_routed and is_silent(setup, event):
+            tx.events.add(replace(event, thread=None, sequence=None))
             tx.events.note(event.id, SILENT)
             return event
-        targets, steps, _ = match_with(tx, setup, event, own, for_real=True)
+        event, targets, steps = self._store(tx, event, own)
         targets += also
-        if any(not step.if_unread for step in steps):
-            event = replace(event, wants_acknowledgement=True)
-        tx.events.add(event)
+        if event.update_kind:
+            page = audience_page(tx, setup, event.tenant, targets, "", SMALL_AUDIENCE)
+            is_small = is_small and page.is_last
         subject = event.subject and event.subject.key
         if steps:
             tx.escalations.add(event.tenant, subject, steps)
@@ -131,6 +136,35 @@ class Router:
         if is_small and (budget.put_off or not is_behind):
             budget.put_off.append(event.id)
         return event
+
+    def _store(
+        self, tx: Transaction, event: Event, own: Target | None
+    ) -> tuple[Event, list[Target], list[Step]]:
+        """Store an event in its thread, if it has one, and return it with its targets and steps."""
+        setup, head = self._current.setup, None
+        if event.thread or event.sequence:
+            event, head = updates.link(tx, setup, event)
+        targets: list[Target] = []
+        steps: list[Step] = []
+        if event.is_routed:
+            targets, steps, _ = match_with(tx, setup, event, own, for_real=True)
+        elif event.update_kind is UpdateKind.UNMUTED:
+            steps = match_routes(tx, self._current, event, for_real=False).steps
+        mutes = [m for m in tx.mutes.in_force(event.tenant, event.created_at) if m.covers(event)]
+        # A scheduled event is muted only if the mute lasts until its time.
+        mutes = [mute for mute in mutes if mute.ends_at > (event.send_at or 0)]
+        if any(not mute.channels for mute in mutes):
+            steps = []
+        if head:
+            targets += updates.parties(tx, event) if event.alert or event.follows_thread else ()
+            event, steps = updates.pass_escalation_on(tx, head, event, steps)
+        if any(not step.if_unread for step in steps):
+            event = replace(event, wants_acknowledgement=True)
+        tx.events.add(event)
+        for mute in mutes:
+            where = f" on {', '.join(mute.channels)}" if mute.channels else ""
+            tx.events.note(event.id, f"It was muted{where} by {mute.in_words}.")
+        return event, targets, steps
 
     def expand(self, tx: Transaction, expansion: Expansion) -> None:
         """Deliver the next chunk of a large audience or a step. It commits with its cursor."""
@@ -165,7 +199,8 @@ class Router:
             )
             decisions = decide(tx, setup, event, page, now, avoid, step, is_first=is_first)
             decisions = supersede(tx, setup, event, page, decisions, now)
-            self._admission.admit(tx, event, decisions, bulk=bulk)
+            with replacing(tx, event, page, decisions, now) as admitted:
+                self._admission.admit(tx, event, admitted, bulk=bulk)
             return decisions
 
         def give_up(name: str, error: Exception) -> None:
@@ -173,7 +208,7 @@ class Router:
             lifecycle.apply(tx, [lifecycle.broken(draft, error) for draft, *_ in drafts], now)
 
         decisions = list(chain.from_iterable(tx.isolate(names, deliver, give_up)))
-        if audience.is_last and not step:
+        if audience.is_last and not step and event.is_routed:
             _report_if_unreached(tx, event, decisions, is_first_chunk=is_first_chunk)
         return len(decisions)
 

@@ -1,15 +1,16 @@
-"""Holds drafts back for a schedule, a debounce or a route's throttle."""
+"""Holds drafts back for a schedule, a debounce, a route's throttle or other alerts."""
 
 from collections.abc import Sequence
 
 from daemon.catalog.types import NotificationType
-from daemon.model.delivery import INBOX, Hold, Reason
+from daemon.model.delivery import INBOX, Delivery, Hold, Reason
 from daemon.model.event import Event
 from daemon.queue.eligibility import Decision, Refuse, Wait
 from daemon.routing.audience import Audience, AudienceMatch
 
 # Events of one burst settle moments apart. The first waits this share of its debounce for the rest.
 _DIGEST_GRACE = 0.5
+_SECONDS_FOR_STEPS = 1.0
 
 _Wait = tuple[Reason, Hold]
 
@@ -26,7 +27,7 @@ def schedule(
     That goes before quiet hours, which are looked at again when the hold ends.
     """
     of_event = _wait_of_event(event, declared, now)
-    if of_event is None and not audience.is_throttled:
+    if of_event is None and event.gather is None and not audience.is_throttled:
         return decisions
     scheduled = []
     for decision in decisions:
@@ -39,17 +40,29 @@ def schedule(
             # An inbox disturbs nobody and lists its rows one by one.
             wait = wait and (wait[0], Hold(wait[1].release_at, wait[1].latest))
         else:
-            wait = wait or _wait_of_storm(audience.matches_of(draft))
+            wait = (
+                wait or _wait_of_storm(audience.matches_of(draft)) or _gathering(event, draft, now)
+            )
         scheduled.append(Wait(decision.candidate, decision.address, *wait) if wait else decision)
     return scheduled
 
 
 def _wait_of_event(event: Event, declared: NotificationType | None, now: float) -> _Wait | None:
     start = max(event.send_at or 0, event.created_at)
-    if declared and (debounce := declared.definition.debounce):
+    if declared and event.is_routed and (debounce := declared.definition.debounce):
         key, latest = f"category:{declared.category.key}", start + declared.longest_debounce
         return Reason.DEBOUNCE, Hold(start + debounce, latest, key, debounce * _DIGEST_GRACE)
     return (Reason.SCHEDULE, Hold(start, start)) if event.send_at and start > now else None
+
+
+def _gathering(event: Event, draft: Delivery, now: float) -> _Wait | None:
+    """Return the wait for other alerts. Those that are held for no time still leave together."""
+    if event.gather is None or event.alert is None:
+        return None
+    # The steps of alerts that came together are planned one by one.
+    seconds = max(event.gather, _SECONDS_FOR_STEPS) if draft.step else event.gather
+    key = f"alerts:{event.alert.status}:{draft.step}"
+    return Reason.GATHERING, Hold(now + seconds, now + 2 * seconds, key, seconds)
 
 
 def _wait_of_storm(matches: Sequence[AudienceMatch]) -> _Wait | None:

@@ -2,20 +2,31 @@
 
 import math
 from datetime import UTC, datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    InstanceOf,
+    model_validator,
+)
 from pydantic_core import to_json
 
 from daemon.catalog.links import is_safe_link
 from daemon.config.names import Name, SubjectType
 from daemon.config.values import AnyCase, OneOrMany, PositiveDuration, PrioritySetting
+from daemon.model.alert import AlertBatch, AlertReport
 from daemon.model.event import BodyFormat, Subject
 
 DEEPEST_JSON = 32
 LONGEST_BATCH = 1000
 MOST_NAMES = 10_000
+LONGEST_BODY = 256_000
 _MOST_FIELDS = 100
+_BYTES_AN_ALERT = 250
 
 
 class Request(BaseModel):
@@ -82,6 +93,7 @@ def _with_offset(moment: datetime) -> datetime:
     return moment.astimezone(UTC)
 
 
+Moment = Annotated[datetime, AfterValidator(_with_offset)]
 Data = Annotated[dict[str, Any], AfterValidator(_check_data)]
 
 
@@ -93,12 +105,17 @@ class SubjectName(Request):
         return Subject(self.type, self.id)
 
 
+class AlertState(Request):
+    key: Name
+    status: Annotated[Literal["firing", "resolved"], AnyCase] = "firing"
+
+
 class Submission(Request):
     """An event as it is handed in. It needs a declared `type` or some text."""
 
     type: Name | None = None
     title: str | None = Field(None, max_length=10_000)
-    body: str | None = Field(None, max_length=256_000)
+    body: str | None = Field(None, max_length=LONGEST_BODY)
     format: Annotated[BodyFormat, AnyCase] | None = None
     priority: PrioritySetting | None = None
     url: Annotated[str, Field(max_length=8192), AfterValidator(_safe)] | None = None
@@ -112,15 +129,28 @@ class Submission(Request):
     actor: Name | None = None
     """The id of the recipient who did it."""
     subject: SubjectName | None = None
-    send_at: Annotated[datetime, AfterValidator(_with_offset)] | None = None
+    send_at: Moment | None = None
     expire_after: PositiveDuration | None = None
     """How long it may stay queued, such as "10m", if that is less than its channel allows."""
+    alert: AlertState | None = None
+    replaces: Annotated[str, Field(pattern=r"^[0-9]{1,17}$")] | None = None
+    """The id of an earlier event that this one updates."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not (self.type or self.has_text):
+        if not (self.type or self.has_text or self.resolves):
             raise ValueError("an event needs a title, a body or a declared type")
+        if self.alert and self.replaces:
+            raise ValueError("an alert updates its own messages; leave `replaces` out")
         return self
+
+    @property
+    def resolves(self) -> bool:
+        return self.alert is not None and self.alert.status == "resolved"
+
+    @property
+    def alert_batch(self) -> AlertBatch | None:
+        return AlertBatch([AlertReport(self.alert.key, not self.resolves)]) if self.alert else None
 
     @property
     def has_text(self) -> bool:
@@ -131,3 +161,19 @@ class Submission(Request):
         """Roughly its bytes."""
         texts = len(self.title or "") + len(self.body or "") + sum(map(len, self.to or ()))
         return texts + (len(to_json(self.payload)) if self.payload else 0)
+
+
+class Translated(Submission):
+    """A submission from another product's protocol, with what only those can say."""
+
+    batch: InstanceOf[AlertBatch] | None = None
+    gather: float | None = None
+    sequence: str | None = None
+
+    @property
+    def alert_batch(self) -> AlertBatch | None:
+        return self.batch
+
+    @property
+    def size(self) -> int:
+        return super().size + (_BYTES_AN_ALERT * len(self.batch.reports) if self.batch else 0)

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from daemon.loading import Setup
-from daemon.model.access import Permission
 from daemon.model.delivery import Delivery, Reason, Status
 from daemon.model.escalation import StepState
 from daemon.model.event import Event
 from daemon.queue import lifecycle
 from daemon.queue.eligibility import Decision, Refuse, Wait
 from daemon.routing.audience import Audience
+from daemon.routing.updates import only_own
 from daemon.store import Transaction
 
 _ROWS_A_PAGE = 2000
@@ -92,8 +92,7 @@ class _Earlier:
         self._event = event
         self._subject = subject
         self._now = now
-        key = setup.config.keys.get(event.publisher)
-        self._only_own = key is not None and not key.role.may(Permission.STEER_EVENTS)
+        self._only_own = only_own(setup, event)
 
     def cancel(
         self, types: Collection[str], people: Iterable[str], decisions: list[Decision]
@@ -150,7 +149,7 @@ class _Earlier:
         return {
             number
             for number, (kind, publisher) in others.items()
-            if kind in types and (publisher == self._event.publisher or not self._only_own)
+            if kind in types and self._only_own in (None, publisher)
         }
 
     def _withdraw(

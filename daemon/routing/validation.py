@@ -1,14 +1,22 @@
 """Checks a submission against its key and its type, and makes the event of it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from daemon.config.problems import unknown
-from daemon.config.settings import KeySettings
 from daemon.loading import Setup
 from daemon.model.delivery import INBOX
 from daemon.model.errors import Forbidden, Invalid
-from daemon.model.event import OWN_TYPE_PREFIX, Event, Priority, type_matches
-from daemon.routing.submission import Submission
+from daemon.model.event import (
+    OWN_TYPE_PREFIX,
+    AlertInfo,
+    AlertName,
+    AlertStatus,
+    Event,
+    Priority,
+    type_matches,
+)
+from daemon.routing.submission import Submission, Translated
 
 # A program that retries after an outage sends a time that has passed, and must not lose its event.
 _LATEST_SCHEDULE = 86400.0
@@ -53,8 +61,12 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
     )
     if event.send_at is not None and event.send_at < now - _LATEST_SCHEDULE:
         raise Invalid("is more than a day in the past; leave it out to send now", "send_at")
-    if key := setup.config.keys.get(origin.publisher):
-        _check_key_limits(key, event, given.priority)
+    _add_thread(event, given)
+    if given.resolves and not given.payload:
+        # It goes where its alert has gone, so it needs no type, text or audience.
+        return replace(event, declared=False, to=None, channels=None)
+    # An update without a type is checked once it has its original's.
+    check_key_limits(setup, event, given.priority, any_type=bool(given.replaces and not given.type))
     for channel in event.channels or ():
         if channel != INBOX and channel not in setup.channels:
             raise Invalid(
@@ -71,8 +83,27 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
     return event
 
 
-def _check_key_limits(key: KeySettings, event: Event, priority: Priority | None) -> None:
-    if key.types is not None and not any(type_matches(p, event.type) for p in key.types):
+def _add_thread(event: Event, given: Submission) -> None:
+    event.replaces = int(given.replaces) if given.replaces else None
+    if isinstance(given, Translated):
+        event.gather, event.sequence = given.gather, given.sequence
+    if batch := given.alert_batch:
+        is_firing = any(report.is_firing for report in batch.reports)
+        status = AlertStatus.FIRING if is_firing else AlertStatus.RESOLVED
+        event.alert = AlertInfo(status, tuple(AlertName(r.key, r.name) for r in batch.reports))
+
+
+def check_key_limits(
+    setup: Setup, event: Event, priority: Priority | None, *, any_type: bool = False
+) -> None:
+    """Raise `Forbidden` if the event, with the priority that it names, is beyond its key."""
+    if (key := setup.config.keys.get(event.publisher)) is None:
+        return
+    if (
+        key.types is not None
+        and not any_type
+        and not any(type_matches(p, event.type) for p in key.types)
+    ):
         raise Forbidden(f"this key may send only the types {', '.join(key.types)}", "type")
     if priority and key.max_priority.is_below(priority):
         raise Forbidden(f"this key may send up to priority {key.max_priority}", "priority")

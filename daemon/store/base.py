@@ -176,7 +176,8 @@ class Store(ABC):
         def work(tx: Transaction) -> None:
             tx.installation.take_room(_ROOM_TO_RECOVER)
             if self._trouble_since and tx.nodes.is_alone():
-                tx.channels.add_downtime(self._clock.steady() - self._trouble_since)
+                tx.channels.add_downtime(downtime := self._clock.steady() - self._trouble_since)
+                tx.installation.add_downtime(downtime)
 
         await self._reuse_room()
         await self._commit([Job(work, True, asyncio.get_running_loop().create_future())])

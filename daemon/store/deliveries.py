@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import from_json
 
-from daemon.model.delivery import INBOX, Attempt, Delivery, Reason, Status
+from daemon.model.delivery import INBOX, Attempt, Delivery, Reason, Status, Tone
 from daemon.store.sent_texts import SentTexts
 from daemon.store.sql import Tables, dump, marks
 
@@ -26,21 +26,22 @@ _SHARED = (
     *("language", "text_id", "provider_id"),
 )
 _CHANGING = (*_SHARED, "digest_id", "time_left")
-COLUMNS = ", ".join(f"d.{name}" for name in (*_FIXED, *_CHANGING, "moved_from"))
+_LATER = ("moved_from", "thread", "tone")
+COLUMNS = ", ".join(f"d.{name}" for name in (*_FIXED, *_CHANGING, *_LATER))
 _SELECT = f"SELECT {COLUMNS} FROM deliveries d"
 _INSERT = f"""INSERT INTO deliveries ({", ".join(_FIXED)}, address, status, reason, detail,
-    finished_at, time_left, fallback_due, may_have_arrived, text_id) VALUES {{}}"""
+    finished_at, time_left, fallback_due, may_have_arrived, text_id, thread, tone) VALUES {{}}"""
 _UPDATE = f"""UPDATE deliveries SET {", ".join(f"{name} = ?" for name in _CHANGING)},
     fallback_due = ?, warned_at = NULL WHERE id = ?"""
 
 # How history sees a delivery: as its digest if it is part of one, and sending while claimed.
 _JOINED = """FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
     LEFT JOIN queue q ON q.delivery_id = shown.id"""
-_AS_SHOWN = f"{_JOINED} WHERE d.is_digest = 0"
+AS_SHOWN = f"{_JOINED} WHERE d.is_digest = 0"
 _SHOWN_STATUS = "CASE WHEN q.claim IS NULL THEN shown.status ELSE 'sending' END"
 _SHOWN = ", ".join(_SHOWN_STATUS if name == "status" else f"shown.{name}" for name in _SHARED)
-_SELECT_SHOWN = f"""SELECT {", ".join(f"d.{name}" for name in _FIXED)}, {_SHOWN},
-    d.digest_id, d.time_left, d.moved_from {_AS_SHOWN}"""
+SELECT_SHOWN = f"""SELECT {", ".join(f"d.{name}" for name in _FIXED)}, {_SHOWN},
+    d.digest_id, d.time_left, d.moved_from, d.thread, d.tone {AS_SHOWN}"""
 _MAY_STILL_GO = "shown.status IN ('held', 'queued', 'dead', 'dropped') AND shown.purged = 0"
 
 
@@ -163,33 +164,33 @@ class Deliveries(Tables):
 
     def of_event(self, event_id: int, after: int, limit: int) -> tuple[list[Delivery], bool]:
         """Return the next ones, fewer if their logs or texts are long, and whether more follow."""
-        query = f"""SELECT d.id, coalesce(length(shown.attempts), 0), shown.text_id {_AS_SHOWN}
+        query = f"""SELECT d.id, coalesce(length(shown.attempts), 0), shown.text_id {AS_SHOWN}
             AND d.event_id = ? AND +d.id > ? ORDER BY +d.id LIMIT ?"""
         rows = self._sql.rows(query, event_id, after, limit + 1)
         texts = SentTexts(self._sql).sizes({text_id for *_, text_id in rows if text_id})
         totals = list(accumulate(log + texts.pop(text_id, 0) for _, log, text_id in rows[:limit]))
         ids = [row[0] for row in rows[: max(bisect_right(totals, _BYTES_A_PAGE), 1)]]
-        query = f"{_SELECT_SHOWN} AND d.id IN {{}} ORDER BY d.id"
+        query = f"{SELECT_SHOWN} AND d.id IN {{}} ORDER BY d.id"
         return read(self._sql.rows_in(query, ids)), len(ids) < len(rows)
 
     def of_person(self, tenant: str, event_id: int, recipient: str) -> list[Delivery]:
         """Return what an event has for one person, or for own addresses if `recipient` is empty."""
         # The first spelling lets the partial index be used.
         whose = "d.recipient != '' AND d.recipient = ?" if recipient else "d.recipient = ?"
-        query = f"{_SELECT_SHOWN} AND d.tenant = ? AND d.event_id = ? AND {whose}"
+        query = f"{SELECT_SHOWN} AND d.tenant = ? AND d.event_id = ? AND {whose}"
         return read(self._sql.rows(query, tenant, event_id, recipient))
 
     def at_addresses(
         self, event_id: int, step: int, channel: str, addresses: Collection[str]
     ) -> list[Delivery]:
         """Return the deliveries that `addresses_used` finds."""
-        query = f"""{_SELECT_SHOWN} AND d.event_id = ? AND d.channel = ? AND d.step = ?
+        query = f"""{SELECT_SHOWN} AND d.event_id = ? AND d.channel = ? AND d.step = ?
             AND d.status != 'skipped' AND d.address IN {{}}"""
         return read(self._sql.rows_in(query, addresses, event_id, channel, step))
 
     def about(self, tenant: str, subject: str, recipients: Collection[str]) -> list[Delivery]:
         """Return these people's deliveries about a subject."""
-        query = f"{_SELECT_SHOWN} AND d.tenant = ? AND d.subject = ? AND d.recipient IN {{}}"
+        query = f"{SELECT_SHOWN} AND d.tenant = ? AND d.subject = ? AND d.recipient IN {{}}"
         return read(self._sql.rows_in(query, recipients, tenant, subject))
 
     def recipient_at(
@@ -207,16 +208,16 @@ class Deliveries(Tables):
     ) -> list[int]:
         """Return the ids of those that are pending or can be replayed, of these steps or all."""
         chosen = "" if steps is None else f"AND d.step IN {marks(steps)}"
-        query = f"SELECT d.id {_AS_SHOWN} AND d.event_id = ? {chosen} AND {_MAY_STILL_GO} LIMIT ?"
+        query = f"SELECT d.id {AS_SHOWN} AND d.event_id = ? {chosen} AND {_MAY_STILL_GO} LIMIT ?"
         return self._sql.column(query, event_id, *steps or (), limit)
 
     def counts(self, event_id: int) -> dict[str, int]:
-        query = f"SELECT {_SHOWN_STATUS}, count(*) {_AS_SHOWN} AND d.event_id = ? GROUP BY 1"
+        query = f"SELECT {_SHOWN_STATUS}, count(*) {AS_SHOWN} AND d.event_id = ? GROUP BY 1"
         return dict(self._sql.rows(query, event_id))
 
     def events_pending_about(self, tenant: str, subject: str) -> list[int]:
         """Return the events about a subject with a delivery that is pending or can be replayed."""
-        query = f"""SELECT DISTINCT d.event_id {_AS_SHOWN} AND d.tenant = ? AND d.subject = ?
+        query = f"""SELECT DISTINCT d.event_id {AS_SHOWN} AND d.tenant = ? AND d.subject = ?
             AND {_MAY_STILL_GO}"""
         return self._sql.column(query, tenant, subject)
 
@@ -264,6 +265,8 @@ def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
             digest_id=row[21],
             time_left=row[22],
             moved_from=row[23],
+            thread=row[24],
+            tone=None if row[25] is None else Tone(row[25]),
         )
         for row in rows
     ]
@@ -284,6 +287,7 @@ def _as_new_row(d: Delivery, fallback_is_due: bool) -> tuple[object, ...]:
         d.step, int(d.is_digest), dump(d.via) if d.via else None, d.subject, d.fallback_from,
         d.address, str(d.status), d.reason and str(d.reason), d.detail,
         d.finished_at, d.time_left, int(fallback_is_due), 0, d.text_id,
+        d.thread, None if d.tone is None else int(d.tone),
     )
 
 

@@ -17,6 +17,8 @@ _DELIVERIES = f"deliveries WHERE {_THEIRS} AND recipient != ''"
 _IN_USE = """SELECT 1 WHERE EXISTS (SELECT 1 FROM inbox WHERE event_id = ?1)
     OR EXISTS (SELECT 1 FROM deliveries WHERE event_id = ?1
                AND coalesce(reason, '') NOT IN ('unknown_recipient', 'actor'))"""
+_DELETE_ALERTS = """DELETE FROM alerts WHERE thread = ?1
+    AND NOT EXISTS (SELECT 1 FROM events WHERE thread = ?1)"""
 
 
 class Erasure(Tables):
@@ -126,4 +128,6 @@ class Erasure(Tables):
         if not self._sql.value(_IN_USE, event_id):
             for table in ("deliveries", "expansions", "escalations"):
                 self._sql.run(f"DELETE FROM {table} WHERE event_id = ?", event_id)
-            self._sql.run("DELETE FROM events WHERE id = ?", event_id)
+            thread = self._sql.value("DELETE FROM events WHERE id = ? RETURNING thread", event_id)
+            if thread:
+                self._sql.run(_DELETE_ALERTS, thread)

@@ -15,14 +15,12 @@ _WAITING = "state = 'waiting'"
 
 class Escalations(Tables):
     def add(self, tenant: str, subject: str | None, steps: Iterable[Step]) -> None:
-        node = self._sql.node
-        self._sql.run_many(
-            "INSERT INTO escalations VALUES (?, ?, ?, ?, ?, ?, ?, 'waiting', ?)",
-            (
-                (*s[:2], tenant, subject, s.due_at, dump(s.targets), int(s.if_unread), node)
-                for s in steps
-            ),
-        )
+        for step in steps:
+            self._sql.run(
+                "INSERT INTO escalations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(step.event_id, step.number, tenant, subject, step.due_at, dump(step.targets)),
+                *(int(step.if_unread), str(step.state), self._sql.node),
+            )
         self._sql.announce(ESCALATIONS)
 
     def of_event(self, event_id: int) -> list[Step]:

@@ -9,12 +9,23 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from daemon.model.event import Event, Priority, Subject
+from daemon.model.event import (
+    AlertInfo,
+    AlertName,
+    AlertStatus,
+    Event,
+    Priority,
+    Subject,
+    UpdateKind,
+)
 from daemon.store.sql import Tables, dump, marks, where
 
-_ACCEPTED = ("id", "tenant", "publisher", "type", "actor", "created_at")
-_COLUMNS = (*_ACCEPTED, "acknowledged_at", "acknowledged_by", "is_cancelled", "size")
+_ACCEPTED: tuple[str, ...] = ("id", "tenant", "publisher", "type", "actor", "created_at")
+_ACCEPTED += ("thread", "update_kind", "sequence", "acknowledged_at", "acknowledged_by")
+_COLUMNS = (*_ACCEPTED, "is_cancelled", "size")
 _SELECT = f"SELECT {', '.join(_COLUMNS)}, document, note FROM events"
+_INSERT = f"""INSERT INTO events ({", ".join(_ACCEPTED)}, document, size)
+    VALUES {marks(range(len(_ACCEPTED) + 2))}"""
 BYTES_AT_ONCE = 4_000_000
 """How much of events' `size` one piece of work loads, unless a single event is larger."""
 _SMALL_DOCUMENT = 2000
@@ -51,13 +62,7 @@ class Events(Tables):
     def add(self, event: Event) -> None:
         values = zip(_DOCUMENT_DEFAULTS.items(), _document_values(event), strict=True)
         document = dump({name: value for (name, default), value in values if value != default})
-        self._sql.run(
-            """INSERT INTO events (id, tenant, publisher, type, actor, created_at, document, size)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-            *_accepted_values(event),
-            document,
-            _size_of(event, document),
-        )
+        self._sql.run(_INSERT, *_accepted_values(event), document, _size_of(event, document))
 
     def mark_cancelled(self, event_id: int) -> None:
         self._sql.run("UPDATE events SET is_cancelled = 1 WHERE id = ?", event_id)
@@ -135,15 +140,15 @@ class Events(Tables):
         )
         delivered, delivered_values = where(
             {
-                "+recipient = ?": wanted.recipient,
-                "channel = ?": wanted.channel,
-                "status = ?": wanted.status,
+                "+d.recipient = ?": wanted.recipient,
+                "d.channel = ?": wanted.channel,
+                "shown.status = ?": wanted.status,
             }
         )
         if delivered_values:
-            condition += (
-                f" AND EXISTS (SELECT 1 FROM deliveries WHERE event_id = events.id AND {delivered})"
-            )
+            condition += f""" AND EXISTS (SELECT 1 FROM deliveries d
+                JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
+                WHERE d.event_id = events.id AND {delivered})"""
         return self._sql.column(
             f"SELECT id FROM events WHERE archived = 0 AND {condition} ORDER BY id DESC LIMIT ?",
             *values,
@@ -155,7 +160,7 @@ class Events(Tables):
 def _size_of(event: Event, document: str) -> int:
     if len(document) <= _SMALL_DOCUMENT:
         return 0
-    lists = (event.to or (), event.unknown)
+    lists = (event.to or (), event.unknown, event.alert.alerts if event.alert else ())
     values = sum(map(len, lists)) + sum(map(to_json(event.payload).count, b",[{"))
     # One emoji makes every character take four bytes, and in HTML some become five or six.
     length = len(document) + 5 * sum(map(event.body.count, "&<>\"'"))
@@ -176,12 +181,19 @@ def _noted(row: Sequence[Any]) -> NotedEvent:
     for name, build in _REBUILT:
         if name in fields:
             fields[name] = build(fields[name])
-    return NotedEvent(Event(**dict(zip(_COLUMNS, row, strict=False)), **fields), row[-1])
+    event = Event(**dict(zip(_COLUMNS, row, strict=False)), **fields)
+    event.update_kind = event.update_kind and UpdateKind(event.update_kind)
+    return NotedEvent(event, row[-1])
+
+
+def _alert_info(stored: Sequence[Any]) -> AlertInfo:
+    return AlertInfo(AlertStatus(stored[0]), tuple(map(AlertName._make, stored[1])), *stored[2:])
 
 
 _REBUILT: tuple[tuple[str, Any], ...] = (
     ("priority", Priority),
     ("subject", Subject._make),
+    ("alert", _alert_info),
     ("tags", tuple),
     ("to", tuple),
     ("channels", tuple),

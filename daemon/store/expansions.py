@@ -71,6 +71,10 @@ class Expansions(Tables):
         statement = f"DELETE FROM expansions WHERE event_id = ? {chosen}"
         return bool(self._sql.run(statement, event_id, *steps or ()))
 
+    def pass_steps_on(self, event_id: int, to_event: int) -> None:
+        statement = "UPDATE expansions SET event_id = ? WHERE event_id = ? AND step > 0"
+        self._sql.run(statement, to_event, event_id)
+
     def is_running(self, event_id: int) -> bool:
         return bool(self._sql.value("SELECT 1 FROM expansions WHERE event_id = ?", event_id))
 

@@ -1,14 +1,17 @@
 """Inbox rows and their counts. Whatever changes a count announces it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from daemon.model.bus import inbox_topic
-from daemon.model.event import Event
-from daemon.model.inbox import InboxCounts, InboxRow
+from daemon.model.delivery import Tone
+from daemon.model.event import Event, UpdateKind
+from daemon.model.inbox import InboxCounts, InboxRow, InboxState
 from daemon.store.sql import Tables, marks
 from daemon.store.subjects import Subjects, SubjectState
 
 _NOTHING_SAID = SubjectState()
+_DELETE_IF_UNSHOWN = """DELETE FROM events WHERE id = ?1 AND archived = 1
+    AND NOT EXISTS (SELECT 1 FROM inbox WHERE event_id = ?1)"""
 _VISIBLE = "tenant = ? AND recipient = ? AND hidden = 0"
 
 
@@ -21,10 +24,12 @@ class Inbox(Tables):
         state = stored or _NOTHING_SAID
         is_open = actionable and event.id > state.resolved_up_to
         subject = event.subject and event.subject.key
-        shared = (event.tenant, event.id, subject, now, int(actionable), int(is_open))
+        thread = None if event.update_kind is UpdateKind.PARTLY_RESOLVED else event.thread
+        shared = (event.tenant, event.id, thread, subject, now, int(actionable), int(is_open))
         self._sql.insert(
             """INSERT INTO inbox
-               (tenant, event_id, subject, created_at, actionable, open, id, recipient, hidden)
+               (tenant, event_id, thread, subject, created_at, actionable, open,
+                id, recipient, hidden)
                VALUES {} ON CONFLICT (event_id, recipient) DO NOTHING""",
             [
                 (*shared, row_id, recipient, 1 if stored and state.hides_from(recipient) else 0)
@@ -32,6 +37,43 @@ class Inbox(Tables):
             ],
         )
         self._announce(event.tenant, recipients)
+
+    def update(self, event: Event, tones: Mapping[str, Tone | None], now: float) -> list[str]:
+        """Have these people's rows of the event's thread show it. Returns those who have none."""
+        select = "SELECT recipient, id, event_id, subject FROM inbox WHERE"
+        rows = [
+            row
+            for column in ("event_id", "thread")
+            for row in self._sql.rows_in(
+                f"{select} {column} = ? AND recipient IN {{}}", tones, event.thread
+            )
+        ]
+        found = {recipient: row for recipient, *row in sorted(rows)}
+        subject = event.subject and event.subject.key
+        for recipient, (row_id, before, its_subject) in found.items():
+            if before >= event.id:
+                continue
+            statement = "UPDATE inbox SET event_id = ?, thread = ? WHERE id = ?"
+            self._sql.run(statement, event.id, event.thread, row_id)
+            if tones[recipient] in (None, Tone.WAKING):
+                statement = "UPDATE inbox SET read_at = NULL, created_at = ? WHERE id = ?"
+                self._sql.run(statement, now, row_id)
+            if subject and subject != its_subject:
+                # It must follow its new subject, which may be hidden from them.
+                self._sql.run("DELETE FROM inbox WHERE id = ?", row_id)
+                tones = {**tones, recipient: None}
+                found[recipient] = []
+            self._sql.run(_DELETE_IF_UNSHOWN, before)
+        self._sql.run_many(
+            "UPDATE inbox_counts SET revision = revision + 1 WHERE tenant = ? AND recipient = ?",
+            [(event.tenant, recipient) for recipient in found],
+        )
+        self._announce(event.tenant, found)
+        return [name for name in tones if not found.get(name) and tones[name] is not Tone.SILENT]
+
+    def state(self, tenant: str, recipient: str) -> InboxState:
+        query = "SELECT unread, revision FROM inbox_counts WHERE tenant = ? AND recipient = ?"
+        return InboxState(*self._sql.row(query, tenant, recipient) or ())
 
     def page(
         self, tenant: str, recipient: str, before: tuple[float, int] | None, limit: int

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Mapping
 
-from daemon.model.bus import TYPES
+from daemon.model.bus import DEADLINES, TYPES
 from daemon.store.sql import Tables
 
 WEB_PUSH_DROPPED = "web_push_dropped"
@@ -32,6 +32,22 @@ class Installation(Tables):
     def last_running(self) -> float:
         query = "SELECT value FROM installation WHERE name = 'running_at'"
         return float(self._sql.value(query) or 0)
+
+    def has_deadlines(self) -> bool:
+        """Return whether any heartbeat or alert depends on the time in which a daemon ran."""
+        query = """SELECT 1 WHERE EXISTS (SELECT 1 FROM heartbeats)
+            OR EXISTS (SELECT 1 FROM alerts WHERE is_live = 1)"""
+        return bool(self._sql.value(query))
+
+    def add_downtime(self, seconds: float) -> None:
+        """Note that no daemon could hear anything for this long, up to now."""
+        if self.has_deadlines():
+            self.setdefault("downtime", repr(seconds + self.take_downtime()))
+            self._sql.announce(DEADLINES)
+
+    def take_downtime(self) -> float:
+        statement = "DELETE FROM installation WHERE name = 'downtime' RETURNING value"
+        return float(self._sql.value(statement) or 0)
 
     def take_room(self, size: int) -> None:
         """Write this many bytes and delete them, so that the commit fails if they do not fit."""

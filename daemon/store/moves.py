@@ -1,6 +1,6 @@
 """What moving a backlog reads, and the handovers to a channel's current settings."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from daemon.model.bus import queue_topic
 from daemon.model.delivery import Hold
@@ -35,6 +35,18 @@ class Moves(Tables):
         query = "SELECT delivery_id, bulk, expires_at FROM queue WHERE delivery_id IN {}"
         rows = self._sql.rows_in(query, ids)
         return {number: (bool(bulk), expires_at - aged_until) for number, bulk, expires_at in rows}
+
+    def remember_types(self, types: Mapping[str, str]) -> None:
+        self._sql.run_many(
+            """INSERT INTO channel_types VALUES (?, ?)
+               ON CONFLICT (channel) DO UPDATE SET type = excluded.type""",
+            types.items(),
+        )
+
+    def type_of(self, channel: str) -> str | None:
+        query = "SELECT type FROM channel_types WHERE channel = ?"
+        channel_type: str | None = self._sql.value(query, channel)
+        return channel_type
 
     def hand_over(self, channel: str) -> None:
         """Have every node move the backlog of the channel's earlier settings to its current."""

@@ -37,6 +37,11 @@ class Nodes(Tables):
         rows = self._sql.rows(query, self._sql.began_at, self._sql.node)
         return {node: frozenset(json.loads(channels)) for node, channels in rows}
 
+    def is_any_alive(self) -> bool:
+        """Return whether any node has been heard from within its lease, even under this id."""
+        query = "SELECT 1 FROM nodes WHERE alive_until > ? LIMIT 1"
+        return self._sql.is_shared and bool(self._sql.value(query, self._sql.began_at))
+
     def is_alone(self) -> bool:
         return self.running().keys() <= {self._sql.node}
 

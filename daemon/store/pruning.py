@@ -14,6 +14,14 @@ _IS_NEEDED = """SELECT 1 WHERE EXISTS (SELECT 1 FROM expansions WHERE event_id =
         WHERE d.event_id = ?1 AND (
             shown.finished_at IS NULL OR shown.finished_at >= ?2 OR shown.fallback_due = 1
             OR (shown.status IN ('dead', 'dropped') AND shown.purged = 0)))"""
+# So does an open alert's, if it has its latest text or is the last that somebody was sent.
+_IS_OF_A_LIVE_ALERT = """SELECT 1 FROM events e WHERE id = ?
+    AND EXISTS (SELECT 1 FROM alerts WHERE thread = e.thread AND +is_live = 1)
+    AND (NOT EXISTS (SELECT 1 FROM events WHERE thread = e.thread AND id > e.id) OR EXISTS (
+        SELECT 1 FROM deliveries d WHERE event_id = e.id
+        AND (status IN ('sent', 'merged') OR reason = 'muted') AND NOT EXISTS (
+            SELECT 1 FROM deliveries WHERE thread = e.thread AND recipient = d.recipient
+            AND channel = d.channel AND id > d.id AND status = 'sent')))"""
 # A digest is filed under one of its events. It stays for as long as any member does.
 _OTHER_MEMBERS = "FROM deliveries m WHERE m.digest_id = deliveries.id AND +m.event_id != ?1"
 _REFILE_DIGESTS = f"""UPDATE deliveries SET event_id = (SELECT max(+m.event_id) {_OTHER_MEMBERS})
@@ -36,7 +44,9 @@ class Pruning(Tables):
         for done, event_id in enumerate(ids):
             if done and time.monotonic() > deadline:
                 return done
-            if self._sql.value(_IS_NEEDED, event_id, cutoff):
+            if self._sql.value(_IS_NEEDED, event_id, cutoff) or self._sql.value(
+                _IS_OF_A_LIVE_ALERT, event_id
+            ):
                 continue
             self._sql.run(_REFILE_DIGESTS, event_id)
             # Members first, so that none is ever left without its digest.

@@ -28,6 +28,8 @@ class WaitCause(IntEnum):
     CHANNEL_FAULT = 1
     PUT_OFF = 2
     """The provider has asked for it."""
+    EARLIER_SEND = 3
+    """What it updates is being sent."""
 
 
 class Entry(NamedTuple):
@@ -43,6 +45,12 @@ class Entry(NamedTuple):
     parts: int
     crashes: int
     attempts: int
+
+
+class Place(NamedTuple):
+    position: int
+    queued_at: float
+    behind: int
 
 
 class EnqueueOptions(NamedTuple):
@@ -90,6 +98,38 @@ class Queue(Tables):
 
     def remove(self, delivery_ids: Iterable[int]) -> None:
         self._sql.run_many("DELETE FROM queue WHERE delivery_id = ?", zip(delivery_ids))
+
+    def places_of(self, delivery_ids: Iterable[int]) -> list[Place]:
+        """Return the first place that any of them has, unless it is being sent."""
+        query = """SELECT position, queued_at, behind FROM queue
+            WHERE +claim IS NULL AND delivery_id IN {} ORDER BY position LIMIT 1"""
+        return list(map(Place._make, self._sql.rows_in(query, list(delivery_ids))))
+
+    def take_place(self, delivery_id: int, place: Place) -> None:
+        """Move a delivery that was just queued to a place that has just been left."""
+        query = "SELECT channel, address, behind FROM queue WHERE delivery_id = ?"
+        channel, address, behind = self._sql.row(query, delivery_id)
+        if behind and not place.behind:
+            self._sql.run(
+                """UPDATE queue SET behind = 1 WHERE channel = ? AND address = ? AND behind = 0
+                   AND +claim IS NULL AND +position > ?""",
+                *(channel, address, place.position),
+            )
+        self._sql.run(
+            "UPDATE queue SET position = ?, queued_at = ?, behind = ? WHERE delivery_id = ?",
+            *(place.position, place.queued_at, min(behind, place.behind), delivery_id),
+        )
+
+    def wait_for_earlier_send(self, position: int, until: float) -> None:
+        statement = "UPDATE queue SET wait_until = ?, wait_cause = ? WHERE position = ?"
+        self._sql.run(statement, until, int(WaitCause.EARLIER_SEND), position)
+
+    def end_waits_for_send(self, channel: str, address: str) -> None:
+        self._sql.run(
+            """UPDATE queue INDEXED BY queue_by_address SET wait_until = NULL
+               WHERE channel = ? AND address = ? AND wait_cause = ?""",
+            *(channel, address, int(WaitCause.EARLIER_SEND)),
+        )
 
     def wake(self, channel: str) -> None:
         self._sql.announce(queue_topic(channel))

@@ -28,6 +28,11 @@ class SentTexts(Tables):
         query = "SELECT id, title, link, body FROM sent_texts WHERE id IN {}"
         return [SentText(*row) for row in self._sql.rows_in(query, ids)]
 
+    def titles(self, ids: Collection[str]) -> list[str]:
+        return [
+            row[0] for row in self._sql.rows_in("SELECT title FROM sent_texts WHERE id IN {}", ids)
+        ]
+
     def sizes(self, ids: Collection[str]) -> dict[str, int]:
         return dict(self._sql.rows_in("SELECT id, size FROM sent_texts WHERE id IN {}", ids))
 

@@ -7,6 +7,7 @@ from daemon.model.bus import Report
 from daemon.model.event import Event
 from daemon.model.recipient import RenderData
 from daemon.store.access_tokens import AccessTokens
+from daemon.store.alerts import Alerts
 from daemon.store.channels import Addresses, ChannelStates
 from daemon.store.claims import Claims
 from daemon.store.config_items import ConfigItems
@@ -19,6 +20,7 @@ from daemon.store.events import Events, IdempotencyKeys
 from daemon.store.expansions import Expansions
 from daemon.store.fallbacks import Fallbacks
 from daemon.store.groups import Groups
+from daemon.store.heartbeats import Heartbeats
 from daemon.store.holds import Holds
 from daemon.store.inbox import Inbox
 from daemon.store.installation import Installation
@@ -26,6 +28,7 @@ from daemon.store.isolation import Isolation
 from daemon.store.key_rates import KeyRates
 from daemon.store.key_uses import KeyUses
 from daemon.store.moves import Moves
+from daemon.store.mutes import Mutes
 from daemon.store.nodes import Nodes
 from daemon.store.notices import Notices
 from daemon.store.pruning import Pruning
@@ -37,6 +40,7 @@ from daemon.store.sent_texts import SentTexts
 from daemon.store.sql import Sql
 from daemon.store.subjects import Subjects
 from daemon.store.tenants import Tenants
+from daemon.store.threads import Threads
 from daemon.store.withdrawals import Withdrawals
 
 T = TypeVar("T")
@@ -47,6 +51,7 @@ class Transaction:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
         self.addresses = Addresses(sql)
+        self.alerts = Alerts(sql)
         self.channels = ChannelStates(sql)
         self.claims = Claims(sql)
         self.config_items = ConfigItems(sql)
@@ -59,6 +64,7 @@ class Transaction:
         self.expansions = Expansions(sql)
         self.fallbacks = Fallbacks(sql)
         self.groups = Groups(sql)
+        self.heartbeats = Heartbeats(sql)
         self.holds = Holds(sql)
         self.idempotency_keys = IdempotencyKeys(sql)
         self.inbox = Inbox(sql)
@@ -66,6 +72,7 @@ class Transaction:
         self.key_rates = KeyRates(sql)
         self.key_uses = KeyUses(sql)
         self.moves = Moves(sql)
+        self.mutes = Mutes(sql)
         self.notices = Notices(sql)
         self.nodes = Nodes(sql)
         self.access_tokens = AccessTokens(sql)
@@ -77,6 +84,7 @@ class Transaction:
         self.sent_texts = SentTexts(sql)
         self.subjects = Subjects(sql)
         self.tenants = Tenants(sql)
+        self.threads = Threads(sql)
         self.withdrawals = Withdrawals(sql)
 
     def new_id(self, count: int = 1) -> int:

@@ -6,7 +6,7 @@ import re
 import time
 from collections import defaultdict, deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 
@@ -45,6 +45,9 @@ class ReceivedTelegram:
     previews_links: bool
     at: float
     buttons: list[Json]
+    reply_to: int | None = None
+    edits: int = 0
+    """How often it has been edited. It shows the latest text."""
 
     def words(self, entity: Json) -> str:
         """Return the text that `entity` covers."""
@@ -180,6 +183,8 @@ class TelegramStandIn(HttpStandIn):
         match method.lower():
             case "sendmessage":
                 return self._send_message(fields)
+            case "editmessagetext":
+                return self._edit_message(fields)
             case "getupdates":
                 return await self._get_updates(fields)
             case "answercallbackquery":
@@ -206,13 +211,33 @@ class TelegramStandIn(HttpStandIn):
         silent = read_field(fields, "disable_notification", False)
         previews = not read_field(fields, "link_preview_options", {}).get("is_disabled")
         buttons = read_buttons(read_field(fields, "reply_markup", {}))
+        reply_to = read_field(fields, "reply_parameters", {}).get("message_id")
         at = self._count_arrival(chat)
         self.received.append(
-            ReceivedTelegram(chat, thread, text, entities, silent, previews, at, buttons)
+            ReceivedTelegram(chat, thread, text, entities, silent, previews, at, buttons, reply_to)
         )
         number = -1001 if chat.startswith("@") else int(chat)
         where = {"id": number, "type": "private" if number > 0 else "supergroup"}
         return {"message_id": len(self.received), "date": int(time.time()), "chat": where}
+
+    def _edit_message(self, fields: Json) -> Json:
+        chat, number = str(fields.get("chat_id", "")), read_field(fields, "message_id", 0)
+        if chat in self._blocked:
+            raise ApiError(*self._blocked[chat])
+        if not (0 < number <= len(self.received) and self.received[number - 1].chat_id == chat):
+            raise bad_request("message to edit not found")
+        old = self.received[number - 1]
+        text, entities = read_text(fields.get("text", ""), read_field(fields, "entities", []))
+        buttons = read_buttons(read_field(fields, "reply_markup", {}))
+        if (new := replace(old, text=text, entities=entities, buttons=buttons)) == old:
+            raise bad_request("message is not modified")
+        self._count_arrival(chat)
+        self.received[number - 1] = replace(new, edits=old.edits + 1)
+        return {
+            "message_id": number,
+            "date": int(time.time()),
+            "chat": {"id": 1, "type": "private"},
+        }
 
     def _answer_press(self, fields: Json) -> bool:
         press, text = str(fields.get("callback_query_id")), fields.get("text", "")

@@ -32,6 +32,19 @@ async def test_one_address_or_group_changes_without_touching_the_others(daemon):
     assert (await patch(daemon, "ann", addresses=None))["addresses"] == {}
 
 
+async def test_a_new_address_is_not_hidden_by_one_under_the_channels_id(daemon):
+    await patch(daemon, "dee", addresses={"mail": "old@x.org"})
+    dee = await patch(daemon, "dee", addresses={"email": "new@x.org"})
+    assert dee["addresses"] == {"email": "new@x.org"}
+
+
+async def test_a_slip_in_an_ids_case_makes_no_second_person(daemon):
+    await patch(daemon, "ann")
+    refusal = await daemon.http.patch("/v1/recipients/Ann", json={})
+    assert (refusal.status_code, 'differs from "ann"' in refusal.json()["detail"]) == (422, True)
+    assert (await patch(daemon, "Ann", exact_case=True))["is_new"]
+
+
 async def test_a_patch_that_a_reload_would_undo_is_refused(daemon):
     for fields in ({"name": "Boss"}, {"leave": ["board"]}):
         assert (await daemon.http.patch("/v1/recipients/boss", json=fields)).status_code == 403
@@ -54,7 +67,7 @@ async def test_an_upsert_names_every_mistake_at_once_by_person(daemon):
         {"id": "ann", "addresses": {"email": "ann at home"}, "groups": ["members"]},
         {"id": "bob", "addresses": {"smss": "+1"}, "groups": ["Members"]},
         {"id": "cleo", "timezone": "Paris", "language": "French"},
-        {"id": "dan", "addresses": {"email": "dan@"}},
+        {"id": "dan", "active": "maybe", "addresses": {"email": "dan@"}},
         "eve",
     ]
     problem = (await daemon.http.put("/v1/recipients", json=people)).json()
@@ -62,6 +75,7 @@ async def test_an_upsert_names_every_mistake_at_once_by_person(daemon):
         ("[0].addresses.email", "ann"),
         ("[2].language", "cleo"),
         ("[2].timezone", "cleo"),
+        ("[3].active", "dan"),
         ("[3].addresses.email", "dan"),
         ("[4]", None),
     ]

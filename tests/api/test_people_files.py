@@ -122,6 +122,7 @@ async def test_every_bad_row_is_named_at_once_and_nothing_is_saved(daemon):
         "bob,Bob,Members,Paris,bob at home,no\n"
         "\n"
         ",Nobody,,,,\n"
+        'ed,"Ed" Smith,,,,\n'
         "ann,Ann,,,,\n",
     )
     assert [(e["line"], e.get("recipient"), e["field"]) for e in problem["errors"]] == [
@@ -129,9 +130,10 @@ async def test_every_bad_row_is_named_at_once_and_nothing_is_saved(daemon):
         (4, "bob", "email"),
         (4, "bob", "groups"),
         (6, None, "id"),
-        (7, "ann", "id"),
+        (7, None, ""),
+        (8, "ann", "id"),
     ]
-    assert problem["problems"][-1] == "line 7: ann: id: is also on line 2"
+    assert problem["problems"][-1] == "line 8: ann: id: is also on line 2"
     assert problem["warnings"] == ['the column "Paid" is unknown, and is ignored']
     assert await people(daemon) == {}
 
@@ -171,6 +173,7 @@ async def test_a_dry_run_says_what_would_change_and_an_absent_column_is_kept(dae
 
 async def test_an_export_imports_again_unchanged_and_holds_no_formula(daemon):
     names = ['=HYPERLINK("http://x")', "-Ann", " @x", "'t Hart", "'=x", "a;=1+1", "a\n+b", "李"]
+    names += ["#N/A", "1E+5"]
     odd = [{"id": f"00{number}", "name": name} for number, name in enumerate(names)]
     odd[0] |= {"addresses": {"sms": "+15550100", "telegram": "-1001234567890", "name": "x"}}
     odd[1] |= {"groups": ["=a", "b, c", 'd"e', "Team", "team"], "active": False, "id": "@at"}
@@ -202,7 +205,7 @@ async def test_an_export_leaves_own_choices_and_the_configs_people_as_they_are(s
         ]
 
 
-@given(st.text(alphabet="a0=-'\" ;,\t\n"))
+@given(st.text(alphabet="a0#=-'\" ;,\t\n"))
 def test_any_text_survives_a_cell(text):
     assert from_cell(to_cell(text)) == text
 

@@ -58,6 +58,7 @@ async def test_the_default_body_has_the_rendering_and_the_raw_events(receiver):
         "acknowledge_url": None,
         "priority": "normal",
         "recipient": "ana",
+        "replaces": None,
     }
     assert (event["body"], event["payload"]) == ("**42**", {"n": 42})
     assert event["subject"] == {"type": "o", "id": "1"}

@@ -29,7 +29,7 @@ async def backup(site, tidings, chat, tmp_path):
         reminder = await daemon.send("Reminder", to="ana", send_at=daemon.clock.now() + DAY)
         assert "verified" in (await tidings("backup", file)).out
         await tidings("events", "cancel", reminder)
-        await daemon.advance(4 * DAY)
+        await daemon.advance(600)
     assert got(chat) == [("@", "Queued")]
     chat.sent.clear()
     return file
@@ -45,14 +45,14 @@ async def test_nothing_goes_until_the_operator_says_so(site, tidings, backup, ch
 
     channels = {"chat": scripted(), "added": scripted(to=["desk"])}
     async with site.run(channels=channels) as daemon:
-        await daemon.advance(DAY)
         assert (await daemon.stats("added"))["paused"]
     async with site.run() as daemon:
         assert "chat is paused, with 2 deliveries waiting" in (await tidings("status")).out
         assert got(chat) == []
-        assert "Cancelled 2" in (await tidings("events", "cancel", "--queued")).out
+        assert "Cancelled 3" in (await tidings("events", "cancel", "--waiting")).out
         assert (await tidings("channels", "resume", "--all")).out == "Resumed chat, added.\n"
         await daemon.send("New", to="ana")
+        await daemon.advance(2 * DAY)
     async with site.run() as daemon:
         assert not (await daemon.stats("chat"))["paused"]
     assert got(chat) == [("@", "New")]
@@ -117,6 +117,8 @@ async def test_a_database_that_pg_restore_has_filled_is_marked_too(
     site = Site(tmp_path, postgres.new_url())
     async with site.run(**TABLES) as daemon:
         await daemon.send("Reminder", to="ana", send_at=daemon.clock.now() + DAY)
+        assert "a node is running" in (await tidings("restore")).complaint(1)
+    site.execute("UPDATE nodes SET alive_until = 0")
     assert "pg_restore" in (await tidings("restore", site.path)).complaint(2)
     assert "chat 0 1" in (await tidings("restore")).words
     async with site.run() as daemon:

@@ -276,3 +276,16 @@ async def test_a_resume_moves_every_nodes_backlog_to_its_current_settings(nodes,
         await settle(one, two)
     used = [each.channel.settings.password.get_secret_value() for each in provider.sent]
     assert used == ["new-password"] * 40
+
+
+async def test_a_deadline_and_an_alert_are_told_once_by_several_nodes(both, provider):
+    heartbeats = {"backup": {"every": "1h", "grace": "1m", "channels": "out"}}
+    firing = {"type": "job", "alert": {"key": "disk", "status": "firing"}}
+    async with both({"heartbeats": heartbeats}) as (one, two):
+        await asyncio.gather(*(node.publish("Full", **firing) for node in (one, two) * 3))
+        await settle(one, two)
+        one.clock.advance(3660)
+        await settle(one, two)
+        await two.call("HEAD", "/v1/ping/the-admin-token/backup")
+        await settle(one, two)
+    assert provider.titles == ["Full", "backup is late", "Resolved: backup has run"]

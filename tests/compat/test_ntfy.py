@@ -224,3 +224,22 @@ def test_an_impossible_delay_is_refused(delay):
 def test_the_ways_to_write_an_action(written):
     [action] = parse_actions(written)
     assert (action.label, action.url) == ('A, b; "c"', "https://example.org/?a=1")
+
+
+async def test_a_sequence_id_or_a_messages_own_id_updates_it(run, provider):
+    async with run() as daemon:
+
+        async def post(path, text):
+            reply = await daemon.sender.post(path, content=text, headers=AUTH)
+            await daemon.settle()
+            return reply.json()["id"]
+
+        await post("/t/build", "10%")
+        number = await post("/t", "Copying")
+        await post("/t?sid=build", "50%")
+        await post(f"/t/{number}", "Still copying")
+        await post(f"/t/{number}", "Copied")
+        await post("/other/build", "Another topic")
+        await post(f"/other/{number}", "Another topic")
+    updated = [each.message.update and each.message.update.first_title for each in provider.sent]
+    assert updated == [None, None, "10%", "Copying", "Copying", None, None]

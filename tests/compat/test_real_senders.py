@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 
@@ -12,7 +13,6 @@ import pytest
 from daemon.cli.keys import new_token
 from tests.compat.support import TOKEN, events, free_port, latest
 from tests.support.programs import require_program
-from tests.support.scripted import FAULT
 from tests.support.site import eventually
 
 # Apprise imports it.
@@ -96,9 +96,10 @@ async def test_apprise_with_a_file_and_with_a_text_that_it_sends_as_one(run, tmp
 
 
 @asynccontextmanager
-async def alertmanager(folder, receiver):
+async def alertmanager(folder, receiver, repeat="4h"):
     program, address = require_program("prometheus-alertmanager"), f"127.0.0.1:{free_port()}"
     route = {"receiver": "tidings", "group_wait": "1ms", "group_interval": "200ms"}
+    route |= {"repeat_interval": repeat}
     config = {"route": route, "receivers": [{"name": "tidings", **receiver}]}
     (folder / "alertmanager.yml").write_text(json.dumps(config))
     process = await asyncio.create_subprocess_exec(
@@ -132,25 +133,83 @@ DISK = {
 }
 
 
-async def test_alertmanager_fires_and_resolves_during_an_outage(run, provider, tmp_path):
-    provider.answer = FAULT
+async def test_alertmanager_fires_repeats_and_resolves(run, provider, tmp_path):
+    async def have_come(count):
+        return len(await events(daemon)) >= count
+
     async with run() as daemon:
         webhook = {
             "url": f"{daemon.url}/v1/inbound/alertmanager",
             "http_config": {"authorization": {"credentials": TOKEN}},
         }
-        async with alertmanager(tmp_path, {"webhook_configs": [webhook]}) as report:
+        async with alertmanager(tmp_path, {"webhook_configs": [webhook]}, "200ms") as report:
             await report(**DISK)
-            await eventually(lambda: provider.tries)
+            await eventually(lambda: have_come(3))
             await report(**DISK, endsAt=datetime.now(UTC).isoformat())
-            await eventually(lambda: len(provider.tries) == 2)
-        await daemon.settle()
-        provider.answer = None
-        await daemon.advance(60)
-        firing, _ = await events(daemon)
-    assert (firing["title"], firing["priority"]) == ("Firing: DiskFull", "critical")
-    assert firing["body"].startswith("The disk is full")
-    assert provider.titles == ["Resolved: DiskFull"]
+            await eventually(lambda: len(provider.sent) == 2)
+        assert (await daemon.get("/v1/alerts"))["items"] == []
+    assert provider.titles == ["Firing: DiskFull", "Resolved: DiskFull"]
+    firing = provider.sent[0].message
+    assert (firing.priority, firing.body.text.splitlines()[0]) == ("critical", "The disk is full")
+
+
+@asynccontextmanager
+async def prometheus(folder, daemon, targets):
+    """It scrapes the targets, and sends an alert for each that is down straight to the daemon."""
+    rule = {"alert": "Down", "expr": "up == 0", "labels": {"severity": "critical"}}
+    rules = {"groups": [{"name": "hosts", "rules": [rule]}]}
+    tidings = {
+        "authorization": {"credentials": TOKEN},
+        "static_configs": [{"targets": [daemon.url.removeprefix("http://")]}],
+    }
+    config = {
+        "global": {"scrape_interval": "200ms", "evaluation_interval": "1s"},
+        "rule_files": ["rules.yml"],
+        "alerting": {"alertmanagers": [tidings]},
+        "scrape_configs": [{"job_name": "hosts", "static_configs": targets}],
+    }
+    (folder / "rules.yml").write_text(json.dumps(rules))
+    (folder / "prometheus.yml").write_text(json.dumps(config))
+    process = await asyncio.create_subprocess_exec(
+        require_program("prometheus"),
+        f"--config.file={folder}/prometheus.yml",
+        f"--storage.tsdb.path={folder}/prometheus",
+        f"--web.listen-address=127.0.0.1:{free_port()}",
+        "--rules.alert.resend-delay=1s",
+        env={},
+    )
+    try:
+        yield
+    finally:
+        process.kill()
+        await process.wait()
+
+
+async def test_prometheus_itself_fires_and_resolves(run, provider, tmp_path):
+    is_up = False
+
+    async def serve_metrics(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        status = b"200 OK" if is_up else b"503 Down"
+        writer.write(b"HTTP/1.0 %s\r\nContent-Type: text/plain\r\n\r\n" % status)
+        writer.close()
+
+    def told(status):
+        daemon.clock.advance(max(time.time() - daemon.clock.now(), 0))
+        infos = [event.alert for each in provider.sent for event in each.message.events]
+        return sum(len(info.alerts) for info in infos if info.status == status)
+
+    async with run() as daemon, await asyncio.start_server(serve_metrics, "127.0.0.1") as host:
+        address = f"127.0.0.1:{host.sockets[0].getsockname()[1]}"
+        targets = [{"targets": [address], "labels": {"host": name}} for name in "abc"]
+        async with prometheus(tmp_path, daemon, targets):
+            await eventually(lambda: told("firing") == 3, 60)
+            assert len((await daemon.get("/v1/alerts"))["items"]) == 3
+            is_up = True
+            await eventually(lambda: told("resolved") == 3, 60)
+        assert (await daemon.get("/v1/alerts"))["items"] == []
+    assert told("firing") == 3
+    assert provider.sent[0].message.priority == "critical"
 
 
 async def test_alertmanagers_slack_sender(run, tmp_path):

@@ -9,7 +9,7 @@ from daemon.api.compat.text import decode_words
 from tests.compat.support import AUTH, KEYS, LIMITED, TOKEN, events, latest
 from tests.support.site import bearer
 
-ALERTS = {"alerts": [{"labels": {"alertname": "Hello"}}]}
+ALERTS = {"alerts": [{"labels": {"alertname": "Hello"}, "fingerprint": "PATH"}]}
 REQUESTS = [
     ("/", {"topic": "nas", "message": "Hello"}),
     ("/nas", "Hello"),
@@ -27,7 +27,9 @@ async def post_all(daemon, token, prefix=""):
     return [
         await daemon.sender.post(
             prefix + path.format(token),
-            content=body if isinstance(body, str) else json.dumps(body),
+            content=(body if isinstance(body, str) else json.dumps(body)).replace(
+                "PATH", prefix + path
+            ),
             headers={} if "{}" in path else bearer(token),
         )
         for path, body in REQUESTS

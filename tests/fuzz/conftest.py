@@ -21,6 +21,8 @@ class Sender:
         self._address = ("127.0.0.1", int(url.rpartition(":")[2]))
         self._logs = logs
         self.statuses = []
+        self.stores_each = True
+        """Whether each request that is taken must leave an event."""
 
     def post(self, path, body=b"", *, query=None, headers=None):
         """Send a request, which must be answered in time and with a status below 500."""
@@ -60,22 +62,28 @@ def sender(site, providers, anyio_backend):
         capture_logs() as logs,
     ):
         yield (sender := Sender(daemon.url, logs))
-        portal.call(check_all_is_well, daemon, site, providers["out"], sender.statuses)
+        portal.call(check_all_is_well, daemon, site, providers["out"], sender)
 
 
-async def check_all_is_well(daemon, site, provider, statuses):
+MAY_TELL_NOBODY = ("ignored", "changed", "resolved", "partly_resolved")
+
+
+async def check_all_is_well(daemon, site, provider, sender):
+    statuses = sender.statuses
     await daemon.settle(4 * DEADLINE)
     assert (await daemon.get("/v1/dead-letters"))["items"] == []
     assert (await daemon.http.get("/healthz")).status_code == 200
     await daemon.get("/v1/events")  # History must be able to show what was taken.
 
     fates = site.query(
-        "SELECT e.id, d.status FROM events e LEFT JOIN deliveries d ON d.event_id = e.id"
+        """SELECT e.id, d.status, e.update_kind FROM events e
+           LEFT JOIN deliveries d ON d.event_id = e.id"""
     )
     sent = {event.id for each in provider.sent for event in each.message.events}
-    assert len(fates) >= statuses.count(200)
+    assert len(fates) >= statuses.count(200) * sender.stores_each
     # A delay holds an event, and a later one about the same subject may withdraw it.
-    assert [f for f in fates if f[0] not in sent and f[1] not in ("held", "cancelled")] == []
+    unsent = [f for f in fates if f[0] not in sent and f[1] not in ("held", "cancelled")]
+    assert [f for f in unsent if f[2] not in MAY_TELL_NOBODY] == []
     for each in provider.sent:
         # A channel has to encode them, which a lone surrogate would prevent.
         (each.message.title + each.message.body.plain + each.message.body.html).encode()

@@ -38,3 +38,31 @@ ways_in = one(
 def test_any_group_of_alerts_is_taken_or_refused(sender, way_in, body):
     path, query = way_in
     sender.post(path, body, query=query)
+
+
+posted = some_of(
+    {"labels": labels},
+    annotations=labels,
+    endsAt=one("2020-01-01T00:00:00Z", "0001-01-01T00:00:00Z", "9999-12-31T23:59:59-23:00"),
+    generatorURL=urls,
+)
+
+
+@examples(20)
+@given(json_bodies(st.lists(posted, min_size=1, max_size=3)))
+def test_whatever_prometheus_posts_is_taken_or_refused(sender, body):
+    sender.stores_each = False
+    sender.post("/api/v2/alerts", body)
+
+
+from_kuma = some_of(
+    {"msg": texts},
+    heartbeat=some_of({"status": st.integers(0, 3)}, msg=texts),
+    monitor=some_of({"id": st.integers()}, name=texts, url=urls),
+)
+
+
+@examples(20)
+@given(json_bodies(from_kuma))
+def test_whatever_uptime_kuma_posts_is_taken_or_refused(sender, body):
+    sender.post("/v1/inbound/uptime-kuma", body)

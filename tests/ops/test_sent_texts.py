@@ -91,7 +91,7 @@ async def test_a_digests_text_shows_for_each_event_and_goes_with_the_last(site):
 async def test_erasure_takes_the_texts_that_name_the_person_or_were_only_theirs(site, providers):
     declare(site, fee(10) | {"comment": saying("{{ actor.name | upper }} wrote")})
     async with run_with_people(site, "ana", "zoe") as daemon:
-        await change(daemon, "zoe", name="Zoe Quill", language="fr")
+        await change(daemon, "zoe", name="Zoe Fee", language="fr")
         comment = await daemon.send(type="comment", to="ana", actor="zoe")
         by_her = await daemon.send(type="dues", to="ana", actor="zoe", payload={"year": 1})
         await daemon.send(type="dues", to=["ana", "zoe"], payload={"year": 2})

@@ -105,6 +105,17 @@ async def test_an_opt_out_of_the_first_channel_still_counts_after_the_move(daemo
     assert await daemon.fate(event) == ("skipped", "preference")
 
 
+async def test_an_opt_out_of_a_removed_channels_type_counts_too(site, daemon):
+    await send(daemon, "Rota")
+    await opt_out(daemon, "ana", {"*": {scripted()["type"].lower(): False}})
+    await reload(site, daemon, channels={"new": CHANNELS["new"]})
+    assert await move(daemon) == (0, 0, {"preference": 1})
+    [warning] = [
+        w for w in (await reload(site, daemon, channels=CHANNELS))["warnings"] if "paus" in w
+    ]
+    assert warning == "old is still paused from before it was removed"
+
+
 async def test_nobody_gets_twice_what_the_other_channel_has_sent(daemon, new):
     event = await send(daemon, "Rota", channels=["old", "new"])
     assert await move(daemon) == (0, 1, {})

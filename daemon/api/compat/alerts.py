@@ -1,8 +1,4 @@
-"""The webhooks of Alertmanager and Grafana.
-
-A payload is one group of alerts, and stays one message. Only where it mixes firing and resolved
-alerts does it become two, so that the firing one can be withdrawn later without the resolved one.
-"""
+"""The webhooks of Alertmanager and Grafana. A payload is one group of alerts, told together."""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,13 +7,18 @@ from typing import Annotated, Literal
 from pydantic import Field
 from starlette.responses import JSONResponse, Response
 
+from daemon.alerts.wording import listing
 from daemon.api.bodies import LARGEST_BULK_BODY, MOST_JSON_VALUES, read_body
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
 from daemon.api.compat.fields import Items, Lenient, json_object
+from daemon.catalog.links import is_safe_link
+from daemon.config.names import LONGEST_NAME
+from daemon.model.alert import AlertBatch, AlertReport
 from daemon.model.computing import compute
 from daemon.model.errors import Invalid
-from daemon.model.event import Event, Priority, Subject
+from daemon.model.event import AlertStatus, Priority, Subject
+from daemon.model.text import cut_middle
 from daemon.routing.submission import at_most
 
 _SEVERITIES = {
@@ -26,12 +27,15 @@ _SEVERITIES = {
     **dict.fromkeys(["info", "informational", "low", "debug", "none"], Priority.LOW),
 }
 MOST_ALERTS = 25_000
+_GRAFANAS_TEST = {"alertname": "TestAlert", "instance": "Grafana"}
 _PROSE = ("summary", "description", "message")
-_FIRING = "firing"
-"""The key of an event's payload that lists the alerts it reports as firing."""
+MOST_FOLLOWED = 2000
+"""Of the firing alerts in one payload, and again of the resolved ones."""
+_LONGEST_TEXT = 4000
+_LONGEST_URL = 2000
 
 
-class _Alert(Lenient):
+class LabelledAlert(Lenient):
     status: Literal["firing", "resolved"] | None = None
     labels: dict[str, str] = Field(default_factory=dict, fail_fast=True)
     annotations: dict[str, str] = Field(default_factory=dict, fail_fast=True)
@@ -43,11 +47,13 @@ class _Alert(Lenient):
 
     @property
     def id(self) -> str:
-        return self.fingerprint or _digest(repr(sorted(self.labels.items())))
+        return cut_middle(self.fingerprint, LONGEST_NAME) or _digest(
+            repr(sorted(self.labels.items()))
+        )
 
     @property
     def name(self) -> str:
-        return self.labels.get("alertname", "Alert")
+        return cut_middle(self.labels.get("alertname", ""), LONGEST_NAME) or "Alert"
 
     @property
     def priority(self) -> Priority:
@@ -59,83 +65,87 @@ class _Alert(Lenient):
             f"{name}: {text}" for name, text in self.annotations.items() if name not in _PROSE
         ]
         labels = [f"{name}={text}" for name, text in self.labels.items() if name != "alertname"]
-        return "\n".join([*(prose or [self.name]), *others, ", ".join(labels)]).strip()
+        image = [f"Image: {self.image_url}"] if self.image_url else []
+        return "\n".join([*(prose or [self.name]), *others, *image, ", ".join(labels)]).strip()
+
+    def report(self, *, is_firing: bool, other_url: str = "") -> AlertReport:
+        labels = (f"{k}={text}" for k, text in sorted(self.labels.items()) if k != "alertname")
+        url = self.panel_url or self.dashboard_url or self.generator_url or other_url
+        return AlertReport(
+            self.id,
+            is_firing,
+            name=cut_middle(f"{self.name}{{{','.join(labels)}}}", LONGEST_NAME),
+            title=self.name,
+            body=cut_middle(self.describe(), _LONGEST_TEXT),
+            url=url if len(url) <= _LONGEST_URL and is_safe_link(url) else "",
+            priority=self.priority,
+        )
 
 
 class _Group(Lenient):
     status: Literal["firing", "resolved"] = "firing"
-    alerts: Annotated[Items[_Alert], at_most(MOST_ALERTS)] = Field(default_factory=list)
+    alerts: Annotated[Items[LabelledAlert], at_most(MOST_ALERTS)] = Field(default_factory=list)
     key: str = Field("", alias="groupKey")
     truncated: int = Field(0, lt=2**63, gt=-(2**63), alias="truncatedAlerts")
     external_url: str = Field("", alias="externalURL")
     title: str = ""
     message: str = ""
 
-    def with_status(self, status: str) -> list[_Alert]:
-        return [alert for alert in self.alerts if (alert.status or self.status) == status]
 
-
-async def drafts_of(body: bytes, event_type: str) -> list[Draft]:
-    """Return the one or two drafts for a webhook's body. A large group is slow to describe."""
+async def draft_of_group(body: bytes, event_type: str) -> Draft:
+    """Return the draft for a webhook's body. A large group is slow to describe."""
     return await compute(_parse_group, body, event_type, size=len(body))
 
 
-def _parse_group(body: bytes, event_type: str) -> list[Draft]:
+def _parse_group(body: bytes, event_type: str) -> Draft:
     group = _Group.model_validate(json_object(body, MOST_JSON_VALUES))
-    firing, resolved = group.with_status("firing"), group.with_status("resolved")
-    drafts = [_firing(group, firing, event_type)] if firing else []
-    drafts += [_resolved(group, resolved, event_type)] if resolved else []
-    if not drafts and not (group.title or group.message):
+    if not (group.alerts or group.title or group.message):
         raise Invalid("is empty, and there is no title or message either", "alerts")
-    first, *others = drafts or [Draft(event_type)]
+    reports = [
+        alert.report(
+            is_firing=(alert.status or group.status) == "firing", other_url=group.external_url
+        )
+        for alert in group.alerts
+    ]
+    left_out = f"The sender left out {group.truncated} more." if group.truncated else ""
+    draft = draft_of(event_type, reports, left_out) if reports else Draft(event_type)
+    draft.subject = Subject("alerts", _digest(group.key)) if reports else None
     # Grafana words the message itself, from templates that its user may have written.
-    first.title = group.title or first.title
+    draft.title = group.title or draft.title
     if group.message:
-        first.body, first.is_markdown = group.message, True
-    for alert in group.alerts:
-        first.list_link("Image", alert.image_url)
-    if group.truncated:
-        first.body += f"\n\nThe sender left out {group.truncated} more."
-    return [first, *others]
-
-
-def _firing(group: _Group, alerts: Sequence[_Alert], event_type: str) -> Draft:
-    draft = _draft_for(group, alerts, "Firing", event_type)
-    draft.payload = {_FIRING: [alert.id for alert in alerts]}
+        draft.body, draft.is_markdown = "\n\n".join(filter(None, [group.message, left_out])), True
+        for alert in group.alerts:
+            draft.list_link("Image", alert.image_url)
+    if draft.alerts and (group.title or group.message):
+        draft.alerts = draft.alerts._replace(is_worded=True)
+    # Its test has the same key each time, and never resolves.
+    if len(reports) == 1 and _GRAFANAS_TEST.items() <= group.alerts[0].labels.items():
+        draft.alerts = None
     return draft
 
 
-def _resolved(group: _Group, alerts: Sequence[_Alert], event_type: str) -> Draft:
-    ended, mentioned = {alert.id for alert in alerts}, {alert.id for alert in group.alerts}
-
-    def is_stale(earlier: Event) -> bool:
-        """Return whether it reports a resolved alert, and only alerts that this payload covers."""
-        firing = earlier.payload.get(_FIRING)
-        reported = set(map(str, firing)) if isinstance(firing, list) else set()
-        return bool(reported & ended) and reported <= mentioned
-
-    draft = _draft_for(group, alerts, "Resolved", event_type)
-    draft.replaces = is_stale
-    # A recovery must not break through quiet hours.
-    draft.priority = Priority.LOW if draft.priority is Priority.LOW else Priority.NORMAL
-    return draft
-
-
-def _draft_for(group: _Group, alerts: Sequence[_Alert], state: str, event_type: str) -> Draft:
-    names = list(dict.fromkeys(alert.name for alert in alerts))
-    count = f" ({len(alerts)})" if len(alerts) > 1 else ""
-    # The worst come first, so that they are kept if the text is cut.
-    alerts = sorted(alerts, key=lambda alert: list(Priority).index(alert.priority), reverse=True)
-    worst = alerts[0]
-    return Draft(
-        event_type,
-        title=f"{state}{count}: {', '.join(names[:3])}{', …' if len(names) > 3 else ''}",
-        body="\n\n".join(alert.describe() for alert in alerts),
-        priority=worst.priority,
-        url=worst.panel_url or worst.dashboard_url or worst.generator_url or group.external_url,
-        tags=[state.lower()],
-        subject=Subject("alerts", _digest(group.key)),
+def draft_of(
+    event_type: str,
+    reports: Sequence[AlertReport],
+    footer: str = "",
+    *,
+    is_stored_anyway: bool = True,
+) -> Draft:
+    """Return a draft that lists these alerts. Whatever of them is news is listed anew."""
+    worst_first = sorted(reports, key=lambda each: -(each.priority or Priority.NORMAL).rank)
+    firing = [each for each in worst_first if each.is_firing]
+    resolved = [each for each in worst_first if not each.is_firing]
+    if len(firing) > MOST_FOLLOWED:
+        footer = f"{len(firing) - MOST_FOLLOWED:,} more are firing. {footer}".strip()
+    followed = {*firing[:MOST_FOLLOWED], *resolved[:MOST_FOLLOWED]}
+    batch = AlertBatch(
+        [each for each in reports if each in followed], False, footer, is_stored_anyway
     )
+    shown = [each for each in batch.reports if each.is_firing == bool(firing)]
+    status = AlertStatus.FIRING if firing else AlertStatus.RESOLVED
+    title, body, url = listing(shown, status, footer)
+    priority = firing[0].priority if firing else None
+    return Draft(event_type, title, body, priority=priority, url=url, tags=[status], alerts=batch)
 
 
 def _digest(text: str) -> str:
@@ -145,8 +155,7 @@ def _digest(text: str) -> str:
 async def _receive(call: Call) -> Response:
     grant = call.grant(call.request.query_params.get("token"))
     body = await read_body(call.request, LARGEST_BULK_BODY)
-    drafts = await drafts_of(body, type_for(grant))
-    ids = await publish(call.services, grant, *drafts)
+    ids = await publish(call.services, grant, await draft_of_group(body, type_for(grant)))
     return JSONResponse({"ids": list(map(str, ids))})
 
 

@@ -31,11 +31,11 @@ class Call(NamedTuple):
     """The named parts of its path."""
     services: Services
 
-    def grant(self, *tokens: str | None) -> Grant:
+    def grant(self, *tokens: str | None, permission: Permission = Permission.PUBLISH) -> Grant:
         """Authorize the first key among `tokens` and the Authorization header, never a cookie."""
         key = CONTROL_KEY if self.request.scope.get(CONTROL) else self._key(tokens)
         self.request.scope[CALLERS] = Callers(key)
-        return require(self.request, Permission.PUBLISH)
+        return require(self.request, permission)
 
     def _key(self, tokens: Sequence[str | None]) -> Key:
         in_header = tokens_in(self.request.headers.get("authorization", ""))

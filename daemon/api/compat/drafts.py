@@ -5,7 +5,7 @@ where our own API would refuse it. A draft has no audience: only the config give
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -18,17 +18,16 @@ from daemon.catalog.links import is_safe_link
 from daemon.catalog.types import Catalog
 from daemon.config.names import LONGEST_NAME
 from daemon.config.redaction import redact
+from daemon.model.alert import AlertBatch
 from daemon.model.computing import compute
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority, Subject
 from daemon.model.text import CUT_MARK, cut_middle
-from daemon.routing.cancellation import Cancellation, cancel, cancel_some, pending_about
-from daemon.routing.submission import Submission
+from daemon.routing.submission import LONGEST_BODY, Submission, Translated
 from daemon.store import Transaction
 
 BODY_CUT_MARK = "\n[…]\n"
 _LONGEST_TITLE = 10_000
-_LONGEST_BODY = 256_000
 _LONGEST_LINKS = 64_000
 _LONGEST_URL = 8192
 _MOST_TAGS = 100
@@ -49,8 +48,10 @@ class Draft:
     payload: dict[str, Any] = field(default_factory=dict)
     send_at: datetime | None = None
     subject: Subject | None = None
-    replaces: Callable[[Event], bool] | None = None
-    """Which of the earlier events about `subject` are withdrawn, as far as they are pending."""
+    sequence: str | None = None
+    """It updates the latest event with this name."""
+    alerts: AlertBatch | None = None
+    gather: float | None = None
     links: list[str] = field(default_factory=list)
     """Paragraphs that follow the body."""
     notes: list[str] = field(default_factory=list)
@@ -95,30 +96,18 @@ def type_for(grant: Grant) -> str:
 
 
 async def publish(services: Services, grant: Grant, *drafts: Draft) -> list[int]:
-    """Publish all the drafts or none, and return their ids.
-
-    Their notes are in the same commit, and so are their withdrawals unless there are very many.
-    """
+    """Publish all the drafts or none, with their notes, and return the events' ids."""
     catalog = services.current.setup.catalog
     fitted = [await compute(_fitted, draft, catalog, size=draft.size) for draft in drafts]
 
-    unfinished: dict[int, Cancellation] = {}
-
-    def finish(tx: Transaction, events: Sequence[Event]) -> None:
-        for index, (draft, (_, note), event) in enumerate(zip(drafts, fitted, events, strict=True)):
+    def add_notes(tx: Transaction, events: Sequence[Event]) -> None:
+        for (_, note), event in zip(fitted, events, strict=True):
             if note:
                 tx.events.note(event.id, note)
-            if draft.subject and draft.replaces:
-                pending = pending_about(tx, grant.tenant, draft.subject)
-                earlier = sorted(number for number in pending if number < events[0].id)
-                wanted = Cancellation(grant.history, earlier, draft.replaces)
-                _, unfinished[index] = cancel_some(tx, wanted, event.created_at)
 
     submissions = [submission for submission, _ in fitted]
-    receipt = await services.publisher.publish(grant.origin, submissions, then=finish)
-    for left in unfinished.values():
-        await cancel(services.store, services.clock, left)
-    return receipt.ids
+    receipt = await services.publisher.publish(grant.origin, submissions, then=add_notes)
+    return [*receipt.ids, *receipt.further]
 
 
 def _fitted(draft: Draft, catalog: Catalog) -> tuple[Submission, str]:
@@ -140,9 +129,9 @@ def _submission(draft: Draft, catalog: Catalog) -> Submission:
         draft.leave_out(f"{len(tags) - len(fit)} of its tags")
     # Cut apart, so that many links cannot push out the end of the body.
     links = _cut(draft, "links", "\n\n".join(draft.links), _LONGEST_LINKS)
-    room = _LONGEST_BODY - (len(links) + 2 if links else 0)
+    room = LONGEST_BODY - (len(links) + 2 if links else 0)
     body = _cut(draft, "text", draft.body, room)
-    return Submission(
+    return Translated(
         type=_usable_type(draft, catalog),
         title=_cut(draft, "title", draft.title, _LONGEST_TITLE, CUT_MARK),
         body="\n\n".join(filter(None, [body, links])),
@@ -153,6 +142,9 @@ def _submission(draft: Draft, catalog: Catalog) -> Submission:
         payload=draft.payload,
         subject=draft.subject and draft.subject._asdict(),
         send_at=draft.send_at,
+        sequence=draft.sequence,
+        batch=draft.alerts,
+        gather=draft.gather,
     )
 
 

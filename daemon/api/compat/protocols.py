@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from starlette.requests import Request
 from starlette.responses import Response
 
-from daemon.api.compat import alerts, apprise, gotify, mail, slack
+from daemon.api.compat import alerts, apprise, gotify, mail, ping, prometheus, slack, uptime_kuma
 from daemon.api.compat.call import Call
 from daemon.api.compat.ntfy import routes as ntfy
 from daemon.api.services import Services
@@ -14,6 +14,9 @@ from daemon.api.services import Services
 # ntfy is last: to it, nearly any path is a topic.
 _PROTOCOLS = (
     alerts.PROTOCOL,
+    prometheus.PROTOCOL,
+    uptime_kuma.PROTOCOL,
+    ping.PROTOCOL,
     mail.PROTOCOL,
     gotify.PROTOCOL,
     apprise.PROTOCOL,
@@ -26,7 +29,7 @@ _ROUTES = [
     for methods, pattern, handler in protocol.routes
 ]
 _NATIVE_PATHS = re.compile(
-    r"/(app|admin)/.*|/(healthz|metrics|openapi\.json)|/v1(?!/(inbound/|account|health$))(/.*)?",
+    r"/(app|admin)/.*|/(healthz|metrics|openapi\.json)|/v1(?!/(inbound/|ping/|account|health$))(/.*)?",
     re.DOTALL,
 )
 

@@ -1,5 +1,6 @@
 """Routes for the history of events, and for explaining where one would go."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
@@ -26,6 +27,7 @@ from daemon.model.errors import Forbidden, NotFound
 from daemon.model.event import Event
 from daemon.routing.explain import Explanation, explain
 from daemon.routing.submission import Submission
+from daemon.routing.updates import with_original
 from daemon.routing.validation import to_event
 from daemon.store import Transaction
 from daemon.store.events import NotedEvent
@@ -185,6 +187,8 @@ async def explain_event(
 
     def read(tx: Transaction) -> Explanation:
         event = to_event(services.current.setup, grant.origin, given, 0, services.clock.now())
+        if event.replaces is not None:
+            event = replace(with_original(tx, services.current.setup, event), thread=None)
         return explain(tx, services.current, event)
 
     found = await services.store.read(read)

@@ -21,12 +21,12 @@ from daemon.config.names import (
 )
 from daemon.config.values import Language
 from daemon.model.access import Permission
-from daemon.model.errors import Forbidden, NotFound
+from daemon.model.errors import Forbidden, Invalid, NotFound
 from daemon.model.recipient import Recipient
 from daemon.people.erasure import erase
 from daemon.people.groups import remove_member
 from daemon.people.profiles import ProfileChanges
-from daemon.people.warnings import group_slips, overridden, unused_kinds
+from daemon.people.warnings import Spellings, group_slips, overridden, unused_kinds
 from daemon.routing.submission import Request, at_most, at_most_bytes
 from daemon.store import Transaction
 
@@ -59,6 +59,8 @@ class RecipientPatch(RecipientChange):
 
     join: GroupNames = Field(default_factory=list)
     leave: GroupNames = Field(default_factory=list)
+    exact_case: bool = False
+    """Allows a new id that differs from another only in letter case."""
 
 
 class RecipientView(BaseModel):
@@ -135,10 +137,15 @@ async def patch_recipient(
 ) -> PatchedView:
     """Create a recipient, or change single addresses and groups. `null` removes an address."""
     setup, tenant = services.current.setup, grant.tenant
-    given = patch.model_dump(mode="json", exclude_unset=True, exclude={"join", "leave"})
+    given = patch.model_dump(
+        mode="json", exclude_unset=True, exclude={"join", "leave", "exact_case"}
+    )
     given = {name: value for name, value in given.items() if value != {}}
 
     def review(tx: Transaction) -> list[str]:
+        is_checked = not (patch.exact_case or tx.recipients.existing(tenant, [recipient_id]))
+        if is_checked and (slip := Spellings("id", tx.recipients.ids(tenant)).add(recipient_id)):
+            raise Invalid(f"{slip}; if that is meant, add --exact-case", "id")
         return [
             *unused_kinds(setup, (k for k, address in (patch.addresses or {}).items() if address)),
             *group_slips(tx, setup, tenant, [*patch.join, *(patch.groups or ())]).values(),

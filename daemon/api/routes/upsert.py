@@ -42,10 +42,17 @@ def _or_malformed(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         return validate(given)
     except ValidationError as invalid:
         name = given.get("id") if isinstance(given, dict) else None
-        errors = invalid.errors(include_url=False, include_input=False)[:_MISTAKES_A_PERSON]
+        addresses = given.get("addresses") if isinstance(given, dict) else None
+        errors = invalid.errors(include_url=False, include_input=False)
         return _Malformed.model_construct(
             id=name[:LONGEST_NAME] if isinstance(name, str) else "",
-            mistakes=[Mistake(dotted(each["loc"]), plain_message(each)) for each in errors],
+            addresses=None
+            if any(e["loc"][:1] in ((), ("addresses",)) for e in errors)
+            else addresses,
+            mistakes=[
+                Mistake(dotted(each["loc"]), plain_message(each))
+                for each in errors[:_MISTAKES_A_PERSON]
+            ],
         )
 
 
@@ -102,7 +109,7 @@ def _review(
     first_with: dict[str, str] = {}
     for index, change in enumerate(changes):
         own = address_mistakes(setup, change.addresses or {})
-        for mistake in change.mistakes if isinstance(change, _Malformed) else own:
+        for mistake in (*(change.mistakes if isinstance(change, _Malformed) else ()), *own):
             field = f"[{index}].{mistake.field}".removesuffix(".")
             mistakes.append(mistake._replace(field=field, recipient=change.id or None))
         for group in change.groups or ():

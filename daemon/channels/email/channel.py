@@ -21,7 +21,7 @@ class EmailChannel(Channel[EmailSettings]):
         super().__init__(settings, context)
         self._sender = parse_mailbox(settings.sender)
         reply_to = parse_mailbox(settings.reply_to) if settings.reply_to else None
-        self._composer = Composer(self._sender, reply_to)
+        self._composer = Composer(self._sender, reply_to, keeps_subject=settings.keep_subject)
         # Now, so that an instance keeps the `ca_file` that it was loaded with.
         tls = (
             None if settings.tls == "none" else ssl.create_default_context(cafile=settings.ca_file)

@@ -21,6 +21,7 @@ _LONGEST_LINE = 997  # SMTP's 998, less the dot that may be doubled
 _PRINTABLE = bytes(range(0x20, 0x7F)) + b"\t\n"
 _URL_PUNCTUATION = "%:/?#[]@!$&'()*+,;="
 _LANGUAGE_TAG = re.compile(r"[A-Za-z0-9-]{1,64}")
+_MESSAGE_ID = re.compile("<[!-~]+>")
 # One boundary serves every mail: a text that contains it goes as base64, which cannot.
 _BOUNDARY = "=_tidings"
 _PRIORITY_HEADERS = {
@@ -34,7 +35,10 @@ _PRIORITY_HEADERS = {
 class Composer:
     """Writes one sender's mails. The same message always gives the same bytes."""
 
-    def __init__(self, sender: Mailbox, reply_to: Mailbox | None) -> None:
+    def __init__(
+        self, sender: Mailbox, reply_to: Mailbox | None, *, keeps_subject: bool = False
+    ) -> None:
+        self._keeps_subject = keeps_subject
         self._domain = sender.domain
         self._own_headers = [f"From: {encode_mailbox(sender)}"]
         if reply_to:
@@ -44,20 +48,39 @@ class Composer:
         assert message.letter, "a channel that wants a letter is given one"
         to = f"To: {encode_mailbox(Mailbox(message.recipient_name, address))}"
         headers = "\r\n".join([to, *self.headers(message), ""]).encode()
-        text_encoding, text = _encode_part(message.letter.text)
+        # The plain part leaves the title to the subject.
+        title = "" if self._subject(message) == message.title else f"{message.title}\n\n"
+        text_encoding, text = _encode_part(title + message.letter.text)
         html_encoding, html = _encode_part(message.letter.html)
         return headers + _structure(text_encoding, html_encoding) % (text, html)
 
     def message_id(self, message: Message) -> str:
         return f"<{message.id}@{self._domain}>"
 
+    def _subject(self, message: Message) -> str:
+        first = self._keeps_subject and message.update and message.update.first_title
+        return f"Re: {first}" if first else message.title
+
+    def _thread_headers(self, message: Message) -> list[str]:
+        """Return `References`, whose first id survives a relay that replaces `Message-ID`."""
+        if message.thread is None:
+            return []
+        thread = f"References: <thread-{message.thread}@{self._domain}>"
+        if (update := message.update) is None:
+            return [thread]
+        first = update.first_provider_id or ""
+        if not _MESSAGE_ID.fullmatch(first):
+            first = f"<{update.first_id}@{self._domain}>"
+        return [f"In-Reply-To: {first}", f"{thread}\r\n {first}"]
+
     def headers(self, message: Message) -> list[str]:
         """Return the headers that do not depend on the address."""
         headers = [
             *self._own_headers,
-            f"Subject: {encode_subject(message.title)}",
+            f"Subject: {encode_subject(self._subject(message))}",
             f"Date: {format_datetime(message.created_at)}",
             f"Message-ID: {self.message_id(message)}",
+            *self._thread_headers(message),
             "Auto-Submitted: auto-generated",
             *_PRIORITY_HEADERS[message.priority],
         ]

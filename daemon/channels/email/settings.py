@@ -65,6 +65,8 @@ class EmailSettings(ChannelSettings):
     sender: _Mailbox = Field(alias="from")
     """`notify@example.org` or `Name <notify@example.org>`."""
     reply_to: _Mailbox | None = None
+    keep_subject: bool = False
+    """Gives an update the first mail's subject, without which Gmail starts a new thread."""
     helo_name: Annotated[str, AfterValidator(_helo_name)] | None = None
     """The name given in the greeting; by default the domain of `from`."""
     connect_timeout: PositiveDuration = 30.0

@@ -9,7 +9,13 @@ from urllib.parse import quote
 import anyio
 import httpx
 from pydantic import BaseModel, Field, JsonValue, ValidationError
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions
+from telegram import (
+    Bot,
+    InlineKeyboardButton,
+    InlineKeyboardMarkup,
+    LinkPreviewOptions,
+    ReplyParameters,
+)
 from telegram.error import TelegramError
 from telegram.request import BaseRequest, RequestData
 
@@ -95,10 +101,16 @@ class BotApi:
         self._bot = Bot("withheld", request=request, get_updates_request=request)
 
     async def send(
-        self, address: Address, part: Body, *, silent: bool, button: Acknowledgement | None
+        self,
+        address: Address,
+        part: Body,
+        *,
+        silent: bool,
+        button: Acknowledgement | None,
+        reply_to: int | None = None,
     ) -> str | None:
         """Send one part, and return its id, unless the answer was cut off after its status."""
-        key = InlineKeyboardButton(button.label, callback_data=button.code) if button else None
+        reply = ReplyParameters(reply_to, allow_sending_without_reply=True) if reply_to else None
         try:
             sent = await self._bot.send_message(
                 address.chat,
@@ -107,13 +119,32 @@ class BotApi:
                 message_thread_id=address.topic,
                 disable_notification=silent or None,
                 link_preview_options=_NO_PREVIEW,
-                reply_markup=InlineKeyboardMarkup.from_button(key) if key else None,
+                reply_markup=_markup(button),
+                reply_parameters=reply,
             )
         except ApiError as refusal:
             if refusal.status == httpx.codes.OK and refusal.is_cut:
                 return None
             raise
         return str(sent.message_id)
+
+    async def edit(
+        self, address: Address, number: int, part: Body, button: Acknowledgement | None
+    ) -> None:
+        """Replace a message's text and button."""
+        try:
+            await self._bot.edit_message_text(
+                part.text,
+                address.chat,
+                number,
+                entities=entities_of(part) or None,
+                link_preview_options=_NO_PREVIEW,
+                reply_markup=_markup(button),
+            )
+        except ApiError as refusal:
+            is_cut = refusal.status == httpx.codes.OK and refusal.is_cut
+            if not (is_cut or "message is not modified" in refusal.description):
+                raise
 
     async def answer_press(self, press_id: str, text: str) -> None:
         await self._bot.answer_callback_query(press_id, cut_middle(text, _LONGEST_ANSWER))
@@ -141,6 +172,11 @@ class BotApi:
         if not (response.is_success and answer.ok) or answer.result is None:
             raise ApiError(response, answer)
         return answer.result
+
+
+def _markup(button: Acknowledgement | None) -> InlineKeyboardMarkup | None:
+    key = InlineKeyboardButton(button.label, callback_data=button.code) if button else None
+    return InlineKeyboardMarkup.from_button(key) if key else None
 
 
 class _Request(BaseRequest):

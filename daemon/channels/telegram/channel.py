@@ -31,12 +31,15 @@ class _Part(NamedTuple):
     body: Body
     silent: bool = False
     button: Acknowledgement | None = None
+    reply_to: int | None = None
+    edits: int | None = None
 
 
 class TelegramChannel(Channel[TelegramSettings]):
     """Sends through a bot, and with `receive` also polls it."""
 
     digest_bytes = 3500  # leaves room in one message for the title and the link
+    edits_silently = True
 
     def __init__(self, settings: TelegramSettings, context: ChannelContext) -> None:
         super().__init__(settings, context)
@@ -59,14 +62,33 @@ class TelegramChannel(Channel[TelegramSettings]):
         index = marks.index(message.progress) if message.progress in marks else 0
         is_last = index + 1 == len(parts)
         button = message.acknowledgement if is_last and self.settings.receive else None
-        part = _Part(parts[index], message.priority is Priority.LOW, button)
+        part = _Part(parts[index], message.priority is Priority.LOW, button, _number_of(message))
         outcome = await self._send_part(target, part)
         if outcome.kind is not OutcomeKind.SENT or len(parts) == 1:
             return outcome
-        outcome = replace(outcome, detail=f"{outcome.detail}, part {index + 1} of {len(parts)}")
+        which = f", part {index + 1} of {len(parts)}"
+        number = outcome.provider_id and outcome.provider_id + which
+        outcome = replace(outcome, detail=outcome.detail + which, provider_id=number)
         if is_last:
             return outcome
         return replace(outcome, kind=OutcomeKind.PARTLY_SENT, progress=marks[index + 1])
+
+    async def update(self, message: Message, address: str) -> Outcome:
+        """Edit the earlier message if both are one part. An edit wakes nobody."""
+        update = message.update
+        assert update
+        is_one_part = (update.provider_id or "").isdecimal() and not message.progress
+        if update.replaces and is_one_part and not update.wakes:
+            parts = await self.context.compute(self._parts, message)
+            if len(parts) == 1:
+                button = message.acknowledgement if self.settings.receive else None
+                part = _Part(parts[0], button=button, edits=_number_of(message))
+                outcome = await self._send_part(Address.parse(address), part)
+                if outcome.kind is not OutcomeKind.REJECTED:
+                    return outcome
+        if update.is_silent:
+            return Outcome.skipped("the earlier message cannot be edited")
+        return await self.send(message, address)
 
     def preview(self, message: Message) -> str:
         parts = [part.plain for part in self._parts(message)]
@@ -110,6 +132,8 @@ class TelegramChannel(Channel[TelegramSettings]):
         except NoResponse as failure:
             return outcome_of_failure(failure)
         except ApiError as refusal:
+            if refusal.new_chat and part.edits:
+                return Outcome.rejected("the chat has moved, without its messages")
             if refusal.new_chat and not moved:
                 target = target._replace(chat=str(refusal.new_chat))
                 outcome = await self._send_part(target, part, moved=True)
@@ -120,7 +144,9 @@ class TelegramChannel(Channel[TelegramSettings]):
                 return await self._send_part(target, bare, moved=moved)
             return outcome_of_failure(refusal)
         detail = f"message {number}" if number else "HTTP 200, without the rest of the answer"
-        return Outcome.sent(detail, wait=wait or None, provider_id=number)
+        return Outcome.sent(
+            f"{detail}, edited" if part.edits else detail, wait=wait or None, provider_id=number
+        )
 
     async def _post(
         self, target: Address, part: _Part, *, even_if_early: bool = False
@@ -132,7 +158,7 @@ class TelegramChannel(Channel[TelegramSettings]):
         arrived = True
         await self.pacer.begin(target.chat, even_if_early=even_if_early)
         try:
-            sent = await self._api.send(target, part.body, silent=part.silent, button=part.button)
+            sent = await self._request(target, part)
         except (ApiError, NoResponse) as failure:
             arrived = outcome_of_failure(failure).uncertain
             raise
@@ -140,12 +166,26 @@ class TelegramChannel(Channel[TelegramSettings]):
             wait = await self.pacer.end(target.chat, arrived=arrived)
         return sent, wait
 
+    async def _request(self, target: Address, part: _Part) -> str | None:
+        if part.edits:
+            await self._api.edit(target, part.edits, part.body, part.button)
+            return str(part.edits)
+        return await self._api.send(
+            target, part.body, silent=part.silent, button=part.button, reply_to=part.reply_to
+        )
+
     async def _reply(self, chat: str, text: str, important: bool) -> None:
         try:
             with suppress(RateLimited):
                 await self._post(Address(chat), _Part(Body(text)), even_if_early=important)
         except (ApiError, NoResponse) as failure:
             self.context.log.warning("cannot reply in Telegram", cause=failure.message)
+
+
+def _number_of(message: Message) -> int | None:
+    """Return Telegram's number for the message that this one follows."""
+    number = ((message.update and message.update.provider_id) or "").partition(",")[0]
+    return int(number) if number.isdecimal() else None
 
 
 def _progress_marks(parts: list[Body]) -> list[str]:

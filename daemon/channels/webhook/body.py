@@ -41,6 +41,7 @@ def document_of(message: Message) -> dict[str, Any]:
         "acknowledge_url": message.acknowledgement and message.acknowledgement.url,
         "priority": message.priority.value,
         "recipient": message.recipient,
+        "replaces": update.first_id if (update := message.update) and update.replaces else None,
         "events": [_event_document(event) for event in message.events],
     }
 
@@ -59,6 +60,8 @@ def _event_document(event: Event) -> dict[str, Any]:
         "body": event.body,
         "format": event.format,
         "priority": event.priority.value,
+        "alert": event.alert
+        and {"status": event.alert.status.value, "keys": [key for key, _ in event.alert.alerts]},
         "url": event.url,
         "tags": list(event.tags),
         "payload": dict(event.payload),

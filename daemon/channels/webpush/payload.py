@@ -17,16 +17,19 @@ _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 def build_payload(message: Message, limit: int = MOST_BYTES) -> bytes:
     """Return the message as JSON of at most `limit` bytes, with title and body cut if need be."""
     body = message.body.plain
-    fields = {
+    update = message.update if message.update and message.update.replaces else None
+    fields: dict[str, object] = {
         "title": message.title,
         "body": body,
         "url": message.link,
-        "tag": message.id,
+        "tag": update.first_id if update else message.id,
         "priority": message.priority,
         "lang": message.language,
         "timestamp": round(message.created_at.timestamp() * 1000),
         "event_id": str(max(event.id for event in message.events)),
     }
+    if update:
+        fields["renotify"] = update.wakes
     if len(message.title) + len(body) < limit and len(whole := _encode(fields)) <= limit:
         return whole
     fields |= {"title": cut_middle(message.title, _SHORT_TEXT_BYTES, _size), "body": ""}

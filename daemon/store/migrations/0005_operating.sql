@@ -50,6 +50,12 @@ CREATE TABLE handovers (
     before_id INTEGER NOT NULL
 ) WITHOUT ROWID;
 
+-- Also of those that were removed: an opt-out of that type covers what is moved from them.
+CREATE TABLE channel_types (
+    channel TEXT PRIMARY KEY,
+    type    TEXT NOT NULL
+) WITHOUT ROWID;
+
 CREATE TABLE key_uses (
     name    TEXT NOT NULL,
     token   TEXT NOT NULL,  -- enough of its hash to tell it from the key's other tokens

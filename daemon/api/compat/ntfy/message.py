@@ -67,7 +67,7 @@ def translate(given: Parameters, now: datetime) -> tuple[Draft, dict[str, Any]]:
     )
     if given.sequence_id:
         draft.subject = subject_of(given.topic, given.sequence_id)
-        draft.replaces = lambda _: True
+        draft.sequence = draft.subject.key
     actions = parse_actions(given.actions)
     echo = {
         "message": draft.body,

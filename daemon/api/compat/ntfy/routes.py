@@ -38,9 +38,9 @@ async def _publish_to_topic(call: Call) -> Response:
     given, body = from_request(call.request), await read_body(call.request)
     given.topic, given.sequence_id = topic, call.parts.get("sequence") or given.sequence_id
     if given.template in _ALERT_TEMPLATES:
-        drafts = await alerts.drafts_of(body, topic)
-        event_id, *_ = await publish(call.services, grant, *drafts)
-        return _reply(call, event_id, topic, title=drafts[0].title, message=drafts[0].body)
+        draft = await alerts.draft_of_group(body, topic)
+        event_id, *_ = await publish(call.services, grant, draft)
+        return _reply(call, event_id, topic, title=draft.title, message=draft.body)
     if is_yes(given.template):
         texts = (given.title, given.message)
         given.title, given.message = await compute(templates.fill_from, body, texts, size=len(body))

@@ -12,23 +12,30 @@ addEventListener("pushsubscriptionchange", (event) =>
   event.waitUntil(subscriptions.renew(event.newSubscription)));
 
 // Something is shown for every push, even one we cannot read: Safari withdraws permission otherwise.
-function showPush(data) {
+async function showPush(data) {
   let message = {};
   try {
     message = data.json() ?? {};
   } catch {
     message.body = data?.text();
   }
+  // Safari ignores the tag, and Firefox `renotify`. Closing the old one stands in for both.
+  if (message.renotify !== undefined) {
+    const shown = await registration.getNotifications().catch(() => []);
+    const isKept = !message.renotify && "renotify" in Notification.prototype;
+    for (const old of shown) if (old.data?.tag === message.tag && !isKept) old.close();
+  }
   return registration.showNotification(message.title || location.host, {
     body: message.body === message.title ? "" : message.body,
     tag: message.tag,
+    renotify: Boolean(message.renotify),
     lang: message.lang,
     timestamp: message.timestamp,
-    silent: message.priority === "low" || null,
+    silent: message.priority === "low" || message.renotify === false || null,
     requireInteraction: message.priority === "critical",
     icon: "static/icons/192.png",
     badge: "static/icons/badge.png",
-    data: { url: message.url, eventId: message.event_id },
+    data: { url: message.url, eventId: message.event_id, tag: message.tag },
   });
 }
 

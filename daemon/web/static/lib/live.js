@@ -30,6 +30,7 @@ export function watchInbox(api, onChange, signal = new AbortController().signal)
     if (!url) return connectLater();
     source = new EventSource(url);
     source.addEventListener("notifications.unread", onChange);
+    source.addEventListener("notifications.changed", onChange);
     source.addEventListener("error", connectLater);
   }
 

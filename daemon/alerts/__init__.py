@@ -1,0 +1,1 @@
+"""Alerts and heartbeats: their state, and the events that tell of its changes."""

@@ -1,0 +1,117 @@
+"""Puts an event into its thread: what it takes over from the one before, and whom it is for."""
+
+import re
+from dataclasses import replace
+
+from daemon.loading import Setup
+from daemon.model.access import Permission
+from daemon.model.errors import Invalid, NotFound
+from daemon.model.escalation import Step, StepState
+from daemon.model.event import Event, UpdateKind
+from daemon.model.recipient import Target
+from daemon.routing.validation import check_key_limits
+from daemon.store import Transaction
+from daemon.store.events import EventFilter
+
+_PARTIES = "its thread"
+_MOST_CHANNELS = 1000
+
+
+def only_own(setup: Setup, event: Event) -> str | None:
+    """Return the event's publisher if that may touch only its own events."""
+    key = setup.config.keys.get(event.publisher)
+    return event.publisher if key and not key.role.may(Permission.STEER_EVENTS) else None
+
+
+def with_original(tx: Transaction, setup: Setup, event: Event) -> Event:
+    """Fill in from the event that it `replaces` what it leaves out. Raises a `Refusal`."""
+    found = tx.events.in_history(
+        event.replaces or 0, EventFilter(event.tenant, only_own(setup, event))
+    )
+    if found is None:
+        raise NotFound("there is no such event", "replaces")
+    if found.event.alert or found.event.is_own:
+        raise Invalid("is an alert's or the daemon's; report the alert again instead", "replaces")
+    thread = found.event.thread or found.event.id
+    latest = head_of(tx, thread) or found.event
+    event = replace(event, thread=thread, type=event.type or latest.type)
+    if event.type == latest.type and not event.declared:
+        event = replace(event, mandatory=latest.mandatory, category=latest.category)
+    if event.send_at is None and (latest.send_at or 0) > event.created_at:
+        event.send_at = latest.send_at
+    if event.to is None and event.channels is None:
+        event = replace(event, to=latest.to, channels=latest.channels, follows_thread=True)
+    check_key_limits(setup, event, None)
+    return event
+
+
+def head_of(tx: Transaction, thread: int) -> Event | None:
+    head = tx.threads.head(thread)
+    return head and tx.events.get_many([head.id])[head.id]
+
+
+def link(tx: Transaction, setup: Setup, event: Event) -> tuple[Event, Event | None]:
+    """Return the event as a member of its thread, and the event that it follows there."""
+    thread = event.thread
+    if event.sequence:
+        scope = EventFilter(event.tenant, only_own(setup, event))
+        thread = tx.threads.of_sequence(event.tenant, event.sequence, scope.publisher)
+        thread = thread or _named_by_its_id(tx, event, scope)
+    if thread is None:
+        return (replace(event, thread=event.id) if event.sequence else event), None
+    tx.threads.begin(thread)
+    if (head := head_of(tx, thread)) is None:
+        return event, None
+    rose = head.priority.is_below(event.priority)
+    kind = event.update_kind or (UpdateKind.RAISED if rose else UpdateKind.UPDATED)
+    replaces = None if kind is UpdateKind.PARTLY_RESOLVED else head.id
+    return replace(event, thread=thread, update_kind=kind, replaces=replaces), head
+
+
+def _named_by_its_id(tx: Transaction, event: Event, scope: EventFilter) -> int | None:
+    """Return the thread of the event whose id the sequence's name ends in, as ntfy allows."""
+    number = re.search(r":([0-9]{1,17})\Z", event.subject.id) if event.subject else None
+    found = number and tx.events.in_history(int(number[1]), scope)
+    if not found or found.event.type != event.type or found.event.subject or found.event.alert:
+        return None
+    return found.event.thread or found.event.id
+
+
+def parties(tx: Transaction, event: Event) -> list[Target]:
+    """Return targets for all who have had the thread or are about to, on those channels."""
+    assert event.thread
+    found = tx.threads.parties(event.thread, "", _MOST_CHANNELS)
+    own = tuple(channel for recipient, channel in found if not recipient)
+    people = Target(_PARTIES, (), (), thread=event.thread)
+    return [people, Target(_PARTIES, None, own, thread=event.thread)] if own else [people]
+
+
+def pass_escalation_on(
+    tx: Transaction, head: Event, event: Event, fresh: list[Step]
+) -> tuple[Event, list[Step]]:
+    """Return an update with its steps: those of the event before it, or else the fresh ones.
+
+    Steps keep their times, or frequent updates would put them off for ever.
+    """
+    if event.update_kind is UpdateKind.PARTLY_RESOLVED:
+        return event, []
+    if event.update_kind is UpdateKind.RESOLVED:
+        tx.expansions.stop(head.id)
+        tx.escalations.end(head.id, StepState.RESOLVED)
+        return event, []
+    steps = [step._replace(event_id=event.id) for step in tx.escalations.of_event(head.id)]
+    is_running = any(step.state is StepState.WAITING for step in steps)
+    tx.escalations.end(head.id, StepState.PASSED_ON)
+    match event.update_kind:
+        case UpdateKind.RAISED:
+            starts_anew = bool(fresh) or not is_running
+        case UpdateKind.REPEATED:
+            starts_anew = not (is_running or head.acknowledged_at)
+        case _:
+            is_owed = event.update_kind is UpdateKind.UNMUTED and bool(fresh)
+            starts_anew = (is_owed or not steps) and not head.acknowledged_at
+    if starts_anew:
+        return event, fresh
+    tx.expansions.pass_steps_on(head.id, event.id)
+    by, at = head.acknowledged_by, head.acknowledged_at
+    return replace(event, acknowledged_at=at, acknowledged_by=by), steps

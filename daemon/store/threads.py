@@ -1,0 +1,103 @@
+"""Threads: their latest event, and what each of their destinations has had."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from daemon.model.delivery import DEVICE_PREFIX, Delivery
+from daemon.model.event import UpdateKind
+from daemon.store.deliveries import AS_SHOWN, SELECT_SHOWN, read
+from daemon.store.sql import Tables, where
+
+_HAS_ARRIVED = "(shown.may_have_arrived = 1 OR shown.status = 'sent')"
+# Someone who was skipped for any other reason has not heard of the thread, and is not about to.
+_IS_PARTY = "(status != 'skipped' OR reason IN ('muted', 'shared_address'))"
+_IS_HEAD = f"coalesce(update_kind, '') != '{UpdateKind.PARTLY_RESOLVED}'"
+
+
+class Head(NamedTuple):
+    id: int
+    kind: UpdateKind | None
+
+
+class Threads(Tables):
+    def begin(self, event_id: int) -> None:
+        self._sql.run("UPDATE events SET thread = id WHERE id = ? AND thread IS NULL", event_id)
+
+    def head(self, thread: int) -> Head | None:
+        """Return the event that says how the thread stands now."""
+        query = f"SELECT id, update_kind FROM events WHERE thread = ? AND {_IS_HEAD}"
+        row = self._sql.row(f"{query} ORDER BY id DESC LIMIT 1", thread)
+        return row and Head(row[0], row[1] and UpdateKind(row[1]))
+
+    def of_sequence(self, tenant: str, sequence: str, publisher: str | None) -> int | None:
+        condition, values = where(
+            {"tenant = ?": tenant, "sequence = ?": sequence, "publisher = ?": publisher}
+        )
+        query = f"SELECT thread FROM events WHERE {condition} AND +archived = 0"
+        thread: int | None = self._sql.value(f"{query} ORDER BY id DESC LIMIT 1", *values)
+        return thread
+
+    def is_resolution(self, event_id: int) -> bool:
+        query = "SELECT 1 FROM events WHERE id = ? AND update_kind = ?"
+        return bool(self._sql.value(query, event_id, str(UpdateKind.RESOLVED)))
+
+    def parties(self, thread: int, start: str, limit: int) -> list[tuple[str, str]]:
+        """Return each person from `start` on with each channel on which they are in the thread.
+
+        The empty name stands for a channel's own addresses.
+        """
+        some = f"SELECT recipient, channel FROM deliveries WHERE {_IS_PARTY} AND"
+        query = f"""{some} thread = ?1 AND recipient >= ?2
+            UNION {some} event_id = ?1 AND +recipient >= ?2 ORDER BY 1, 2 LIMIT ?3"""
+        return self._sql.rows(query, thread, start, limit)
+
+    def told(self, thread: int, limit: int) -> list[tuple[str, str]]:
+        """Return the people, or own addresses, whom a message has reached, with its channel."""
+        query = f"""SELECT DISTINCT d.recipient, d.channel {AS_SHOWN} AND d.thread = ?
+            AND {_HAS_ARRIVED} ORDER BY 1, 2 LIMIT ?"""
+        return self._sql.rows(query, thread, limit)
+
+    def muted_steps(self, thread: int, since: float) -> set[int]:
+        """Return the steps, 0 among them, of which a delivery has been muted since then."""
+        query = """SELECT DISTINCT step FROM deliveries
+            WHERE thread = ? AND reason = 'muted' AND finished_at >= ?"""
+        return set(self._sql.column(query, thread, since))
+
+    def latest_at(self, thread: int, like: Delivery, limit: int) -> list[Delivery]:
+        """Return the thread's other deliveries to this one's destination, newest first."""
+        return self._at(thread, like, "TRUE", limit)
+
+    def last_arrived(self, thread: int, like: Delivery) -> Delivery | None:
+        return next(iter(self._at(thread, like, _HAS_ARRIVED, 1)), None)
+
+    def first_arrived(self, thread: int, like: Delivery) -> Delivery | None:
+        """Return the first that arrived by itself, not in a digest."""
+        alone = f"{_HAS_ARRIVED} AND d.digest_id IS NULL"
+        return next(iter(self._at(thread, like, alone, 1, newest_first=False)), None)
+
+    def _at(
+        self, thread: int, like: Delivery, condition: str, limit: int, *, newest_first: bool = True
+    ) -> list[Delivery]:
+        # A person has one address on a channel, even if it changes, but may have many devices.
+        is_one_of_several = not like.recipient or (like.address or "").startswith(DEVICE_PREFIX)
+        address = like.address if is_one_of_several else None
+        destination, values = where(
+            {
+                "d.recipient = ?": like.recipient,
+                "d.channel = ?": like.channel,
+                "+d.id != ?": like.id,
+            }
+            | {"d.address = ?": address}
+        )
+        whose = " AND d.recipient != '' AND d.tenant = ?" if like.recipient else ""
+        sources: list[tuple[str, Collection[object]]] = [
+            ("d.thread = ?", [thread]),
+            (f"d.event_id = ? AND d.thread IS NULL{whose}", [thread, *[like.tenant] * bool(whose)]),
+        ]
+        found: list[Delivery] = []
+        for source, own in sources if newest_first else reversed(sources):
+            if len(found) < limit:
+                query = f"""{SELECT_SHOWN} AND {source} AND {destination} AND {condition}
+                    ORDER BY d.id {"DESC" if newest_first else "ASC"} LIMIT ?"""
+                found += read(self._sql.rows(query, *own, *values, limit - len(found)))
+        return found

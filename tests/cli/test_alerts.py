@@ -1,0 +1,96 @@
+"""`alerts`, `mute`, `mutes`, `heartbeats` and `run`."""
+
+import asyncio
+import signal
+import sys
+from asyncio.subprocess import PIPE
+
+import pytest
+
+from tests.support.people import reload
+
+FIRE = ("send", "Disk full", "--type", "backup.disk", "--alert", "disk")
+
+
+@pytest.fixture
+async def backup(site, daemon):
+    await reload(site, daemon, heartbeats={"backup": {"every": "1d", "to": "ana"}})
+
+
+async def test_an_alert_is_fired_listed_acknowledged_and_resolved(daemon, tidings, chat):
+    for _ in range(2):
+        await tidings(*FIRE)
+    await daemon.settle()
+    assert (await tidings("alerts", "ack", "disk")).status == 0
+    [alert] = (await tidings("alerts", "--json")).json["items"]
+    assert f"ana {alert['acknowledged_by']} Disk full" in (await tidings("alerts")).words
+    await tidings("alerts", "resolve", "disk")
+    await daemon.settle()
+    assert chat.titles == ["Disk full", "Resolved: Disk full"]
+    assert (await tidings("alerts")).words == "No open alerts."
+    assert "no such open alert" in (await tidings("alerts", "ack", "disk")).complaint(1)
+
+
+async def test_a_mute_is_made_listed_and_ended(daemon, tidings, chat):
+    made = await tidings("mute", "--type", "backup.*", "--for", "1h", "--reason", "move", "--json")
+    await tidings(*FIRE)
+    await daemon.settle()
+    assert (await tidings("mutes")).words.endswith("types backup.* move")
+    assert ("muted" in (await tidings("alerts")).words, chat.titles) == (True, [])
+    await tidings("mutes", "end", made.json["id"])
+    await daemon.settle()
+    assert chat.titles == ["Disk full"]
+    assert "--for" in (await tidings("mute", "--type", "a")).complaint(2)
+
+
+async def start(*arguments):
+    command = (sys.executable, "-m", "daemon", "run", *arguments)
+    return await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+
+
+async def run(*arguments, stdin=b""):
+    process = await start(*arguments)
+    out, err = await asyncio.wait_for(process.communicate(stdin), 60)
+    return process.returncode, out, err
+
+
+@pytest.mark.slow
+async def test_run_passes_everything_through_and_pings(daemon, backup, tidings, chat):
+    script = ("--heartbeat", "backup", "--", "sh", "-c", "cat; echo no space >&2; exit 3")
+    assert await run(*script, stdin=b"\xff in\n") == (3, b"\xff in\n", b"no space\n")
+    await daemon.settle()
+    assert "exit status 3 after" in chat.sent[0].message.body.plain
+    assert "no space" in chat.sent[0].message.body.plain
+    assert await run("--heartbeat", "backup", "--", "true") == (0, b"", b"")
+    await daemon.settle()
+    assert chat.titles == ["backup has failed", "Resolved: backup has run"]
+    assert "backup up" in (await tidings("heartbeats")).words
+
+
+@pytest.mark.slow
+async def test_without_a_heartbeat_only_a_failure_is_told(daemon, chat):
+    assert (await run("--to", "ana", "--", "true"))[0] == 0
+    assert (await run("--to", "ana", "--", "no-such-program", "--password=x"))[0] == 127
+    await daemon.settle()
+    [sent] = chat.sent
+    assert sent.message.title.startswith("no-such-program failed on ")
+    assert "password" not in sent.message.body.plain
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("trap", "status"), [("trap 'exit 7' TERM", 7), (":", -signal.SIGTERM)])
+async def test_a_signal_reaches_the_command(daemon, backup, chat, trap, status):
+    script = f"{trap}; echo ready; while :; do sleep 0.05; done"
+    process = await start("--heartbeat", "backup", "--", "sh", "-c", script)
+    assert await process.stdout.readline() == b"ready\n"
+    process.terminate()
+    await asyncio.wait_for(process.communicate(), 60)
+    await daemon.settle()
+    assert (process.returncode, chat.titles) == (status, ["backup has failed"])
+
+
+@pytest.mark.slow
+async def test_the_command_runs_although_the_daemon_is_down():
+    status, out, err = await run("--heartbeat", "backup", "--", "echo", "done")
+    assert (status, out) == (0, b"done\n")
+    assert b"the daemon was not told" in err
