@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from daemon.channels.registry import BUILT_IN, find_channel_class
-from daemon.config import channel, settings
+from daemon.config import channel, heartbeat, settings
 from daemon.config.problems import Diagnostics
 from daemon.config.values import Table
 from daemon.loading import load_setup
@@ -22,7 +22,7 @@ def keys_of(model):
 
 
 def tables():
-    for module in (settings, channel):
+    for module in (settings, channel, heartbeat):
         for model in vars(module).values():
             if isinstance(model, type) and issubclass(model, Table) and model is not Table:
                 yield pytest.param(keys_of(model), "configuration", id=model.__name__)
@@ -56,7 +56,14 @@ def test_the_example_loads_and_its_defaults_are_the_real_ones(tmp_path):
     def values(setup):
         config = setup.config
         channels = (instance.settings for instance in setup.channels.values())
-        tables = (config.server, config.retention, config.web, *config.routes, *channels)
+        tables = (
+            config.server,
+            config.retention,
+            config.web,
+            config.alerts,
+            *config.routes,
+            *channels,
+        )
         return [table.model_dump() for table in tables]
 
     assert values(spelt_out) == values(as_shipped)
