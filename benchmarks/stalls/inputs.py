@@ -80,8 +80,11 @@ def _nested_parts(size: float) -> str:
 
 
 def _alerts(share: float) -> str:
-    alert = {"labels": {"alertname": "Down", "host": "h" * 100}, "annotations": {"a": "b" * 150}}
-    return json.dumps({"alerts": [alert] * int(share * 25_000)})
+    alerts = [
+        {"labels": {"alertname": "Down", "host": f"{number:0100}"}, "annotations": {"a": "b" * 150}}
+        for number in range(int(share * 25_000))
+    ]
+    return json.dumps({"alerts": alerts})
 
 
 def _names(share: float) -> str:

@@ -23,7 +23,7 @@ def usual_site(share: float) -> AbstractAsyncContextManager[Site]:
     return running_site()
 
 
-async def _import_people(site: Site, share: float) -> None:
+async def import_people(site: Site, share: float) -> None:
     names = [person(number) for number in range(int(share * _PEOPLE))]
     for start in range(0, len(names), 10_000):
         people = [
@@ -36,7 +36,7 @@ async def _import_people(site: Site, share: float) -> None:
 
 async def _broadcast(site: Site, share: float) -> None:
     """Send to everybody, read the event's history, hide it, and cancel what is queued."""
-    await _import_people(site, share)
+    await import_people(site, share)
     await site.daemon.call("POST", "/v1/channels/mail/pause")
     event = event_of(message(0), "inbox", "mail", to=EVERYONE) | {"subject": {"type": "a", "id": 1}}
     event_id = (await site.daemon.call("POST", "/v1/events", event))["id"]
@@ -47,7 +47,7 @@ async def _broadcast(site: Site, share: float) -> None:
 
 
 async def _evict_and_replay(site: Site, share: float) -> None:
-    await _import_people(site, share)
+    await import_people(site, share)
     await site.daemon.call("POST", "/v1/channels/mail/pause")
     await site.daemon.publish(event_of(message(0), "mail", to=EVERYONE))
     await site.until_sent()

@@ -73,7 +73,7 @@ class _Reporter:
         self._only_own = only_own(setup, event)
         self._repeat = repeat_interval(setup, event)
         self._audience = hashed_key(repr((event.type, event.to, event.channels)))
-        self._own_text = repr((event.title, event.body, event.url, event.payload))
+        self._own_hash = hashed_key(repr((event.title, event.body, event.url, event.payload)))
 
     def resolve(self, report: AlertReport, stored: Collection[Alert]) -> None:
         for alert in stored:
@@ -140,7 +140,8 @@ class _Reporter:
         alert.name = report.name or alert.name
         if report.title:
             alert.title, alert.body, alert.url = report.title, report.body, report.url
-        alert.text_hash = hashed_key(repr(report[3:6]) if report.title else self._own_text)
+        text = f"{report.title}\n{report.url}\n{report.body}"
+        alert.text_hash = hashed_key(text) if report.title else self._own_hash
 
     def _touched(self, alert: Alert) -> None:
         self.changes.others.append(alert)

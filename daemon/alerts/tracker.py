@@ -9,13 +9,17 @@ from daemon.model.alert import Alert, AlertBatch, News
 from daemon.model.delivery import Reason
 from daemon.model.escalation import StepState
 from daemon.model.event import AlertInfo, AlertStatus, Event, Priority, UpdateKind
+from daemon.model.mute import MuteMatcher
 from daemon.routing.escalation import stop_steps
 from daemon.routing.router import Checked, RequestBudget, Router, is_silent
 from daemon.routing.updates import head_of
 from daemon.store import Transaction
 
-THREADS_A_STEP = 30
+THREADS_A_STEP = 15
 """Those beyond are left to the worker."""
+_ALERTS_A_STEP = 1000
+_MOST_GROUPS, _OTHER_MUTES = 10, -1
+_TOLD_LATER = "Its news follows in an event of its own, since the request had too much to tell."
 _KINDS = {
     News.RAISED: UpdateKind.RAISED,
     News.REPEATED: UpdateKind.REPEATED,
@@ -57,7 +61,7 @@ class AlertTracker:
             stop_if_none_is_open(tx, thread, StepState.RESOLVED, now)
         if not teller.events and batch.is_stored_anyway:
             tx.events.add(event := replace(event, update_kind=UpdateKind.IGNORED))
-            tx.events.note(event.id, changes.why_no_news)
+            tx.events.note(event.id, _TOLD_LATER if threads else changes.why_no_news)
             return [event]
         return teller.events
 
@@ -98,10 +102,13 @@ def stop_if_none_is_open(tx: Transaction, thread: int, why: StepState, now: floa
 def _opening_together(tx: Transaction, event: Event, opened: Sequence[Alert]) -> list[list[Alert]]:
     """Keep apart those that are flapping, and those that different mutes cover."""
     mutes = tx.mutes.in_force(event.tenant, event.created_at) if len(opened) > 1 else []
-    groups: dict[object, list[Alert]] = {}
+    matcher = MuteMatcher(sorted(mutes, key=lambda mute: bool(mute.channels)), event)
+    groups: dict[tuple[bool, int], list[Alert]] = {}
     for alert in opened:
-        muted_by = tuple(mute.id for mute in mutes if mute.covers(event, [alert.names]))
-        groups.setdefault((alert.is_flapping, muted_by), []).append(alert)
+        key = (alert.is_flapping, mute.id if (mute := matcher.by_pattern(alert.names)) else 0)
+        if mute and key not in groups and len(groups) >= _MOST_GROUPS:
+            key = (alert.is_flapping, _OTHER_MUTES)
+        groups.setdefault(key, []).append(alert)
     return list(groups.values())
 
 
@@ -158,8 +165,12 @@ class _Teller:
         self.publish(event)
 
     def tell(self, thread: int) -> None:
+        """Publish a thread's news, unless enough has been done: then the worker will."""
+        if self._budget.alerts >= _ALERTS_A_STEP:
+            return
         tx = self._tx
         members, head = tx.alerts.live_in(thread), head_of(tx, thread)
+        self._budget.alerts += len(members)
         if head is None:
             # It was erased with the only person who had it.
             tx.alerts.delete(alert.id for alert in members)

@@ -11,7 +11,7 @@ from daemon.loading import CurrentSetup
 from daemon.model.bus import DEADLINES
 from daemon.model.clock import Clock
 from daemon.model.escalation import StepState
-from daemon.model.mute import Mute
+from daemon.model.mute import Mute, MuteMatcher
 from daemon.queue.worker import Worker
 from daemon.routing.updates import head_of
 from daemon.store import Store, Transaction
@@ -90,7 +90,7 @@ class DeadlineWorker(Worker):
             for thread in threads:
                 steps = tx.threads.muted_steps(thread, mute.starts_at)
                 head = head_of(tx, thread) if steps else None
-                if head and head.alert and mute.covers(head):
+                if head and head.alert and MuteMatcher([mute], head).covers_any():
                     # A mute of some channels has not kept the escalation from starting.
                     escalates = bool(steps - {0}) or not mute.channels
                     self._tracker.send_unmuted(tx, head, now, escalates=escalates)

@@ -2,8 +2,8 @@
 
 import fnmatch
 import re
-from collections.abc import Collection
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from daemon.model.event import AlertName, Event, type_matches
@@ -26,24 +26,60 @@ class Mute(NamedTuple):
     def in_words(self) -> str:
         return f"mute {self.id} ({self.reason})" if self.reason else f"mute {self.id}"
 
-    def covers(self, event: Event, alerts: Collection[AlertName] | None = None) -> bool:
-        """Return whether it matches the event and all of its alerts, or all of these."""
+    def matches_type(self, event: Event) -> bool:
         # A receipt or a password reset is silenced only on purpose.
-        types = [each for each in self.types if each != "*" or not event.mandatory]
-        if (self.types or event.mandatory) and not any(type_matches(t, event.type) for t in types):
-            return False
-        if not self.alerts:
-            return True
-        if alerts is None:
-            alerts = event.alert.alerts if event.alert else ()
-        matches = _compiled(self.alerts).match
-        return bool(alerts) and all(matches(key) or matches(name) for key, name in alerts)
+        if not self.types:
+            return not event.mandatory
+        return any(
+            type_matches(each, event.type) and not (each == "*" and event.mandatory)
+            for each in self.types
+        )
 
     def silences(self, channel: str) -> bool:
         return not self.channels or channel in self.channels
 
 
+class MuteMatcher:
+    """Finds the mutes that cover an event, or one of its alerts."""
+
+    def __init__(self, mutes: Iterable[Mute], event: Event) -> None:
+        fitting = [mute for mute in mutes if mute.matches_type(event)]
+        self._alerts = event.alert.alerts if event.alert else ()
+        self.without_patterns = [mute for mute in fitting if not mute.alerts]
+        self._with_patterns = [mute for mute in fitting if mute.alerts]
+
+    def by_pattern(self, alert: AlertName) -> Mute | None:
+        """Return the first mute whose patterns match the alert's key, or else its name."""
+        if not self._with_patterns:
+            return None
+        found = self._pattern.match(alert.key) or self._pattern.match(alert.name)
+        return self._with_patterns[found.lastindex - 1] if found and found.lastindex else None
+
+    def covers_any(self) -> bool:
+        return bool(self.without_patterns) or any(map(self.by_pattern, self._alerts))
+
+    def covering_all(self) -> list[Mute]:
+        """Return mutes that between them leave nothing of the event to tell, or none."""
+        if self.without_patterns:
+            return self.without_patterns
+        found = set()
+        for alert in self._alerts:
+            if (mute := self.by_pattern(alert)) is None:
+                return []
+            found.add(mute)
+        return sorted(found)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return _compiled(tuple(mute.alerts for mute in self._with_patterns))
+
+
 @lru_cache(256)
-def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    # Only * and ? are special, since brackets are common in keys.
-    return re.compile("|".join(fnmatch.translate(each.replace("[", "[[]")) for each in patterns))
+def _compiled(lists: tuple[tuple[str, ...], ...]) -> re.Pattern[str]:
+    """Return one expression with a group for each list."""
+
+    def translate(pattern: str) -> str:
+        # Only * and ? are special, since brackets are common in keys.
+        return fnmatch.translate(pattern.replace("[", "[[]"))
+
+    return re.compile("|".join(f"({'|'.join(map(translate, each))})" for each in lists))

@@ -14,7 +14,7 @@ from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import Setup
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status, device_id
 from daemon.model.event import Event
-from daemon.model.mute import Mute
+from daemon.model.mute import Mute, MuteMatcher
 from daemon.model.quiet_hours import quiet_hold
 from daemon.model.recipient import Recipient
 from daemon.queue import threads
@@ -189,18 +189,24 @@ class _Mutes:
         self._tx = tx
         self._now = now
         self._by_tenant: dict[str, list[Mute]] = {}
-        self._by_event: dict[int, list[Mute]] = {}
+        self._named: set[str] = set()
+        self._covering: dict[tuple[int, str], list[Mute]] = {}
 
     def refusal(self, candidate: Candidate) -> Refuse | None:
         delivery, event, *_ = candidate
         if event.tenant not in self._by_tenant:
             self._by_tenant[event.tenant] = self._tx.mutes.in_force(event.tenant, self._now)
+            self._named.update(*(mute.channels for mute in self._by_tenant[event.tenant]))
         if not (in_force := self._by_tenant[event.tenant]):
             return None
-        if event.id not in self._by_event:
-            self._by_event[event.id] = [mute for mute in in_force if mute.covers(event)]
-        mute = next((m for m in self._by_event[event.id] if m.silences(delivery.channel)), None)
-        return mute and Refuse(candidate, None, Reason.MUTED, f"by {mute.in_words}")
+        # Channels that no mute names are all alike.
+        key = (event.id, delivery.channel if delivery.channel in self._named else "")
+        if key not in self._covering:
+            applying = (mute for mute in in_force if mute.silences(delivery.channel))
+            self._covering[key] = MuteMatcher(applying, event).covering_all()
+        if not (covering := self._covering[key]):
+            return None
+        return Refuse(candidate, None, Reason.MUTED, f"by {covering[0].in_words}")
 
 
 def _have_left(tx: Transaction, candidates: Sequence[Candidate]) -> dict[int, Refuse]:

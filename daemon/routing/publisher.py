@@ -13,7 +13,7 @@ from daemon.loading import CurrentSetup
 from daemon.model.alert import AlertBatch
 from daemon.model.clock import Clock
 from daemon.model.computing import TooManySteps, compute, count_bytes, within_steps
-from daemon.model.errors import Conflict, Refusal, Unavailable
+from daemon.model.errors import Conflict, Invalid, Refusal, Unavailable
 from daemon.model.event import Event
 from daemon.routing.fan_out import FanOut
 from daemon.routing.key_rate import check_rate
@@ -28,6 +28,7 @@ U = TypeVar("U")
 
 IDEMPOTENCY_SECONDS = 86400.0
 _SMALL_BATCH = 20
+_MOST_UPDATES = 200
 _STEPS_IN_THE_COMMIT = 1000
 _LONGEST_WAIT = 20.0
 _SECONDS_BETWEEN_LOOKS = 0.02
@@ -86,6 +87,9 @@ class Publisher:
         """
         if not self.is_open:
             raise Unavailable("the daemon is shutting down")
+
+        if sum(bool(each.alert or each.replaces) for each in submissions) > _MOST_UPDATES:
+            raise Invalid(f"a batch may have {_MOST_UPDATES} events with `alert` or `replaces`")
 
         request = _Request(origin, submissions, in_batch, then)
         if idempotency_key is not None:

@@ -14,6 +14,7 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import SMALL_AUDIENCE, Reason
 from daemon.model.escalation import Step
 from daemon.model.event import DEFAULT_TENANT, AlertStatus, Event, UpdateKind
+from daemon.model.mute import Mute, MuteMatcher
 from daemon.model.recipient import Target
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import Admission
@@ -36,6 +37,7 @@ CHUNK = 500
 # What a batch does within its own commit, for which every other writer waits.
 _ROWS_A_REQUEST = 1000
 _ROWS_AN_EVENT = 5
+_MUTES_NAMED = 5
 SILENT = "It is silent: its payload does not pass its type's only_if."
 REACHED_NOBODY = "It reached nobody: it has no audience of its own, and no route gave it one."
 # Unlike an opt-out or a filter, these are no choice about this event.
@@ -66,6 +68,8 @@ class RequestBudget:
     """How much the events of one request have done within its commit."""
 
     rows: int = 0
+    alerts: int = 0
+    """How many have been read in order to tell of their threads."""
     put_off: list[int] = field(default_factory=list)
     """The events for small audiences that did not fit, and were left to `expand`."""
 
@@ -150,20 +154,18 @@ class Router:
             targets, steps, _ = match_with(tx, setup, event, own, for_real=True)
         elif event.update_kind is UpdateKind.UNMUTED:
             steps = match_routes(tx, self._current, event, for_real=False).steps
-        mutes = [m for m in tx.mutes.in_force(event.tenant, event.created_at) if m.covers(event)]
-        # A scheduled event is muted only if the mute lasts until its time.
-        mutes = [mute for mute in mutes if mute.ends_at > (event.send_at or 0)]
-        if any(not mute.channels for mute in mutes):
-            steps = []
+        is_muted, mutes = _mutes_of(tx, event)
+        steps = [] if is_muted else steps
         if head:
             targets += updates.parties(tx, event) if event.alert or event.follows_thread else ()
             event, steps = updates.pass_escalation_on(tx, head, event, steps)
         if any(not step.if_unread for step in steps):
             event = replace(event, wants_acknowledgement=True)
         tx.events.add(event)
-        for mute in mutes:
-            where = f" on {', '.join(mute.channels)}" if mute.channels else ""
-            tx.events.note(event.id, f"It was muted{where} by {mute.in_words}.")
+        if mutes:
+            where = "" if is_muted else " on some channels"
+            names = ", ".join(mute.in_words for mute in mutes[:_MUTES_NAMED])
+            tx.events.note(event.id, f"It was muted{where} by {names}.")
         return event, targets, steps
 
     def expand(self, tx: Transaction, expansion: Expansion) -> None:
@@ -216,6 +218,17 @@ class Router:
 def is_silent(setup: Setup, event: Event) -> bool:
     declared = setup.catalog.type_of(event)
     return declared is not None and not declared.lets_through(event.payload)
+
+
+def _mutes_of(tx: Transaction, event: Event) -> tuple[bool, list[Mute]]:
+    """Return whether the event is muted on every channel, and the mutes that cover it."""
+    in_force = tx.mutes.in_force(event.tenant, event.created_at)
+    # A scheduled event is muted only if the mute lasts until its time.
+    if not (mutes := [mute for mute in in_force if mute.ends_at > (event.send_at or 0)]):
+        return False, []
+    if everywhere := MuteMatcher((m for m in mutes if not m.channels), event).covering_all():
+        return True, everywhere
+    return False, MuteMatcher((m for m in mutes if m.channels), event).covering_all()
 
 
 def decide(

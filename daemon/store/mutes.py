@@ -1,5 +1,6 @@
 """Mutes, from their making until what they held back has been seen to."""
 
+from functools import lru_cache
 from typing import Any
 
 from pydantic_core import from_json
@@ -24,7 +25,8 @@ class Mutes(Tables):
         return sorted(map(_mute, rows))
 
     def in_force(self, tenant: str, now: float) -> list[Mute]:
-        return [mute for mute in self.unended(tenant, now) if mute.starts_at <= now]
+        query = f"{_SELECT} WHERE tenant = ?1 AND ends_at > ?2 AND starts_at <= ?2"
+        return sorted(map(_mute, self._sql.rows(query, tenant, now)))
 
     def end(self, tenant: str, mute_id: int, now: float) -> bool:
         self._sql.announce(DEADLINES)
@@ -44,6 +46,7 @@ class Mutes(Tables):
             self._sql.run("UPDATE mutes SET cursor = ? WHERE id = ?", cursor, mute_id)
 
 
+@lru_cache(1024)
 def _mute(row: Any) -> Mute:
     try:
         return Mute._make((*row[:4], *(tuple(from_json(each)) for each in row[4:7]), *row[7:9]))

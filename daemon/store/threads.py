@@ -11,6 +11,9 @@ from daemon.store.sql import Tables, where
 _HAS_ARRIVED = "(shown.may_have_arrived = 1 OR shown.status = 'sent')"
 # Someone who was skipped for any other reason has not heard of the thread, and is not about to.
 _IS_PARTY = "(status != 'skipped' OR reason IN ('muted', 'shared_address'))"
+# No index has these by person. An update reaches the rest of a large audience by its `to`.
+_BEFORE_THE_THREAD = """(SELECT recipient, channel, status, reason, thread FROM deliveries
+    WHERE event_id = ?1 LIMIT 1000) AS latest"""
 _IS_HEAD = f"coalesce(update_kind, '') != '{UpdateKind.PARTLY_RESOLVED}'"
 
 
@@ -46,10 +49,19 @@ class Threads(Tables):
 
         The empty name stands for a channel's own addresses.
         """
-        some = f"SELECT recipient, channel FROM deliveries WHERE {_IS_PARTY} AND"
-        query = f"""{some} thread = ?1 AND recipient >= ?2
-            UNION {some} event_id = ?1 AND +recipient >= ?2 ORDER BY 1, 2 LIMIT ?3"""
-        return self._sql.rows(query, thread, start, limit)
+        some = f"SELECT DISTINCT recipient, channel FROM {{}} WHERE {_IS_PARTY} AND recipient >= ?2"
+        sources = (
+            f"{some.format('deliveries')} AND thread = ?1",
+            f"{some.format(_BEFORE_THE_THREAD)} AND thread IS NULL",
+        )
+        found = {
+            (recipient, channel)
+            for source in sources
+            for recipient, channel in self._sql.rows(
+                f"{source} ORDER BY 1, 2 LIMIT ?3", thread, start, limit
+            )
+        }
+        return sorted(found)[:limit]
 
     def told(self, thread: int, limit: int) -> list[tuple[str, str]]:
         """Return the people, or own addresses, whom a message has reached, with its channel."""

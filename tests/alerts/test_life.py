@@ -280,3 +280,33 @@ async def test_an_unreadable_alert_stops_no_other(run, site):
         await daemon.advance(5 * MINUTE)
         assert daemon.services.status.troubles() == []
     assert site.query("SELECT id FROM alerts") == []
+
+
+async def test_a_batch_of_alerts_is_one_message_and_has_a_limit(run, mail):
+    events = [{"type": "disk.full", "title": "Full", "alert": {"key": str(n)}} for n in range(201)]
+    async with run() as daemon:
+        refusal = await daemon.http.post("/v1/events/batch", json=events)
+        assert (refusal.status_code, "200 events" in refusal.text) == (422, True)
+        await daemon.post("/v1/events/batch", events[:50])
+        await daemon.settle()
+    assert [len(each.message.events) for each in mail.sent] == [50]
+
+
+async def test_a_large_audience_hears_of_the_end_even_if_it_comes_at_once(run, mail):
+    people = [
+        {"id": f"p{n}", "addresses": {"mail": f"p{n}@"}, "groups": ["all"]} for n in range(700)
+    ]
+    async with run() as daemon:
+        await daemon.put("/v1/recipients", people)
+        await daemon.publish("Down", alert={"key": "net"}, to="group:all", channels="mail")
+        await resolve(daemon, "Up", key="net")
+        await fire(daemon, "Again", key="net", type="net", to="group:all", channels="mail")
+        await resolve(daemon, "Up", key="net")
+    by_address = {}
+    for address, title in told(mail):
+        by_address.setdefault(address, []).append(title)
+    assert len(by_address) == 700
+    assert {tuple(each) for each in by_address.values()} <= {
+        ("Down", "Up", "Again", "Up"),
+        ("Again", "Up"),
+    }

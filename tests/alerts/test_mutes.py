@@ -147,3 +147,24 @@ async def test_a_mistake_is_named(run, given, cause):
     async with run() as daemon:
         reply = await daemon.http.post("/v1/mutes", json=given)
     assert (reply.status_code, cause in reply.text) == (422, True)
+
+
+async def test_the_patterns_of_a_tenant_are_bounded(run):
+    wanted = {"alerts": [f"host{number}" for number in range(10)], "duration": "1h"}
+    async with run() as daemon:
+        replies = [await daemon.http.post("/v1/mutes", json=wanted) for _ in range(6)]
+    assert [reply.status_code for reply in replies] == [201] * 5 + [422]
+
+
+async def test_several_mutes_may_cover_a_group_between_them(run, mail):
+    hosts = [{"labels": {"alertname": "Down", "host": host}} for host in ("db", "web")]
+    async with run(routes=[ROUTE | {"types": "*"}]) as daemon:
+        await daemon.post("/v1/inbound/alertmanager", {"alerts": hosts})
+        await daemon.settle()
+        await mute(daemon, "1h", alerts=["*host=db*"])
+        await mute(daemon, "5h", alerts=["*host=web*"])
+        await daemon.advance(59 * MINUTE)
+        assert [address for address, _ in told(mail)] == ["ana@"]
+        for seconds in (MINUTE, 10 * MINUTE, 1):
+            await daemon.advance(seconds)
+    assert [address for address, _ in told(mail)] == ["ana@", "lea@"]

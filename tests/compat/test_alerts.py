@@ -194,3 +194,14 @@ async def test_uptime_kuma(run, provider, as_form):
     assert provider.titles == ["Testing", "Shop is down", "Shop is up again"]
     down = provider.sent[1].message
     assert (down.priority, down.link) == ("high", "https://shop.example")
+
+
+async def test_what_a_request_has_no_time_to_tell_follows(run, provider):
+    groups = [[alert(name, fingerprint=f"{name}{n}") for n in range(1000)] for name in "AB"]
+    async with run() as daemon:
+        for group in groups:
+            await post(daemon, *group)
+        await post(daemon, *(group[0] | {"status": "resolved"} for group in groups))
+        await daemon.advance(5)
+    told = [event.title for each in provider.sent for event in each.message.events]
+    assert sorted(told) == ["Firing (1000): A", "Firing (1000): B", "Resolved: A", "Resolved: B"]

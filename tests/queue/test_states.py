@@ -27,6 +27,8 @@ troubles = st.sampled_from(["put off", "fail", "put off one", "refuse", "gone", 
 # A change of mind matters most when something is tried again right after it.
 retrying = st.sampled_from([True, True, False])
 recent = st.integers(1, 4)
+alert_keys = st.sampled_from(["disk", "disk", "load"])
+mutes = st.sampled_from([{"types": ["alert"]}, {"types": ["news"]}, {"channels": ["mail"]}])
 
 
 def move(kind_of_rule=rule, /, **arguments):
@@ -87,6 +89,56 @@ class DeliveryLife(RuleBasedStateMachine):
     @move(over=channel_lists)
     async def alert(world, over):
         await world.publish("alert", ["ana"], over)
+
+    @move(
+        key=alert_keys,
+        to=audiences,
+        over=channel_lists,
+        priority=st.sampled_from(["normal", "normal", "critical"]),
+    )
+    async def fire(world, key, to, over, priority):
+        alert = {"key": key, "status": "firing"}
+        await world.publish("alert", to, over, alert=alert, priority=priority)
+
+    @move(key=alert_keys, retry=retrying)
+    async def resolve(world, key, retry):
+        await world.daemon.publish(alert={"key": key, "status": "resolved"})
+        await world.retry_if(retry)
+
+    @move(over=channel_lists, trouble=troubles | st.just("accept"), retry=retrying)
+    async def fire_and_resolve(world, over, trouble, retry):
+        world.answer("chat", trouble)
+        await world.publish("alert", ["group:team"], over, alert={"key": "disk"})
+        await world.daemon.publish(alert={"key": "disk", "status": "resolved"})
+        await world.step()
+        world.answer("chat", "accept")
+        await world.retry_if(retry)
+
+    @move(back=recent, retry=retrying)
+    async def replace(world, back, retry):
+        event = {"title": "update", "replaces": world.events[-back:][0]}
+        # It is refused if that event is an alert's, has been pruned, or names a removed channel.
+        if (reply := await world.daemon.http.post("/v1/events", json=event)).is_success:
+            world.events.append(reply.json()["id"])
+        await world.step()
+        await world.retry_if(retry)
+
+    @move(what=mutes, seconds=st.sampled_from([600, 3 * HOUR]))
+    async def mute(world, what, seconds):
+        reply = await world.daemon.http.post("/v1/mutes", json=what | {"duration": f"{seconds}s"})
+        assert reply.is_success or world.removed
+        if reply.is_success:
+            world.mutes[reply.json()["id"]] = (what, world.site.clock.now() + seconds)
+
+    @move()
+    async def end_the_mutes(world):
+        for number in list(world.mutes):
+            del world.mutes[number]
+            await world.daemon.http.delete(f"/v1/mutes/{number}")
+
+    @move(suffix=st.sampled_from(["", "/start", "/fail"]))
+    async def ping(world, suffix):
+        await world.daemon.call("HEAD", f"/v1/ping/-/backup{suffix}")
 
     @move(to=audiences, last=channels, then=st.sampled_from([2 * HOUR, 0]))
     async def digest(world, to, last, then):

@@ -31,6 +31,9 @@ _SHOWN = """SELECT d.id, shown.status, shown.reason FROM deliveries d
     JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)"""
 _WITHOUT_A_TEXT = """SELECT id FROM deliveries WHERE reason = 'accepted'
     AND (text_id IS NULL OR (text_id != '' AND text_id NOT IN (SELECT id FROM sent_texts)))"""
+_OUTDATED_YET_ESCALATING = """SELECT e.id FROM escalations s JOIN events e ON e.id = s.event_id
+    JOIN events later ON later.thread = e.thread AND later.id > e.id
+    WHERE s.state = 'waiting'"""
 
 
 @dataclass
@@ -54,6 +57,10 @@ class World:
         self.events = []
         self.cancelled = set()
         self.acknowledged = set()
+        self.mutes = {}
+        """By id: what each silences, and its end."""
+        self._latest = {}
+        """By thread, channel and person: the newest event that has been tried."""
         self._may_revive = False
         """The move under way is a replay."""
         self.daemon = None
@@ -64,6 +71,7 @@ class World:
             routes=[_ESCALATION],
             retention={"history": "1h", "dead_letters": "1d"},
             breaker={"threshold": 2},
+            heartbeats={"backup": {"every": "1h", "grace": "10m", "to": "ana"}},
         )
 
     def channels(self):
@@ -196,11 +204,15 @@ class World:
             for message, address, _ in tries[self._checked_tries[channel] :]:
                 self._check_consent(channel, message, address)
                 self._check_not_ended(message)
+                for event in message.events:
+                    self._check_not_muted(channel, event)
+                    self._check_thread(channel, message, event)
             self._checked_tries[channel] = len(tries)
         arrived = Counter(each.message.id for c in CHANNELS for each in PROVIDERS[c].sent)
         assert set(arrived.values()) <= {1}, "a message that was accepted went again"
         self._check_endings_last()
         assert self.site.query(_WITHOUT_A_TEXT) == []
+        assert self.site.query(_OUTDATED_YET_ESCALATING) == []
 
     def pending(self):
         return [state for state in self._states.values() if state[0] in _PENDING]
@@ -217,6 +229,25 @@ class World:
             assert str(event.id) not in self.cancelled
             is_a_step = event.type == "alert" and message.recipient == "ben"
             assert not (is_a_step and str(event.id) in self.acknowledged)
+
+    def _check_not_muted(self, channel, event):
+        for what, end in self.mutes.values():
+            is_covered = event.type in what.get("types", ()) or channel in what.get("channels", ())
+            assert not (is_covered and self.site.clock.now() < end) or event.mandatory
+
+    def _check_thread(self, channel, message, event):
+        """Updates never go back in time, and only those who were sent a firing get its end."""
+        if event.thread is None:
+            return
+        where = (event.thread, channel, message.recipient)
+        assert event.id >= self._latest.get(where, 0), "an older text follows a newer one"
+        if event.is_resolution:
+            assert event.priority != "critical"
+            assert any((event.thread, c, message.recipient) in self._latest for c in CHANNELS)
+        elif event.alert:
+            head = f"SELECT update_kind FROM events WHERE thread = {event.thread} ORDER BY id DESC"
+            assert self.site.query(head)[0] != ("resolved",), "it fires after it has resolved"
+        self._latest[where] = event.id
 
     def _check_not_ended(self, message):
         before = self._states.get(int(message.id.partition("-")[0]))

@@ -26,12 +26,13 @@ _SEVERITIES = {
     **dict.fromkeys(["error", "high", "major", "warning", "warn"], Priority.HIGH),
     **dict.fromkeys(["info", "informational", "low", "debug", "none"], Priority.LOW),
 }
-MOST_ALERTS = 25_000
+_MOST_ALERTS = 25_000
 _GRAFANAS_TEST = {"alertname": "TestAlert", "instance": "Grafana"}
 _PROSE = ("summary", "description", "message")
 MOST_FOLLOWED = 2000
 """Of the firing alerts in one payload, and again of the resolved ones."""
 _LONGEST_TEXT = 4000
+_MANY, _LONGEST_TEXT_OF_MANY = 250, 500
 _LONGEST_URL = 2000
 
 
@@ -84,7 +85,7 @@ class LabelledAlert(Lenient):
 
 class _Group(Lenient):
     status: Literal["firing", "resolved"] = "firing"
-    alerts: Annotated[Items[LabelledAlert], at_most(MOST_ALERTS)] = Field(default_factory=list)
+    alerts: Annotated[Items[LabelledAlert], at_most(_MOST_ALERTS)] = Field(default_factory=list)
     key: str = Field("", alias="groupKey")
     truncated: int = Field(0, lt=2**63, gt=-(2**63), alias="truncatedAlerts")
     external_url: str = Field("", alias="externalURL")
@@ -138,9 +139,9 @@ def draft_of(
     if len(firing) > MOST_FOLLOWED:
         footer = f"{len(firing) - MOST_FOLLOWED:,} more are firing. {footer}".strip()
     followed = {*firing[:MOST_FOLLOWED], *resolved[:MOST_FOLLOWED]}
-    batch = AlertBatch(
-        [each for each in reports if each in followed], False, footer, is_stored_anyway
-    )
+    longest = _LONGEST_TEXT_OF_MANY if len(followed) > _MANY else _LONGEST_TEXT
+    kept = [r._replace(body=cut_middle(r.body, longest)) for r in reports if r in followed]
+    batch = AlertBatch(kept, False, footer, is_stored_anyway)
     shown = [each for each in batch.reports if each.is_firing == bool(firing)]
     status = AlertStatus.FIRING if firing else AlertStatus.RESOLVED
     title, body, url = listing(shown, status, footer)

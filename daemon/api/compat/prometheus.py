@@ -11,7 +11,7 @@ from pydantic import Field, TypeAdapter
 from starlette.responses import JSONResponse, Response
 
 from daemon.api.bodies import LARGEST_BULK_BODY, parse_json, read_body
-from daemon.api.compat.alerts import MOST_ALERTS, LabelledAlert, draft_of
+from daemon.api.compat.alerts import MOST_FOLLOWED, LabelledAlert, draft_of
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
 from daemon.api.compat.fields import Items
@@ -32,7 +32,7 @@ class _PostedAlert(LabelledAlert):
 
 
 _ALERTS: TypeAdapter[list[_PostedAlert]] = TypeAdapter(
-    Annotated[Items[_PostedAlert], at_most(MOST_ALERTS)]
+    Annotated[Items[_PostedAlert], at_most(MOST_FOLLOWED)]
 )
 
 

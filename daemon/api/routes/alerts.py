@@ -13,6 +13,7 @@ from daemon.api.views import Id, Limit, Page, moment, moment_if, parse_id, split
 from daemon.model.alert import Alert
 from daemon.model.errors import NotFound
 from daemon.model.event import Event, Priority
+from daemon.model.mute import MuteMatcher
 from daemon.model.text import cut_middle
 from daemon.routing.escalation import acknowledge
 from daemon.store import Transaction
@@ -63,6 +64,8 @@ def _views(tx: Transaction, alerts: list[Alert], now: float) -> list[AlertView]:
     views = []
     for alert in alerts:
         head, told = thread_of(alert.thread)
+        matcher = MuteMatcher(mutes_of(alert.tenant), head)
+        by_pattern = matcher.by_pattern(alert.names)
         views.append(
             AlertView(
                 id=str(alert.id),
@@ -83,9 +86,7 @@ def _views(tx: Transaction, alerts: list[Alert], now: float) -> list[AlertView]:
                 told=told,
                 acknowledged_at=moment_if(head.acknowledged_at),
                 acknowledged_by=head.acknowledged_by,
-                muted_by=[
-                    str(m.id) for m in mutes_of(alert.tenant) if m.covers(head, [alert.names])
-                ],
+                muted_by=[str(mute.id) for mute in (*matcher.without_patterns, by_pattern) if mute],
             )
         )
     return views

@@ -21,7 +21,9 @@ from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/mutes", tags=["alerts"], route_class=JsonRoute)
 
-MOST_MUTES = 200
+MOST_MUTES = 100
+MOST_ALERT_PATTERNS = 50
+"""Of all a tenant's mutes, since each is tried on every alert of a request."""
 _FEW = Field(max_length=20)
 _LONGEST = 10 * 365 * 86400.0
 
@@ -78,8 +80,11 @@ async def create_mute(given: NewMute, grant: MaySteerEvents, services: WithServi
         )
 
     def work(tx: Transaction) -> Mute:
-        if len(tx.mutes.unended(grant.tenant, now)) >= MOST_MUTES:
+        others = tx.mutes.unended(grant.tenant, now)
+        if len(others) >= MOST_MUTES:
             raise Invalid(f"a tenant may have {MOST_MUTES} mutes; end some")
+        if len(given.alerts) + sum(len(each.alerts) for each in others) > MOST_ALERT_PATTERNS:
+            raise Invalid(f"a tenant's mutes may have {MOST_ALERT_PATTERNS} patterns", "alerts")
         matching = (given.types, given.alerts, given.channels)
         mute = Mute(tx.new_id(), grant.tenant, start, end, *matching, given.reason, grant.key.name)
         tx.mutes.add(mute)
