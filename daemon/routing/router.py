@@ -36,7 +36,7 @@ from daemon.store.notices import Notice, NoticeKind
 CHUNK = 500
 # What a batch does within its own commit, for which every other writer waits.
 _ROWS_A_REQUEST = 1000
-_ROWS_AN_EVENT = 5
+_ROWS_AN_EVENT, _ROWS_AN_UPDATE = 5, 25
 _MUTES_NAMED = 5
 SILENT = "It is silent: its payload does not pass its type's only_if."
 REACHED_NOBODY = "It reached nobody: it has no audience of its own, and no route gave it one."
@@ -70,6 +70,8 @@ class RequestBudget:
     rows: int = 0
     alerts: int = 0
     """How many have been read in order to tell of their threads."""
+    mutes: dict[tuple[str, str | None, bool], list[Mute]] = field(default_factory=dict)
+    """Those that have been looked up, by the tenant and the kind of event that they match."""
     put_off: list[int] = field(default_factory=list)
     """The events for small audiences that did not fit, and were left to `expand`."""
 
@@ -119,7 +121,7 @@ class Router:
             tx.events.add(replace(event, thread=None, sequence=None))
             tx.events.note(event.id, SILENT)
             return event
-        event, targets, steps = self._store(tx, event, own)
+        event, targets, steps = self._store(tx, event, own, budget)
         targets += also
         if event.update_kind:
             page = audience_page(tx, setup, event.tenant, targets, "", SMALL_AUDIENCE)
@@ -132,7 +134,7 @@ class Router:
         if is_small and not is_behind and budget.rows < _ROWS_A_REQUEST:
             page = page or audience_page(tx, setup, event.tenant, targets, "", SMALL_AUDIENCE)
             page = shorten_page(tx, setup, event, page)
-            budget.rows += _ROWS_AN_EVENT
+            budget.rows += _ROWS_AN_UPDATE if event.update_kind else _ROWS_AN_EVENT
             if page.is_last:
                 budget.rows += self._deliver(tx, event, page, avoid)
                 return event
@@ -142,7 +144,7 @@ class Router:
         return event
 
     def _store(
-        self, tx: Transaction, event: Event, own: Target | None
+        self, tx: Transaction, event: Event, own: Target | None, budget: RequestBudget
     ) -> tuple[Event, list[Target], list[Step]]:
         """Store an event in its thread, if it has one, and return it with its targets and steps."""
         setup, head = self._current.setup, None
@@ -154,7 +156,7 @@ class Router:
             targets, steps, _ = match_with(tx, setup, event, own, for_real=True)
         elif event.update_kind is UpdateKind.UNMUTED:
             steps = match_routes(tx, self._current, event, for_real=False).steps
-        is_muted, mutes = _mutes_of(tx, event)
+        is_muted, mutes = _mutes_of(tx, event, budget)
         steps = [] if is_muted else steps
         if head:
             targets += updates.parties(tx, event) if event.alert or event.follows_thread else ()
@@ -220,11 +222,13 @@ def is_silent(setup: Setup, event: Event) -> bool:
     return declared is not None and not declared.lets_through(event.payload)
 
 
-def _mutes_of(tx: Transaction, event: Event) -> tuple[bool, list[Mute]]:
+def _mutes_of(tx: Transaction, event: Event, budget: RequestBudget) -> tuple[bool, list[Mute]]:
     """Return whether the event is muted on every channel, and the mutes that cover it."""
-    in_force = tx.mutes.in_force(event.tenant, event.created_at)
+    if (kind := (event.tenant, event.type, event.mandatory)) not in budget.mutes:
+        in_force = tx.mutes.in_force(event.tenant, event.created_at)
+        budget.mutes[kind] = [mute for mute in in_force if mute.matches_type(event)]
     # A scheduled event is muted only if the mute lasts until its time.
-    if not (mutes := [mute for mute in in_force if mute.ends_at > (event.send_at or 0)]):
+    if not (mutes := [mute for mute in budget.mutes[kind] if mute.ends_at > (event.send_at or 0)]):
         return False, []
     if everywhere := MuteMatcher((m for m in mutes if not m.channels), event).covering_all():
         return True, everywhere
