@@ -87,7 +87,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         control = stack.enter_context(control_listener(control_socket(server.state_dir)))
         try:
             current = CurrentSetup(setup, await _identity(store, _local_url(listener)))
-            await store.write(lambda tx: discount_downtime(tx, clock.steady()))
+            await store.write(lambda tx: discount_downtime(tx, clock.steady(), clock.now()))
             contexts.store, contexts.current = store, current
             cluster = Cluster(store, current, clock)
             services, workers = _assemble(store, current, contexts, cluster, clock)

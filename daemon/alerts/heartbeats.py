@@ -21,6 +21,7 @@ from daemon.store.heartbeats import Heartbeat
 
 OUTPUT_BYTES = 10_000
 """How much of the end of a ping's body is kept."""
+_SHARE_OF_GRACE = 0.05
 
 
 class Ping(NamedTuple):
@@ -66,6 +67,18 @@ def _expecting(beat: Heartbeat, config: Config, since: float) -> Heartbeat:
     settings = config.heartbeats[beat.name]
     due_at = settings.next_run(since, config.server.timezone) + settings.grace
     return beat._replace(since=since, due_at=due_at)
+
+
+def _ping_may_be_lost(beat: Heartbeat, grace: float, down_from: float, down_to: float) -> bool:
+    """Return whether an outage took the moment for a ping, or much of the time around it.
+
+    If any restart counted, it would hide a run that has been missed.
+    """
+    start = beat.started_at or beat.due_at - grace
+    margin = grace * _SHARE_OF_GRACE
+    likely_from, likely_to = start - margin, start + (beat.seconds or 0) + margin
+    is_at_its_moment = down_from <= likely_to and down_to >= likely_from
+    return is_at_its_moment or down_to - max(down_from, beat.started_at or start - grace) >= margin
 
 
 class Heartbeats:
@@ -122,13 +135,13 @@ class Heartbeats:
         """Move the deadlines for a time in which no ping could be heard."""
         config = self._current.setup.config
         for beat in map(partial(_current, tx, config, now=now), config.heartbeats):
-            settings = config.heartbeats[beat.name]
-            afresh = _expecting(beat, config, now)
-            # A ping is looked for from one grace before its time, or from the start of its run.
-            may_be_lost = beat.started_at or now >= beat.due_at - 2 * settings.grace
-            due_at = afresh.due_at if may_be_lost else beat.due_at + now - down_from
-            due_at = max(beat.due_at, min(due_at, afresh.due_at))
-            tx.heartbeats.save(beat._replace(due_at=due_at, started_at=None))
+            afresh = _expecting(beat, config, now).due_at
+            if _ping_may_be_lost(beat, config.heartbeats[beat.name].grace, down_from, now):
+                beat = beat._replace(due_at=max(beat.due_at, afresh), started_at=None)
+            else:
+                due_at = max(beat.due_at, min(beat.due_at + now - down_from, afresh))
+                beat = beat._replace(due_at=due_at)
+            tx.heartbeats.save(beat)
 
     def _report(
         self,

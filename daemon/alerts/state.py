@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cache
 
 from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.config.settings import AlertSettings
 from daemon.loading import Setup
-from daemon.model.alert import Alert, AlertReport, News
+from daemon.model.alert import Alert, AlertBatch, AlertReport, News
 from daemon.model.event import Event
 from daemon.routing.route_matching import repeat_interval
 from daemon.routing.updates import only_own
@@ -17,6 +18,8 @@ from daemon.store.hashing import hashed_key
 
 # For as long as the notice of its end may still be waiting.
 _REMEMBERED_SECONDS = DEFAULT_LIFETIME
+# So that an alert that no route wants does not fill history.
+_SECONDS_BETWEEN_TRIES = 600.0
 _STILL_OPEN = "Its alert is open already, so nobody is told again."
 _NOT_OPEN = "Its alert is not open, or is another key's, so nobody is told."
 _FLAPPING = "Its alert is flapping, so nobody is told until that has stopped."
@@ -32,15 +35,13 @@ class Changes:
     why_no_news: str = _NOT_OPEN
 
 
-def apply_reports(
-    tx: Transaction, setup: Setup, event: Event, reports: Sequence[AlertReport]
-) -> Changes:
+def apply_reports(tx: Transaction, setup: Setup, event: Event, batch: AlertBatch) -> Changes:
     """Return the alerts as they now are. The caller saves them."""
-    latest = {report.key: report for report in reports}
+    latest = {report.key: report for report in batch.reports}
     stored: defaultdict[str, list[Alert]] = defaultdict(list)
     for alert in tx.alerts.with_keys(event.tenant, latest):
         stored[alert.key].append(alert)
-    reporter = _Reporter(tx, setup, event)
+    reporter = _Reporter(tx, setup, event, batch)
     for key, report in latest.items():
         (reporter.fire if report.is_firing else reporter.resolve)(report, stored[key])
     return reporter.changes
@@ -58,13 +59,13 @@ def close(alert: Alert, settings: AlertSettings, now: float) -> None:
 def settle(alert: Alert) -> None:
     """End an alert's flapping, and have the state that it has come to rest in told."""
     alert.settles_at, alert.openings = None, []
-    alert.news = News.RAISED if alert.is_open else News.RESOLVED
+    alert.news = News.SETTLED if alert.is_open else News.RESOLVED
 
 
 class _Reporter:
     """Applies the reports that came with one event."""
 
-    def __init__(self, tx: Transaction, setup: Setup, event: Event) -> None:
+    def __init__(self, tx: Transaction, setup: Setup, event: Event, batch: AlertBatch) -> None:
         self.changes = Changes()
         self._tx = tx
         self._event = event
@@ -72,6 +73,8 @@ class _Reporter:
         self._now = event.created_at
         self._only_own = only_own(setup, event)
         self._repeat = repeat_interval(setup, event)
+        self._untold_interval = 0.0 if batch.is_stored_anyway else _SECONDS_BETWEEN_TRIES
+        self._has_reached_nobody = cache(tx.threads.has_reached_nobody)
         self._audience = hashed_key(repr((event.type, event.to, event.channels)))
         self._own_hash = hashed_key(repr((event.title, event.body, event.url, event.payload)))
 
@@ -124,17 +127,24 @@ class _Reporter:
         if alert.priority.is_below(priority):
             alert.priority, alert.news = priority, News.RAISED
         elif alert.news is not News.RAISED and not alert.is_flapping:
-            if self._now - alert.told_at >= self._repeat:
+            if self._now - alert.told_at >= self._repeat or self._is_untold(alert):
                 alert.news = News.REPEATED
             elif alert.text_hash != text_before:
                 alert.news = alert.news or News.CHANGED
         self._touched(alert)
+
+    def _is_untold(self, alert: Alert) -> bool:
+        """Return whether to try again with one that reached nobody, as a route may be mended."""
+        is_time = self._now - alert.told_at >= self._untold_interval
+        return is_time and self._has_reached_nobody(alert.thread)
 
     def _keep_open(self, alert: Alert, report: AlertReport) -> None:
         alert.is_open, alert.seen_at = True, self._now
         alert.resolves_on_expiry = report.ends_at is not None
         expires_at = report.ends_at or self._now + self._settings.stale_after
         alert.expires_at = expires_at if expires_at < math.inf else None
+        is_timed = alert.expires_at is None and self._repeat < math.inf
+        alert.repeats_after = self._repeat if is_timed else None
 
     def _describe(self, alert: Alert, report: AlertReport) -> None:
         alert.name = report.name or alert.name

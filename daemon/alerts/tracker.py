@@ -10,6 +10,7 @@ from daemon.model.delivery import Reason
 from daemon.model.escalation import StepState
 from daemon.model.event import AlertInfo, AlertStatus, Event, Priority, UpdateKind
 from daemon.model.mute import MuteMatcher
+from daemon.queue import lifecycle
 from daemon.routing.escalation import stop_steps
 from daemon.routing.router import Checked, RequestBudget, Router, is_silent
 from daemon.routing.updates import head_of
@@ -18,6 +19,7 @@ from daemon.store import Transaction
 THREADS_A_STEP = 15
 """Those beyond are left to the worker."""
 _ALERTS_A_STEP = 1000
+_WITHDRAWN_AT_ONCE = 500
 _MOST_GROUPS, _OTHER_MUTES = 10, -1
 _TOLD_LATER = "Its news follows in an event of its own, since the request had too much to tell."
 _KINDS = {
@@ -45,7 +47,7 @@ class AlertTracker:
         setup, now = self._current.setup, event.created_at
         if any(report.is_firing for report in batch.reports) and is_silent(setup, event):
             return [self._router.accept(tx, Checked(event), budget)]
-        changes = state.apply_reports(tx, setup, event, batch.reports)
+        changes = state.apply_reports(tx, setup, event, batch)
         tx.alerts.save(changes.others)
         threads = list(dict.fromkeys(alert.thread for alert in changes.others if alert.news))
         groups = _opening_together(tx, event, changes.opened)
@@ -82,13 +84,15 @@ class AlertTracker:
             if event.is_resolution:
                 tx.events.note(event.id, note)
 
-    def send_unmuted(self, tx: Transaction, head: Event, now: float, *, escalates: bool) -> None:
-        """Send a thread's latest text to all from whom a mute has kept it."""
-        assert head.alert
-        kind = UpdateKind.UNMUTED if escalates else UpdateKind.CHANGED
-        event = replace(_like(head, tx.new_id(), now), update_kind=kind, gather=0.0)
-        _Teller(tx, self._router, RequestBudget(), now).publish(replace(event, alert=head.alert))
+    def send_unmuted(self, tx: Transaction, head: Event, now: float) -> None:
+        """Send a thread's latest text to all from whom a mute has kept it, if it is firing."""
+        members = tx.alerts.live_in(head.thread or 0)
+        if not any(alert.is_open for alert in members):
+            return
+        event = replace(_like(head, tx.new_id(), now), update_kind=UpdateKind.UNMUTED, gather=0.0)
+        _Teller(tx, self._router, RequestBudget(), now).publish(event)
         tx.events.note(event.id, "Its alert was still firing when a mute ended.")
+        tx.alerts.save([replace(alert, told_at=now) for alert in members])
 
 
 def stop_if_none_is_open(tx: Transaction, thread: int, why: StepState, now: float) -> None:
@@ -155,7 +159,7 @@ class _Teller:
         assert self._given
         status = AlertStatus.FLAPPING if alerts[0].is_flapping else AlertStatus.FIRING
         event = self._event_for(self._given, alerts, status)
-        if thread := self._unsent_resolution(alerts):
+        if thread := self._take_back_resolutions(alerts):
             event = replace(event, thread=thread, update_kind=UpdateKind.RAISED)
         else:
             event = replace(event, thread=event.id, send_at=self._given.send_at)
@@ -175,7 +179,9 @@ class _Teller:
             # It was erased with the only person who had it.
             tx.alerts.delete(alert.id for alert in members)
             return
-        news = {alert.news for alert in members}
+        # Whoever has acknowledged it while it flapped need not be woken for it again.
+        settled = News.CHANGED if head.acknowledged_at else News.REPEATED
+        news = {settled if alert.news is News.SETTLED else alert.news for alert in members}
         resolved = [alert for alert in members if alert.news is News.RESOLVED]
         firing = [alert for alert in members if alert.news is not News.RESOLVED]
         if resolved:
@@ -222,18 +228,35 @@ class _Teller:
         info = AlertInfo(status, tuple(alert.names for alert in alerts), lasted, is_marked)
         return replace(event, alert=info, priority=_priority(alerts, status), gather=self._gather)
 
-    def _unsent_resolution(self, alerts: Sequence[Alert]) -> int | None:
-        """Return the thread of these very alerts if its end is still on its way to somebody.
+    def _take_back_resolutions(self, alerts: Sequence[Alert]) -> int | None:
+        """Keep the news that these alerts had resolved from arriving after their new firing.
 
-        To go on with it keeps that from arriving after the new firing.
+        Returns a thread to go on with, since some of its people still take it to be firing.
         """
-        threads = {alert.thread for alert in alerts}
-        head = head_of(self._tx, alerts[0].thread) if threads == {alerts[0].thread} - {0} else None
-        if not (head and head.alert and head.is_resolution):
-            return None
-        is_theirs = {key for key, _ in head.alert.alerts} <= {alert.key for alert in alerts}
-        is_unsent = is_theirs and self._tx.deliveries.unsent_of_event(head.id, limit=1)
-        return head.thread if is_unsent else None
+        tx, keys, resumed = self._tx, {alert.key for alert in alerts}, None
+        threads = [*dict.fromkeys(alert.thread for alert in alerts if alert.thread)]
+        for thread in threads[:THREADS_A_STEP]:
+            for number in tx.threads.latest_resolutions(thread):
+                if not (unsent := tx.deliveries.unsent_of_event(number, limit=_WITHDRAWN_AT_ONCE)):
+                    continue
+                notice = tx.events.get_many([number])[number]
+                named = {key for key, _ in notice.alert.alerts} if notice.alert else set()
+                if named.isdisjoint(keys):
+                    continue
+                lifecycle.withdraw(tx, unsent, Reason.REPLACED, self._now, "it has fired again")
+                if resumed is None and (head := tx.threads.head(thread)) and head.id == number:
+                    resumed = thread
+                self._tell_the_rest(notice, named - keys, is_resumed=resumed == thread)
+        return resumed
+
+    def _tell_the_rest(self, notice: Event, keys: Collection[str], *, is_resumed: bool) -> None:
+        """Say again that a withdrawn notice's other alerts have resolved."""
+        found = self._tx.alerts.with_keys(notice.tenant, keys)
+        if rest := [a for a in found if a.thread == notice.thread and not a.is_live]:
+            teller = _Teller(self._tx, self._router, self._budget, self._now)
+            event = teller._event_for(notice, rest, AlertStatus.RESOLVED)
+            kind = UpdateKind.PARTLY_RESOLVED if is_resumed else notice.update_kind
+            teller.publish(replace(event, update_kind=kind))
 
 
 def _with_text_of(event: Event, given: Event) -> Event:

@@ -19,6 +19,6 @@ def listing(
     count = f" ({len(alerts)})" if len(alerts) > 1 else ""
     # The worst come first, so that they are kept if the text is cut.
     alerts = sorted(alerts, key=lambda alert: -(alert.priority or Priority.NORMAL).rank)
-    body = "\n\n".join(filter(None, [*(alert.body for alert in alerts), footer]))
+    body = "\n\n".join(filter(None, [*(alert.body or alert.name for alert in alerts), footer]))
     title = f"{status.title()}{count}: {named}"
     return title, cut_middle(body, LONGEST_BODY, mark="\n[…]\n"), alerts[0].url

@@ -8,6 +8,7 @@ from daemon.alerts import state
 from daemon.alerts.heartbeats import Heartbeats
 from daemon.alerts.tracker import THREADS_A_STEP, AlertTracker, stop_if_none_is_open
 from daemon.loading import CurrentSetup
+from daemon.model.alert import News
 from daemon.model.bus import DEADLINES
 from daemon.model.clock import Clock
 from daemon.model.escalation import StepState
@@ -74,6 +75,8 @@ class DeadlineWorker(Worker):
                 continue
             elif alert.settles_at is not None and alert.settles_at <= now:
                 state.settle(alert)
+            elif alert.repeats_at is not None and alert.repeats_at <= now:
+                alert.news = alert.news or News.REPEATED
             kept.append(alert)
         tx.alerts.save(kept)
         tx.alerts.delete(alert.id for alert in gone)
@@ -88,12 +91,9 @@ class DeadlineWorker(Worker):
 
         def send(threads: Sequence[int]) -> None:
             for thread in threads:
-                steps = tx.threads.muted_steps(thread, mute.starts_at)
-                head = head_of(tx, thread) if steps else None
-                if head and head.alert and MuteMatcher([mute], head).covers_any():
-                    # A mute of some channels has not kept the escalation from starting.
-                    escalates = bool(steps - {0}) or not mute.channels
-                    self._tracker.send_unmuted(tx, head, now, escalates=escalates)
+                head = head_of(tx, thread) if tx.threads.was_muted(thread, mute.starts_at) else None
+                if head and MuteMatcher([mute], head).covers_any():
+                    self._tracker.send_unmuted(tx, head, now)
 
         threads = tx.alerts.live_threads(mute.tenant, after, THREADS_A_STEP)
         tx.isolate(threads, send, lambda *_: None)

@@ -11,6 +11,7 @@ from daemon.catalog.markup import join_bodies, text_body
 from daemon.model.event import Event, Priority
 from daemon.model.message import Body, Span
 
+_ALERTS_IN_A_TITLE = 3
 _BULLET = "• "
 _MOST_URGENT_FIRST = {priority: rank for rank, priority in enumerate(reversed(Priority))}
 
@@ -52,3 +53,14 @@ def _line(text: str, url: str | None) -> Body:
         return Body(text, (), escape(text))
     link = Span("link", 0, len(text), url)
     return Body(text, (link,), f'<a href="{escape(url)}">{escape(text)}</a>')
+
+
+def title_of_alerts(events: Sequence[Event], words: Words) -> str | None:
+    """Return a title that names them, if the events are all of alerts in one state."""
+    infos = [event.alert for event in events if event.alert]
+    if len(infos) < len(events) or len({info.status for info in infos}) > 1:
+        return None
+    names = [name.partition("{")[0] or key for info in infos for key, name in info.alerts]
+    distinct = list(dict.fromkeys(names))
+    shown = [*distinct[:_ALERTS_IN_A_TITLE], *["…"] * (len(distinct) > _ALERTS_IN_A_TITLE)]
+    return words.say(str(infos[0].status), title=f"{', '.join(shown)} ({len(names)})")

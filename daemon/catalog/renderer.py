@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
-from daemon.catalog.digest import digest_item, digest_text, in_reading_order
+from daemon.catalog.digest import digest_item, digest_text, in_reading_order, title_of_alerts
 from daemon.catalog.email_layout import render_email
 from daemon.catalog.event_text import (
     EventText,
@@ -257,7 +257,8 @@ class Renderer:
             render_context = self.render_context(event, render_data, user_locale)
             text = self.text_or_label(event, render_context, words.say("text_missing"))
             items.append(self._digest_item(text, render_data, channel_format))
-        return digest_text(items, category, words)
+        digest = digest_text(items, category, words)
+        return digest._replace(title=title_of_alerts(events, words) or digest.title)
 
     def _digest_item(
         self, event_text: EventText, render_data: RenderData, channel_format: ChannelFormat

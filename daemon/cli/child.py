@@ -1,10 +1,11 @@
 """Runs a command with its output and signals passed through, and keeps the end of that output."""
 
+import errno
 import os
 import select
 import signal
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -44,23 +45,30 @@ class _Output:
 
     def copy(self, source: int, target: int) -> None:
         """Copy until the pipe ends or the command has. If `target` is closed, so is the pipe."""
-        left = _LEFT_IN_A_PIPE
         with suppress(OSError):
-            while left > 0:
-                was_over = self.is_over
-                if not select.select([source], [], [], 0 if was_over else _POLL_SECONDS)[0]:
-                    if was_over:
-                        break
-                    continue
-                if not (chunk := os.read(source, _CHUNK)):
-                    break
-                left -= len(chunk) if was_over else 0
-                with self._lock:
-                    self.tail = (self.tail + chunk)[-self._keep :]
-                while chunk:
-                    select.select([], [target], [])
-                    chunk = chunk[os.write(target, chunk) :]
+            if not self._copy_to_the_end(source, target):
+                # Something that the command left running would die of a closed pipe.
+                _spawn(["cat"], {0: source, 1: target})
         os.close(source)
+
+    def _copy_to_the_end(self, source: int, target: int) -> bool:
+        """Return whether the pipe has ended, rather than only the command."""
+        left = _LEFT_IN_A_PIPE
+        while left > 0:
+            was_over = self.is_over
+            if not select.select([source], [], [], 0 if was_over else _POLL_SECONDS)[0]:
+                if was_over:
+                    break
+                continue
+            if not (chunk := os.read(source, _CHUNK)):
+                return True
+            left -= len(chunk) if was_over else 0
+            with self._lock:
+                self.tail = (self.tail + chunk)[-self._keep :]
+            while chunk:
+                select.select([], [target], [])
+                chunk = chunk[os.write(target, chunk) :]
+        return False
 
 
 def run_child(command: Sequence[str], keep: int, mask: set[int | signal.Signals]) -> Ended:
@@ -68,14 +76,14 @@ def run_child(command: Sequence[str], keep: int, mask: set[int | signal.Signals]
     pipes = {target: os.pipe() for target in (1, 2)}
     # If it is ignored, the kernel keeps no exit status.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    pid = os.posix_spawnp(
-        command[0],
-        list(command),
-        os.environ,
-        file_actions=[(os.POSIX_SPAWN_DUP2, write, target) for target, (_, write) in pipes.items()],
-        setsigmask=mask,
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these two.
-    )
+    outputs = {target: write for target, (_, write) in pipes.items()}
+    try:
+        pid = _spawn(command, outputs, mask)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+        # A script without a first line of "#!", which a shell would run too.
+        pid = _spawn(["/bin/sh", "-c", 'exec "$@"', "sh", *command], outputs, mask)
     output, threads = _Output(keep), []
     for target, (read, write) in pipes.items():
         os.close(write)
@@ -86,6 +94,25 @@ def run_child(command: Sequence[str], keep: int, mask: set[int | signal.Signals]
     for thread in threads:
         thread.join()
     return Ended(status, output.tail)
+
+
+def _spawn(command: Sequence[str], files: dict[int, int], mask: Iterable[int] = ()) -> int:
+    """Start a program. `files` has, for some of its descriptors, the one of ours that it gets."""
+    return os.posix_spawnp(
+        command[0],
+        list(command),
+        os.environ,
+        file_actions=[(os.POSIX_SPAWN_DUP2, ours, its) for its, ours in files.items()],
+        setsigmask=mask,
+        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these two.
+    )
+
+
+def open_standard_files() -> None:
+    """Put /dev/null in place of any that is closed, or a pipe or socket would get its number."""
+    while (number := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(number, True)
+    os.close(number)
 
 
 def _wait(pid: int) -> int:

@@ -15,7 +15,7 @@ import typer
 from typer import Argument, Option
 
 from daemon.cli import event_options as given
-from daemon.cli.child import AWAITED, Ended, run_child
+from daemon.cli.child import AWAITED, Ended, open_standard_files, run_child
 from daemon.cli.failure import UsageError
 from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import print_error
@@ -43,6 +43,7 @@ def run_job(
         raise UsageError(
             "with --heartbeat, the config says who is told; leave out the other options"
         )
+    open_standard_files()
     mask, run_id = signal.pthread_sigmask(signal.SIG_BLOCK, AWAITED), str(uuid.uuid4())
 
     def ping(suffix: object, output: bytes = b"") -> None:
@@ -79,8 +80,9 @@ def run_job(
     try:
         report(ended, seconds)
     except Exception as error:
+        whom = f'the heartbeat "{heartbeat}"' if heartbeat else "the daemon"
         with suppress(OSError):
-            print_error(f"the daemon was not told how {command[0]} ended: {error}")
+            print_error(f"{whom} was not told how {command[0]} ended: {error}")
     _end_like(ended)
 
 

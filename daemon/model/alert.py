@@ -41,6 +41,8 @@ class News(StrEnum):
 
     CHANGED = "changed"
     REPEATED = "repeated"
+    SETTLED = "settled"
+    """It has stopped flapping, and is firing."""
     RAISED = "raised"
     RESOLVED = "resolved"
 
@@ -71,6 +73,8 @@ class Alert:
     expires_at: float | None = None
     """When it goes stale or ends, if it is open, and else when it is forgotten."""
     resolves_on_expiry: bool = False
+    repeats_after: float | None = None
+    """Set if its sender will not report it again by the time that it is to be repeated."""
     openings: list[float] = field(default_factory=list)
     """The latest times at which it has opened."""
     settles_at: float | None = None
@@ -86,8 +90,13 @@ class Alert:
         return self.is_open or self.is_flapping or self.news is not None
 
     @property
+    def repeats_at(self) -> float | None:
+        is_steady = self.is_open and not self.is_flapping
+        return self.told_at + self.repeats_after if self.repeats_after and is_steady else None
+
+    @property
     def due_at(self) -> float | None:
-        times = (0.0 if self.news else None, self.expires_at, self.settles_at)
+        times = (0.0 if self.news else None, self.expires_at, self.settles_at, self.repeats_at)
         return min((time for time in times if time is not None), default=None)
 
     @property

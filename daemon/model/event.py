@@ -52,7 +52,7 @@ class UpdateKind(StrEnum):
     CHANGED = "changed"
     """Only an alert's text has changed."""
     UNMUTED = "unmuted"
-    """As `CHANGED`, but the escalation that a mute has held back starts."""
+    """As `CHANGED`, but it also makes up for the steps that a mute has held back."""
     RESOLVED = "resolved"
     PARTLY_RESOLVED = "partly_resolved"
     """Some of the thread's alerts have resolved. It replaces nothing."""
@@ -130,6 +130,8 @@ class Event:
     """A sender's own name for the thread."""
     follows_thread: bool = False
     """It names no audience, and so is also for whoever has had the thread."""
+    keeps_priority: bool = False
+    """It names none, and so has that of the event that it replaces."""
     alert: AlertInfo | None = None
     gather: float | None = None
     """It waits this long, and then leaves in one digest with other alerts."""

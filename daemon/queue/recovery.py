@@ -10,6 +10,8 @@ from daemon.store import Transaction
 from daemon.store.ids import time_of
 from daemon.store.queue import WaitCause
 
+_SECONDS_FOR_A_RESOLVE = 90.0
+
 
 def abandoned_sends(
     tx: Transaction, channel: str, retry: RetrySettings, now: float, *, own_too: bool
@@ -37,12 +39,15 @@ def note_running(tx: Transaction, steady: float) -> None:
         tx.installation.note_running(steady)
 
 
-def discount_downtime(tx: Transaction, steady: float) -> None:
+def discount_downtime(tx: Transaction, steady: float, now: float) -> None:
     """At start, keep the time in which no daemon ran from counting towards any deadline."""
     if tx.nodes.is_alone():
         stopped_at = max(tx.installation.last_running(), time_of(tx.queue.newest_position() or 0))
         tx.channels.add_downtime(downtime := max(steady - stopped_at, 0))
         tx.installation.add_downtime(downtime)
+        if downtime > _SECONDS_FOR_A_RESOLVE:
+            # An alert may have resolved meanwhile, which its sender is about to say again.
+            tx.escalations.put_off_for_alerts(now + _SECONDS_FOR_A_RESOLVE)
         note_running(tx, steady)
 
 

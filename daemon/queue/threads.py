@@ -34,7 +34,7 @@ def standing_of(tx: Transaction, delivery: Delivery, event: Event) -> Standing:
     assert event.thread
     others = tx.threads.latest_at(event.thread, delivery, _LATEST)
     earlier = [d for d in others if (d.event_id, d.step) < (event.id, delivery.step)]
-    owed = list(_owed(earlier))
+    owed = list(_owed(earlier, event))
     tone = max(Tone.WAKING if d.tone is None else d.tone for d in (delivery, *owed))
     return Standing(
         earlier,
@@ -45,17 +45,17 @@ def standing_of(tx: Transaction, delivery: Delivery, event: Event) -> Standing:
     )
 
 
-def _owed(earlier: Iterable[Delivery]) -> Iterable[Delivery]:
+def _owed(earlier: Iterable[Delivery], event: Event) -> Iterable[Delivery]:
+    makes_up_steps = event.update_kind is UpdateKind.UNMUTED and not event.acknowledged_at
     for each in earlier:
         if each.status is Status.SENDING:
             continue
-        # A step that was muted is made up for by a new escalation.
         is_muted = each.reason is Reason.MUTED
         if each.may_have_arrived and not each.status.is_pending:
             return
         if not (each.status.is_pending or each.reason is Reason.REPLACED or is_muted):
             return
-        if not (is_muted and each.step):
+        if makes_up_steps or not (is_muted and each.step):
             yield each
 
 

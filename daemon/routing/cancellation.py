@@ -10,7 +10,7 @@ from typing import NamedTuple
 from daemon.model.clock import Clock
 from daemon.model.delivery import Reason
 from daemon.model.escalation import StepState
-from daemon.model.event import Event, Subject
+from daemon.model.event import Event, Subject, UpdateKind
 from daemon.model.slices import slices
 from daemon.queue import lifecycle
 from daemon.store import Store, Transaction
@@ -72,7 +72,7 @@ async def cancel(store: Store, clock: Clock, left: Cancellation) -> int:
 def cancel_some(tx: Transaction, wanted: Cancellation, now: float) -> tuple[int, Cancellation]:
     """Do one step, and return its count with what is left for `cancel`."""
     stopped = rows = done = 0
-    unfinished = None
+    unfinished, updates = None, set()
     while done < len(wanted.ids) and rows < _ROWS_A_STEP:
         found = tx.events.in_history(wanted.ids[done], wanted.scope)
         done, rows = done + 1, rows + _ROWS_AN_EVENT
@@ -84,7 +84,12 @@ def cancel_some(tx: Transaction, wanted: Cancellation, now: float) -> tuple[int,
             stopped += _withdraw(unsent, now, tx)
             rows += len(unsent)
             unfinished = event.id if len(unsent) == _ROWS_A_STEP else None
-    return stopped, wanted._replace(ids=wanted.ids[done:], unfinished=unfinished)
+            # An update has taken over what was left of the event.
+            head = tx.threads.head(event.thread) if event.thread else None
+            if head and head.id > event.id and head.kind is not UpdateKind.RESOLVED:
+                updates.add(head.id)
+    left = wanted._replace(ids=[*wanted.ids[done:], *updates], unfinished=unfinished)
+    return stopped, left
 
 
 def _mark(tx: Transaction, event: Event) -> int:

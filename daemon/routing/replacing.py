@@ -27,7 +27,9 @@ def replacing(
         draft = decision.candidate.delivery
         draft.tone = _own_tone(event, audience, draft)
         standing = threads.standing_of(tx, draft, event)
-        unsent = _outdated(event, draft, standing)
+        # Where it is too unimportant to go, it must not keep what was not from going.
+        is_filtered = isinstance(decision, Refuse) and decision.reason is Reason.FILTER
+        unsent = [] if is_filtered else _outdated(event, draft, standing)
         if adapted := _adapted(tx, decision, standing, unsent):
             kept.append(adapted)
             outdated += [each.id for each in unsent]

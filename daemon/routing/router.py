@@ -154,13 +154,17 @@ class Router:
         steps: list[Step] = []
         if event.is_routed:
             targets, steps, _ = match_with(tx, setup, event, own, for_real=True)
-        elif event.update_kind is UpdateKind.UNMUTED:
+        elif event.update_kind is UpdateKind.UNMUTED or (
+            head and not event.is_resolution and event.priority.is_below(head.priority)
+        ):
             steps = match_routes(tx, self._current, event, for_real=False).steps
         is_muted, mutes = _mutes_of(tx, event, budget)
-        steps = [] if is_muted else steps
+        passed_on = None
         if head:
             targets += updates.parties(tx, event) if event.alert or event.follows_thread else ()
-            event, steps = updates.pass_escalation_on(tx, head, event, steps)
+            event, passed_on = updates.pass_escalation_on(tx, head, event, steps)
+        if passed_on is not None or is_muted:
+            steps = passed_on or []
         if any(not step.if_unread for step in steps):
             event = replace(event, wants_acknowledgement=True)
         tx.events.add(event)

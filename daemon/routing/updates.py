@@ -37,11 +37,14 @@ def with_original(tx: Transaction, setup: Setup, event: Event) -> Event:
     event = replace(event, thread=thread, type=event.type or latest.type)
     if event.type == latest.type and not event.declared:
         event = replace(event, mandatory=latest.mandatory, category=latest.category)
+    is_inherited = event.keeps_priority and event.type == latest.type
+    event.priority = latest.priority if is_inherited else event.priority
     if event.send_at is None and (latest.send_at or 0) > event.created_at:
         event.send_at = latest.send_at
     if event.to is None and event.channels is None:
         event = replace(event, to=latest.to, channels=latest.channels, follows_thread=True)
-    check_key_limits(setup, event, None)
+    is_anothers = is_inherited and event.publisher != latest.publisher
+    check_key_limits(setup, event, event.priority if is_anothers else None)
     return event
 
 
@@ -88,8 +91,8 @@ def parties(tx: Transaction, event: Event) -> list[Target]:
 
 def pass_escalation_on(
     tx: Transaction, head: Event, event: Event, fresh: list[Step]
-) -> tuple[Event, list[Step]]:
-    """Return an update with its steps: those of the event before it, or else the fresh ones.
+) -> tuple[Event, list[Step] | None]:
+    """Return an update with the steps of the event before it, or `None` if the fresh ones start.
 
     Steps keep their times, or frequent updates would put them off for ever.
     """
@@ -107,11 +110,25 @@ def pass_escalation_on(
             starts_anew = bool(fresh) or not is_running
         case UpdateKind.REPEATED:
             starts_anew = not (is_running or head.acknowledged_at)
+        case UpdateKind.CHANGED:
+            starts_anew = False
         case _:
-            is_owed = event.update_kind is UpdateKind.UNMUTED and bool(fresh)
-            starts_anew = (is_owed or not steps) and not head.acknowledged_at
+            starts_anew = not (steps or head.acknowledged_at)
     if starts_anew:
-        return event, fresh
+        return event, None
+    if event.alert and event.priority.is_below(head.priority):
+        steps = [_unless_needless(step, fresh) for step in steps]
     tx.expansions.pass_steps_on(head.id, event.id)
     by, at = head.acknowledged_by, head.acknowledged_at
     return replace(event, acknowledged_at=at, acknowledged_by=by), steps
+
+
+def _unless_needless(step: Step, fresh: list[Step]) -> Step:
+    """End a step that was there only for a group's worst alerts, which have resolved."""
+
+    def audience(each: Step) -> list[object]:
+        return [(target.to, target.channels) for target in each.targets]
+
+    if step.state is not StepState.WAITING or audience(step) in map(audience, fresh):
+        return step
+    return step._replace(state=StepState.RESOLVED)

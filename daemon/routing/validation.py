@@ -85,6 +85,7 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
 
 def _add_thread(event: Event, given: Submission) -> None:
     event.replaces = int(given.replaces) if given.replaces else None
+    event.keeps_priority = bool(given.replaces and not given.priority)
     if isinstance(given, Translated):
         event.gather, event.sequence = given.gather, given.sequence
     if batch := given.alert_batch:

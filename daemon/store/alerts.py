@@ -38,9 +38,9 @@ class Alerts(Tables):
         query = f"{_SELECT} WHERE tenant = ? AND alert_key IN {{}}"
         return _read(self._sql.rows_in(query, keys, tenant))
 
-    def live_in(self, thread: int) -> list[Alert]:
-        query = f"{_SELECT} WHERE thread = ? AND +is_live = 1 ORDER BY id"
-        return _read(self._sql.rows(query, thread))
+    def live_in(self, thread: int, limit: int = 2**62) -> list[Alert]:
+        query = f"{_SELECT} WHERE thread = ? AND +is_live = 1 ORDER BY id LIMIT ?"
+        return _read(self._sql.rows(query, thread, limit))
 
     def live_ids(self, tenant: str | None, before: int | None, limit: int) -> list[int]:
         condition, values = where({"tenant = ?": tenant, "id < ?": before})

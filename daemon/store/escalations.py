@@ -23,6 +23,15 @@ class Escalations(Tables):
             )
         self._sql.announce(ESCALATIONS)
 
+    def put_off_for_alerts(self, until: float) -> None:
+        """Have no step of an alert taken before then."""
+        self._sql.run(
+            f"""UPDATE escalations SET due_at = ?1 WHERE {_WAITING} AND due_at < ?1 AND EXISTS (
+                SELECT 1 FROM events e JOIN alerts a ON a.thread = e.thread
+                WHERE e.id = escalations.event_id)""",
+            until,
+        )
+
     def of_event(self, event_id: int) -> list[Step]:
         return _steps(self._sql.rows(f"{_SELECT} WHERE event_id = ? ORDER BY number", event_id))
 

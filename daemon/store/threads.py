@@ -44,6 +44,27 @@ class Threads(Tables):
         query = "SELECT 1 FROM events WHERE id = ? AND update_kind = ?"
         return bool(self._sql.value(query, event_id, str(UpdateKind.RESOLVED)))
 
+    def latest_resolutions(self, thread: int) -> list[int]:
+        query = """SELECT id FROM events WHERE thread = ? AND update_kind IN (?, ?)
+            ORDER BY id DESC LIMIT 10"""
+        kinds = map(str, (UpdateKind.RESOLVED, UpdateKind.PARTLY_RESOLVED))
+        return self._sql.column(query, thread, *kinds)
+
+    def has_reached_nobody(self, thread: int) -> bool:
+        """Return whether it has no delivery but skipped ones, and none is owed or to come."""
+        query = f"""SELECT 1
+            WHERE EXISTS (SELECT 1 FROM deliveries WHERE thread = ?1 AND {_IS_PARTY})
+            OR EXISTS (SELECT 1 FROM expansions x WHERE EXISTS (
+                SELECT 1 FROM events WHERE id = x.event_id AND thread = ?1))"""
+        return not self._sql.value(query, thread)
+
+    def in_a_digest_with(self, thread: int, limit: int) -> list[int]:
+        """Return the threads that have shared a digest with this one."""
+        query = """SELECT DISTINCT thread FROM deliveries WHERE +thread IS NOT NULL
+            AND digest_id IN (SELECT digest_id FROM deliveries
+                              WHERE thread = ? AND +digest_id IS NOT NULL LIMIT 20) LIMIT ?"""
+        return self._sql.column(query, thread, limit)
+
     def parties(self, thread: int, start: str, limit: int) -> list[tuple[str, str]]:
         """Return each person from `start` on with each channel on which they are in the thread.
 
@@ -69,11 +90,10 @@ class Threads(Tables):
             AND {_HAS_ARRIVED} ORDER BY 1, 2 LIMIT ?"""
         return self._sql.rows(query, thread, limit)
 
-    def muted_steps(self, thread: int, since: float) -> set[int]:
-        """Return the steps, 0 among them, of which a delivery has been muted since then."""
-        query = """SELECT DISTINCT step FROM deliveries
-            WHERE thread = ? AND reason = 'muted' AND finished_at >= ?"""
-        return set(self._sql.column(query, thread, since))
+    def was_muted(self, thread: int, since: float) -> bool:
+        query = """SELECT 1 FROM deliveries
+            WHERE thread = ? AND reason = 'muted' AND finished_at >= ? LIMIT 1"""
+        return bool(self._sql.value(query, thread, since))
 
     def latest_at(self, thread: int, like: Delivery, limit: int) -> list[Delivery]:
         """Return the thread's other deliveries to this one's destination, newest first."""

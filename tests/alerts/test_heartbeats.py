@@ -163,3 +163,35 @@ async def test_the_daemon_pings_an_outside_url_only_while_it_is_healthy(run):
         await eventually(lambda: signal in daemon.clock.resting and not signal.is_set)
         store._commit, store.trouble = working, None
         assert len(outside.received) == 2
+
+
+@pytest.mark.parametrize(("at", "is_excused"), [("02:30", True), ("03:25", False)])
+async def test_a_short_restart_excuses_only_a_ping_that_was_due_in_it(
+    run, site, mail, at, is_excused
+):
+    async with run(heartbeats={"backup": {"cron": "30 2 * * *", "to": "ana"}}) as daemon:
+        await go_to(daemon, f"2027-01-13T{at}Z")
+    site.clock.advance(2)
+    async with run() as daemon:
+        await go_to(daemon, "2027-01-13T03:31Z")
+    assert mail.titles == [LATE] * (not is_excused)
+
+
+async def test_a_short_restart_does_not_hide_a_run_that_hangs(run, site, mail):
+    async with run() as daemon:
+        await ping(daemon, "/start")
+        await daemon.advance(30 * MINUTE)
+    site.clock.advance(2)
+    async with run() as daemon:
+        await daemon.advance(30 * MINUTE)
+    assert "has not finished" in mail.sent[0].message.body.plain
+
+
+async def test_a_routes_repeat_needs_no_further_ping(run, mail):
+    async with run(routes=[{"types": "heartbeat.*", "to": [], "repeat": "4h"}]) as daemon:
+        await ping(daemon, "/fail")
+        for _ in range(9):
+            await daemon.advance(HOUR)
+        await ping(daemon)
+        await daemon.advance(9 * HOUR)
+    assert mail.titles == [FAILED, FAILED, FAILED, RAN]

@@ -7,7 +7,7 @@ from tests.alerts.conftest import ROUTE
 from tests.alerts.support import EDITING, fire, open_alerts, resolve, told
 from tests.catalog.support import declare, saying
 from tests.support.consistency import broken_rules
-from tests.support.people import DAY, change, opt_out, replay, start_quiet_hours
+from tests.support.people import DAY, change, opt_out, reload, replay, start_quiet_hours
 from tests.support.scripted import FAULT, scripted, scripted_chat
 from tests.support.site import bearer
 from tests.timing.support import HOUR, MINUTE, NOON, person, seconds, step_states
@@ -310,3 +310,47 @@ async def test_a_large_audience_hears_of_the_end_even_if_it_comes_at_once(run, m
         ("Down", "Up", "Again", "Up"),
         ("Again", "Up"),
     }
+
+
+async def test_an_acknowledgement_outlasts_the_settling_of_a_flapping_alert(run, mail):
+    async with run() as daemon:
+        for step in (fire, resolve, fire, resolve, fire):
+            await step(daemon)
+        await daemon.post("/v1/alerts/disk/ack")
+        for _ in range(3):
+            await daemon.advance(15 * MINUTE)
+        [alert] = await open_alerts(daemon)
+    assert mail.titles[4:] == ["Flapping: Disk full"]
+    assert (alert["status"], alert["acknowledged_by"]) == ("firing", "key admin")
+
+
+async def test_one_that_reached_nobody_is_told_once_its_route_is_mended(run, site, mail):
+    async with run(routes=[ROUTE | {"types": "dsik.*"}]) as daemon:
+        await fire(daemon)
+        await reload(site, daemon, routes=[ROUTE])
+        for _ in range(2):
+            await fire(daemon)
+        await daemon.advance(10 * MINUTE)
+    assert told(mail) == [FULL, LEA]
+
+
+async def test_cancelling_the_first_event_stops_what_a_later_text_has_taken_over(run, mail):
+    async with run() as daemon:
+        first = await fire(daemon)
+        await fire(daemon, "Still full")
+        assert await daemon.post("/v1/events/cancel", {"ids": [first]}) == {"cancelled": 1}
+        await daemon.advance(HOUR)
+    assert told(mail) == [FULL]
+
+
+@pytest.mark.parametrize("resolves", [True, False])
+async def test_after_an_outage_a_step_waits_a_moment_for_a_resolve(run, site, mail, resolves):
+    async with run() as daemon:
+        await fire(daemon)
+    site.clock.advance(HOUR)
+    async with run() as daemon:
+        await daemon.advance(MINUTE)
+        if resolves:
+            await resolve(daemon)
+        await daemon.advance(30)
+    assert told(mail) == [FULL, FINE if resolves else LEA]

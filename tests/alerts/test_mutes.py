@@ -81,9 +81,9 @@ async def test_it_holds_back_an_escalation_and_a_retry_until_its_end(run, mail):
         await mute(daemon, types=["disk.*"])
         await daemon.advance(59 * MINUTE)
         assert mail.sent == []
-        for seconds in (MINUTE, 10 * MINUTE, 1):
-            await daemon.advance(seconds)
-    assert told(mail) == [FULL, LEA]
+        await daemon.advance(MINUTE)
+        await daemon.advance(HOUR)
+    assert sorted(told(mail)) == [FULL, LEA]
 
 
 async def test_of_two_the_later_end_counts(run, mail):
@@ -168,3 +168,39 @@ async def test_several_mutes_may_cover_a_group_between_them(run, mail):
         for seconds in (MINUTE, 10 * MINUTE, 1):
             await daemon.advance(seconds)
     assert [address for address, _ in told(mail)] == ["ana@", "lea@"]
+
+
+@pytest.mark.parametrize("is_acknowledged", [False, True])
+async def test_a_muted_step_is_made_up_for_only_where_it_was_muted(
+    run, chat, mail, is_acknowledged
+):
+    steps = [{"after": "10m", "to": "lea", "channels": ["chat", "mail"]}]
+    async with run(routes=[ROUTE | {"escalate": steps}]) as daemon:
+        await mute(daemon, channels=["chat"])
+        await fire(daemon)
+        await daemon.advance(10 * MINUTE)
+        if is_acknowledged:
+            await daemon.post("/v1/alerts/disk/ack")
+        for _ in range(3):
+            await daemon.advance(HOUR)
+    assert told(mail) == [FULL, LEA]
+    assert told(chat) == [("@lea", "Disk full")] * (not is_acknowledged)
+
+
+async def test_its_end_sends_no_flapping_alert_that_is_resolved(run, mail):
+    async with run() as daemon:
+        await mute(daemon, "1m", types=["disk.*"])
+        for step in (fire, resolve) * 3:
+            await step(daemon)
+        for seconds in (MINUTE, 11 * MINUTE, HOUR):
+            await daemon.advance(seconds)
+    assert mail.sent == []
+
+
+async def test_the_repeat_interval_counts_from_its_end(run, mail):
+    async with run(routes=[ROUTE | {"escalate": [], "repeat": "1h"}]) as daemon:
+        await mute(daemon, "55m", types=["disk.*"])
+        for seconds in (55 * MINUTE, 10 * MINUTE, 0):
+            await fire(daemon)
+            await daemon.advance(seconds)
+    assert told(mail) == [FULL]

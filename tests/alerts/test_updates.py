@@ -196,3 +196,16 @@ async def test_telegram_sends_anew_what_it_cannot_edit_but_not_a_mere_change(on_
         await resolve(daemon, "40%")
         await daemon.advance(MINUTE)
     assert [title for title, *_ in chat_of(telegram)] == ["40%"]
+
+
+@pytest.mark.parametrize(("priority", "wanted"), [(None, "Two"), ("low", "One")])
+async def test_an_update_loses_no_urgent_message_to_a_channels_filter(run, mail, priority, wanted):
+    mail.answer = FAULT
+    async with run(channels={"chat": scripted(), "mail": scripted(min_priority="high")}) as daemon:
+        first = await daemon.send("One", priority="critical", **TO_ANA)
+        await daemon.send("Two", replaces=first, priority=priority)
+        mail.answer = None
+        await daemon.advance(MINUTE)
+    assert [(each.message.title, each.message.priority) for each in mail.sent] == [
+        (wanted, "critical")
+    ]

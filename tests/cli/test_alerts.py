@@ -8,6 +8,7 @@ from asyncio.subprocess import PIPE
 import pytest
 
 from tests.support.people import reload
+from tests.support.site import eventually
 
 FIRE = ("send", "Disk full", "--type", "backup.disk", "--alert", "disk")
 
@@ -28,7 +29,7 @@ async def test_an_alert_is_fired_listed_acknowledged_and_resolved(daemon, tiding
     await daemon.settle()
     assert chat.titles == ["Disk full", "Resolved: Disk full"]
     assert (await tidings("alerts")).words == "No open alerts."
-    assert "no such open alert" in (await tidings("alerts", "ack", "disk")).complaint(1)
+    assert "no open alert" in (await tidings("alerts", "ack", "disk")).complaint(1)
 
 
 async def test_a_mute_is_made_listed_and_ended(daemon, tidings, chat):
@@ -93,4 +94,25 @@ async def test_a_signal_reaches_the_command(daemon, backup, chat, trap, status):
 async def test_the_command_runs_although_the_daemon_is_down():
     status, out, err = await run("--heartbeat", "backup", "--", "echo", "done")
     assert (status, out) == (0, b"done\n")
-    assert b"the daemon was not told" in err
+    assert b'"backup" was not told' in err
+
+
+@pytest.mark.slow
+async def test_a_script_without_a_first_line_runs_and_what_it_leaves_running_lives_on(tmp_path):
+    script, go = tmp_path / "job", tmp_path / "go"
+    script.write_text(f"(until [ -e {go} ]; do sleep 0.05; done; echo late) & echo early\n")
+    script.chmod(0o700)
+    process = await start("--", str(script))
+    try:
+        assert await process.stdout.readline() == b"early\n"
+        await eventually(lambda: process.returncode == 0)
+    finally:
+        go.touch()
+    assert await asyncio.wait_for(process.communicate(), 60) == (b"late\n", b"")
+
+
+@pytest.mark.slow
+async def test_a_closed_output_is_no_obstacle():
+    wrapped = f"{sys.executable} -m daemon run -- sh -c 'echo x; exit 3' <&- >&- 2>&-"
+    process = await asyncio.create_subprocess_shell(wrapped)
+    assert await asyncio.wait_for(process.wait(), 60) == 3

@@ -277,3 +277,15 @@ async def test_the_old_file_moves_straight_to_postgresql(site, old, postgres, se
         await check_people(daemon, old)
         await finish_the_work(daemon)
         assert sent() == Counter(EVERYTHING)
+
+
+async def test_an_old_event_can_be_updated_and_alerts_work_beside_it(site, old, providers):
+    async with site.run() as daemon:
+        await daemon.send("Newer", replaces=old.ids["Scheduled"])
+        for status in ("firing", "resolved"):
+            alert = {"key": "disk", "status": status}
+            await daemon.send(status, alert=alert, to="ben", channels=["mail", "inbox"])
+        await daemon.advance(HOUR)
+        assert await daemon.fate(old.ids["Scheduled"], channel="mail") == ("cancelled", "replaced")
+    assert {"Newer", "firing", "resolved"} <= set(providers["mail"].titles)
+    assert broken_rules(site) == []

@@ -16,11 +16,13 @@ from daemon.model.event import Event, Priority
 from daemon.model.mute import MuteMatcher
 from daemon.model.text import cut_middle
 from daemon.routing.escalation import acknowledge
+from daemon.routing.updates import head_of
 from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1", tags=["alerts"])
 
 _TOLD_SHOWN = 100
+_MOST_THREADS = 200
 _LONGEST_TITLE = 200
 _LARGEST_PAGE = 200
 
@@ -115,7 +117,16 @@ def _find(tx: Transaction, grant: Grant, key_or_id: str) -> list[Alert]:
     for found in (tx.alerts.with_keys(grant.tenant, [key_or_id]), visible):
         if live := [alert for alert in found if alert.is_live]:
             return live
-    raise NotFound("there is no such open alert")
+    raise NotFound("no open alert has this key or id")
+
+
+def _told_with(tx: Transaction, alert: Alert) -> list[int]:
+    """Return its thread, and those of the same rule that were gathered into one message with it."""
+    others = tx.threads.in_a_digest_with(alert.thread, _MOST_THREADS) if alert.title else []
+    return [
+        alert.thread,
+        *(t for t in others if any(a.title == alert.title for a in tx.alerts.live_in(t, limit=1))),
+    ]
 
 
 @router.post("/alerts/{key_or_id:path}/ack")
@@ -126,8 +137,9 @@ async def acknowledge_alert(
 
     def work(tx: Transaction) -> AlertView:
         alerts, now = _find(tx, grant, key_or_id), services.clock.now()
-        for alert in alerts:
-            acknowledge(tx, _thread(tx, alert.thread).head, f"key {grant.key.name}", now)
+        for thread in {thread for alert in alerts for thread in _told_with(tx, alert)}:
+            if head := head_of(tx, thread):
+                acknowledge(tx, head, f"key {grant.key.name}", now)
         return _views(tx, alerts, now)[0]
 
     return await services.store.write(work)
