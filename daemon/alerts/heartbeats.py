@@ -7,7 +7,8 @@ from functools import partial
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
-from daemon.alerts.tracker import THREADS_A_STEP, AlertTracker, stop_if_none_is_open
+from daemon.alerts.announcer import THREADS_A_STEP
+from daemon.alerts.tracker import AlertTracker, stop_if_none_is_open
 from daemon.config.heartbeat import HeartbeatSettings
 from daemon.config.snapshot import Config
 from daemon.config.values import format_duration

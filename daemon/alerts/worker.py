@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from daemon.alerts import state
+from daemon.alerts.announcer import THREADS_A_STEP
 from daemon.alerts.heartbeats import Heartbeats
-from daemon.alerts.tracker import THREADS_A_STEP, AlertTracker, stop_if_none_is_open
+from daemon.alerts.tracker import AlertTracker, stop_if_none_is_open
 from daemon.loading import CurrentSetup
 from daemon.model.alert import News
 from daemon.model.bus import DEADLINES

@@ -129,7 +129,11 @@ def _counts(event: Json) -> str:
 
 def headline(event: Json) -> str:
     text = shortened(event.get("title") or event.get("body") or "")
-    return ": ".join(filter(None, [event["type"], text]))
+    line = ": ".join(filter(None, [event["type"], text]))
+    if alert := event.get("alert"):
+        is_known = event["update_kind"] == "ignored"
+        return f"{line or alert['key']} [{alert['status']}{', no news' * is_known}]"
+    return line
 
 
 def _print_event(event: Json) -> None:

@@ -26,6 +26,8 @@ def wait_for(run: GlobalOptions, accepted: Json, seconds: float) -> int:
     status, verdict = _verdict(event, unknown_names(event) or unknown_names(accepted))
     if run.as_json:
         print_json({"ok": not status, **event})
+    elif not (status or event["deliveries"]):
+        say(event.get("note") or "Nobody had to be told.")
     if verdict:
         print_error(f"event {event_id}: {verdict}")
     return status

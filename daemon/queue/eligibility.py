@@ -14,10 +14,10 @@ from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import Setup
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status, device_id
 from daemon.model.event import Event
-from daemon.model.mute import Mute, MuteMatcher
 from daemon.model.quiet_hours import quiet_hold
 from daemon.model.recipient import Recipient
 from daemon.queue import threads
+from daemon.queue.mutes import MuteLookup
 from daemon.store import Transaction
 
 # What a channel has let in, it sends, even if it would not take it today.
@@ -99,14 +99,14 @@ def check(
     later = [each for each in candidates if not _is_just_planned(each.delivery)]
     outdated = _needless_steps(tx, later) | _have_left(tx, later) if later else {}
     in_threads = threads.review(tx, ((d, e, i) for d, e, _, i in candidates if e.thread))
-    mutes = _Mutes(tx, now)
+    mutes = MuteLookup(tx, now)
     addresses = _Addresses(tx, is_first=is_first, is_move=is_move)
     decisions: list[Decision] = [
         _by_person(tx, setup, candidate)
         or _by_channel(candidate, now)
         or outdated.get(id(candidate))
         or _by_thread(candidate, in_threads)
-        or mutes.refusal(candidate)
+        or _by_mute(candidate, mutes)
         or addresses.find(candidate)
         for candidate in candidates
     ]
@@ -184,29 +184,9 @@ def _by_thread(candidate: Candidate, review: threads.Review) -> Refuse | None:
     return Refuse(candidate, None, reason) if reason else None
 
 
-class _Mutes:
-    def __init__(self, tx: Transaction, now: float) -> None:
-        self._tx = tx
-        self._now = now
-        self._by_tenant: dict[str, list[Mute]] = {}
-        self._named: set[str] = set()
-        self._covering: dict[tuple[int, str], list[Mute]] = {}
-
-    def refusal(self, candidate: Candidate) -> Refuse | None:
-        delivery, event, *_ = candidate
-        if event.tenant not in self._by_tenant:
-            self._by_tenant[event.tenant] = self._tx.mutes.in_force(event.tenant, self._now)
-            self._named.update(*(mute.channels for mute in self._by_tenant[event.tenant]))
-        if not (in_force := self._by_tenant[event.tenant]):
-            return None
-        # Channels that no mute names are all alike.
-        key = (event.id, delivery.channel if delivery.channel in self._named else "")
-        if key not in self._covering:
-            applying = (mute for mute in in_force if mute.silences(delivery.channel))
-            self._covering[key] = MuteMatcher(applying, event).covering_all()
-        if not (covering := self._covering[key]):
-            return None
-        return Refuse(candidate, None, Reason.MUTED, f"by {covering[0].in_words}")
+def _by_mute(candidate: Candidate, mutes: MuteLookup) -> Refuse | None:
+    mute = mutes.covering(candidate.event, candidate.delivery.channel)
+    return mute and Refuse(candidate, None, Reason.MUTED, f"by {mute.in_words}")
 
 
 def _have_left(tx: Transaction, candidates: Sequence[Candidate]) -> dict[int, Refuse]:

@@ -19,9 +19,10 @@ async def backup(site, daemon):
 
 
 async def test_an_alert_is_fired_listed_acknowledged_and_resolved(daemon, tidings, chat):
-    for _ in range(2):
-        await tidings(*FIRE)
-    await daemon.settle()
+    await tidings(*FIRE, "--wait")
+    again = await tidings(*FIRE, "--wait")
+    assert (again.status, "open already" in again.out) == (0, True)
+    assert "Disk full [firing, no news]" in (await tidings("events", "list")).words
     assert (await tidings("alerts", "ack", "disk")).status == 0
     [alert] = (await tidings("alerts", "--json")).json["items"]
     assert f"ana {alert['acknowledged_by']} Disk full" in (await tidings("alerts")).words

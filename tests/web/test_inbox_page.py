@@ -134,3 +134,11 @@ async def test_behind_a_trusted_proxy_there_is_no_signing_in_or_out(site, new_pa
         await page.get_by_role("link", name="Settings").click()
         await expect(page.get_by_text("Signed in as Ana")).to_be_visible()
         await expect(button(page, "Sign out")).to_be_hidden()
+
+
+async def test_an_update_changes_its_row_live(daemon, page):
+    first = await daemon.send("Copying", to=["ana"])
+    await sign_in(page, daemon)
+    await expect(page.locator(".title")).to_have_text(["Copying"])
+    await daemon.send("Copied", replaces=first)
+    await expect(page.locator(".title")).to_have_text(["Copied"])

@@ -134,3 +134,17 @@ async def test_a_browser_that_changes_hands_is_unsubscribed(daemon, device, page
     await sign_in(page, daemon, "ben")
     await eventually(lambda: device.subscription is None)
     assert (await daemon.get("/v1/recipients/ben/push-subscriptions"))["items"] == []
+
+
+@pytest.mark.parametrize("priority", ["normal", "high"])
+async def test_an_update_replaces_the_notification(daemon, device, worker, priority):
+    first = await daemon.send("Copying", to=["ana"])
+    await daemon.send("Copied", replaces=first, priority=priority)
+    shown = await worker.evaluate(
+        """async (pushes) => {
+          for (const push of pushes) await showPush({ json: () => push });
+          return (await registration.getNotifications()).map((n) => [n.title, n.renotify]);
+        }""",
+        [push.payload for push in device.service.received],
+    )
+    assert shown == [["Copied", priority == "high"]]

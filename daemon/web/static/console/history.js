@@ -26,6 +26,7 @@ function entry(event) {
   const counts = Object.entries(event.counts).filter(([, count]) => count);
   const facts = [
     event.type !== titleOf(event) && event.type,
+    event.alert && `alert ${event.alert.status}`,
     event.to?.length && `to ${event.to.slice(0, 3).join(", ")}${event.to.length > 3 ? ", …" : ""}`,
     `from ${event.publisher}`,
     event.tenant !== "default" && `tenant ${event.tenant}`,
