@@ -103,6 +103,7 @@ class DeliveryLife(RuleBasedStateMachine):
     @move(key=alert_keys, retry=retrying)
     async def resolve(world, key, retry):
         await world.daemon.publish(alert={"key": key, "status": "resolved"})
+        await world.step()
         await world.retry_if(retry)
 
     @move(over=channel_lists, trouble=troubles | st.just("accept"), retry=retrying)

@@ -31,6 +31,7 @@ _SHOWN = """SELECT d.id, shown.status, shown.reason FROM deliveries d
     JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)"""
 _WITHOUT_A_TEXT = """SELECT id FROM deliveries WHERE reason = 'accepted'
     AND (text_id IS NULL OR (text_id != '' AND text_id NOT IN (SELECT id FROM sent_texts)))"""
+_RESOLUTIONS = "SELECT thread, max(id) FROM events WHERE update_kind = 'resolved' GROUP BY thread"
 _OUTDATED_YET_ESCALATING = """SELECT e.id FROM escalations s JOIN events e ON e.id = s.event_id
     JOIN events later ON later.thread = e.thread AND later.id > e.id
     WHERE s.state = 'waiting'"""
@@ -61,6 +62,8 @@ class World:
         """By id: what each silences, and its end."""
         self._latest = {}
         """By thread, channel and person: the newest event that has been tried."""
+        self._resolved = {}
+        """By thread: its latest resolution, as of the last step."""
         self._may_revive = False
         """The move under way is a replay."""
         self.daemon = None
@@ -211,6 +214,7 @@ class World:
         arrived = Counter(each.message.id for c in CHANNELS for each in PROVIDERS[c].sent)
         assert set(arrived.values()) <= {1}, "a message that was accepted went again"
         self._check_endings_last()
+        self._resolved |= dict(self.site.query(_RESOLUTIONS))
         assert self.site.query(_WITHOUT_A_TEXT) == []
         assert self.site.query(_OUTDATED_YET_ESCALATING) == []
 
@@ -227,7 +231,7 @@ class World:
             assert event.type == "receipt" or channel not in person.opted_out
             assert event.priority == "critical" or not is_quiet
             assert str(event.id) not in self.cancelled
-            is_a_step = event.type == "alert" and message.recipient == "ben"
+            is_a_step = event.type == "alert" and (event.to, message.recipient) == (("ana",), "ben")
             assert not (is_a_step and str(event.id) in self.acknowledged)
 
     def _check_not_muted(self, channel, event):
@@ -244,9 +248,8 @@ class World:
         if event.is_resolution:
             assert event.priority != "critical"
             assert any((event.thread, c, message.recipient) in self._latest for c in CHANNELS)
-        elif event.alert:
-            head = f"SELECT update_kind FROM events WHERE thread = {event.thread} ORDER BY id DESC"
-            assert self.site.query(head)[0] != ("resolved",), "it fires after it has resolved"
+        else:
+            assert event.id > self._resolved.get(event.thread, 0), "it fires after it has resolved"
         self._latest[where] = event.id
 
     def _check_not_ended(self, message):
