@@ -18,6 +18,7 @@ from daemon.store import Transaction
 _MOST_GROUPS, _OTHER_MUTES = 10, -1
 _TOLD_LATER = "Its news follows in an event of its own, since the request had too much to tell."
 _SECONDS_FOR_THE_REST = 2.0
+_MANY_ALERTS = 500
 
 
 class AlertTracker:
@@ -39,13 +40,14 @@ class AlertTracker:
         tx.alerts.save(changes.others)
         threads = list(dict.fromkeys(alert.thread for alert in changes.others if alert.news))
         groups = _opening_together(tx, event, changes.opened)
+        told_now = THREADS_A_STEP if len(changes.others) < _MANY_ALERTS else 1
         if len(threads) > 1:
-            rest = _SECONDS_FOR_THE_REST if len(threads) > THREADS_A_STEP else 0.0
+            rest = _SECONDS_FOR_THE_REST if len(threads) > told_now else 0.0
             event = replace(event, gather=max(event.gather or 0.0, rest))
         announcer = Announcer(tx, self._router, budget, now, event, batch)
         for group in groups:
             announcer.open(group)
-        for thread in threads[:THREADS_A_STEP]:
+        for thread in threads[:told_now]:
             announcer.tell(thread)
         for thread in {a.thread for a in changes.others if a.is_flapping and not a.is_open}:
             stop_if_none_is_open(tx, thread, StepState.RESOLVED, now)

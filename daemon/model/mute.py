@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -52,8 +52,8 @@ class MuteMatcher:
         """Return the first mute whose patterns match the alert's key, or else its name."""
         if not self._with_patterns:
             return None
-        found = self._pattern.match(alert.key) or self._pattern.match(alert.name)
-        return self._with_patterns[found.lastindex - 1] if found and found.lastindex else None
+        index = self._search(alert)
+        return None if index is None else self._with_patterns[index]
 
     def covers_any(self) -> bool:
         return bool(self.without_patterns) or any(map(self.by_pattern, self._alerts))
@@ -70,16 +70,20 @@ class MuteMatcher:
         return sorted(found)
 
     @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        return _compiled(tuple(mute.alerts for mute in self._with_patterns))
+    def _search(self) -> Callable[[AlertName], int | None]:
+        return _search_for(tuple(mute.alerts for mute in self._with_patterns))
 
 
-@lru_cache(256)
-def _compiled(lists: tuple[tuple[str, ...], ...]) -> re.Pattern[str]:
-    """Return one expression with a group for each list."""
+@lru_cache(8)
+def _search_for(lists: tuple[tuple[str, ...], ...]) -> Callable[[AlertName], int | None]:
+    """Return a function that gives the index of the first list with a matching pattern."""
+    # Only * and ? are special, since brackets are common in keys.
+    groups = ("|".join(fnmatch.translate(p.replace("[", "[[]")) for p in each) for each in lists)
+    match = re.compile("|".join(f"({group})" for group in groups)).match
 
-    def translate(pattern: str) -> str:
-        # Only * and ? are special, since brackets are common in keys.
-        return fnmatch.translate(pattern.replace("[", "[[]"))
+    @lru_cache(2048)  # Each stage asks about the same alerts.
+    def search(alert: AlertName) -> int | None:
+        found = match(alert.key) or match(alert.name)
+        return found.lastindex - 1 if found and found.lastindex else None
 
-    return re.compile("|".join(f"({'|'.join(map(translate, each))})" for each in lists))
+    return search

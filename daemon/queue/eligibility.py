@@ -98,7 +98,8 @@ def check(
     # A draft of an event's first step was planned from the groups and reactions as they are now.
     later = [each for each in candidates if not _is_just_planned(each.delivery)]
     outdated = _needless_steps(tx, later) | _have_left(tx, later) if later else {}
-    in_threads = threads.review(tx, ((d, e, i) for d, e, _, i in candidates if e.thread))
+    members = [(d, e, i) for d, e, _, i in candidates if e.thread]
+    in_threads = threads.review(tx, members) if members else threads.Review({}, set())
     mutes = MuteLookup(tx, now)
     addresses = _Addresses(tx, is_first=is_first, is_move=is_move)
     decisions: list[Decision] = [
