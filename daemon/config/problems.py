@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import time
 import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -37,6 +38,7 @@ class Diagnostics:
 
     def __init__(self, *, reads_secrets: bool = True) -> None:
         self.reads_secrets = reads_secrets
+        self.began_ns = time.time_ns()
         self.unread_secrets = 0
         self.problems: list[str] = []
         self.warnings: list[str] = []

@@ -21,7 +21,14 @@ from daemon.ops.backlog import find_backlogs
 from daemon.ops.logs import configure_logging
 from daemon.ops.outline import Outline
 from daemon.ops.review import Removal, removed_items, review
-from daemon.ops.watching import Watched, contents_of, cut_mid_line, is_any_truncated, versions_of
+from daemon.ops.watching import (
+    Watched,
+    contents_of,
+    cut_mid_line,
+    is_any_truncated,
+    versions_as_read,
+    versions_of,
+)
 from daemon.people.profiles import sync_config
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.recovery import after_reconnection
@@ -81,7 +88,8 @@ class Reloader:
 
     async def start(self, diagnostics: Diagnostics) -> None:
         """Put the first setup into force."""
-        self._versions = versions_of([*diagnostics.files, *diagnostics.patterns])
+        watched: list[Watched] = [*diagnostics.files, *diagnostics.patterns]
+        self._versions = versions_as_read(watched, diagnostics.began_ns)
         setup = self._current.setup
         # A plugin may well be called "gmail", so a channel that has started before is no typo.
         suspects = {channel_scope(c): b.problem for c, b in setup.broken.items() if b.may_be_a_typo}
@@ -127,7 +135,8 @@ class Reloader:
                 systemd.notify("READY=1")
             watched: list[Watched] = [*diagnostics.files, *diagnostics.patterns]
             watched += before if self.last.problems else ()
-            self._versions = {p: before.get(p, now) for p, now in versions_of(watched).items()}
+            as_read = versions_as_read(watched, diagnostics.began_ns)
+            self._versions = {path: before.get(path, as_read[path]) for path in as_read}
             self._finished = self._begun
             self._store.bus.report(ReloadEnded(self.last.problems))
             return self.last

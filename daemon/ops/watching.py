@@ -4,6 +4,7 @@ It compares `stat` results instead of asking the kernel for events. That follows
 and a swapped symlink anywhere in a path, and works on every file system.
 """
 
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,17 @@ Watched = Path | FilePattern
 def versions_of(paths: Iterable[Watched]) -> dict[Watched, object]:
     """Return, for each file, folder or pattern, a value that changes when it does."""
     return {path: _version(path) for path in paths}
+
+
+def versions_as_read(paths: Iterable[Watched], began_ns: int) -> dict[Watched, object]:
+    """Like `versions_of`, but a file that has changed since a load began is left to be news."""
+    versions = versions_of(paths)
+    for path in (each for each in versions if isinstance(each, Path)):
+        with suppress(OSError):
+            # The upper bound, or a clock that was set back would have it reloaded for ever.
+            if path.is_file() and began_ns <= path.stat().st_ctime_ns <= time.time_ns():
+                versions[path] = None
+    return versions
 
 
 def _version(path: Watched) -> object:

@@ -97,3 +97,19 @@ async def test_it_follows_included_files_as_they_come_change_and_go(site):
             return not await accepts(api, "second-token")
 
         await eventually(is_gone)
+
+
+async def test_a_new_file_that_is_saved_again_while_it_is_being_loaded(site, monkeypatch):
+    (folder := site.folder / "conf.d").mkdir()
+    async with site.run(server=WATCHING, include=["conf.d/*.conf"]) as api:
+        reloader = api.services.reloader
+        install = reloader._install
+
+        async def save_and_install(*arguments):
+            monkeypatch.undo()
+            write_config(folder / "shop.conf", {"keys": {"shop": {"token": "second-token"}}})
+            await install(*arguments)
+
+        monkeypatch.setattr(reloader, "_install", save_and_install)
+        write_config(folder / "shop.conf", {"keys": {"shop": {"token": "first-token"}}})
+        assert await eventually(lambda: accepts(api, "second-token"))
