@@ -68,8 +68,13 @@ async def test_a_large_file_is_rewritten_a_little_later_even_across_a_restart(si
         assert b"zoe-q" not in stored_bytes(site)
         assert site.query("PRAGMA freelist_count") != [(0,)]
     async with site.run() as daemon:
-        await daemon.advance(60)
-        assert site.query("PRAGMA freelist_count") == [(0,)]
+
+        async def is_rewritten():
+            # It gives way to a worker's write, and then tries again a minute later.
+            await daemon.advance(60)
+            return site.query("PRAGMA freelist_count") == [(0,)]
+
+        await eventually(is_rewritten, seconds=5)
 
 
 @pytest.mark.sqlite_only
