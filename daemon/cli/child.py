@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-_FORWARDED = {
+FORWARDED = {
     signal.SIGHUP,
     signal.SIGINT,
     signal.SIGQUIT,
@@ -17,7 +17,7 @@ _FORWARDED = {
     signal.SIGUSR1,
     signal.SIGUSR2,
 }
-AWAITED = _FORWARDED | {signal.SIGCHLD}
+AWAITED = FORWARDED | {signal.SIGCHLD}
 """Every thread must have these blocked, so block them before starting any."""
 _CHUNK = 65536
 # More than a pipe holds. Beyond it, the output is from something that the command left running.
@@ -119,6 +119,6 @@ def _wait(pid: int) -> int:
     while not (ended := os.waitpid(pid, os.WNOHANG))[0]:
         received = signal.sigwaitinfo(AWAITED)
         # What a terminal sends, as for Ctrl-C, has no sender and has reached the command too.
-        if received.si_signo in _FORWARDED and received.si_code <= 0:
+        if received.si_signo in FORWARDED and received.si_code <= 0:
             os.kill(pid, received.si_signo)
     return os.waitstatus_to_exitcode(ended[1])

@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -15,14 +16,15 @@ import typer
 from typer import Argument, Option
 
 from daemon.cli import event_options as given
-from daemon.cli.child import AWAITED, Ended, open_standard_files, run_child
-from daemon.cli.failure import UsageError
+from daemon.cli.child import AWAITED, FORWARDED, Ended, open_standard_files, run_child
+from daemon.cli.failure import Unreachable, UsageError
 from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import print_error
 from daemon.model.event import Priority
 
 _OUTPUT_BYTES = 10_001  # One more than the daemon keeps, so that it marks the cut.
 _ANSWER_SECONDS = 10.0
+_RESTART_SECONDS, _RETRY_SECONDS = 5.0, 0.25
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
@@ -68,7 +70,10 @@ def run_job(
             body = _describe(ended, seconds)
             fields = {"type": type or "job.failed", "to": to, "channels": channels, "body": body}
             fields |= {"priority": priority or Priority.HIGH}
-            run.daemon.post("/v1/events", body=event | fields, seconds=_ANSWER_SECONDS)
+            once = {"Idempotency-Key": run_id}
+            run.daemon.post(
+                "/v1/events", body=event | fields, headers=once, seconds=_ANSWER_SECONDS
+            )
 
     # Beside the command, so that a daemon that hangs does not delay it.
     starting = threading.Thread(target=start)
@@ -78,7 +83,7 @@ def run_job(
     seconds = time.monotonic() - began
     starting.join()
     try:
-        report(ended, seconds)
+        _retry_during_restart(lambda: report(ended, seconds))
     except Exception as error:
         whom = f'the heartbeat "{heartbeat}"' if heartbeat else "the daemon"
         with suppress(OSError):
@@ -94,6 +99,17 @@ def _run(command: list[str], mask: set[int | signal.Signals]) -> Ended:
         print_error(cause)
         status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
         return Ended(status, cause.encode(errors="replace"))
+
+
+def _retry_during_restart(call: Callable[[], None]) -> None:
+    """Call it until the daemon answers, for about as long as a restart takes or until a signal."""
+    deadline = time.monotonic() + _RESTART_SECONDS
+    while True:
+        try:
+            return call()
+        except Unreachable:
+            if time.monotonic() >= deadline or signal.sigtimedwait(FORWARDED, _RETRY_SECONDS):
+                raise
 
 
 def _describe(ended: Ended, seconds: float) -> str:

@@ -4,10 +4,12 @@ import asyncio
 import signal
 import sys
 from asyncio.subprocess import PIPE
+from pathlib import Path
 
 import pytest
 
 from tests.support.people import reload
+from tests.support.scripted import scripted
 from tests.support.site import eventually
 
 FIRE = ("send", "Disk full", "--type", "backup.disk", "--alert", "disk")
@@ -96,6 +98,32 @@ async def test_the_command_runs_although_the_daemon_is_down():
     status, out, err = await run("--heartbeat", "backup", "--", "echo", "done")
     assert (status, out) == (0, b"done\n")
     assert b'"backup" was not told' in err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "title"),
+    [(("--heartbeat", "backup"), "backup has failed"), (("--to", "ana", "--title", "No"), "No")],
+)
+async def test_a_job_that_ends_during_a_restart_is_heard(site, providers, options, title):
+    tables = {
+        "channels": {"chat": scripted()},
+        "recipients": {"ana": {"addresses": {"chat": "@ana"}}},
+        "heartbeats": {"backup": {"every": "1d", "to": "ana"}},
+    }
+    async with site.run(**tables):
+        script = "echo ready; read go; echo $$; exit 3"
+        process = await start("-c", str(site.path), *options, "--", "sh", "-c", script)
+        assert await process.stdout.readline() == b"ready\n"
+    process.stdin.write(b"\n")
+    job = Path("/proc", str(int(await process.stdout.readline())))
+    await eventually(lambda: not job.exists())
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(process.wait(), 0.5)
+    async with site.run(**tables) as daemon:
+        assert await asyncio.wait_for(process.communicate(), 60) == (b"", b"")
+        await daemon.settle()
+    assert (process.returncode, providers["chat"].titles) == (3, [title])
 
 
 @pytest.mark.slow
