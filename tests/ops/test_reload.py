@@ -8,10 +8,15 @@ import pytest
 from daemon.channels import Outcome
 from tests.support.people import reload
 from tests.support.scripted import FAULT, scripted
-from tests.support.site import bearer
+from tests.support.site import bearer, eventually
 
 ROUTES = [{"types": ["job"]}]
 LATER = Outcome.try_later("450")
+
+
+async def closed(provider):
+    """An instance closes in a task of its own, which `settle` does not wait for."""
+    return await eventually(lambda: provider.closed)
 
 
 @pytest.fixture
@@ -136,13 +141,13 @@ async def test_admitted_deliveries_finish_on_their_instance_which_then_closes(si
         await daemon.advance(5)
         assert provider.titles == ["new", "old"]
         assert passwords(provider.sent) == ["new-password", "old-password"]
-        assert provider.closed == provider.started[:1]
+        assert await closed(provider) == provider.started[:1]
 
 
 async def test_an_idle_instance_is_closed_at_once(site, provider):
     async with site.run(channels=out()) as daemon:
         await reload(site, daemon, channels=out(password="new-password"))
-        assert (len(provider.started), provider.closed) == (2, provider.started[:1])
+        assert (len(provider.started), await closed(provider)) == (2, provider.started[:1])
 
 
 async def test_a_removed_channel_finishes_its_backlog(site, provider):
@@ -153,7 +158,7 @@ async def test_a_removed_channel_finishes_its_backlog(site, provider):
         await daemon.send("b", type="job")
         await daemon.advance(5)
         assert provider.titles == ["a"]
-        assert len(provider.closed) == 1
+        assert len(await closed(provider)) == 1
         assert (await daemon.get("/v1/stats"))["channels"] == {}
 
 
@@ -169,7 +174,7 @@ async def test_mending_a_password_frees_the_backlog(site, provider, failed_befor
         await daemon.advance(5)
         await daemon.advance(15)
         assert provider.titles == titles
-        assert provider.closed == provider.started[:1]
+        assert await closed(provider) == provider.started[:1]
 
 
 async def test_a_restart_and_a_replay_move_deliveries_to_the_current_instance(site, provider):
@@ -194,7 +199,7 @@ async def test_a_removed_channel_that_fails_waits_for_its_return_until_it_expire
         await daemon.advance(5)
         await daemon.advance(5 * 86400 - 10)
         assert (await daemon.fate(event), len(provider.tries)) == (("queued", None), 2)
-        assert provider.closed == provider.started
+        assert await closed(provider) == provider.started
         await daemon.advance(10)
         assert await daemon.fate(event) == ("dead", "channel_removed")
 
