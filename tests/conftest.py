@@ -41,7 +41,6 @@ SLOW_CALLS = {"require_program", "run_mailpit", "spawn", "DaemonProcess"}
 """Names that, in a test's own body, mean an outside program or a real daemon process."""
 QUICK_SAMPLE = {
     "test_a_second_daemon_on_the_same_state_is_refused",
-    "test_serving_loads_no_heavy_module_that_it_does_not_use_yet_plugins_may",
     "test_sighup_reloads",
 }
 """Tests of the real process that `make test` runs all the same, on SQLite."""

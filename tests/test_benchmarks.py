@@ -58,6 +58,7 @@ async def test_mail_is_measured_though_the_peers_are_missing(monkeypatch):
     assert postfix.measured.split()[0].endswith("/s")
 
 
+@pytest.mark.slow
 async def test_the_bare_inserts_still_fit_the_schema():
     [result] = await run(["inboxes"], TINY)
     assert result.workload == "One event to 20 inboxes"

@@ -11,6 +11,8 @@ from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 NOT_IMPORTED = {
     "httptools": "uvicorn's HttpToolsProtocol, which the server extends, needs it",
@@ -59,6 +61,7 @@ def imported():
     return found
 
 
+@pytest.mark.slow
 def test_whatever_is_imported_is_declared():
     names = declared()
     assert {name: path for name, path in imported().items() if name not in names} == {}

@@ -123,6 +123,7 @@ async def test_what_is_refused(run):
     assert (beat["state"], beat["last_ping_at"]) == ("new", None)
 
 
+@pytest.mark.slow
 async def test_a_ping_key_can_do_nothing_else(run):
     async with run() as daemon:
         routes = (await daemon.get("/openapi.json"))["paths"]

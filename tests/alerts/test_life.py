@@ -292,6 +292,7 @@ async def test_a_batch_of_alerts_is_one_message_and_has_a_limit(run, mail):
     assert [len(each.message.events) for each in mail.sent] == [50]
 
 
+@pytest.mark.slow
 async def test_a_large_audience_hears_of_the_end_even_if_it_comes_at_once(run, mail):
     people = [
         {"id": f"p{n}", "addresses": {"mail": f"p{n}@"}, "groups": ["all"]} for n in range(700)

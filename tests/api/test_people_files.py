@@ -84,6 +84,7 @@ async def test_a_file_works_however_it_was_saved(daemon, how):
     assert (bob["language"], bob["addresses"]) == (None, {"email": "bob@example.org"})
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize(
     ("content", "words"),

@@ -71,6 +71,7 @@ def test_an_event_whose_template_broke_after_merging_is_marked(renderer):
     assert body.text == "• broken\n(Its text could not be shown.)\n\n• Fine"
 
 
+@pytest.mark.slow
 def test_a_stored_digest_of_ten_thousand_events_still_becomes_a_mail(renderer):
     events = events_of(*({"title": f"n{n}", "body": "x" * 300, "url": "/x"} for n in range(10_000)))
     message = message_of(renderer, events)

@@ -105,6 +105,7 @@ POSITIONS = [
 MARKUP = st.lists(st.sampled_from([*"*_`[]()<>#|\\&!~-\n \"'a", "{{ 1 }}", "&amp;"]), min_size=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("position", POSITIONS)
 def test_a_value_stays_text_wherever_it_stands(position):
     declared = version(position.replace("@", "{{ payload.v }}"))

@@ -80,6 +80,7 @@ async def test_the_text_arrives_as_it_was_written(text):
     assert (mail.text, mail.html) == (text, text)
 
 
+@pytest.mark.slow
 @given(texts)
 def test_any_text_decodes_to_itself(text):
     mail = compose(make_message(letter=Letter(text, text)))

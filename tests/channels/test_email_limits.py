@@ -151,6 +151,7 @@ async def test_a_session_that_takes_no_mail_at_all_is_not_tried_again(server, ch
     assert (await send(channel), server.connections) == (OutcomeKind.TRY_LATER, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("connections", "mails"), [(2, None), (1, None), (None, 10), (2, 10)], ids=str
 )

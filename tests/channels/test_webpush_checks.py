@@ -125,6 +125,7 @@ def test_spellings_of_one_subscription_become_one_address():
     assert stored == json.dumps(expected, separators=(",", ":")) == CHANNEL.check_address(stored)
 
 
+@pytest.mark.slow
 @given(st.text(min_size=1), st.text(), st.integers(1, 600))
 def test_any_text_fits_and_keeps_its_start_and_its_end(title, body, times):
     payload = build_payload(make_message(title * times, body * times))

@@ -44,6 +44,7 @@ async def test_severity_is_priority_but_good_news_wakes_nobody(run):
     assert priorities == ["critical", "high", "normal", "low", "normal"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("payloads", "arriving"),
     [

@@ -3,12 +3,15 @@
 import json
 from email.message import EmailMessage
 
+import pytest
+
 from tests.compat.support import AUTH, TOKEN, latest
 
 TITLE = "START " + "t" * 12_000 + " END"
 LOG = "START\n" + "copied one more file\n" * 16_000 + "FATAL: disk full"
 
 
+@pytest.mark.slow
 async def test_titles_and_bodies_on_every_route(run):
     (mail := EmailMessage())["Subject"] = TITLE.replace("t" * 50, "t" * 49 + " ")
     mail.set_content(LOG, cte="base64")

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -96,6 +97,7 @@ async def test_a_daemon_that_cannot_accept_asks_for_a_retry(run):
     assert {(r.status_code, r.headers["Retry-After"]) for r in replies} == {(503, "5")}
 
 
+@pytest.mark.slow
 async def test_odd_bodies_are_never_a_server_error(run):
     bodies = [b"", b"\xff\xfe", b"[]", b"null", b"{", b'{"text": "\\ud800"}', b"[" * 5000]
     names = "topic message body text priority tags alerts blocks extras actions attach payload"

@@ -1,5 +1,7 @@
 """The inbox through its API."""
 
+import pytest
+
 from daemon.channels import Outcome
 from tests.catalog.support import DOCUMENT
 from tests.routing.support import inbox_titles
@@ -133,6 +135,7 @@ async def test_reading_and_resolving_never_touch_each_other(run):
         assert [row["open"] for row in await rows(daemon)] == [True, False]
 
 
+@pytest.mark.slow
 async def test_deleting_a_subject_resolves_requests_that_are_still_being_expanded(run):
     async with run() as daemon:
         await daemon.put("/v1/groups/all", {"members": [*map(str, range(20_000)), "ana"]})

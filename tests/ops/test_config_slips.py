@@ -35,6 +35,7 @@ def mail(providers):
     return providers["mail"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slip", SLIPS)
 async def test_what_was_missing_for_a_while_costs_no_message(site, mail, slip):
     mail.next += [FAULT, Outcome.try_later("450")]

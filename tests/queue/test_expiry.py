@@ -142,6 +142,7 @@ async def add_device(daemon):
     await daemon.post("/v1/recipients/ana/push-subscriptions", subscription)
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 async def test_a_burst_of_pushes_during_a_pause_is_all_queued(site):
     async with run_with_people(site, channels={"push": scripted_push()}) as daemon:

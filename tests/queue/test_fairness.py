@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from daemon.channels import Outcome, Scope
 from tests.support.people import HOUR
 from tests.support.scripted import FAULT, scripted_push
@@ -39,6 +41,7 @@ async def test_each_tenants_own_messages_still_start_oldest_first(run, provider)
     assert len(provider.titles) == 21
 
 
+@pytest.mark.slow
 async def test_a_push_does_not_wait_in_the_intake(site, providers):
     async with site.run(channels={"out": scripted_push(concurrency=1)}) as daemon:
         await daemon.post("/v1/channels/out/pause")

@@ -93,6 +93,7 @@ async def test_a_held_event_takes_no_place_and_does_not_age(run, provider):
         assert provider.titles == ["now", "later"]
 
 
+@pytest.mark.slow
 async def test_eviction_stops_an_expansion_on_that_channel_only(run, provider):
     people = [
         {"id": f"p{n}", "addresses": {"out": f"a{n}"}, "groups": ["all"]} for n in range(1100)

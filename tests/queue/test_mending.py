@@ -31,6 +31,7 @@ def only_with(password, otherwise):
     return answer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outcome", PUT_OFF)
 @pytest.mark.parametrize("act", ["reset", "edit", "edit and restart", "replay"])
 async def test_a_long_retry_after_ends_when_the_operator_acts(site, mail, outcome, act):

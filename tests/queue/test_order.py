@@ -1,5 +1,7 @@
 """In which order deliveries start, and how fast."""
 
+import pytest
+
 from daemon.channels import Outcome
 from tests.support.scripted import FAULT
 
@@ -44,6 +46,7 @@ async def test_cancelling_the_first_of_an_ordered_address_lets_the_next_go(run, 
         assert provider.titles == ["b"]
 
 
+@pytest.mark.slow
 async def test_a_large_audience_gives_way_without_starving(run, provider):
     async with run({"routes": []}, concurrency=1) as daemon:
         await crowd(daemon, 150)

@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from tests.catalog.support import DOCUMENT
 from tests.support.site import eventually
 
@@ -58,6 +60,7 @@ async def test_a_cancelling_event_does_not_overtake_an_expansion(run):
         assert await daemon.fate(undone) == ("skipped", "suppressed")
 
 
+@pytest.mark.slow
 async def test_cancelling_stops_an_expansion(run):
     async with run() as daemon:
         await daemon.put("/v1/groups/all", {"members": [f"p{n}" for n in range(100_000)]})

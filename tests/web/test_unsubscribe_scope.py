@@ -101,6 +101,7 @@ async def test_undo_works_after_the_mail_programs_own_click(daemon, link_of, cli
     assert await daemon.get(PREFERENCES) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [8, 100])
 async def test_it_stops_every_type_of_a_digest(daemon, link_of, client, count):
     types = [f"report.number-{n}" for n in range(count)]
@@ -109,6 +110,7 @@ async def test_it_stops_every_type_of_a_digest(daemon, link_of, client, count):
     assert "keep coming" not in page.text
 
 
+@pytest.mark.slow
 async def test_it_says_so_if_the_digest_has_left_history(daemon, link_of, client):
     link = await link_of(*(f"report.number-{n}" for n in range(100)))
     await daemon.advance(31 * 86400)
