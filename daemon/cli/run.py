@@ -103,13 +103,15 @@ def _run(command: list[str], mask: set[int | signal.Signals]) -> Ended:
 
 def _retry_during_restart(call: Callable[[], None]) -> None:
     """Call it until the daemon answers, for about as long as a restart takes or until a signal."""
-    deadline = time.monotonic() + _RESTART_SECONDS
-    while True:
-        try:
-            return call()
-        except Unreachable:
-            if time.monotonic() >= deadline or signal.sigtimedwait(FORWARDED, _RETRY_SECONDS):
-                raise
+    import tenacity
+
+    is_late = tenacity.stop_after_delay(_RESTART_SECONDS)
+    tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(Unreachable),
+        wait=tenacity.wait_fixed(_RETRY_SECONDS),
+        stop=lambda state: is_late(state) or bool(FORWARDED & signal.sigpending()),
+        reraise=True,
+    )(call)
 
 
 def _describe(ended: Ended, seconds: float) -> str:

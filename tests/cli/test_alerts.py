@@ -101,6 +101,16 @@ async def test_the_command_runs_although_the_daemon_is_down():
 
 
 @pytest.mark.slow
+async def test_a_signal_ends_the_wait_for_the_daemon():
+    process = await start("--heartbeat", "backup", "--", "sh", "-c", "echo $$; exit 3")
+    job = Path("/proc", str(int(await process.stdout.readline())))
+    await eventually(lambda: not job.exists())
+    process.terminate()
+    _, err = await asyncio.wait_for(process.communicate(), 4.5)
+    assert (process.returncode, b'"backup" was not told' in err) == (3, True)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "title"),
     [(("--heartbeat", "backup"), "backup has failed"), (("--to", "ana", "--title", "No"), "No")],
