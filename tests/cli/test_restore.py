@@ -91,7 +91,6 @@ DAMAGE = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("how", DAMAGE)
 async def test_a_bad_file_is_refused_and_nothing_changes(site, tidings, backup, how):
     spoil, words = DAMAGE[how]

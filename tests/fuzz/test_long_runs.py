@@ -35,7 +35,6 @@ PLACES = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 @examples(6, long=12)
 @given(piece=joined(pieces, most=3))
