@@ -18,7 +18,8 @@ from daemon.alerts.worker import DeadlineWorker
 from daemon.api.application import build_application
 from daemon.api.server import as_control, control_listener, listening, serving
 from daemon.api.services import Services
-from daemon.catalog.renderer import Identity
+from daemon.attachments.uploads import abandon_unfinished
+from daemon.catalog.message_links import Identity
 from daemon.catalog.signing import Signer
 from daemon.channel_context import ContextFactory
 from daemon.config.problems import Diagnostics
@@ -43,6 +44,8 @@ from daemon.ops.state_dir import admin_token, check_config_is_named, control_soc
 from daemon.ops.status import StatusReporter
 from daemon.ops.storage import open_store
 from daemon.ops.system_events import SystemEvents
+from daemon.questions.waiting import AnswerWaiter
+from daemon.questions.worker import QuestionWorker
 from daemon.queue.admission import Admission
 from daemon.queue.cluster import Cluster
 from daemon.queue.dead_letters import DeadLetterQueue
@@ -88,6 +91,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         try:
             current = CurrentSetup(setup, await _identity(store, _local_url(listener)))
             await store.write(lambda tx: discount_downtime(tx, clock.steady(), clock.now()))
+            await abandon_unfinished(store, server)
             contexts.store, contexts.current = store, current
             cluster = Cluster(store, current, clock)
             services, workers = _assemble(store, current, contexts, cluster, clock)
@@ -112,6 +116,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
             yield services
             services.publisher.is_open = False
             services.live_counts.close()
+            services.answers.close()
             tasks.cancel_scope.cancel()
 
         log.info("shutting down")
@@ -145,6 +150,7 @@ def _assemble(
         Expander(store, router, clock),
         Releaser(store, current, admission, clock),
         Escalator(store, clock),
+        QuestionWorker(store, current, router, clock),
         fallbacks,
         ConfigGapWorker(store, current, admission, clock),
         DeadlineWorker(store, current, alerts, heartbeats, clock),
@@ -164,6 +170,7 @@ def _assemble(
         dispatchers=dispatchers,
         dead_letters=DeadLetterQueue(store, current, dispatchers, clock),
         live_counts=LiveCounts(store, clock),
+        answers=AnswerWaiter(store, clock),
         reloader=reloader,
         status=StatusReporter(
             store, current, dispatchers, (cluster, *workers), reloader, keys, clock
@@ -172,6 +179,7 @@ def _assemble(
         channel_tester=ChannelTester(store, current, clock),
         backups=Backups(store, state_dir),
         keys=keys,
+        state_dir=state_dir,
     )
     health_ping.troubles = services.status.check
     return services, workers

@@ -8,6 +8,7 @@ from daemon.config.channel import DeviceChannelSettings
 from daemon.loading import CurrentSetup
 from daemon.model.access import TokenKind
 from daemon.model.clock import Clock
+from daemon.questions.pressing import press
 from daemon.routing.escalation import acknowledge_from, resolve_ack_code
 from daemon.store import Store, Transaction
 
@@ -32,6 +33,7 @@ class ContextFactory:
             state=_StoredState(self, owner),
             connect=partial(self._connect, channel_id),
             acknowledge=self._acknowledge,
+            answer=partial(self._answer, channel_id),
         )
 
     async def _connect(self, channel_id: str, code: str, address: str) -> str | None:
@@ -57,6 +59,9 @@ class ContextFactory:
             return self._say(tx, delivery.tenant, delivery.recipient, "acknowledged")
 
         return await self.store.write(work)
+
+    async def _answer(self, channel_id: str, code: str, address: str) -> str | None:
+        return await press(self.store, self.current, self._clock, channel_id, code, address)
 
     def _say(self, tx: Transaction, tenant_id: str, recipient: str, phrase: str) -> str:
         renderer, tenant = self.current.renderer, tx.tenants.get(tenant_id)

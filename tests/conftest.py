@@ -12,7 +12,10 @@ from tests.support.postgres import Postgres
 from tests.support.scripted import PROVIDERS
 from tests.support.site import Site
 
-ON_BOTH_STORES = {"alerts", "api", "inbox", "ops", "queue", "routing", "timing", "upgrade"}
+ON_BOTH_STORES = {
+    *("alerts", "api", "attachments", "inbox", "ops"),
+    *("questions", "queue", "routing", "timing", "upgrade"),
+}
 
 # `make test` leaves out what is marked `slow`. These rules mark most such tests.
 SLOW_FIXTURES = {"postgres", "browser"}

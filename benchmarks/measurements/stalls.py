@@ -10,13 +10,14 @@ from benchmarks.programs import forget_peak, peak_megabytes
 from benchmarks.results import Result
 from benchmarks.stalls.alerts import ALERTS
 from benchmarks.stalls.bystander import bystander
+from benchmarks.stalls.files import FILES
 from benchmarks.stalls.inputs import INPUTS, Load
 from benchmarks.stalls.work import WORK, SiteMaker, usual_site
 from benchmarks.tidings import TOKEN
 
 MOST_MILLISECONDS = 250
 MOST_MEGABYTES = 300
-CASES = {name: (usual_site, load) for name, load in INPUTS.items()} | WORK | ALERTS
+CASES = {name: (usual_site, load) for name, load in INPUTS.items()} | WORK | ALERTS | FILES
 
 
 async def measure(plan: Plan) -> AsyncIterator[Result]:

@@ -9,7 +9,7 @@ from daemon.model.delivery import Reason
 from daemon.model.event import AlertInfo, AlertStatus, Event, Priority, UpdateKind
 from daemon.queue import lifecycle
 from daemon.routing.router import Checked, RequestBudget, Router
-from daemon.routing.updates import head_of
+from daemon.routing.updates import copy_of, head_of
 from daemon.store import Transaction
 
 THREADS_A_STEP = 15
@@ -23,14 +23,6 @@ _KINDS = {
     News.RESOLVED: UpdateKind.CHANGED,
 }
 """The first news that any alert of a thread has decides what those still firing get."""
-
-
-def copy_of(event: Event, event_id: int, now: float) -> Event:
-    """Return a new event with this one's text and audience."""
-    blank = Event(id=event_id, created_at=now)
-    fresh = ["id", "created_at", "send_at", "gather", "update_kind", "replaces", "is_cancelled"]
-    fresh += ["wants_acknowledgement", "acknowledged_at", "acknowledged_by", "size"]
-    return replace(event, **{name: getattr(blank, name) for name in fresh})
 
 
 class Announcer:
@@ -116,6 +108,8 @@ class Announcer:
         reported = {r.key for r in batch.reports if r.is_firing != is_resolved}
         is_worded = batch.is_worded and keys == reported and len(keys) == len(batch.reports)
         event, is_marked = copy_of(before, event_id, self._now), status is not AlertStatus.FIRING
+        if is_resolved:
+            event.attachments = ()  # Those of its firing have been sent.
         if given and is_worded and (given.title or given.body or given.payload):
             event = _with_text_of(event, given)
             is_marked &= not (is_resolved and given.title not in ("", before.title))
@@ -125,6 +119,8 @@ class Announcer:
             )
             event = replace(event, title=title, body=body, url=url or None, tags=(str(status),))
             event.format, is_marked = "text", False
+        if given and is_worded and given.attachments:
+            event.attachments = given.attachments
         lasted = max(a.seen_at - a.opened_at for a in alerts) if is_resolved else None
         info = AlertInfo(status, tuple(alert.names for alert in alerts), lasted, is_marked)
         return replace(event, alert=info, priority=_priority(alerts, status), gather=self._gather)
@@ -163,6 +159,7 @@ class Announcer:
 def _with_text_of(event: Event, given: Event) -> Event:
     """Return the event with another's words. Its audience stays, and so does its type."""
     names = ["title", "body", "format", "url", "tags", "publisher"]
+    names += ["actions", "has_type_actions", "answer_within"]
     if given.type == event.type:
         names += ["payload", "payload_version", "declared", "actor"]
     return replace(event, **{name: getattr(given, name) for name in names})

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from daemon.alerts import state
-from daemon.alerts.announcer import THREADS_A_STEP, Announcer, copy_of
+from daemon.alerts.announcer import THREADS_A_STEP, Announcer
 from daemon.loading import CurrentSetup
 from daemon.model.alert import Alert, AlertBatch
 from daemon.model.delivery import Reason
@@ -13,6 +13,7 @@ from daemon.model.event import Event, UpdateKind
 from daemon.model.mute import MuteMatcher
 from daemon.routing.escalation import stop_steps
 from daemon.routing.router import Checked, RequestBudget, Router, is_silent
+from daemon.routing.updates import copy_of
 from daemon.store import Transaction
 
 _MOST_GROUPS, _OTHER_MUTES = 10, -1

@@ -16,6 +16,7 @@ from daemon.api.middleware import RequestMiddleware
 from daemon.api.problems import MEDIA_TYPE, Problem, handle_error
 from daemon.api.routes import (
     alerts,
+    answers,
     channels,
     dead_letters,
     devices,
@@ -39,6 +40,7 @@ from daemon.model.errors import Refusal
 
 _ROUTERS = (
     publishing.router,
+    answers.router,
     history.router,
     dead_letters.router,
     alerts.router,

@@ -1,7 +1,7 @@
 """Reads a request's body, within limits of size and time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
 from functools import cached_property
 from typing import Annotated, Any, TypeVar
@@ -14,10 +14,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from daemon.api.authorization import callers_of
-from daemon.api.large_bodies import MEBIBYTE, SMALL_BODY, LargeBodies
-from daemon.api.problems import TooLarge, TooSlow
+from daemon.api.large_bodies import MEBIBYTE, SMALL_BODY
+from daemon.api.problems import TooSlow
+from daemon.api.services import Services
+from daemon.attachments.uploads import Upload
 from daemon.model.computing import compute
-from daemon.model.errors import Invalid
+from daemon.model.errors import Invalid, TooLarge
 
 T = TypeVar("T")
 
@@ -30,41 +32,73 @@ ADMISSION = "tidings.admission"
 
 
 class BodyAdmission:
-    """One request's turns at `LargeBodies`, which it keeps until it has been answered."""
+    """One request's turns at `LargeBodies` and its files, which it keeps until it is answered."""
 
-    def __init__(self, large_bodies: LargeBodies) -> None:
-        self.large_bodies = large_bodies
-        self.turns: AsyncExitStack | None = None
+    upload: Upload | None = None
+
+    def __init__(self, services: Services) -> None:
+        self.services = services
+
+    @cached_property
+    def exits(self) -> AsyncExitStack:
+        return AsyncExitStack()
+
+    @property
+    def holds_anything(self) -> bool:
+        return "exits" in self.__dict__
+
+
+def admission_of(request: Request) -> BodyAdmission:
+    admission: BodyAdmission = request.scope[ADMISSION]
+    return admission
+
+
+def too_large(limit: int) -> TooLarge:
+    return TooLarge(f"the body is larger than {limit:,} bytes")
 
 
 async def read_body(request: Request, limit: int = LARGEST_BODY) -> bytes:
     """Return the body of an authenticated request. A large one waits for its turn."""
-    too_large = f"the body is larger than {limit:,} bytes"
+    body, rest = await read_start(request, limit)
+    if rest:
+        raise too_large(limit)
+    return body
+
+
+async def read_start(request: Request, limit: int) -> tuple[bytes, AsyncIterator[bytes] | None]:
+    """Return the body or, if it is larger than `limit`, what was read of it and the rest."""
+    chunks = request.stream()
     if (declared := int(request.headers.get("content-length", 0))) > limit:
-        raise TooLarge(too_large)
-    admission: BodyAdmission = request.scope[ADMISSION]
-    body = bytearray()
+        return b"", chunks
+    body, has_turn = bytearray(), False
     try:
         async with asyncio.timeout(BODY_SECONDS) as deadline:
-            async for chunk in request.stream():
+            async for chunk in chunks:
                 body += chunk
                 if len(body) > limit:
-                    raise TooLarge(too_large)
-                if len(body) > SMALL_BODY and admission.turns is None:
+                    return bytes(body), chunks
+                if len(body) > SMALL_BODY and not has_turn:
                     deadline.reschedule(None)
-                    admission.turns = AsyncExitStack()
-                    turn = admission.large_bodies.receiving(_caller(request), declared or limit)
-                    await admission.turns.enter_async_context(turn)
+                    admission, has_turn = admission_of(request), True
+                    large_bodies = admission.services.large_bodies
+                    turn = large_bodies.receiving(caller_of(request), declared or limit)
+                    await admission.exits.enter_async_context(turn)
                     deadline.reschedule(asyncio.get_running_loop().time() + BODY_SECONDS)
     except (TimeoutError, ClientDisconnect):
         raise TooSlow(f"the body did not arrive within {BODY_SECONDS:.0f} s") from None
-    if admission.turns:
-        turn = admission.large_bodies.handling(_caller(request), len(body))
-        await admission.turns.enter_async_context(turn)
-    return bytes(body)
+    if has_turn:
+        await take_handling_turn(request, len(body))
+    return bytes(body), None
 
 
-def _caller(request: Request) -> str:
+async def take_handling_turn(request: Request, size: int) -> None:
+    if size > SMALL_BODY:
+        admission = admission_of(request)
+        turn = admission.services.large_bodies.handling(caller_of(request), size)
+        await admission.exits.enter_async_context(turn)
+
+
+def caller_of(request: Request) -> str:
     """Return the key's name, or the tenant of a person: sessions are too many to count apart."""
     key, person = callers_of(request)
     return key.name if key else f"people of {person and person.recipient.tenant}"
@@ -94,16 +128,16 @@ def _count_values(body: bytes, most: int) -> int:
 
 
 async def parse_as(shape: TypeAdapter[T], body: bytes) -> T:
-    """Parse and validate JSON. Raise FastAPI's error, since a `ValidationError` gets a 500."""
+    return await compute(lambda: validated(shape, parse_json(body)), size=len(body))
 
-    def parse() -> T:
-        try:
-            return shape.validate_python(parse_json(body))
-        except ValidationError as error:
-            found = [{**each, "loc": ("body", *each["loc"])} for each in error.errors()]
-            raise RequestValidationError(found) from None
 
-    return await compute(parse, size=len(body))
+def validated(shape: TypeAdapter[T], document: object) -> T:
+    """Validate a body. Raise FastAPI's error, since a `ValidationError` gets a 500."""
+    try:
+        return shape.validate_python(document)
+    except ValidationError as error:
+        found = [{**each, "loc": ("body", *each["loc"])} for each in error.errors()]
+        raise RequestValidationError(found) from None
 
 
 class _ParsedRequest(Request):

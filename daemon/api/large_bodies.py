@@ -13,6 +13,7 @@ _HANDLING_A_CALLER = 3 * MEBIBYTE
 _HANDLING = 5 * MEBIBYTE
 # What parsing takes depends on the number of values, and that has a limit of its own.
 _COUNTED_AT_MOST = 2 * MEBIBYTE
+_UPLOADS_A_CALLER = 16
 
 
 class LargeBodies:
@@ -21,6 +22,7 @@ class LargeBodies:
     def __init__(self) -> None:
         self._callers: WeakValueDictionary[tuple[str, int], _ByteSemaphore] = WeakValueDictionary()
         self._handling = _ByteSemaphore(_HANDLING)
+        self._decoding = asyncio.Lock()
 
     def receiving(self, caller: str, size: int) -> AbstractAsyncContextManager[None]:
         """Hold it from before the body is read until the request has ended."""
@@ -32,6 +34,14 @@ class LargeBodies:
         size = min(size, _COUNTED_AT_MOST)
         async with self._share(caller, _HANDLING_A_CALLER).take(size), self._handling.take(size):
             yield
+
+    def uploading(self, caller: str) -> AbstractAsyncContextManager[None]:
+        """Hold it while a body goes to disk, which bounds the room that unfinished ones take."""
+        return self._share(caller, _UPLOADS_A_CALLER).take(1)
+
+    def decoding(self) -> AbstractAsyncContextManager[None]:
+        """Hold it while a body with encoded files is in memory. It has arrived by then."""
+        return self._decoding
 
     def _share(self, caller: str, capacity: int) -> "_ByteSemaphore":
         return self._callers.setdefault((caller, capacity), _ByteSemaphore(capacity))

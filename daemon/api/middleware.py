@@ -53,7 +53,7 @@ class RequestMiddleware:
             send = _with_cors_headers(origin or "", send)
             if scope["method"] == "OPTIONS":
                 return await Response(None, 204, _PREFLIGHT)(scope, receive, send)
-        admission = scope[ADMISSION] = BodyAdmission(self._services.large_bodies)
+        admission = scope[ADMISSION] = BodyAdmission(self._services)
         try:
             try:
                 handler = await self._handler_for(request)
@@ -61,8 +61,8 @@ class RequestMiddleware:
                 handler = problem_of(error)
             return await handler(scope, receive, send)
         finally:
-            if admission.turns:
-                await admission.turns.aclose()
+            if admission.holds_anything:
+                await admission.exits.aclose()
 
     async def _handler_for(self, request: Request) -> ASGIApp:
         scope = request.scope

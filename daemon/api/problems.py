@@ -22,6 +22,7 @@ from daemon.model.errors import (
     NotFound,
     Refusal,
     TooFrequent,
+    TooLarge,
     Unavailable,
 )
 from daemon.model.resources import Shortage, shortage
@@ -35,10 +36,6 @@ _LONGEST_TEXT = 1000
 
 
 class Unauthorized(Refusal):
-    pass
-
-
-class TooLarge(Refusal):
     pass
 
 

@@ -1,6 +1,7 @@
 """What the routes work with. `app.py` fills it in."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -8,6 +9,7 @@ from fastapi import Depends, Request
 from daemon.alerts.heartbeats import Heartbeats
 from daemon.alerts.tracker import AlertTracker
 from daemon.api.large_bodies import LargeBodies
+from daemon.attachments.uploads import Upload
 from daemon.inbox.live import LiveCounts
 from daemon.loading import CurrentSetup
 from daemon.model.clock import Clock
@@ -17,6 +19,7 @@ from daemon.ops.keys import KeyRegistry
 from daemon.ops.metrics import Metrics
 from daemon.ops.reloader import Reloader
 from daemon.ops.status import StatusReporter
+from daemon.questions.waiting import AnswerWaiter
 from daemon.queue.dead_letters import DeadLetterQueue
 from daemon.queue.dispatchers import Dispatchers
 from daemon.routing.publisher import Publisher
@@ -34,13 +37,19 @@ class Services:
     dispatchers: Dispatchers
     dead_letters: DeadLetterQueue
     live_counts: LiveCounts
+    answers: AnswerWaiter
     reloader: Reloader
     status: StatusReporter
     metrics: Metrics
     channel_tester: ChannelTester
     backups: Backups
     keys: KeyRegistry
+    state_dir: Path
     large_bodies: LargeBodies = field(default_factory=LargeBodies)
+
+    def new_upload(self) -> Upload:
+        settings = self.current.setup.config.attachments
+        return Upload(self.store, self.state_dir, settings, self.clock)
 
 
 async def _services(request: Request) -> Services:

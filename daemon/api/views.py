@@ -8,9 +8,12 @@ from typing import Annotated, Any, Generic, TypeVar
 from fastapi import Query
 from pydantic import BaseModel, BeforeValidator
 
+from daemon.catalog.renderer import Renderer
 from daemon.model.delivery import OWN_TEXT, PENDING_TEXT, Delivery, SentText, Status
 from daemon.model.escalation import Step, StepState
 from daemon.model.event import AlertStatus, Event, Priority, Subject, UpdateKind
+from daemon.model.question import Action, Question, QuestionState
+from daemon.store.events import NotedEvent
 
 T = TypeVar("T")
 ItemT = TypeVar("ItemT")
@@ -159,6 +162,64 @@ class StepView(BaseModel):
         )
 
 
+class AttachmentView(BaseModel):
+    name: str
+    content_type: str
+    size: int
+    sha256: str
+    is_image: bool
+    """Whether `url` may be shown in an `<img>`."""
+    url: str | None
+    """Signed; it expires. Like `path`, it is `null` once the file has been deleted."""
+    path: str | None
+    """The same, relative to the daemon's root."""
+
+    @classmethod
+    def all_of(
+        cls, event: Event, renderer: Renderer, now: float, *, is_stored: bool = True
+    ) -> "list[AttachmentView]":
+        paths = renderer.links.files.paths(event, now)
+        return [
+            cls(
+                **file._asdict(),
+                is_image=bool(file.image_type),
+                url=renderer.public_url + path if is_stored else None,
+                path=path.removeprefix("/") if is_stored else None,
+            )
+            for file, path in zip(event.attachments, paths, strict=True)
+        ]
+
+
+class ActionView(BaseModel):
+    label: str
+    url: str | None
+    id: str | None
+
+    @classmethod
+    def of(cls, action: Action) -> "ActionView":
+        return cls(**action._asdict())
+
+
+class AnswerView(BaseModel):
+    state: QuestionState
+    answer: str | None
+    by: str | None
+    at: datetime | None
+    channel: str | None
+    expires_at: datetime | None
+
+    @classmethod
+    def of(cls, question: Question) -> "AnswerView":
+        return cls(
+            state=question.state,
+            answer=question.answer,
+            by=question.answered_by,
+            at=moment_if(question.closed_at) if question.answer else None,
+            channel=question.channel,
+            expires_at=moment_if(question.expires_at),
+        )
+
+
 class EventAlert(BaseModel):
     status: AlertStatus
     key: str
@@ -196,13 +257,25 @@ class EventView(BaseModel):
     """The id of the first of the events that update each other."""
     replaces: OptionalId
     update_kind: UpdateKind | None
+    attachments: list[AttachmentView]
+    actions: list[ActionView]
+    question: AnswerView | None
     note: str | None
     counts: dict[str, int]
 
     @staticmethod
-    def fields_of(event: Event, note: str | None, *, with_content: bool) -> dict[str, Any]:
+    def fields_of(
+        noted: NotedEvent,
+        question: Question | None,
+        renderer: Renderer,
+        now: float,
+        *,
+        with_content: bool,
+    ) -> dict[str, Any]:
         """Return all fields but `counts`. Without content, what the sender wrote is empty."""
+        event, note = noted
         if not with_content:
+            event = replace(event, attachments=(), actions=())
             event = replace(
                 event, title="", body="", url=None, tags=(), payload={}, actor=None, subject=None
             )
@@ -219,6 +292,9 @@ class EventView(BaseModel):
             | {
                 "expire_after_seconds": event.expire_after,
                 "subject": SubjectView.of(event.subject),
+                "attachments": AttachmentView.all_of(event, renderer, now),
+                "actions": list(map(ActionView.of, event.actions)),
+                "question": question and AnswerView.of(question),
                 "note": note,
                 "alert": event.alert
                 and EventAlert(

@@ -27,6 +27,7 @@ _EXAMPLE_LOCALE = UserLocale("en", "UTC")
 
 
 def example_event(declared: NotificationType, version: int) -> Event:
+    answers = declared.versions[version].answers
     return Event(
         id=0,
         created_at=0,
@@ -37,6 +38,8 @@ def example_event(declared: NotificationType, version: int) -> Event:
         declared=True,
         actor="ana",
         subject=Subject("example", "1"),
+        actions=answers,
+        has_type_actions=True,
     )
 
 
@@ -46,8 +49,9 @@ def public_url_warning(server: ServerSettings, escalates: bool) -> str | None:
         return None
     acknowledging = " and no link to acknowledge an escalation" if escalates else ""
     return (
-        f"server.public_url is not set, so messages have no unsubscribe link{acknowledging}, and "
-        "a link that is only a path is shown as text unless its tenant has a base_url; "
+        f"server.public_url is not set, so messages have no unsubscribe link{acknowledging}, "
+        "nor one to answer a question or fetch a large file, and a link that is only a path is "
+        "shown as text unless its tenant has a base_url; "
         "set it to the address at which people reach this daemon"
     )
 
@@ -145,6 +149,13 @@ def _check_templates(version: TypeVersion) -> Iterator[Problem]:
     known = _variables(version)
     if version.link:
         yield from _check_template("link", version.link, known)
+    actions = version.definition.actions
+    for index, action in enumerate(actions):
+        if action.url:
+            link = version.action_links[action.url]
+            yield from _check_template(f"actions[{index}].url", link, known)
+        elif any(earlier.id == action.id for earlier in actions[:index]):
+            yield f"actions[{index}].id", "is that of an earlier answer"
     for language, parts in version.texts.items():
         for part, template in parts.items():
             yield from _check_template(f"text.{language}.{part}", template, known)

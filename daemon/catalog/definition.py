@@ -1,10 +1,10 @@
 """The tables of a type file. docs/types.md explains them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
-from daemon.config.names import Name, Names
+from daemon.config.names import AnswerId, ButtonLabel, Name, Names
 from daemon.config.settings import StepSettings
 from daemon.config.values import (
     ExistingFile,
@@ -16,10 +16,10 @@ from daemon.config.values import (
     Table,
 )
 from daemon.model.event import Priority
+from daemon.model.question import MOST_ACTIONS
 
-Label = Annotated[
-    dict[Language, str], BeforeValidator(lambda v: {"en": v} if isinstance(v, str) else v)
-]
+_OR_ENGLISH = BeforeValidator(lambda given: {"en": given} if isinstance(given, str) else given)
+Label = Annotated[dict[Language, str], _OR_ENGLISH]
 
 
 class Category(Table):
@@ -33,6 +33,18 @@ class Text(Table):
     button: str = ""
 
 
+class ActionDefinition(Table):
+    label: Annotated[dict[Language, ButtonLabel], Field(min_length=1), _OR_ENGLISH]
+    id: AnswerId | None = None
+    url: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.url) == bool(self.id):
+            raise ValueError("needs either a url, for a link, or an id, for an answer")
+        return self
+
+
 class VersionDefinition(Table):
     """The settings of a type that depend on the shape of its payload."""
 
@@ -40,6 +52,7 @@ class VersionDefinition(Table):
     example: dict[str, JsonValue] | None = None
     link: str | None = None
     text: dict[Language, Text] = Field(default_factory=dict)
+    actions: tuple[ActionDefinition, ...] = Field((), max_length=MOST_ACTIONS)
 
 
 class TypeDefinition(VersionDefinition):
@@ -51,6 +64,7 @@ class TypeDefinition(VersionDefinition):
     debounce: PositiveDuration | None = None
     debounce_max: PositiveDuration | None = None
     expire_after: PositiveDuration | None = None
+    answer_within: PositiveDuration | None = None
     repeat: PositiveDuration | None = None
     cancels: Names = ()
     escalate: tuple[StepSettings, ...] = ()

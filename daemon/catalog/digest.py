@@ -8,6 +8,7 @@ from daemon.catalog.event_text import EventText
 from daemon.catalog.languages import Words
 from daemon.catalog.links import Link
 from daemon.catalog.markup import join_bodies, text_body
+from daemon.model.attachment import Button
 from daemon.model.event import Event, Priority
 from daemon.model.message import Body, Span
 
@@ -21,7 +22,7 @@ def in_reading_order(events: Iterable[Event]) -> list[Event]:
     return sorted(events, key=lambda event: (_MOST_URGENT_FIRST[event.priority], event.id))
 
 
-def digest_item(event_text: EventText, link: Link) -> Body:
+def digest_item(event_text: EventText, link: Link, further: Sequence[Button] = ()) -> Body:
     """Return one entry of the list, with the line breaks that follow it, so that sizes add up."""
     title, body = " ".join(event_text.title.split()), event_text.body
     url, path = link
@@ -31,7 +32,7 @@ def digest_item(event_text: EventText, link: Link) -> Body:
         parts = [body, _line(url or "", url)]
     else:
         parts = [_line(title, url), body]
-    parts.append(text_body(path or ""))
+    parts += [text_body(path or ""), Body().with_links(further)]
     first, *rest = [part for part in parts if part.text] or [Body()]
     ending = "\n\n" if rest or "\n" in first.text else "\n"
     below = [piece for part in rest for piece in (Body("\n"), part)]

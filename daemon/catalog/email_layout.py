@@ -1,5 +1,6 @@
 """Renders a message as a whole email, for one recipient."""
 
+from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
@@ -21,8 +22,10 @@ def layout_variables(
         "title": message.title,
         "heading": "" if message.title_is_derived else message.title,
         "body": Markup(message.body.html),
-        "link": message.link,
+        "link": message.own_link,
         "button": message.link_label,
+        "buttons": [{"label": each.label, "url": each.url} for each in message.buttons if each.url],
+        "notes": _notes(message),
         "acknowledge": words.say("acknowledge"),
         "acknowledge_url": message.acknowledgement and message.acknowledgement.url,
         "greeting": words.say("greeting", name=name) if name else "",
@@ -37,11 +40,23 @@ def layout_variables(
     }
 
 
+def _notes(message: Message) -> list[str]:
+    """Return how the question has ended, and what stands in for buttons that have no link."""
+    return [each.label for each in message.button_links if not each.url]
+
+
 def render_email(
     message: Message, layout: Template, sender: str, words: Words, user_locale: UserLocale
 ) -> Letter:
+    if (message.buttons or message.question_status) and not {
+        "buttons",
+        "notes",
+    } <= layout.variables:
+        message = replace(message, render_letter=None).with_buttons_as_links()
     variables = layout_variables(message, sender, words, user_locale)
-    paragraphs = [message.body.plain or message.title, message.link]
+    paragraphs = [message.body.plain or message.title, message.own_link]
+    if message.buttons or message.question_status:
+        paragraphs += [*variables["notes"], *(each.line for each in message.buttons if each.url)]
     if message.acknowledgement:
         paragraphs.append(message.acknowledgement.line)
     # Text that a publisher wrote goes as written. Only the catalog's gets greeting and footer.

@@ -1,17 +1,18 @@
 """An event's title, body and link in one language. The recipient plays no part in them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from textwrap import shorten
 from typing import Any, NamedTuple
 
 from daemon.catalog.formats import UserLocale, duration_in_words
 from daemon.catalog.languages import Words, best_language, same_language, translated
-from daemon.catalog.links import LinkForm, Site, build_link
+from daemon.catalog.links import LinkForm, Site, build_link, is_safe_link
 from daemon.catalog.markup import markdown_body, text_body, with_paragraph
 from daemon.catalog.templates import OptionalPrefix
 from daemon.catalog.types import TypeVersion
 from daemon.model.event import AlertStatus, Event
 from daemon.model.message import Body
+from daemon.model.question import MOST_ACTIONS, Action
 from daemon.model.recipient import RenderData
 
 _DERIVED_TITLE_LENGTH = 80
@@ -25,6 +26,8 @@ class EventText(NamedTuple):
     """The URL or path of its link."""
     button: str = ""
     title_is_derived: bool = False
+    actions: tuple[Action, ...] = ()
+    """With their labels in its language. A link's `url` may be a path."""
 
 
 class RenderContext(NamedTuple):
@@ -89,10 +92,10 @@ def own_text(event: Event, render_context: RenderContext, label: str = "") -> Ev
     derived = not title and bool(body.text.strip())
     if derived:
         title = _first_words(body.text)
-    title = title or event.type or render_context.site.name
-    return EventText(
-        title, body, render_context.user_locale.language, event.url, title_is_derived=derived
-    )
+    file_name = event.attachments[0].name if event.attachments else None
+    title = title or file_name or event.type or render_context.site.name
+    language = render_context.user_locale.language
+    return EventText(title, body, language, event.url, "", derived, event.actions)
 
 
 def label_of(version: TypeVersion | None, render_context: RenderContext) -> str:
@@ -109,6 +112,8 @@ def declared_text(event: Event, version: TypeVersion, render_context: RenderCont
     Raises `TemplateFailure`.
     """
     own = own_text(event, render_context, label_of(version, render_context))
+    if version.definition.actions:
+        own = own._replace(actions=tuple(_declared_actions(event, version, render_context)))
     if version.texts:
         language = best_language(
             version.texts, render_context.user_locale.language, render_context.fallback_language
@@ -137,7 +142,29 @@ def declared_text(event: Event, version: TypeVersion, render_context: RenderCont
         )
     button = text["button"].render(variables, user_locale).strip()
     derived = not title and own.title_is_derived
-    return EventText(title or own.title, body, user_locale.language, own.target, button, derived)
+    language = user_locale.language
+    return EventText(title or own.title, body, language, own.target, button, derived, own.actions)
+
+
+def _declared_actions(
+    event: Event, version: TypeVersion, render_context: RenderContext
+) -> Iterator[Action]:
+    """Yield the event's actions, with its type's labels for answers, and perhaps its links."""
+    locale, defined = render_context.user_locale, version.definition.actions
+    labels = [
+        translated(a.label, locale.language, render_context.fallback_language) for a in defined
+    ]
+    by_id = {action.id: label for action, label in zip(defined, labels, strict=True) if action.id}
+    own = [
+        action._replace(label=by_id.get(action.id or "", action.label)) for action in event.actions
+    ]
+    yield from own
+    links = [(label, a.url) for a, label in zip(defined, labels, strict=True) if a.url]
+    for label, source in links[: MOST_ACTIONS - len(own)] if event.has_type_actions else ():
+        variables = template_variables(event, render_context)
+        link = version.action_links[source].skeleton(variables, locale)
+        if (url := link.fill_url(link.text)) and is_safe_link(url):
+            yield Action(label, url)
 
 
 def with_alert_status(text: EventText, event: Event, render_context: RenderContext) -> EventText:

@@ -1,11 +1,13 @@
 """Renders events into the message of one delivery. It runs for every attempt."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
+from daemon.catalog.buttons import ButtonMaker, link_button, question_status
 from daemon.catalog.digest import digest_item, digest_text, in_reading_order, title_of_alerts
 from daemon.catalog.email_layout import render_email
 from daemon.catalog.event_text import (
@@ -18,33 +20,28 @@ from daemon.catalog.event_text import (
 )
 from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words, translated
-from daemon.catalog.links import Site, external_url, link_or_path
+from daemon.catalog.links import Link, Site, link_or_path
 from daemon.catalog.markup import with_paragraph
-from daemon.catalog.signing import Purpose, Signer
+from daemon.catalog.message_links import Identity, MessageLinks, StoredFiles
 from daemon.catalog.templates import TemplateFailure
 from daemon.catalog.text_cache import TextCache
 from daemon.catalog.types import Catalog
-from daemon.catalog.unsubscribe_token import unsubscribe_token
-from daemon.config.settings import ServerSettings
+from daemon.config.settings import AttachmentSettings, ServerSettings
+from daemon.model.attachment import Button
 from daemon.model.computing import TooManySteps, count_bytes, count_steps, within_steps
 from daemon.model.delivery import Delivery, Tone
 from daemon.model.errors import Invalid
-from daemon.model.event import Event, Priority
-from daemon.model.message import Acknowledgement, Body, Message, Update
+from daemon.model.event import Event, Priority, UpdateKind
+from daemon.model.message import Body, Letter, Message, Update
+from daemon.model.question import answer_ids
 from daemon.model.recipient import Recipient, RenderData, Tenant
 from daemon.model.resources import shortage
 
 # A digest is packed inside a transaction. An event that takes longer to render goes alone.
 _STEPS_OF_A_DIGEST_ITEM = 5000
 _STEPS_OF_A_SHORT_ITEM = 5
-
-
-class Identity(NamedTuple):
-    """The installation's id, link signer and listening address."""
-
-    id: str
-    signer: Signer
-    local_url: str
+# With more, a digest only links to them: in a chat, each would be a message.
+_FILES_IN_A_DIGEST = 5
 
 
 class ChannelFormat(NamedTuple):
@@ -55,6 +52,14 @@ class ChannelFormat(NamedTuple):
     wants_letter: bool = False
     shows_links: bool = True
     """False for push subscriptions: there the whole message is one link, which may be a path."""
+    sends_files: bool = False
+    shows_buttons: bool = False
+
+    def fit(self, message: Message) -> Message:
+        """Return the message with links in place of the files and buttons that it cannot show."""
+        if message.attachments and not self.sends_files:
+            message = message.with_links_to(message.attachments)
+        return message if self.shows_buttons else message.with_buttons_as_links()
 
 
 class Earlier(NamedTuple):
@@ -65,6 +70,7 @@ class Earlier(NamedTuple):
     latest: Delivery
     tone: Tone
     replaces: bool
+    has_new_files: bool = False
 
 
 class Content(NamedTuple):
@@ -74,20 +80,31 @@ class Content(NamedTuple):
     recipient: Recipient | None
     render_data: RenderData
     earlier: Earlier | None = None
+    now: float = 0.0
+    files: StoredFiles = StoredFiles()
 
 
 class Renderer:
-    def __init__(self, catalog: Catalog, server: ServerSettings, identity: Identity) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        server: ServerSettings,
+        identity: Identity,
+        attachments: AttachmentSettings | None = None,
+    ) -> None:
         self._catalog = catalog
         self._server = server
         self._identity = identity
         self._texts = TextCache()
         self.public_url = server.public_url or identity.local_url
         """For pages and sign-in links. It may be a loopback address, so messages do not use it."""
-        self._external_url = external_url(server, identity.local_url)
+        self.links = MessageLinks(
+            server, identity, (attachments or AttachmentSettings()).link_lifetime
+        )
+        self.most_digest_files = math.inf if self.links.external_url else _FILES_IN_A_DIGEST
 
     def site(self, tenant: Tenant) -> Site:
-        base_url = tenant.base_url or self._external_url
+        base_url = tenant.base_url or self.links.external_url
         return Site(tenant.name or self._server.name, base_url, tenant.app_scheme)
 
     def user_locale(
@@ -162,7 +179,7 @@ class Renderer:
             if shortage(error):
                 raise
             return None
-        item = self._digest_item(event_text, render_data, channel_format)
+        item = self._digest_item(event, event_text, render_data, channel_format, event.created_at)
         return len(item.plain.encode(errors="surrogatepass"))
 
     def text_or_label(
@@ -189,7 +206,7 @@ class Renderer:
         self, delivery: Delivery, content: Content, channel_format: ChannelFormat
     ) -> Message:
         """Return the message for one event or a digest. Raises what `event_text` raises."""
-        events, recipient, render_data, earlier = content
+        events, recipient, render_data, earlier, *_ = content
         site = self.site(render_data.tenant)
         user_locale = self.user_locale(recipient, render_data.tenant, channel_format.language)
         if len(events) == 1:
@@ -198,9 +215,8 @@ class Renderer:
             event_text = self._digest(content, user_locale, channel_format)
         count_bytes(event_text.body.size)
         words = self.words(event_text.language)
-        link, path = link_or_path(
-            event_text.target, site if channel_format.shows_links else site.with_relative_links()
-        )
+        link_site = site if channel_format.shows_links else site.with_relative_links()
+        link, path = link_or_path(event_text.target, link_site)
         thread = events[0].thread if len(events) == 1 else None
         message = Message(
             id=self._message_id(delivery.id),
@@ -215,23 +231,51 @@ class Renderer:
             language=event_text.language,
             recipient=recipient.id if recipient else None,
             recipient_name=recipient.name if recipient else "",
-            unsubscribe_url=self._unsubscribe_url(delivery, events) if recipient else None,
-            acknowledgement=self._acknowledgement(delivery, events, words),
+            unsubscribe_url=self.links.unsubscribe_url(self._catalog, delivery, events),
+            acknowledgement=self.links.acknowledgement(delivery, events, words),
             progress=delivery.progress,
             thread=self._message_id(thread) if thread else None,
-            update=earlier and self._update(earlier),
+            update=earlier and self._update(earlier, events[0]),
         )
+        if any(event.attachments for event in events):
+            message = self._with_files(message, content, channel_format, words)
+        if len(events) == 1 and (event_text.actions or message.attachments):
+            base_url = self.links.base_url(may_be_relative=not channel_format.shows_links)
+            maker = self.links.button_maker(delivery, events[0], link_site, base_url, content.now)
+            message = _with_buttons(message, event_text, content, maker, words)
         if not channel_format.wants_letter:
             return message
         declared = self._catalog.type_of(events[0]) if len(events) == 1 else None
         layout = (declared and declared.layout) or self._catalog.layout
         user_locale = user_locale._replace(language=event_text.language)
-        return replace(message, letter=render_email(message, layout, site.name, words, user_locale))
+
+        def render(message: Message) -> Letter:
+            return render_email(message, layout, site.name, words, user_locale)
+
+        return replace(message, letter=render(message), render_letter=render)
+
+    def _with_files(
+        self, message: Message, content: Content, channel_format: ChannelFormat, words: Words
+    ) -> Message:
+        events, stored = content.events, content.files
+        files = [file for event in events for file in event.attachments]
+        gone = (words.say("file_gone", file=f.name) for f in files if f.id in stored.missing)
+        body = message.body.with_links([Button(line, None) for line in gone])
+        is_linked = len(events) > 1 and self.links.external_url and channel_format.shows_links
+        if is_linked and (len(files) > _FILES_IN_A_DIGEST or not channel_format.sends_files):
+            return replace(message, body=body)
+        base_url = self.links.base_url(may_be_relative=not channel_format.shows_links)
+        attachments = (
+            attachment
+            for event in events
+            for attachment in self.links.attachments(event, stored, base_url, words, content.now)
+        )
+        return replace(message, body=body, attachments=tuple(attachments))
 
     def _message_id(self, number: int) -> str:
         return f"{number}-{self._identity.id}"
 
-    def _update(self, earlier: Earlier) -> Update:
+    def _update(self, earlier: Earlier, event: Event) -> Update:
         first = earlier.first
         return Update(
             first_id=self._message_id(first.digest_id or first.id),
@@ -241,12 +285,14 @@ class Renderer:
             replaces=earlier.replaces,
             wakes=earlier.tone is Tone.WAKING,
             is_silent=earlier.tone is Tone.SILENT,
+            only_closes=event.update_kind is UpdateKind.CLOSED,
+            has_new_files=earlier.has_new_files,
         )
 
     def _digest(
         self, content: Content, user_locale: UserLocale, channel_format: ChannelFormat
     ) -> EventText:
-        events, _, render_data, _ = content
+        events, render_data = content.events, content.render_data
         first, *others = (self._catalog.type_of(event) for event in events)
         category = ""
         if first and all(other and other.category.key == first.category.key for other in others):
@@ -256,27 +302,40 @@ class Renderer:
             count_steps(_STEPS_OF_A_SHORT_ITEM)
             render_context = self.render_context(event, render_data, user_locale)
             text = self.text_or_label(event, render_context, words.say("text_missing"))
-            items.append(self._digest_item(text, render_data, channel_format))
+            items.append(self._digest_item(event, text, render_data, channel_format, content.now))
         digest = digest_text(items, category, words)
         return digest._replace(title=title_of_alerts(events, words) or digest.title)
 
     def _digest_item(
-        self, event_text: EventText, render_data: RenderData, channel_format: ChannelFormat
+        self,
+        event: Event,
+        text: EventText,
+        render_data: RenderData,
+        channel_format: ChannelFormat,
+        now: float,
     ) -> Body:
-        target = event_text.target if channel_format.shows_links else None
-        return digest_item(event_text, link_or_path(target, self.site(render_data.tenant)))
+        if not channel_format.shows_links:
+            return digest_item(text, Link())
+        site = self.site(render_data.tenant)
+        further = [link_button(action, site) for action in text.actions if action.url]
+        if event.attachments and (base_url := self.links.external_url):
+            count_steps(_STEPS_OF_A_SHORT_ITEM * len(event.attachments))
+            further += self.links.files.links(event, now, base_url, self.words(text.language))
+        return digest_item(text, link_or_path(text.target, site), further)
 
-    def _acknowledgement(
-        self, delivery: Delivery, events: Sequence[Event], words: Words
-    ) -> Acknowledgement | None:
-        if not any(event.wants_acknowledgement and not event.acknowledged_at for event in events):
-            return None
-        code = self._identity.signer.sign(Purpose.ACKNOWLEDGE, str(delivery.id))
-        url = self._external_url and f"{self._external_url}/app/ack/{code}"
-        return Acknowledgement(words.say("acknowledge"), url, code)
 
-    def _unsubscribe_url(self, delivery: Delivery, events: Sequence[Event]) -> str | None:
-        if self._external_url is None:
-            return None
-        token = unsubscribe_token(self._identity.signer, self._catalog, delivery, events)
-        return token and f"{self._external_url}/app/unsubscribe/{token}"
+def _with_buttons(
+    message: Message, text: EventText, content: Content, maker: ButtonMaker, words: Words
+) -> Message:
+    event = content.events[0]
+    question = content.render_data.question_of(event, content.now)
+    is_open = question is None or question.is_open
+    buttons = maker.buttons(text.actions, answer_ids(event.actions), is_open=is_open)
+    return replace(
+        message,
+        buttons=buttons,
+        page=maker.page_link(buttons, words),
+        question_status=question_status(question, text.actions, content.render_data, words),
+        # An answer acknowledges it, whereas an acknowledgement would leave it unanswered.
+        acknowledgement=None if question and is_open else message.acknowledgement,
+    )

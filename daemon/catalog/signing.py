@@ -9,6 +9,8 @@ from enum import StrEnum
 class Purpose(StrEnum):
     UNSUBSCRIBE = "unsubscribe"
     ACKNOWLEDGE = "acknowledge"
+    ANSWER = "answer"
+    FILE = "file"
 
 
 class Signer:

@@ -167,6 +167,10 @@ class Template:
         paths = (_path(n) for n in reads if isinstance(n, nodes.Name) or id(n) not in methods)
         return {path for path in paths if path and path[0] in roots}
 
+    @cached_property
+    def variables(self) -> set[str]:
+        return {path[0] for path in self.paths()}
+
     def _parse(self) -> nodes.Template:
         try:
             self._sandbox.compile(self.source, raw=True)

@@ -11,6 +11,7 @@ from daemon.catalog.definition import Category, RememberedVersion, TypeDefinitio
 from daemon.catalog.templates import Template
 from daemon.model.computing import count_bytes
 from daemon.model.event import Event
+from daemon.model.question import Action
 
 if TYPE_CHECKING:
     from daemon.catalog.schema import PayloadSchema
@@ -24,6 +25,8 @@ class TypeVersion:
         self.definition = definition
         self.label = label
         self.link = Template(definition.link) if definition.link else None
+        self.answers = tuple(Action(a.id, id=a.id) for a in definition.actions if a.id)
+        self.action_links = {a.url: Template(a.url) for a in definition.actions if a.url}
         self.texts = {
             language: {part: Template(source) for part, source in text}
             for language, text in definition.text.items()

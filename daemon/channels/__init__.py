@@ -25,6 +25,7 @@ from daemon.config.values import (
     WebUrl,
     secret_check,
 )
+from daemon.model.attachment import Attachment, Button, upload_seconds
 from daemon.model.computing import TooManySteps, count_steps
 from daemon.model.errors import Unavailable
 from daemon.model.event import Event, Priority
@@ -38,8 +39,10 @@ __all__ = [
     "BAD_MESSAGE_STATUSES",
     "LARGEST_ANSWER",
     "Acknowledgement",
+    "Attachment",
     "Body",
     "BoundedSandbox",
+    "Button",
     "Channel",
     "ChannelContext",
     "ChannelSettings",
@@ -78,4 +81,5 @@ __all__ = [
     "remember_secret",
     "retry_after",
     "secret_check",
+    "upload_seconds",
 ]

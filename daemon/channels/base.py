@@ -38,6 +38,15 @@ class Channel(ABC, Generic[SettingsT]):
     edits_silently: ClassVar[bool] = False
     """Whether `update` can change a message without its reader noticing."""
 
+    replaces_messages: ClassVar[bool] = False
+    """Whether an update takes its message's place, silently or not. It then learns of answers."""
+
+    sends_files: bool = False
+    """Whether it deals with `Message.attachments`. If not, the body links to them."""
+
+    shows_buttons: bool = False
+    """Whether it shows `Message.buttons` and `question_status`. If not, they are in the body."""
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         for base in cls.__dict__.get("__orig_bases__", ()):

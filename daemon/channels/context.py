@@ -64,6 +64,10 @@ async def _acknowledge_nothing(code: str) -> str | None:
     return None
 
 
+async def _answer_nothing(code: str, address: str) -> str | None:
+    return None
+
+
 class ChannelContext:
     """One channel instance's log, HTTP client, stored state and threads."""
 
@@ -75,12 +79,14 @@ class ChannelContext:
         state: ChannelState | None = None,
         connect: Callable[[str, str], Awaitable[str | None]] = _connect_nobody,
         acknowledge: Callable[[str], Awaitable[str | None]] = _acknowledge_nothing,
+        answer: Callable[[str, str], Awaitable[str | None]] = _answer_nothing,
     ) -> None:
         self.id = channel_id
         self.state: ChannelState = state or MemoryState()
         self.log: structlog.typing.FilteringBoundLogger = structlog.get_logger(channel=channel_id)
         self._connect = connect
         self._acknowledge = acknowledge
+        self._answer = answer
         self._free_threads = asyncio.Semaphore(threads)
 
     @cached_property
@@ -98,6 +104,13 @@ class ChannelContext:
     async def acknowledge(self, code: str) -> str | None:
         """Acknowledge what came with `Message.acknowledgement`. Returns what `connect` does."""
         return await self._acknowledge(code)
+
+    async def answer(self, code: str, address: str) -> str | None:
+        """Give the answer with this `Button.code`, for whoever has `address` on this channel.
+
+        Returns what to tell them, also if it did not count, or `None` if the code is not valid.
+        """
+        return await self._answer(code, address)
 
     async def compute(self, function: Callable[..., T], message: Message, *arguments: object) -> T:
         """Call `function(message, *arguments)`, off the event loop if the message is large.

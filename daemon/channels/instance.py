@@ -14,6 +14,7 @@ from daemon.channels.registry import BrokenChannel
 from daemon.config.channel import ChannelSettings, DeviceChannelSettings
 from daemon.config.redaction import describe_error, redact
 from daemon.config.values import format_duration
+from daemon.model.attachment import upload_seconds
 from daemon.model.errors import Unavailable
 from daemon.model.message import Message
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
@@ -36,6 +37,7 @@ class ChannelInstance:
         self.settings: ChannelSettings = channel.settings
         self.type = self.settings.type.lower()
         self.to_devices = isinstance(self.settings, DeviceChannelSettings)
+        self.replaces_messages = channel.replaces_messages or channel.edits_silently
         self.is_broken = isinstance(channel, BrokenChannel)
         """Its plugin did not load, so it knows nothing of addresses and can try nothing."""
         self.own_addresses: Sequence[str] = ()
@@ -84,15 +86,17 @@ class ChannelInstance:
             except (Unavailable, ValueError):
                 self.channel.context.log.warning("it may still hold a deleted person's address")
 
-    async def _call(self, method: Callable[..., Awaitable[Any]], *arguments: object) -> Any:
-        with anyio.move_on_after(self.settings.timeout):
+    async def _call(
+        self, method: Callable[..., Awaitable[Any]], *arguments: object, more_seconds: float = 0
+    ) -> Any:
+        with anyio.move_on_after(seconds := self.settings.timeout + more_seconds):
             try:
                 await self._start()
                 return await self._run(method, *arguments)
             except BaseException as error:
                 _pass_on_cancellation(error)
                 raise RuntimeError(describe_error(error).removeprefix("RuntimeError: ")) from None
-        raise TimeoutError(f"no answer within {format_duration(self.settings.timeout)}")
+        raise TimeoutError(f"no answer within {format_duration(seconds)}")
 
     async def run_background(self) -> None:
         """Run the channel's background work, again after each failure."""
@@ -137,8 +141,9 @@ class ChannelInstance:
     async def _outcome_of(
         self, method: Callable[..., Awaitable[Outcome]], message: Message, address: str
     ) -> Outcome:
+        more = upload_seconds(message.attachments) if message.attachments else 0
         try:
-            return _fit_to_store(await self._call(method, message, address))
+            return _fit_to_store(await self._call(method, message, address, more_seconds=more))
         except TimeoutError as error:
             hint = f"if the provider is merely slow, raise channels.{self.id}.timeout"
             return Outcome.channel_fault(str(error), hint=hint, uncertain=True)

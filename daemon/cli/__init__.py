@@ -11,6 +11,7 @@ import typer
 
 from daemon.cli import (
     alerts,
+    ask,
     backup,
     channels,
     config,
@@ -69,6 +70,7 @@ app.command()(command(demo.demo, shared=()))
 app.command()(command(init.init, _OFFLINE))
 app.command()(command(config.check, _OFFLINE))
 app.command()(command(send.send))
+app.command()(command(ask.ask))
 app.command()(command(send.explain))
 app.command("run", context_settings={"allow_interspersed_args": False})(command(run_job, _QUIET))
 app.command()(command(mutes.mute))

@@ -57,7 +57,7 @@ class Client:
     ) -> Json:
         """Send `body` as it is, and return the reply."""
         if body is not None:
-            options["content"] = _replace_surrogates(json.dumps(body, ensure_ascii=False)).encode()
+            options["content"] = json_text(body).encode()
         with self.request(method, path, *names, **options) as response:
             return self._document(response)
 
@@ -168,6 +168,10 @@ def _headers(wanted: Mapping[str, str | None]) -> dict[bytes, bytes]:
         if value:
             headers[name.encode()] = value.strip().encode()
     return headers
+
+
+def json_text(document: Json) -> str:
+    return _replace_surrogates(json.dumps(document, ensure_ascii=False))
 
 
 def _replace_surrogates(text: str) -> str:

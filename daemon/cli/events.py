@@ -25,7 +25,7 @@ from daemon.cli.output import (
 )
 from daemon.cli.times import parse_past
 from daemon.model.slices import slices
-from daemon.model.text import counted
+from daemon.model.text import counted, format_size
 
 _IDS_A_REQUEST = 1000
 _TOO_LATE = "Nothing was waiting to go out."
@@ -128,12 +128,20 @@ def _counts(event: Json) -> str:
 
 
 def headline(event: Json) -> str:
-    text = shortened(event.get("title") or event.get("body") or "")
+    files = ", ".join(file["name"] for file in event.get("attachments") or ())
+    text = shortened(event.get("title") or event.get("body") or files)
     line = ": ".join(filter(None, [event["type"], text]))
     if alert := event.get("alert"):
         is_known = event["update_kind"] == "ignored"
         return f"{line or alert['key']} [{alert['status']}{', no news' * is_known}]"
     return line
+
+
+def _describe_question(question: Json) -> str:
+    if not question["answer"]:
+        return str(question["state"])
+    by, at = question["by"] or "someone", local_time(question["at"])
+    return f"{by} answered {question['answer']} by {question['channel']} at {at}"
 
 
 def _print_event(event: Json) -> None:
@@ -152,6 +160,11 @@ def _print_event(event: Json) -> None:
         "Link": event.get("url"),
         "Payload": event.get("payload") and json.dumps(event["payload"], ensure_ascii=False),
         "Title": event.get("title"),
+        "Files": ", ".join(
+            f"{f['name']} ({format_size(f['size'])})" for f in event.get("attachments") or ()
+        ),
+        "Buttons": ", ".join(action["label"] for action in event.get("actions") or ()),
+        "Question": (question := event.get("question")) and _describe_question(question),
         "Unknown": ", ".join(unknown_names(event)),
     }
     say_fields(fields.items())

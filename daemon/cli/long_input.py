@@ -14,14 +14,14 @@ _MARK = "\n[…]\n"
 _CHUNK_BYTES = 2**20
 
 
-def read_ends(stream: BinaryIO, limit: int) -> bytes:
+def read_ends(stream: BinaryIO, limit: int, read_before: bytes = b"") -> bytes:
     """Read `stream` to its end, and return at most `limit` bytes: its start, a mark and its end.
 
     Stopping early would kill the writer with SIGPIPE.
     """
     mark = _MARK.encode()
     half = (limit - len(mark)) // 2
-    start, end = stream.read(half), b""
+    start, end = read_before + stream.read(half - len(read_before)), b""
     while chunk := stream.read(_CHUNK_BYTES):
         end = (end + chunk)[-limit:]
     if len(start) + len(end) <= limit:

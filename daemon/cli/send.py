@@ -6,6 +6,7 @@ import typer
 from typer import Option
 
 from daemon.cli import event_options as given
+from daemon.cli.attaching import Attach, open_files, post_event
 from daemon.cli.deliveries import describe_recipient, print_escalation, warn_of_unknown
 from daemon.cli.failure import UsageError
 from daemon.cli.global_options import GlobalOptions
@@ -29,6 +30,7 @@ def send(
     actor: given.Actor = None,
     at: given.At = None,
     expire_after: given.ExpireAfter = None,
+    attach: Attach = None,
     alert: Annotated[
         str | None, Option(metavar="KEY", help="It fires this alert; a repeat tells nobody again.")
     ] = None,
@@ -63,12 +65,11 @@ def send(
     event["alert"] = (
         {"key": alert, "status": "resolved" if resolved else "firing"} if alert else None
     )
-    event["replaces"] = replaces
+    event["replaces"], files = replaces, open_files(run, attach)
     event["body"] = given.body_of(words, may_be_piped=payload is None and not resolved)
-    if not (event["body"] or title or type or resolved):
-        raise UsageError("there is nothing to send: give a body, --title or --type")
-    headers = {"Idempotency-Key": idempotency_key}
-    accepted = run.daemon.post("/v1/events", body=event, headers=headers)
+    if not (event["body"] or title or type or resolved or files):
+        raise UsageError("there is nothing to send: give a body, --title, --type or --attach")
+    accepted = post_event(run, event, files, idempotency_key)
     warn_of_unknown(accepted)
     if wait:
         raise typer.Exit(wait_for(run, accepted, seconds))

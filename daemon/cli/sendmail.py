@@ -11,6 +11,7 @@ import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import typer
 
@@ -31,8 +32,11 @@ _STATUSES = {
     ExitStatus.UNAVAILABLE: os.EX_TEMPFAIL,
     ExitStatus.BAD_CONFIG: os.EX_CONFIG,
 }
-# The most that the daemon takes.
-_LARGEST_MAIL = 8 * 2**20
+# The most text that the daemon takes.
+_LARGEST_TEXT = 8 * 2**20
+_LARGEST_MAIL = 2**30
+_HEADER_BYTES = 64 * 1024
+_MAY_HAVE_FILES = re.compile(rb"(?im)^content-type:\s*+(?!text/)")
 _USAGE = f"""\
 Usage: tidings sendmail [OPTIONS] [ADDRESS...] < MAIL
 
@@ -81,7 +85,7 @@ def _send(run: GlobalOptions, arguments: Sequence[str]) -> None:
         raise UsageError(
             f"-b{options['-b']} is not supported: this only takes a mail on standard input"
         )
-    mail = read_ends(sys.stdin.buffer, _LARGEST_MAIL)
+    mail = _read_mail(sys.stdin.buffer)
     if "-i" not in options and ("-o", "i") not in pairs:
         # Only at the end: sendmail's first dot would lose the output of `tree` or `find .`.
         mail = re.sub(rb"(?m)^\.[\r\n]*+\Z", b"", mail)
@@ -95,6 +99,16 @@ def _send(run: GlobalOptions, arguments: Sequence[str]) -> None:
     # The mail is on disk, so a failure from here on must not make the caller send it again.
     with suppress(Failure):
         warn_of_unknown(run.daemon.get("/v1/events/{}", accepted["id"]))
+
+
+def _read_mail(stream: BinaryIO) -> bytes:
+    """Read a mail. A long text loses its middle, but a file would be spoilt by that."""
+    start = stream.read(_HEADER_BYTES)
+    if not _MAY_HAVE_FILES.search(re.split(rb"\n\r?\n", start, maxsplit=1)[0]):
+        return read_ends(stream, _LARGEST_TEXT, start)
+    if len(mail := start + stream.read(_LARGEST_MAIL)) > _LARGEST_MAIL:
+        raise Failure(f"the mail is larger than {_LARGEST_MAIL:,} bytes")
+    return mail
 
 
 def _connect(run: GlobalOptions, options: dict[str, str]) -> None:

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field
 
 from daemon.config.values import OneOrMany
+from daemon.model.question import LONGEST_LABEL
 from daemon.model.quiet_hours import normalize_quiet_hours
 from daemon.model.recipient import EVERYONE, GROUP_PREFIX
 
@@ -18,6 +19,12 @@ def _name(value: str) -> str:
     if _CONTROL.search(value):
         raise ValueError("must not hold line breaks or other control characters")
     return value
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise ValueError("must not be blank")
+    return value.strip()
 
 
 def _recipient_id(value: str) -> str:
@@ -54,6 +61,10 @@ def _timezone(value: str) -> str:
 
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME), AfterValidator(_name)]
 Names = Annotated[tuple[Name, ...], OneOrMany]
+ButtonLabel = Annotated[
+    str, Field(max_length=LONGEST_LABEL), AfterValidator(_name), AfterValidator(_not_blank)
+]
+AnswerId = ButtonLabel
 RecipientId = Annotated[Name, AfterValidator(_recipient_id), AfterValidator(_without_slash)]
 SubjectType = Annotated[Name, AfterValidator(_without_slash)]
 AnyGroupName = Annotated[Name, AfterValidator(lambda name: name.removeprefix(GROUP_PREFIX))]

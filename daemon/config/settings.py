@@ -83,6 +83,7 @@ def _is_web_url(url: SecretStr) -> None:
 
 
 Token = Annotated[Secret, secret_check(_fits_a_header)]
+Size = Annotated[ByteSize, Field(gt=0)]
 Listen = Annotated[HostPort, PlainValidator(_parse_listen)]
 
 
@@ -110,7 +111,7 @@ class ServerSettings(Table):
     types_dir: LocalPath | None = None
     mail_template: ExistingFile | None = None
     shutdown_timeout: Duration = 10.0
-    max_fan_out: Annotated[ByteSize, Field(gt=0)] = ByteSize(20 * 10**9)
+    max_fan_out: Size = ByteSize(20 * 10**9)
     ping_url: Annotated[Secret, secret_check(_is_web_url)] | None = None
     ping_every: PositiveDuration = 60.0
     auto_reload: bool = True
@@ -122,6 +123,14 @@ class RetentionSettings(Table):
     history: PositiveDuration = 30 * _DAY
     dead_letters: PositiveDuration = 14 * _DAY
     read_inbox: PositiveDuration = 90 * _DAY
+    inbox_attachments: PositiveDuration = 90 * _DAY
+
+
+class AttachmentSettings(Table):
+    max_file_size: Size = ByteSize(15 * 2**20)
+    max_event_size: Size = ByteSize(25 * 2**20)
+    max_tenant_size: Size = ByteSize(5 * 2**30)
+    link_lifetime: PositiveDuration = 30 * _DAY
 
 
 class AlertSettings(Table):

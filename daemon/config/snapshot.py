@@ -15,6 +15,7 @@ from daemon.config.names import GroupName, HeartbeatName, Name, RecipientId
 from daemon.config.problems import ModelT, Source, plain_message, unknown
 from daemon.config.settings import (
     AlertSettings,
+    AttachmentSettings,
     GroupSettings,
     KeySettings,
     RecipientSettings,
@@ -42,6 +43,7 @@ class Sections(BaseSettings):
 
     server: dict[str, Any]
     retention: dict[str, Any]
+    attachments: dict[str, Any]
     web: dict[str, Any]
     alerts: dict[str, Any]
     heartbeats: dict[str, Any]
@@ -60,6 +62,7 @@ class Sections(BaseSettings):
 class Config:
     server: ServerSettings
     retention: RetentionSettings
+    attachments: AttachmentSettings
     web: WebSettings
     alerts: AlertSettings
     heartbeats: Mapping[str, HeartbeatSettings]
@@ -119,6 +122,7 @@ def read_config(source: Source) -> Config:
     return Config(
         server=table(ServerSettings, "server"),
         retention=table(RetentionSettings, "retention"),
+        attachments=table(AttachmentSettings, "attachments"),
         web=table(WebSettings, "web"),
         alerts=table(AlertSettings, "alerts"),
         heartbeats=named(HeartbeatSettings, "heartbeats", _HEARTBEAT_NAME),

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from daemon.catalog.buttons import question_status
 from daemon.catalog.event_text import EventText
 from daemon.catalog.links import LinkForm, build_link
 from daemon.catalog.renderer import Renderer
@@ -15,6 +16,7 @@ from daemon.catalog.templates import TemplateFailure
 from daemon.model.errors import Invalid
 from daemon.model.event import Event
 from daemon.model.inbox import InboxCounts, InboxRow
+from daemon.model.question import Action, Question
 from daemon.model.recipient import Recipient, RenderData
 from daemon.store import Transaction
 
@@ -30,6 +32,8 @@ class StoredPage(NamedTuple):
     render_data: RenderData
     counts: InboxCounts
     next_cursor: str | None
+    with_files: set[int]
+    """The events whose files are still stored."""
 
 
 class Item(NamedTuple):
@@ -37,6 +41,10 @@ class Item(NamedTuple):
     event: Event
     event_text: EventText
     links: dict[LinkForm, str | None]
+    actions: list[Action]
+    """Its links, and its answers while they can be given."""
+    question: Question | None
+    question_status: str
 
 
 def read_page(tx: Transaction, person: Recipient, cursor: str | None, limit: int) -> StoredPage:
@@ -49,16 +57,19 @@ def read_page(tx: Transaction, person: Recipient, cursor: str | None, limit: int
         tx.render_data(person.tenant, events.values()),
         tx.inbox.counts(person.tenant, person.id),
         _cursor(rows[-1]) if len(found) > len(rows) else None,
+        tx.files.events_with_files(
+            [number for number, event in events.items() if event.attachments]
+        ),
     )
 
 
 def render_page(
-    page: StoredPage, person: Recipient, renderer: Renderer
+    page: StoredPage, person: Recipient, renderer: Renderer, now: float
 ) -> tuple[list[Item], str | None]:
     """Return the items and the next cursor. A page that is slow or large ends early."""
     render_data = page.render_data
     user_locale = renderer.user_locale(person, render_data.tenant)
-    site = renderer.site(render_data.tenant)
+    site, words = renderer.site(render_data.tenant), renderer.words(user_locale.language)
 
     def event_text(event: Event) -> EventText:
         render_context = renderer.render_context(event, render_data, user_locale)
@@ -77,7 +88,16 @@ def render_page(
         text = event_text(event)
         size += text.body.size
         links = {form: build_link(text.target, site, form) for form in LinkForm}
-        items.append(Item(row, event, text, links))
+        question = render_data.question_of(event, now)
+        actions = [
+            action._replace(
+                url=build_link(action.url, site.with_relative_links(), LinkForm.ABSOLUTE)
+            )
+            for action in text.actions
+            if action.url or (question and question.is_open)
+        ]
+        status = question_status(question, text.actions, render_data, words)
+        items.append(Item(row, event, text, links, actions, question, status))
     return items, page.next_cursor
 
 

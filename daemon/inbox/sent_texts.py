@@ -83,7 +83,7 @@ async def _try(renderer: Renderer, content: Content) -> _Rendered | None:
 
 
 def _render(renderer: Renderer, content: Content) -> _Rendered:
-    events, person, data, _ = content
+    events, person, data, *_ = content
     text = renderer.event_text(events[0], data, renderer.user_locale(person, data.tenant))
     url, path = link_or_path(text.target, renderer.site(data.tenant))
     actors = renderer.actors_named(content)

@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from daemon.catalog.loader import load_catalog
-from daemon.catalog.renderer import ChannelFormat, Identity, Renderer
+from daemon.catalog.message_links import Identity
+from daemon.catalog.renderer import ChannelFormat, Renderer
 from daemon.catalog.types import Catalog
 from daemon.channels import ChannelContext, ChannelSettings
 from daemon.channels.instance import ChannelInstance
@@ -93,6 +94,8 @@ def format_of(instance: ChannelInstance) -> ChannelFormat:
         channel.digest_bytes,
         channel.wants_letter,
         shows_links=not instance.to_devices,
+        sends_files=channel.sends_files,
+        shows_buttons=channel.shows_buttons,
     )
 
 
@@ -105,4 +108,5 @@ class CurrentSetup:
 
     def swap(self, setup: Setup) -> None:
         self.setup = setup
-        self.renderer = Renderer(setup.catalog, setup.config.server, self.identity)
+        config = setup.config
+        self.renderer = Renderer(setup.catalog, config.server, self.identity, config.attachments)

@@ -23,6 +23,7 @@ NOTICES: Topic = ("notices",)
 INBOX_TEXTS: Topic = ("inbox texts",)
 DEADLINES: Topic = ("deadlines",)
 CONFIG_GAPS: Topic = ("config gaps",)
+QUESTIONS: Topic = ("questions",)
 
 
 def queue_topic(channel: str) -> Topic:
@@ -31,6 +32,10 @@ def queue_topic(channel: str) -> Topic:
 
 def inbox_topic(tenant: str, recipient: str) -> Topic:
     return ("inbox", tenant, recipient)
+
+
+def question_topic(question_id: int) -> Topic:
+    return ("question", str(question_id))
 
 
 class AttemptEnded(NamedTuple):

@@ -54,6 +54,10 @@ class Conflict(Refusal):
     pass
 
 
+class TooLarge(Refusal):
+    pass
+
+
 class TooFrequent(Refusal):
     """The key is over its rate."""
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
+from daemon.model.file import File
+from daemon.model.question import Action
+
 DEFAULT_TENANT = "default"
 OWN_TYPE_PREFIX = "tidings."
 
@@ -56,6 +59,8 @@ class UpdateKind(StrEnum):
     RESOLVED = "resolved"
     PARTLY_RESOLVED = "partly_resolved"
     """Some of the thread's alerts have resolved. It replaces nothing."""
+    CLOSED = "closed"
+    """Its question has ended. It only edits messages that have gone out, and replaces no event."""
     IGNORED = "ignored"
     """It reports of an alert what is known already. It is in history, and in no thread."""
 
@@ -135,6 +140,13 @@ class Event:
     alert: AlertInfo | None = None
     gather: float | None = None
     """It waits this long, and then leaves in one digest with other alerts."""
+    attachments: tuple[File, ...] = ()
+    actions: tuple[Action, ...] = ()
+    has_type_actions: bool = False
+    """It names no actions: these are its type's answers, and its type's links are shown too."""
+    answer_within: float | None = None
+    question: int | None = None
+    """The id of the question that its answers belong to."""
     size: int = 0
     """Roughly the bytes that it takes in memory. 0 if it is small, or not from the store."""
 

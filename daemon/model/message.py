@@ -1,9 +1,12 @@
 """A message: what a channel is given to send, already in the reader's language."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal
+from html import escape
+from typing import Any, Literal
 
+from daemon.model.attachment import Attachment, Button
 from daemon.model.event import Event, Priority
 
 Style = Literal["bold", "italic", "strike", "code", "pre", "quote", "link"]
@@ -44,6 +47,20 @@ class Body:
                 pieces += [self.text[done : span.end], f" ({span.url})"]
                 done = span.end
         return "".join(pieces) + self.text[done:]
+
+    def with_links(self, links: Sequence[Button], *, spelt_out: bool = False) -> "Body":
+        """Return it with a further paragraph, in which each link has a line."""
+        if not links:
+            return self
+        text, spans, html = self.text + "\n" * bool(self.text), list(self.spans), []
+        for link in links:
+            shown = link.url if spelt_out and link.url else link.label
+            text += "\n" * bool(text) + (link.line if spelt_out else link.label)
+            if link.url:
+                spans.append(Span("link", len(text) - len(shown), len(text), link.url))
+            label = escape(link.label)
+            html.append(f'<a href="{escape(link.url)}">{label}</a>' if link.url else label)
+        return Body(text, tuple(spans), f"{self.html}<p>{'<br>'.join(html)}</p>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +103,11 @@ class Update:
     """The reader must notice it as they would a new message, which an edit does not achieve."""
     is_silent: bool
     """It must not be noticed at all. Only a channel with `edits_silently` is given such a one."""
+    only_closes: bool = False
+    """All that is new is `Message.question_status`. It is silent, and also goes to a channel
+    that only `replaces_messages`."""
+    has_new_files: bool = False
+    """Some of the attachments did not come with the message that it follows."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -118,6 +140,49 @@ class Message:
     thread: str | None = None
     """The same for all messages of a thread, and like `id` in form. `None` if it is in none."""
     update: Update | None = None
+    attachments: tuple[Attachment, ...] = ()
+    """Empty unless the channel `sends_files`; the body then links to them."""
+    buttons: tuple[Button, ...] = ()
+    """Up to three. Like the next two, it is in the body unless the channel `shows_buttons`."""
+    page: Button | None = None
+    """The link to a page with the text and all the buttons and files."""
+    question_status: str = ""
+    """How its question has ended, such as "Ana answered: Yes". Its answers are then gone."""
+    render_letter: "Callable[[Message], Letter] | None" = field(default=None, repr=False)
+
+    @property
+    def own_link(self) -> str | None:
+        """`link`, unless one of the buttons leads there too."""
+        return None if any(each.url == self.link for each in self.buttons) else self.link
+
+    @property
+    def button_links(self) -> list[Button]:
+        """What stands in for the buttons in plain text: one link for all answers, and the rest."""
+        has_answers = self.page and any(button.answer for button in self.buttons)
+        lines = [Button(self.question_status, None)] if self.question_status else []
+        lines += [self.page] if has_answers and self.page else []
+        return lines + [button for button in self.buttons if not button.answer]
+
+    def with_links_to(self, attachments: Sequence[Attachment]) -> "Message":
+        """Return it without these attachments, and with a link to each after the body."""
+        if not attachments:
+            return self
+        kept = tuple(each for each in self.attachments if each not in attachments)
+        body = self.body.with_links([each.link for each in attachments])
+        return self._with(body, attachments=kept)
+
+    def with_buttons_as_links(self) -> "Message":
+        """Return it without buttons, and with `button_links` after the body."""
+        if not (links := self.button_links):
+            return self
+        body = self.body.with_links(links, spelt_out=True)
+        return self._with(body, link=self.own_link, buttons=(), page=None, question_status="")
+
+    def _with(self, body: Body, **changes: Any) -> "Message":
+        message = replace(self, body=body, **changes)
+        if self.render_letter is None:
+            return message
+        return replace(message, letter=self.render_letter(message))
 
     @property
     def size(self) -> int:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from daemon.model.event import Subject, type_matches
+from daemon.model.event import Event, Subject, type_matches
+from daemon.model.question import Question
 
 GROUP_PREFIX = "group:"
 EVERYONE = "*"
@@ -84,13 +85,19 @@ class Target(NamedTuple):
 
 
 class RenderData(NamedTuple):
-    """The current state of the tenant, actors and subjects that some events name."""
+    """The current state of the tenant, actors, subjects and questions that some events name."""
 
     tenant: Tenant
     actor_names: Mapping[str, str]
     subject_data: Mapping[Subject, Mapping[str, Any]]
     viewers: Mapping[Subject, Collection[str]] = MappingProxyType({})
     """For each hidden subject, the people who may still see it."""
+    questions: Mapping[int, Question] = MappingProxyType({})
+    """By their ids. Those who answered them are in `actor_names`."""
+
+    def question_of(self, event: Event, now: float) -> Question | None:
+        question = self.questions.get(event.question or 0)
+        return question and question.as_of(now)
 
     def seen_by(self, recipient: str) -> "RenderData":
         """Return it without the current data of the subjects that are hidden from this person."""

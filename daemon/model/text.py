@@ -57,3 +57,11 @@ def _boundaries_around(text: str, index: int) -> tuple[int, int]:
 def counted(count: int, one: str, several: str = "") -> str:
     """Return the number with its noun, such as "1 person" or "1,200 people"."""
     return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def format_size(size: int) -> str:
+    """Return a number of bytes roughly, such as "340 kB" or "1.2 MB"."""
+    for unit, factor in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if size >= 0.9995 * factor:
+            return f"{size / factor:.{1 if size < 10 * factor else 0}f} {unit}"
+    return f"{size} B"

@@ -7,12 +7,17 @@ from functools import partial
 from pathlib import Path
 
 import anyio
+import structlog
 
 from daemon.model.errors import Unavailable
 from daemon.ops import backup_archive
 from daemon.ops.backup_archive import BadArchive
 from daemon.ops.state_dir import ADMIN_TOKEN, DATABASE
 from daemon.store import Store
+from daemon.store.file_contents import FOLDER
+from daemon.store.sqlite_file import files_of_copy
+
+log = structlog.get_logger()
 
 
 class Backups:
@@ -24,10 +29,11 @@ class Backups:
 
     @asynccontextmanager
     async def archive(self) -> AsyncIterator[Path]:
-        """Yield a `.tar.gz` of the database, with its push and signing keys, and of the token."""
+        """Yield a `.tar.gz` of the database, which has the keys, the files and the token."""
         async with self._lock:
             try:
                 await self._clear()
+                self._store.file_contents.is_being_copied = True
                 try:
                     self._scratch.mkdir(0o700)
                     (self._scratch / DATABASE).touch(0o600)
@@ -35,6 +41,8 @@ class Backups:
                     packed = await anyio.to_thread.run_sync(self._pack)
                 except (OSError, BadArchive) as error:
                     raise Unavailable(f"the backup could not be written: {error}") from None
+                finally:
+                    self._store.file_contents.is_being_copied = False
                 yield packed
             finally:
                 await self._clear()
@@ -48,8 +56,12 @@ class Backups:
     def _pack(self) -> Path:
         """Pack the copy, and then read the archive back in its place."""
         packed, copy = self._scratch / "backup.tar.gz", self._scratch / DATABASE
-        files = (copy, self._scratch.parent / ADMIN_TOKEN)
-        backup_archive.pack((path for path in files if path.exists()), packed)
+        state_dir = self._scratch.parent
+        names = [f"{FOLDER}/{file_id}" for file_id in files_of_copy(copy.absolute())]
+        if missing := sum(not (state_dir / name).exists() for name in names):
+            log.warning("attachments are missing from the state folder", missing=missing)
+        files = {DATABASE: copy} | {name: state_dir / name for name in (ADMIN_TOKEN, *names)}
+        backup_archive.pack({name: path for name, path in files.items() if path.exists()}, packed)
         copy.unlink()
-        backup_archive.unpack(packed, self._scratch)
+        backup_archive.unpack(packed, self._scratch, with_attachments=False)
         return packed

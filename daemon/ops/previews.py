@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from daemon.catalog.checks import example_event
 from daemon.catalog.languages import translated
-from daemon.catalog.renderer import ChannelFormat, Content, Identity, Renderer
+from daemon.catalog.message_links import Identity
+from daemon.catalog.renderer import ChannelFormat, Content, Renderer
 from daemon.catalog.signing import Signer
 from daemon.catalog.templates import TemplateFailure
 from daemon.config.problems import unknown
@@ -97,10 +98,9 @@ def preview_type(
     for channel in (INBOX, *setup.channels):
         instance = setup.channels.get(channel)
         delivery = Delivery(0, event.tenant, event.id, channel, recipient.id)
+        channel_format = format_of(instance) if instance else ChannelFormat()
         try:
-            message = renderer.message(
-                delivery, content, format_of(instance) if instance else ChannelFormat()
-            )
+            message = channel_format.fit(renderer.message(delivery, content, channel_format))
         except TemplateFailure as failure:
             raise Invalid(f"the template fails: {failure}", "payload") from None
         text = "\n".join(filter(None, [message.title, message.body.plain, message.link]))

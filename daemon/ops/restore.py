@@ -19,10 +19,11 @@ from daemon.ops import backup_archive
 from daemon.ops.state_dir import ADMIN_TOKEN, DATABASE, own_state_dir
 from daemon.ops.storage import open_store
 from daemon.store import Transaction
+from daemon.store.file_contents import FOLDER, sync
 from daemon.store.installation import RESTORED
 
 _EVENTS_SHOWN = 20
-_REPLACED = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", ADMIN_TOKEN)
+_REPLACED = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", ADMIN_TOKEN, FOLDER)
 
 
 class WaitingEvent(BaseModel):
@@ -54,11 +55,12 @@ async def restore(archive: Path, server: ServerSettings, *, overwrite: bool) -> 
         result = await mark_restored(server.model_copy(update={"state_dir": scratch}))
         result.taken_at, result.state_dir = datetime.fromtimestamp(taken_at, UTC), folder
         result.replaced = _set_aside(folder)
-        for name in reversed(backup_archive.MEMBERS):
+        for path in scratch.rglob("*"):
+            sync(path)
+        for name in (FOLDER, *reversed(backup_archive.MEMBERS)):
             if (scratch / name).exists():
-                _sync(scratch / name)
                 (scratch / name).replace(folder / name)
-        _sync(folder)
+        sync(folder)
     _give_to_owner(folder)
     return result
 
@@ -113,17 +115,9 @@ def _set_aside(folder: Path) -> Path | None:
     return aside
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def _give_to_owner(folder: Path) -> None:
     """Leave no file of root's in a folder of the daemon's own user, who could not open it."""
     if os.geteuid() == 0:
         owner = folder.stat()
-        for path in folder.iterdir():
+        for path in (*folder.iterdir(), *folder.glob(f"{FOLDER}/*")):
             os.lchown(path, owner.st_uid, owner.st_gid)

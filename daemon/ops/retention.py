@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+from daemon.attachments.deletion import delete_unused
 from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.config.values import format_duration
 from daemon.loading import CurrentSetup
@@ -48,6 +49,9 @@ class RetentionWorker(Worker):
             return 0
         if await self._prune_history():
             return 0
+        if await delete_unused(self._store, self._clock.steady()):
+            self._note_progress()
+            return 0
         shortest = min(seconds for _, seconds in self._current.setup.config.retention)
         self._round_at = self._clock.steady() + min(max(shortest / 10, 1), _LONGEST_PAUSE)
         return 0
@@ -75,11 +79,11 @@ class RetentionWorker(Worker):
         return len(ids) == _STEP
 
     def _prune_the_rest(self, tx: Transaction) -> bool:
-        now = self._clock.now()
+        now, kept = self._clock.now(), self._current.setup.config.retention
+        oldest_with_files = id_at(self._clock.steady() - kept.inbox_attachments)
         return _STEP in (
-            tx.pruning.read_inbox_rows(
-                now - self._current.setup.config.retention.read_inbox, _STEP
-            ),
+            tx.pruning.read_inbox_rows(now - kept.read_inbox, _STEP),
+            tx.files.detach_from_archived(oldest_with_files, _STEP),
             tx.pruning.idempotency_keys(now - IDEMPOTENCY_SECONDS, _STEP),
             tx.pruning.access_tokens(now, _STEP),
             tx.withdrawals.prune(id_at(self._clock.steady() - 2 * DEFAULT_LIFETIME), _STEP),

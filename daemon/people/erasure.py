@@ -5,6 +5,7 @@ from collections.abc import Collection
 from functools import partial
 from itertools import islice
 
+from daemon.attachments.deletion import delete_unused
 from daemon.loading import CurrentSetup, Setup
 from daemon.model.clock import Clock
 from daemon.model.errors import Forbidden, NotFound
@@ -37,6 +38,8 @@ async def erase(store: Store, current: CurrentSetup, clock: Clock, tenant: str, 
     for instance in map(setup.channels.__getitem__, setup.enabled_ids):
         if address := person.address_for(instance.id, instance.type):
             await instance.forget(address)
+    while await delete_unused(store, clock.steady()):
+        pass
     await store.scrub()
 
 
@@ -82,6 +85,7 @@ def _erase(
         tx, setup, tenant, name, events, clock.now(), tx.erasure.remove_from_targets(tenant, name)
     )
     tx.sent_texts.delete_naming(tenant, name)
+    tx.questions.forget_answerer(tenant, name)
     tx.erasure.delete_person(tenant, name, addresses)
     tx.subjects.forget_viewer(tenant, name)
     return person

@@ -1,25 +1,29 @@
 """One try at a delivery: render, then send."""
 
+import asyncio
 from dataclasses import replace
 from typing import NamedTuple
 
 import structlog
 
 from daemon.breaker import Verdict
+from daemon.catalog.message_links import StoredFiles
 from daemon.catalog.renderer import ChannelFormat, Renderer
 from daemon.catalog.sent_text import sent_text
 from daemon.catalog.templates import TemplateFailure
 from daemon.channels.instance import ChannelInstance
 from daemon.config.redaction import describe_error, redact
 from daemon.loading import format_of
+from daemon.model.attachment import FileReader
 from daemon.model.computing import compute
 from daemon.model.delivery import INTERRUPTED, TEMPLATE_ERROR, Reason, SentText
-from daemon.model.errors import Invalid
+from daemon.model.errors import Invalid, Unavailable
 from daemon.model.message import Message
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
 from daemon.model.resources import Shortage, shortage
 from daemon.model.text import cut_middle
 from daemon.queue.claiming import SendJob
+from daemon.store.file_contents import FileContents
 
 log = structlog.get_logger()
 
@@ -51,9 +55,13 @@ INTERRUPTED_RESULT = AttemptResult(
 )
 
 
-async def try_once(job: SendJob, instance: ChannelInstance, renderer: Renderer) -> AttemptResult:
+async def try_once(
+    job: SendJob, instance: ChannelInstance, renderer: Renderer, contents: FileContents
+) -> AttemptResult:
     """Render a claimed delivery and hand it to the channel. It raises nothing."""
     try:
+        if any(event.attachments for event in job.content.events):
+            job = await _with_stored_files(job, contents)
         message, text = await compute(_render, renderer, job, format_of(instance))
         outcome = await instance.send(message, job.endpoint)
     except Exception as error:
@@ -66,12 +74,27 @@ async def try_once(job: SendJob, instance: ChannelInstance, renderer: Renderer) 
     return AttemptResult(outcome, outcome.kind.value, language=message.language, text=text)
 
 
+async def _with_stored_files(job: SendJob, contents: FileContents) -> SendJob:
+    """Find the files that are gone, so that the text goes without them rather than never."""
+    files = {file.id: file for event in job.content.events for file in event.attachments}
+    try:
+        missing = {file.id for file in files.values() if not await contents.is_whole(file)}
+    except (Unavailable, OSError) as error:
+        raise Shortage(f"access to attachments ({describe_error(error)})") from None
+    if missing:
+        log.warning("attachments are missing from the store", delivery=job.claim.delivery.id)
+    stored = StoredFiles(FileReader(contents.read, asyncio.get_running_loop()), missing)
+    return job._replace(content=job.content._replace(files=stored))
+
+
 def _render(
     renderer: Renderer, job: SendJob, channel_format: ChannelFormat
 ) -> tuple[Message, SentText]:
     events, actors = job.content.events, renderer.actors_named(job.content)
     message = renderer.message(job.claim.delivery, job.content, channel_format)
-    return message, sent_text(events, actors, message.title, message.body, message.link)
+    # History gets the text without the links for answers, with which its readers could answer.
+    text = sent_text(events, actors, message.title, message.body, message.link)
+    return channel_format.fit(message), text
 
 
 def _waiting_for(lacking: str, *, uncertain: bool = False) -> AttemptResult:

@@ -198,7 +198,8 @@ def _claim_eligible(
         events = {send.candidate.event.id: send.candidate.event for send in sends}
         person = sends[0].candidate.person
         seen = render_data[delivery.tenant].seen_by(delivery.recipient)
-        content = Content(list(events.values()), person, seen, _earlier(tx, delivery, sends[0]))
+        earlier = _earlier(tx, delivery, sends[0])
+        content = Content(list(events.values()), person, seen, earlier, clock.now())
         jobs.append(SendJob(Claim(token, entry, delivery), sends[0].endpoint, content))
     return jobs
 
@@ -223,7 +224,10 @@ def _earlier(tx: Transaction, delivery: Delivery, send: Send) -> Earlier | None:
     # Where an address has moved, as a Telegram group does, the old ids name other messages.
     has_moved = send.endpoint != send.address and not (instance and instance.to_devices)
     is_beside = event.update_kind is UpdateKind.PARTLY_RESOLVED or previous.digest_id or has_moved
-    return Earlier(first, title, previous, standing.tone, replaces=not is_beside)
+    has_new_files = bool(event.attachments) and not {file.id for file in event.attachments} <= {
+        file.id for file in tx.events.to_show([previous.event_id])[previous.event_id].attachments
+    }
+    return Earlier(first, title, previous, standing.tone, not is_beside, has_new_files)
 
 
 def _with_parts(

@@ -57,7 +57,7 @@ class Dispatcher(Worker):
     ) -> None:
         super().__init__(f"channel {channel_id}", clock, store, queue_topic(channel_id))
         self.id = channel_id
-        self.sender = Sender(channel_id, current, clock, store.bus, self.signal)
+        self.sender = Sender(channel_id, current, clock, store, self.signal)
         self.is_draining = False
         self._current = current
         self._cluster = cluster

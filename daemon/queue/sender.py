@@ -11,7 +11,7 @@ from daemon.breaker import BreakerState, Verdict
 from daemon.channels.instance import ChannelInstance
 from daemon.config.channel import ChannelSettings
 from daemon.loading import CurrentSetup
-from daemon.model.bus import AddressDenied, AttemptEnded, BreakerMoved, Bus
+from daemon.model.bus import AddressDenied, AttemptEnded, BreakerMoved
 from daemon.model.clock import Clock, Signal
 from daemon.model.delivery import Attempt
 from daemon.model.outcome import Outcome, OutcomeKind
@@ -22,6 +22,7 @@ from daemon.queue.denials import Blame
 from daemon.queue.generations import Generation, Generations
 from daemon.queue.recording import Result
 from daemon.queue.selection import Turns
+from daemon.store import Store
 from daemon.store.queue import Entry, WaitCause
 
 # A provider that asks for a longer wait than this is as good as failing.
@@ -34,7 +35,7 @@ class Sender:
     """Runs one channel's sends, and keeps its breakers and generations."""
 
     def __init__(
-        self, channel_id: str, current: CurrentSetup, clock: Clock, bus: Bus, wake_up: Signal
+        self, channel_id: str, current: CurrentSetup, clock: Clock, store: Store, wake_up: Signal
     ) -> None:
         self.settings = ChannelSettings()
         """The latest instance's: rate and concurrency belong to the id."""
@@ -60,7 +61,8 @@ class Sender:
         self._connection: bytes | None = None
         self._current = current
         self._clock = clock
-        self._bus = bus
+        self._bus = store.bus
+        self._contents = store.file_contents
         self._wake_up = wake_up
         self._sends: dict[anyio.CancelScope, Claim] = {}
 
@@ -159,7 +161,7 @@ class Sender:
         assert generation.instance
         at, began, tried = self._clock.now(), self._clock.steady(), INTERRUPTED_RESULT
         with scope:
-            tried = await try_once(job, generation.instance, self._current.renderer)
+            tried = await try_once(job, generation.instance, self._current.renderer, self._contents)
         del self._sends[scope]
         self.room += job.size
         generation.running -= 1

@@ -36,6 +36,7 @@ def standing_of(tx: Transaction, delivery: Delivery, event: Event) -> Standing:
     earlier = [d for d in others if (d.event_id, d.step) < (event.id, delivery.step)]
     owed = list(_owed(earlier, event))
     tone = max(Tone.WAKING if d.tone is None else d.tone for d in (delivery, *owed))
+    tone = Tone.SILENT if event.update_kind is UpdateKind.CLOSED else tone
     return Standing(
         earlier,
         tx.threads.last_arrived(event.thread, delivery) if others else None,
@@ -48,7 +49,7 @@ def standing_of(tx: Transaction, delivery: Delivery, event: Event) -> Standing:
 def _owed(earlier: Iterable[Delivery], event: Event) -> Iterable[Delivery]:
     makes_up_steps = event.update_kind is UpdateKind.UNMUTED and not event.acknowledged_at
     for each in earlier:
-        if each.status is Status.SENDING:
+        if each.status is Status.SENDING or each.reason is Reason.NOT_EDITABLE:
             continue
         is_muted = each.reason is Reason.MUTED
         if each.may_have_arrived and not each.status.is_pending:
@@ -73,6 +74,11 @@ def objection(
         # Those two began on a channel on which the person was told.
         is_told = is_believed or delivery.fallback_from or delivery.moved_from
         return None if is_told else Reason.SUPPRESSED
+    if event.update_kind is UpdateKind.CLOSED:
+        is_unsent = any(each.status.is_pending and not each.progress for each in standing.owed)
+        can_replace = is_believed and instance and instance.replaces_messages
+        is_there = previous and delivery.address in (None, previous.address)
+        return None if can_replace and is_there and not is_unsent else Reason.NOT_EDITABLE
     if standing.tone is not Tone.SILENT:
         return None
     can_edit = delivery.channel == INBOX or is_editable(previous, delivery, instance)
@@ -103,7 +109,9 @@ def review(
     for delivery, event, instance in members:
         head = head_of(event.thread or 0)
         is_outdated = bool(head and head.id > event.id and delivery.thread)
-        is_draft, reason = delivery.status is Status.NEW, None
+        # A question's end is the one update whose drafts `replacing` does not look at.
+        is_closing = event.update_kind is UpdateKind.CLOSED
+        is_draft, reason = delivery.status is Status.NEW and not is_closing, None
         if is_outdated and head and head.kind is UpdateKind.RESOLVED:
             reason = Reason.RESOLVED
         elif is_outdated or (event.update_kind and not is_draft):
@@ -112,7 +120,8 @@ def review(
                 reason = Reason.REPLACED
             elif not is_draft and not standing.is_behind_a_send:
                 reason = objection(tx, delivery, event, instance, standing)
-            if standing.tone is Tone.SILENT:
+            is_noticed = is_closing and instance and not instance.channel.edits_silently
+            if standing.tone is Tone.SILENT and not is_noticed:
                 result.silent.add(id(delivery))
         elif event.update_kind in (UpdateKind.CHANGED, UpdateKind.UNMUTED) and not delivery.step:
             # Its tone is not planned yet. The claim looks at quiet hours again.

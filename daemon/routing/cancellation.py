@@ -37,6 +37,7 @@ def pending_about(tx: Transaction, tenant: str, subject: Subject) -> set[int]:
         *tx.deliveries.events_pending_about(tenant, subject.key),
         *tx.escalations.events_about(tenant, subject.key),
         *tx.expansions.events_about(tenant, subject.key),
+        *tx.questions.open_about(tenant, subject.key),
     }
 
 
@@ -79,7 +80,7 @@ def cancel_some(tx: Transaction, wanted: Cancellation, now: float) -> tuple[int,
         if found:
             rows += found.event.size // _BYTES_A_ROW
         if found and wanted.only(event := found.event):
-            stopped += _mark(tx, event)
+            stopped += _mark(tx, event, now)
             unsent = tx.deliveries.unsent_of_event(event.id, limit=_ROWS_A_STEP)
             stopped += _withdraw(unsent, now, tx)
             rows += len(unsent)
@@ -92,8 +93,10 @@ def cancel_some(tx: Transaction, wanted: Cancellation, now: float) -> tuple[int,
     return stopped, left
 
 
-def _mark(tx: Transaction, event: Event) -> int:
+def _mark(tx: Transaction, event: Event, now: float) -> int:
     tx.events.mark_cancelled(event.id)
+    if event.question:
+        tx.questions.withdraw(event.question, now)
     tx.withdrawals.add(event.tenant, event.id, tx.new_id())
     if tx.expansions.stop(event.id):
         tx.events.note(event.id, "It was cancelled before all its audience was reached.")

@@ -22,6 +22,7 @@ class _Run:
     """Of its first and most urgent event."""
     sends: list[Send] = field(default_factory=list)
     size: float = 0
+    files: int = 0
 
 
 def pack(tx: Transaction, renderer: Renderer, sends: Iterable[Send]) -> Iterator[list[Send]]:
@@ -39,7 +40,9 @@ def pack(tx: Transaction, renderer: Renderer, sends: Iterable[Send]) -> Iterator
         if size > limit:
             is_full = any(event.priority.is_below(run.priority) for run in runs.values())
         else:
-            is_full = kind in runs and runs[kind].size + size > limit
+            run = runs.get(kind) or _Run(event.priority)
+            files = run.files + len(event.attachments)
+            is_full = run.size + size > limit or files > renderer.most_digest_files
         if is_full:
             # All of them, so that what is more urgent goes first.
             yield from (run.sends for run in runs.values())
@@ -50,6 +53,7 @@ def pack(tx: Transaction, renderer: Renderer, sends: Iterable[Send]) -> Iterator
             run = runs.setdefault(kind, _Run(event.priority))
             run.sends.append(send)
             run.size += size
+            run.files += len(event.attachments)
     yield from (run.sends for run in runs.values())
 
 
@@ -73,10 +77,13 @@ def merge(tx: Transaction, members: Sequence[Send], now: float) -> Send:
 def _size(tx: Transaction, renderer: Renderer, send: Send) -> float:
     """Return the bytes that an event adds to a digest.
 
-    One that cannot be rendered fits in none, so that it dies alone and can be replayed.
+    One that cannot be rendered fits in none, so that it dies alone and can be replayed. Nor does
+    a question, which needs buttons of its own.
     """
     delivery, event, person, instance = send.candidate
     assert instance
+    if event.question:
+        return math.inf
     render_data = tx.render_data(event.tenant, [event]).seen_by(delivery.recipient)
     locale = renderer.user_locale(person, render_data.tenant, instance.settings.language)
     size = renderer.digest_size(event, render_data, locale, format_of(instance))

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import anyio
 
+from daemon.attachments.limits import within_quota
 from daemon.loading import CurrentSetup
 from daemon.model.alert import AlertBatch
 from daemon.model.clock import Clock
@@ -142,6 +143,8 @@ class Publisher:
         for given, each in zip(request.submissions, checked, strict=True):
             event = each.event
             event.id, event.created_at = tx.new_id(), now
+            if event.attachments:
+                event.attachments = within_quota(tx, self._current.setup.config.attachments, event)
             if batch := given.alert_batch:
                 event.gather = 0.0 if is_gathered else event.gather
                 event, *more = self._accept_alerts(tx, event, batch, budget) or [event]
@@ -221,7 +224,13 @@ def _receipt(ids: list[int], events: Iterable[Event]) -> Receipt:
 
 def _fingerprint(submissions: Sequence[Submission]) -> str:
     """Return a hash of what the body means, whatever its spacing and order of fields."""
-    meanings = (each.model_dump(mode="json", exclude_none=True) for each in submissions)
+    meanings = map(_meaning, submissions)
     # One by one, since each holds the interpreter lock.
     texts = [json.dumps(meaning, sort_keys=True) for meaning in meanings]
     return hashlib.sha256(f"[{', '.join(texts)}]".encode()).hexdigest()
+
+
+def _meaning(submission: Submission) -> dict[str, object]:
+    meaning = submission.model_dump(mode="json", exclude_none=True)
+    files = [(file.name, file.content_type, file.sha256) for file in submission.stored_files]
+    return meaning | ({"attachments": files} if files else {})

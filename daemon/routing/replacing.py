@@ -22,6 +22,13 @@ def replacing(
     if not (event.update_kind and decisions) or decisions[0].candidate.delivery.step:
         yield decisions
         return
+    if event.update_kind is UpdateKind.CLOSED:
+        # What has not gone out yet will show how the question ended when it does.
+        edits: list[Decision] = [each for each in decisions if not isinstance(each, Refuse)]
+        for decision in edits:
+            decision.candidate.delivery.tone = Tone.SILENT
+        yield edits
+        return
     kept, outdated, places = [], [], []
     for decision in decisions:
         draft = decision.candidate.delivery

@@ -20,6 +20,7 @@ from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import Admission
 from daemon.queue.eligibility import Decision, Refuse
 from daemon.routing import updates
+from daemon.routing.asking import with_question
 from daemon.routing.audience import Audience, audience_page, unknown_names
 from daemon.routing.deduplication import deduplicate
 from daemon.routing.fan_out import FanOut
@@ -118,7 +119,7 @@ class Router:
         """
         setup, (event, own, is_small, page) = self._current.setup, checked
         if event.is_routed and is_silent(setup, event):
-            tx.events.add(replace(event, thread=None, sequence=None))
+            tx.events.add(replace(event, thread=None, sequence=None, question=None))
             tx.events.note(event.id, SILENT)
             return event
         event, targets, steps = self._store(tx, event, own, budget)
@@ -150,6 +151,8 @@ class Router:
         setup, head = self._current.setup, None
         if event.thread or event.sequence:
             event, head = updates.link(tx, setup, event)
+        if event.actions or (head and head.question):
+            event = with_question(tx, event, head)
         targets: list[Target] = []
         steps: list[Step] = []
         if event.is_routed:

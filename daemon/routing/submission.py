@@ -15,11 +15,14 @@ from pydantic import (
 )
 from pydantic_core import to_json
 
+from daemon.attachments.limits import MOST_FILES
 from daemon.catalog.links import is_safe_link
-from daemon.config.names import Name, SubjectType
+from daemon.config.names import AnswerId, ButtonLabel, Name, SubjectType
 from daemon.config.values import AnyCase, OneOrMany, PositiveDuration, PrioritySetting
 from daemon.model.alert import AlertBatch, AlertReport
 from daemon.model.event import BodyFormat, Subject
+from daemon.model.file import File
+from daemon.model.question import MOST_ACTIONS
 
 DEEPEST_JSON = 32
 LONGEST_BATCH = 1000
@@ -94,6 +97,7 @@ def _with_offset(moment: datetime) -> datetime:
 
 
 Moment = Annotated[datetime, AfterValidator(_with_offset)]
+Link = Annotated[str, Field(max_length=8192), AfterValidator(_safe)]
 Data = Annotated[dict[str, Any], AfterValidator(_check_data)]
 
 
@@ -110,15 +114,51 @@ class AlertState(Request):
     status: Annotated[Literal["firing", "resolved"], AnyCase] = "firing"
 
 
+class InlineFile(Request):
+    name: str = Field("", max_length=2000)
+    content_type: str | None = Field(None, max_length=2000)
+    """Without one, it is judged by the content and the name."""
+    content: str
+    """In base64."""
+
+
+class ActionEntry(Request):
+    """A link, with `url`, or an answer, with `id`."""
+
+    label: ButtonLabel | None = None
+    """An answer may leave it out, and is then shown by its type's label or by its id."""
+    url: Link | None = None
+    id: AnswerId | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.url) == bool(self.id):
+            raise ValueError("needs either a url, for a link, or an id, for an answer")
+        if self.url and not self.label:
+            raise ValueError("a link needs a label")
+        return self
+
+
+def _distinct_answers(actions: tuple[ActionEntry, ...]) -> tuple[ActionEntry, ...]:
+    if len(ids := [action.id for action in actions if action.id]) > len(set(ids)):
+        raise ValueError("two answers have the same id")
+    return actions
+
+
+Actions = Annotated[
+    tuple[ActionEntry, ...], AfterValidator(_distinct_answers), at_most(MOST_ACTIONS)
+]
+
+
 class Submission(Request):
-    """An event as it is handed in. It needs a declared `type` or some text."""
+    """An event as it is handed in. It needs a declared `type`, some text or a file."""
 
     type: Name | None = None
     title: str | None = Field(None, max_length=10_000)
     body: str | None = Field(None, max_length=LONGEST_BODY)
     format: Annotated[BodyFormat, AnyCase] | None = None
     priority: PrioritySetting | None = None
-    url: Annotated[str, Field(max_length=8192), AfterValidator(_safe)] | None = None
+    url: Link | None = None
     """A whole URL, or a path in the tenant's application."""
     tags: Annotated[tuple[Name, ...], Field(max_length=100), OneOrMany] | None = None
     to: Annotated[tuple[Name, ...], Field(max_length=MOST_NAMES), OneOrMany] | None = None
@@ -135,10 +175,15 @@ class Submission(Request):
     alert: AlertState | None = None
     replaces: Annotated[str, Field(pattern=r"^[0-9]{1,17}$")] | None = None
     """The id of an earlier event that this one updates."""
+    attachments: Annotated[tuple[InlineFile, ...], at_most(MOST_FILES)] | None = None
+    actions: Actions | None = None
+    """Buttons, in place of its type's."""
+    answer_within: PositiveDuration | None = None
+    """How long its question stays open, such as "10m". By default, its `expire_after`."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not (self.type or self.has_text or self.resolves):
+        if not (self.type or self.has_content or self.resolves):
             raise ValueError("an event needs a title, a body or a declared type")
         if self.alert and self.replaces:
             raise ValueError("an alert updates its own messages; leave `replaces` out")
@@ -153,8 +198,13 @@ class Submission(Request):
         return AlertBatch([AlertReport(self.alert.key, not self.resolves)]) if self.alert else None
 
     @property
-    def has_text(self) -> bool:
-        return bool((self.title or "").strip() or (self.body or "").strip())
+    def has_content(self) -> bool:
+        has_text = (self.title or "").strip() or (self.body or "").strip()
+        return bool(has_text or self.attachments or self.stored_files)
+
+    @property
+    def stored_files(self) -> tuple[File, ...]:
+        return ()
 
     @property
     def size(self) -> int:
@@ -163,7 +213,17 @@ class Submission(Request):
         return texts + (len(to_json(self.payload)) if self.payload else 0)
 
 
-class Translated(Submission):
+class Uploaded(Submission):
+    """A submission whose files are in the store. Only the daemon makes one."""
+
+    files: tuple[InstanceOf[File], ...] = Field((), exclude=True)
+
+    @property
+    def stored_files(self) -> tuple[File, ...]:
+        return self.files
+
+
+class Translated(Uploaded):
     """A submission from another product's protocol, with what only those can say."""
 
     batch: InstanceOf[AlertBatch] | None = None

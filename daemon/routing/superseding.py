@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from daemon.loading import Setup
 from daemon.model.delivery import Delivery, Reason, Status
 from daemon.model.escalation import StepState
-from daemon.model.event import Event
+from daemon.model.event import Event, UpdateKind
 from daemon.queue import lifecycle
 from daemon.queue.eligibility import Decision, Refuse, Wait
 from daemon.routing.audience import Audience
@@ -38,7 +38,7 @@ def supersede(
     now: float,
 ) -> list[Decision]:
     """Withdraw what the event cancels or replaces, and return its own decisions after that."""
-    if event.subject is None:
+    if event.subject is None or event.update_kind is UpdateKind.CLOSED:
         return decisions
     if decisions and decisions[0].candidate.delivery.step:
         return _unless_replaced(tx, event, decisions)
@@ -105,7 +105,10 @@ class _Earlier:
         unsent = [d for d in theirs if d.status.is_pending or d.status.is_dead_letter]
         # Also of an event that never got through, which is when an escalation is likeliest to run.
         escalating = tx.escalations.waiting_among({delivery.event_id for delivery in theirs})
-        cancelled = self._affected({*escalating, *(d.event_id for d in unsent)}, types)
+        asking = {d.event_id for d in theirs} & {*tx.questions.open_about(tenant, self._subject)}
+        cancelled = self._affected({*escalating, *asking, *(d.event_id for d in unsent)}, types)
+        for event_id in asking & cancelled:
+            tx.questions.withdraw(event_id, self._now)
         for event_id in escalating & cancelled:
             tx.escalations.end(event_id, StepState.CANCELLED)
         withdrawn = [delivery for delivery in unsent if delivery.event_id in cancelled]

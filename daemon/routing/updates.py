@@ -53,6 +53,14 @@ def head_of(tx: Transaction, thread: int) -> Event | None:
     return head and tx.events.get_many([head.id])[head.id]
 
 
+def copy_of(event: Event, event_id: int, now: float) -> Event:
+    """Return a new event with this one's text and audience."""
+    blank = Event(id=event_id, created_at=now)
+    fresh = ["id", "created_at", "send_at", "gather", "update_kind", "replaces", "is_cancelled"]
+    fresh += ["wants_acknowledgement", "acknowledged_at", "acknowledged_by", "size"]
+    return replace(event, **{name: getattr(blank, name) for name in fresh})
+
+
 def link(tx: Transaction, setup: Setup, event: Event) -> tuple[Event, Event | None]:
     """Return the event as a member of its thread, and the event that it follows there."""
     thread = event.thread
@@ -96,7 +104,7 @@ def pass_escalation_on(
 
     Steps keep their times, or frequent updates would put them off for ever.
     """
-    if event.update_kind is UpdateKind.PARTLY_RESOLVED:
+    if event.update_kind in (UpdateKind.PARTLY_RESOLVED, UpdateKind.CLOSED):
         return event, []
     if event.update_kind is UpdateKind.RESOLVED:
         tx.expansions.stop(head.id)

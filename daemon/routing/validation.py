@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from daemon.catalog.types import NotificationType
 from daemon.config.problems import unknown
 from daemon.loading import Setup
 from daemon.model.delivery import INBOX
@@ -16,6 +17,7 @@ from daemon.model.event import (
     Priority,
     type_matches,
 )
+from daemon.model.question import Action, answer_ids
 from daemon.routing.submission import Submission, Translated
 
 # A program that retries after an outage sends a time that has passed, and must not lose its event.
@@ -58,10 +60,13 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
         subject=given.subject.to_subject() if given.subject else None,
         send_at=given.send_at.timestamp() if given.send_at else None,
         expire_after=min(filter(None, lifetimes), default=None),
+        attachments=given.stored_files,
     )
     if event.send_at is not None and event.send_at < now - _LATEST_SCHEDULE:
         raise Invalid("is more than a day in the past; leave it out to send now", "send_at")
     _add_thread(event, given)
+    if given.actions or given.answer_within or declared:
+        _add_actions(event, given, declared)
     if given.resolves and not given.payload:
         # It goes where its alert has gone, so it needs no type, text or audience.
         return replace(event, declared=False, to=None, channels=None)
@@ -73,7 +78,7 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
                 unknown(f'channel "{channel}"', channel, [INBOX, *setup.channels]), "channels"
             )
     if declared is None:
-        if not given.has_text:
+        if not given.has_content:
             raise Invalid("this type is not declared, so the event needs a title or a body", "type")
     elif version in declared.versions:
         declared.versions[version].check_payload(event.payload)
@@ -81,6 +86,20 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
         known = ", ".join(map(str, sorted(declared.versions)))
         raise Invalid(f"{declared.name} has only the versions {known}", "payload_version")
     return event
+
+
+def _add_actions(event: Event, given: Submission, declared: NotificationType | None) -> None:
+    version = declared and declared.versions.get(event.payload_version or 1)
+    if given.actions is not None:
+        event.actions = tuple(Action(a.label or a.id or "", a.url, a.id) for a in given.actions)
+    elif version and version.definition.actions:
+        # The answers are kept with the event, so that editing the type changes no open question.
+        event.actions, event.has_type_actions = version.answers, True
+    if answer_ids(event.actions):
+        of_type = declared.definition.answer_within if declared else None
+        event.answer_within = given.answer_within or of_type or event.expire_after
+    elif given.answer_within:
+        raise Invalid("needs an action with an id, or there is nothing to answer", "answer_within")
 
 
 def _add_thread(event: Event, given: Submission) -> None:

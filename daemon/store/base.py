@@ -16,6 +16,7 @@ from daemon.config.redaction import describe_error
 from daemon.model.bus import Bus
 from daemon.model.clock import Clock
 from daemon.model.errors import Unavailable
+from daemon.store.file_contents import FileContents
 from daemon.store.sql import Effects, ItemFailed, Sql
 from daemon.store.transaction import Transaction
 from daemon.supervision import SupervisedLoop
@@ -47,6 +48,7 @@ class Store(ABC):
 
     lease: float | None = None
     """How long a silent node keeps what it has claimed; `None` if there are no other nodes."""
+    file_contents: FileContents
 
     def __init__(self, bus: Bus, clock: Clock, hint: str, how_to_restore: str) -> None:
         self.bus = bus

@@ -18,10 +18,13 @@ from daemon.model.event import (
     Subject,
     UpdateKind,
 )
+from daemon.model.file import File
+from daemon.model.question import Action
+from daemon.store.files import Files
 from daemon.store.sql import Tables, dump, marks, where
 
 _ACCEPTED: tuple[str, ...] = ("id", "tenant", "publisher", "type", "actor", "created_at")
-_ACCEPTED += ("thread", "update_kind", "sequence", "acknowledged_at", "acknowledged_by")
+_ACCEPTED += ("thread", "update_kind", "sequence", "question", "acknowledged_at", "acknowledged_by")
 _COLUMNS = (*_ACCEPTED, "is_cancelled", "size")
 _SELECT = f"SELECT {', '.join(_COLUMNS)}, document, note FROM events"
 _INSERT = f"""INSERT INTO events ({", ".join(_ACCEPTED)}, document, size)
@@ -63,6 +66,8 @@ class Events(Tables):
         values = zip(_DOCUMENT_DEFAULTS.items(), _document_values(event), strict=True)
         document = dump({name: value for (name, default), value in values if value != default})
         self._sql.run(_INSERT, *_accepted_values(event), document, _size_of(event, document))
+        if event.attachments:
+            Files(self._sql).attach(event.id, {file.id for file in event.attachments})
 
     def mark_cancelled(self, event_id: int) -> None:
         self._sql.run("UPDATE events SET is_cancelled = 1 WHERE id = ?", event_id)
@@ -194,6 +199,8 @@ _REBUILT: tuple[tuple[str, Any], ...] = (
     ("priority", Priority),
     ("subject", Subject._make),
     ("alert", _alert_info),
+    ("attachments", lambda stored: tuple(File(*each) for each in stored)),
+    ("actions", lambda stored: tuple(Action(*each) for each in stored)),
     ("tags", tuple),
     ("to", tuple),
     ("channels", tuple),

@@ -4,24 +4,32 @@ import time
 from collections.abc import Sequence
 
 from daemon.store.sql import Tables
+from daemon.store.threads import IS_HEAD
 
 _STEP_SECONDS = 0.02
-# An event stays in history while any delivery is pending, a dead letter, or ended recently.
+# An event stays in history while any delivery is pending, a dead letter, or ended recently,
+# and while its question has time left or was closed recently.
 _IS_NEEDED = """SELECT 1 WHERE EXISTS (SELECT 1 FROM expansions WHERE event_id = ?1)
     OR EXISTS (SELECT 1 FROM escalations WHERE event_id = ?1 AND state = 'waiting')
+    OR EXISTS (SELECT 1 FROM questions WHERE id = ?1 AND coalesce(closed_at, expires_at) >= ?2)
     OR EXISTS (
         SELECT 1 FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
         WHERE d.event_id = ?1 AND (
             shown.finished_at IS NULL OR shown.finished_at >= ?2 OR shown.fallback_due = 1
             OR (shown.status IN ('dead', 'dropped') AND shown.purged = 0)))"""
 # So does an open alert's, if it has its latest text or is the last that somebody was sent.
-_IS_OF_A_LIVE_ALERT = """SELECT 1 FROM events e WHERE id = ?
+_IS_OF_A_LIVE_ALERT = f"""SELECT 1 FROM events e WHERE id = ?
     AND EXISTS (SELECT 1 FROM alerts WHERE thread = e.thread AND +is_live = 1)
-    AND (NOT EXISTS (SELECT 1 FROM events WHERE thread = e.thread AND id > e.id) OR EXISTS (
+    AND (NOT EXISTS (SELECT 1 FROM events WHERE thread = e.thread AND id > e.id AND {IS_HEAD})
+    OR EXISTS (
         SELECT 1 FROM deliveries d WHERE event_id = e.id
         AND (status IN ('sent', 'merged') OR reason = 'muted') AND NOT EXISTS (
             SELECT 1 FROM deliveries WHERE thread = e.thread AND recipient = d.recipient
             AND channel = d.channel AND id > d.id AND status = 'sent')))"""
+# Its sender could no longer read an answer, though an inbox may still show the question.
+_EXPIRE_QUESTION = """UPDATE questions SET state = 'expired', closed_at = ?2
+    WHERE id = (SELECT question FROM events WHERE id = ?1) AND +state = 'open' AND NOT EXISTS (
+        SELECT 1 FROM events WHERE question = questions.id AND id != ?1 AND +archived = 0)"""
 # A digest is filed under one of its events. It stays for as long as any member does.
 _OTHER_MEMBERS = "FROM deliveries m WHERE m.digest_id = deliveries.id AND +m.event_id != ?1"
 _REFILE_DIGESTS = f"""UPDATE deliveries SET event_id = (SELECT max(+m.event_id) {_OTHER_MEMBERS})
@@ -55,6 +63,7 @@ class Pruning(Tables):
                 if budget <= 0:
                     return done
             self._sql.run("DELETE FROM escalations WHERE event_id = ?", event_id)
+            self._sql.run(_EXPIRE_QUESTION, event_id, cutoff)
             if self._sql.value("SELECT 1 FROM inbox WHERE event_id = ? LIMIT 1", event_id):
                 self._sql.run(
                     "UPDATE events SET archived = 1, acknowledged_by = NULL WHERE id = ?", event_id

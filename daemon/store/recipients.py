@@ -43,6 +43,13 @@ class Recipients(Tables):
         query = "SELECT id FROM recipients WHERE tenant = ? AND id IN {}"
         return {name for (name,) in self._sql.rows_in(query, ids, tenant)}
 
+    def naming(self, tenant: str, text: str, limit: int) -> list[Recipient]:
+        """Return people who may have this address. It reads all of the tenant's."""
+        query = (
+            f"{_SELECT} WHERE tenant = ? AND instr(profile || chosen, ?) > 0 ORDER BY id LIMIT ?"
+        )
+        return [_recipient(*row) for row in self._sql.rows(query, tenant, dump(text), limit)]
+
     def ids(self, tenant: str) -> list[str]:
         return self._sql.column("SELECT id FROM recipients WHERE tenant = ?", tenant)
 

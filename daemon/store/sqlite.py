@@ -17,6 +17,7 @@ from daemon.model.clock import Clock
 from daemon.model.errors import Unavailable
 from daemon.store.base import Job, Store, T
 from daemon.store.damage import DAMAGE_CODES, HOW_TO_RESTORE, find_damage, primary_code
+from daemon.store.file_contents import FOLDER, FolderContents
 from daemon.store.ids import Ids, time_of
 from daemon.store.sql import Sql
 from daemon.store.sqlite_file import cannot_open, connect_writer, highest_id
@@ -71,6 +72,7 @@ class SqliteStore(Store):
     def __init__(self, path: Path, connection: sqlite3.Connection, clock: Clock, bus: Bus) -> None:
         hint = f"is there room in {path.parent} (server.state_dir)?"
         super().__init__(bus, clock, hint, HOW_TO_RESTORE)
+        self.file_contents = FolderContents(path.with_name(FOLDER))
         self._path = path
         self._connection = connection
         highest = highest_id(connection)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from daemon.model.errors import CannotStart
 from daemon.store.damage import DAMAGE_CODES, HOW_TO_RESTORE, find_damage, primary_code
+from daemon.store.files import IN_USE
 from daemon.store.schema import check_version, is_ours, migrate, migration_scripts
 
 # For RETURNING.
@@ -85,6 +86,12 @@ def fault_of_copy(path: Path) -> str | None:
             return None if is_ours(connection) else "is not a Tidings database"
     except sqlite3.Error as error:
         return f"cannot be read ({error})"
+
+
+def files_of_copy(path: Path) -> list[str]:
+    """Return the ids of the files that the events of such a database have."""
+    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
+        return [file_id for (file_id,) in connection.execute(IN_USE)]
 
 
 def cannot_open(path: Path, error: Exception) -> CannotStart:

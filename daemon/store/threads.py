@@ -6,7 +6,7 @@ from typing import NamedTuple
 from daemon.model.delivery import DEVICE_PREFIX, Delivery
 from daemon.model.event import UpdateKind
 from daemon.store.deliveries import AS_SHOWN, SELECT_SHOWN, read
-from daemon.store.sql import Tables, where
+from daemon.store.sql import Tables, marks, where
 
 _HAS_ARRIVED = "(shown.may_have_arrived = 1 OR shown.status = 'sent')"
 # Someone who was skipped for any other reason has not heard of the thread, and is not about to.
@@ -14,7 +14,9 @@ _IS_PARTY = "(status != 'skipped' OR reason IN ('muted', 'shared_address'))"
 # No index has these by person. An update reaches the rest of a large audience by its `to`.
 _BEFORE_THE_THREAD = """(SELECT recipient, channel, status, reason, thread FROM deliveries
     WHERE event_id = ?1 LIMIT 1000) AS latest"""
-_IS_HEAD = f"coalesce(update_kind, '') != '{UpdateKind.PARTLY_RESOLVED}'"
+IS_HEAD = (
+    f"coalesce(update_kind, '') NOT IN ('{UpdateKind.PARTLY_RESOLVED}', '{UpdateKind.CLOSED}')"
+)
 
 
 class Head(NamedTuple):
@@ -28,7 +30,7 @@ class Threads(Tables):
 
     def head(self, thread: int) -> Head | None:
         """Return the event that says how the thread stands now."""
-        query = f"SELECT id, update_kind FROM events WHERE thread = ? AND {_IS_HEAD}"
+        query = f"SELECT id, update_kind FROM events WHERE thread = ? AND {IS_HEAD}"
         row = self._sql.row(f"{query} ORDER BY id DESC LIMIT 1", thread)
         return row and Head(row[0], row[1] and UpdateKind(row[1]))
 
@@ -57,6 +59,11 @@ class Threads(Tables):
             OR EXISTS (SELECT 1 FROM expansions x WHERE EXISTS (
                 SELECT 1 FROM events WHERE id = x.event_id AND thread = ?1))"""
         return not self._sql.value(query, thread)
+
+    def has_deliveries_on(self, thread: int, channels: Collection[str]) -> bool:
+        query = f"""SELECT 1 FROM deliveries WHERE thread = ? AND +channel IN {marks(channels)}
+            AND +status != 'skipped' LIMIT 1"""
+        return bool(self._sql.value(query, thread, *channels))
 
     def in_a_digest_with(self, thread: int, limit: int) -> list[int]:
         """Return the threads that have shared a digest with this one."""

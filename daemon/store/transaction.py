@@ -19,6 +19,7 @@ from daemon.store.escalations import Escalations
 from daemon.store.events import Events, IdempotencyKeys
 from daemon.store.expansions import Expansions
 from daemon.store.fallbacks import Fallbacks
+from daemon.store.files import FileChunks, Files
 from daemon.store.groups import Groups
 from daemon.store.heartbeats import Heartbeats
 from daemon.store.holds import Holds
@@ -32,6 +33,7 @@ from daemon.store.mutes import Mutes
 from daemon.store.nodes import Nodes
 from daemon.store.notices import Notices
 from daemon.store.pruning import Pruning
+from daemon.store.questions import Questions
 from daemon.store.queue import Queue
 from daemon.store.queued_events import QueuedEvents
 from daemon.store.recipients import Recipients
@@ -63,6 +65,8 @@ class Transaction:
         self.events = Events(sql)
         self.expansions = Expansions(sql)
         self.fallbacks = Fallbacks(sql)
+        self.file_chunks = FileChunks(sql)
+        self.files = Files(sql)
         self.groups = Groups(sql)
         self.heartbeats = Heartbeats(sql)
         self.holds = Holds(sql)
@@ -78,6 +82,7 @@ class Transaction:
         self.access_tokens = AccessTokens(sql)
         self.queued_events = QueuedEvents(sql)
         self.pruning = Pruning(sql)
+        self.questions = Questions(sql)
         self.queue = Queue(sql)
         self.recipients = Recipients(sql)
         self.route_rates = RouteRates(sql)
@@ -119,11 +124,15 @@ class Transaction:
 
     def render_data(self, tenant: str, events: Collection[Event]) -> RenderData:
         """Return what templates may read, as it is now, beyond these events themselves."""
-        actors = self.recipients.get_many(tenant, {e.actor for e in events if e.actor})
+        questions = self.questions.get_many({e.question for e in events if e.question})
+        named = {e.actor for e in events if e.actor}
+        named.update(q.answered_by for q in questions.values() if q.answered_by)
+        actors = self.recipients.get_many(tenant, named)
         subjects = self.subjects.get_many(tenant, {e.subject for e in events if e.subject})
         return RenderData(
             self.tenants.get(tenant),
             {actor.id: actor.name or actor.id for actor in actors.values()},
             {subject: state.data or {} for subject, state in subjects.items()},
             {key: s.visible_to for key, s in subjects.items() if s.hidden or s.visible_to},
+            questions,
         )

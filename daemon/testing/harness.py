@@ -1,13 +1,17 @@
 """Builds channels and messages without a daemon."""
 
+import hashlib
 import itertools
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+from daemon.attachments import metadata
 from daemon.catalog.markup import markdown_body, text_body
-from daemon.channels import Channel, ChannelContext, Event, Message, Priority
+from daemon.channels import Attachment, Button, Channel, ChannelContext, Event, Message, Priority
+from daemon.model.attachment import FileReader
+from daemon.model.file import File
 from daemon.model.message import Letter
 
 ChannelT = TypeVar("ChannelT", bound=Channel[Any])
@@ -41,6 +45,19 @@ def make_message(
         "letter": Letter(rendered.plain, f"<html><body>{rendered.html}</body></html>"),
     }
     return Message(title=title, body=rendered, **defaults | fields)
+
+
+def make_attachment(name: str = "report.txt", content: bytes = b"All is well.\n") -> Attachment:
+    """Return a file for `make_message(attachments=(…,))`."""
+
+    async def chunks(file: File) -> AsyncIterator[bytes]:
+        yield content
+
+    digest, image_type = hashlib.sha256(content).hexdigest(), metadata.image_type_of(content)
+    content_type = metadata.clean_type("", name, image_type)
+    file = File(digest[:32], name, content_type, len(content), digest, image_type)
+    url = f"https://notify.example.org/app/files/{file.id}/file"
+    return Attachment(file, Button(name, url), url, FileReader(chunks))
 
 
 @asynccontextmanager

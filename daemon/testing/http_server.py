@@ -4,6 +4,8 @@ from typing import Self
 
 from aiohttp import web
 
+_LARGEST_REQUEST = 100 * 2**20
+
 
 class HttpStandIn:
     """An HTTP server on a loopback port of its own, while it is entered with `async with`."""
@@ -21,7 +23,11 @@ class HttpStandIn:
 
     async def start(self) -> None:
         """Listen; after `stop`, on the same port again."""
-        server = web.Server(self.handle, access_log=None, handler_cancellation=True)
+
+        async def handle(request: web.BaseRequest) -> web.StreamResponse:
+            return await self.handle(request.clone(client_max_size=_LARGEST_REQUEST))
+
+        server = web.Server(handle, access_log=None, handler_cancellation=True)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.05)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port, reuse_address=True).start()

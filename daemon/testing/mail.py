@@ -4,6 +4,7 @@ import email.policy
 from dataclasses import dataclass
 from email.message import EmailMessage
 from functools import cached_property
+from typing import cast
 
 from aiosmtpd.smtp import Envelope
 
@@ -39,6 +40,13 @@ class ReceivedMail:
     @property
     def html(self) -> str:
         return self._content("html")
+
+    @property
+    def attachments(self) -> dict[str, bytes]:
+        """The content of each, by its name."""
+        message = email.message_from_bytes(self.raw, policy=email.policy.default)
+        parts = message.iter_attachments()
+        return {part.get_filename(""): cast(bytes, part.get_payload(decode=True)) for part in parts}
 
     def _content(self, subtype: str) -> str:
         part = email.message_from_bytes(self.raw, policy=email.policy.default).get_body([subtype])

@@ -18,10 +18,11 @@ from daemon.testing.telegram_checks import (
     bad_request,
     read_buttons,
     read_field,
-    read_text,
+    read_words,
     too_many_requests,
     utf16_slice,
 )
+from daemon.testing.telegram_files import FileStore, ReceivedFile, with_uploads_read
 
 _WEBHOOK = (
     "Conflict: can't use getUpdates method while webhook is active; "
@@ -48,6 +49,8 @@ class ReceivedTelegram:
     reply_to: int | None = None
     edits: int = 0
     """How often it has been edited. It shows the latest text."""
+    file: ReceivedFile | None = None
+    """`text` is then its caption."""
 
     def words(self, entity: Json) -> str:
         """Return the text that `entity` covers."""
@@ -71,6 +74,7 @@ class TelegramStandIn(HttpStandIn):
         """Those that no poll has confirmed yet."""
         self.answers: dict[str, str | None] = {}
         """By the id of each press: what the bot answered, or `None` while the button spins."""
+        self.files = FileStore()
         self._scripted: deque[web.Response] = deque()
         self._blocked: dict[str, tuple[int, str]] = {}
         self._migrated: dict[str, int] = {}
@@ -122,10 +126,10 @@ class TelegramStandIn(HttpStandIn):
             message["reply_to_message"] = opening
         self.add_update(message=message | {"text": text})
 
-    async def press(self, data: str, timeout: float = 10) -> str | None:
-        """Press a button with this `callback_data`, and return the bot's answer."""
+    async def press(self, data: str, timeout: float = 10, *, by: int = 1001) -> str | None:
+        """Press a button with this `callback_data` as the user `by`. Returns the bot's answer."""
         self.answers[press := str(len(self.answers) + 1)] = None
-        person = {"id": 1001, "is_bot": False, "first_name": "Ana"}
+        person = {"id": by, "is_bot": False, "first_name": "Ana"}
         message = {"message_id": 1, "date": 0, "chat": {"id": 1001, "type": "private"}}
         query = {"id": press, "from": person, "chat_instance": "1", "message": message}
         self.add_update(callback_query=query | {"data": data})
@@ -149,7 +153,7 @@ class TelegramStandIn(HttpStandIn):
         bot, _, method = request.path.rpartition("/")
         is_json = request.content_type == "application/json"
         fields = {**request.query, **await (request.json() if is_json else request.post())}
-        self.calls.append((method, fields))
+        self.calls.append((method, fields := with_uploads_read(fields)))
         await self._notify_waiters()
         if (fault := self.fault) is Fault.HANG:
             await asyncio.Event().wait()
@@ -183,8 +187,10 @@ class TelegramStandIn(HttpStandIn):
         match method.lower():
             case "sendmessage":
                 return self._send_message(fields)
-            case "editmessagetext":
-                return self._edit_message(fields)
+            case "sendphoto" | "senddocument":
+                return self._send_message(fields, method.lower().removeprefix("send"))
+            case "editmessagetext" | "editmessagecaption" | "editmessagereplymarkup":
+                return self._edit_message(fields, method.lower().removeprefix("editmessage"))
             case "getupdates":
                 return await self._get_updates(fields)
             case "answercallbackquery":
@@ -193,7 +199,7 @@ class TelegramStandIn(HttpStandIn):
                 return {"id": 1, "is_bot": True, "first_name": "Bot", "username": self.username}
         raise ApiError(404, "Not Found")
 
-    def _send_message(self, fields: Json) -> Json:
+    def _send_message(self, fields: Json, kind: str = "") -> Json:
         chat = str(fields.get("chat_id", ""))
         if not re.fullmatch(r"-?[1-9][0-9]*|@\w{4,32}", chat):
             raise bad_request("chat not found" if chat else "chat_id is empty")
@@ -207,27 +213,32 @@ class TelegramStandIn(HttpStandIn):
             raise bad_request("message thread not found")
         if fields.get("parse_mode"):
             raise bad_request("can't parse entities: the stand-in knows no parse mode")
-        text, entities = read_text(fields.get("text", ""), read_field(fields, "entities", []))
+        text, entities = read_words(fields, is_caption=bool(kind))
         silent = read_field(fields, "disable_notification", False)
         previews = not read_field(fields, "link_preview_options", {}).get("is_disabled")
         buttons = read_buttons(read_field(fields, "reply_markup", {}))
         reply_to = read_field(fields, "reply_parameters", {}).get("message_id")
+        file = self.files.take(kind, fields.get(kind)) if kind else None
         at = self._count_arrival(chat)
-        self.received.append(
-            ReceivedTelegram(chat, thread, text, entities, silent, previews, at, buttons, reply_to)
-        )
+        message = ReceivedTelegram(chat, thread, text, entities, silent, previews, at, buttons)
+        self.received.append(replace(message, reply_to=reply_to, file=file))
         number = -1001 if chat.startswith("@") else int(chat)
         where = {"id": number, "type": "private" if number > 0 else "supergroup"}
-        return {"message_id": len(self.received), "date": int(time.time()), "chat": where}
+        sent = {"message_id": len(self.received), "date": int(time.time()), "chat": where}
+        return sent | (file.described if file else {})
 
-    def _edit_message(self, fields: Json) -> Json:
+    def _edit_message(self, fields: Json, what: str) -> Json:
         chat, number = str(fields.get("chat_id", "")), read_field(fields, "message_id", 0)
         if chat in self._blocked:
             raise ApiError(*self._blocked[chat])
         if not (0 < number <= len(self.received) and self.received[number - 1].chat_id == chat):
             raise bad_request("message to edit not found")
         old = self.received[number - 1]
-        text, entities = read_text(fields.get("text", ""), read_field(fields, "entities", []))
+        text, entities = old.text, old.entities
+        if what == ("text" if old.file else "caption"):
+            raise bad_request(f"there is no {what} in the message to edit")
+        if what != "replymarkup":
+            text, entities = read_words(fields, is_caption=what == "caption")
         buttons = read_buttons(read_field(fields, "reply_markup", {}))
         if (new := replace(old, text=text, entities=entities, buttons=buttons)) == old:
             raise bad_request("message is not modified")

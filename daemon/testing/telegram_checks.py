@@ -49,7 +49,18 @@ def read_buttons(markup: Json) -> list[Json]:
     for button in buttons:
         if "url" not in button and not 1 <= len(button.get("callback_data", "").encode()) <= 64:
             raise bad_request("BUTTON_DATA_INVALID")
+        if "url" in button and not _is_link(url := button["url"]):
+            raise bad_request(f"inline keyboard button URL '{url}' is invalid: Wrong HTTP URL")
     return buttons
+
+
+def read_words(fields: Json, *, is_caption: bool) -> tuple[str, list[Json]]:
+    """Return a request's text or caption, as `read_text` does."""
+    if not is_caption:
+        return read_text(fields.get("text", ""), read_field(fields, "entities", []))
+    if _utf16_length(caption := fields.get("caption", "")) > 1024:
+        raise bad_request("message caption is too long")
+    return read_text(caption, read_field(fields, "caption_entities", [])) if caption else ("", [])
 
 
 def read_text(raw: str, entities: list[Json]) -> tuple[str, list[Json]]:

@@ -5,12 +5,14 @@ Their scripts, in `static/`, fill them from the same API that applications use.
 
 from fastapi import APIRouter
 
-from daemon.web import acknowledge, assets, console, recipient, sign_in, unsubscribe
+from daemon.web import acknowledge, answer, assets, console, files, recipient, sign_in, unsubscribe
 
 ROUTERS: tuple[APIRouter, ...] = (
     sign_in.router,
     unsubscribe.router,
     acknowledge.router,
+    answer.router,
+    files.router,
     recipient.router,
     console.router,
     assets.router,

@@ -90,7 +90,9 @@ async def test_a_session_reaches_only_what_is_its_own(daemon):
     routes = [
         (method, path.replace("/recipients/x", "/recipients/ana"))
         for method, path in await operations(daemon)
-        if not path.startswith(open_to_it) and path != "/v1/types" and not path.endswith("/ack")
+        if not path.startswith(open_to_it)
+        and path != "/v1/types"
+        and not path.endswith(("/ack", "/answer"))
     ]
     assert set((await statuses(daemon, routes, session)).values()) == {403}
     assert await daemon.get("/v1/recipients/ben/preferences", headers=session) == {}

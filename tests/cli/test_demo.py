@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from daemon.cli.demo.scenario import BEFORE, DURING
+from daemon.cli.demo.scenario import BEFORE, DURING, QUESTION
 
 
 @contextmanager
@@ -40,7 +40,8 @@ def test_the_scenario_runs_in_plain_lines_and_ends_by_itself(tmp_path):
     assert re.search("Email +breaker open", outage)
     assert set(re.findall("Telegram +arrived: (.*)", outage)) >= set(DURING)
     assert set(re.findall("Web Push +arrived: (.*)", out)) >= {*BEFORE, *DURING}
-    assert sorted(re.findall("Email +arrived: (.*)", recovery)) == sorted(DURING)
+    assert sorted(re.findall("Email +arrived: (.*)", recovery)) == sorted([*DURING, QUESTION])
+    assert 'The sender reads "open"' in recovery
 
 
 def test_it_fails_if_the_backlog_does_not_arrive(tmp_path):
@@ -83,7 +84,7 @@ def test_on_a_terminal_it_stays_up_until_enter(tmp_path):
             shown += terminal.read(65536)
         url = re.search(rb"(http://[\d.:]+)/app/login/", shown)[1].decode()
         assert f"{url}/admin/login/".encode() in shown
-        assert b"Email: 8 arrived" in shown
+        assert b"Email: 9 arrived" in shown
         assert httpx.get(f"{url}/healthz", trust_env=False).status_code == 200
         terminal.write(b"\n")
         assert process.wait(60) == 0

@@ -6,6 +6,7 @@ import tarfile
 import pytest
 
 from daemon.channels import Outcome
+from tests.support.files import files_of, inline, noise, stored_ids
 from tests.support.people import DAY, got
 from tests.support.scripted import scripted
 from tests.support.site import Site
@@ -124,3 +125,28 @@ async def test_a_database_that_pg_restore_has_filled_is_marked_too(
     async with site.run() as daemon:
         await daemon.advance(DAY)
         assert (await daemon.stats("chat"))["queued"] == 1
+
+
+async def test_a_backup_has_the_files_even_if_they_are_erased_meanwhile(
+    site, tidings, tmp_path, monkeypatch
+):
+    files, archive = {"a.bin": noise(300_000)}, tmp_path / "backup.tar.gz"
+    async with site.run() as daemon:
+        await daemon.put("/v1/recipients/ben", {})
+        event = await daemon.send(
+            "T", to="ben", attachments=[inline(*each) for each in files.items()]
+        )
+        store = daemon.services.store
+        copy = store.backup
+
+        async def copy_then_erase(target):
+            await copy(target)
+            await daemon.call("DELETE", "/v1/recipients/ben")
+
+        monkeypatch.setattr(store, "backup", copy_then_erase)
+        assert "verified" in (await tidings("backup", archive)).out
+        await daemon.advance(600)
+        assert stored_ids(site) == set()
+    assert (await tidings("restore", archive, "--force")).status == 0
+    async with site.run() as daemon:
+        assert await files_of(daemon, event) == files

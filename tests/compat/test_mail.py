@@ -137,7 +137,7 @@ async def test_a_mail_over_starttls_becomes_an_event_and_is_not_relayed(
     assert (event["type"], event["title"], event["priority"]) == ("nas", "Pool dégradé", "high")
     assert event["body"] == "Disk 2\n.\nfailed"
     assert event["payload"] == {"from": "nas@example.org", "to": "x@example.org"}
-    assert "smart.txt" in event["note"]
+    assert [file["name"] for file in event["attachments"]] == ["smart.txt"]
     assert [each.address for each in provider.sent] == ["desk", "desk"]
 
 

@@ -84,7 +84,6 @@ async def test_bad_input_gets_ntfys_code_and_publishes_nothing(run):
         (40005, "/t?delay=1000000", b""),
         (40006, "/t?delay=400d", b""),
         (40013, "/t?attach=ftp://example.org/a", b""),
-        (40014, "/t?filename=cat.jpg", b"\xff\xd8"),
         (40018, "/t?actions=view,Open", b""),
         (40021, "/t?icon=cat.png", b""),
         (40043, "/t?tpl=yes&m={{range .a}}", b"{}"),
@@ -104,14 +103,13 @@ async def test_links_are_carried_and_the_rest_is_noted_but_never_obeyed(run, pro
     headers |= {"Attach": "https://example.org/3", "Icon": "https://example.org/4"}
     async with run() as daemon:
         await daemon.sender.post("/t", content="Hi", headers=AUTH | headers)
-        url, body, note = await latest(daemon, "url", "body", "note")
-        await daemon.sender.put("/t?f=cat.jpg&m=Look", content=b"\xff\xd8", headers=AUTH)
-        assert "cat.jpg" in (await latest(daemon))["note"]
+        url, body, note, actions = await latest(daemon, "url", "body", "note", "actions")
         await daemon.settle()
     assert url == "https://example.org/1"
-    assert body == "Hi\n\nLogs: https://example.org/2\n\nAttachment: https://example.org/3"
+    assert body == "Hi\n\nAttachment: https://example.org/3"
+    assert [(each["label"], each["url"][-1]) for each in actions] == [("Open", "1"), ("Logs", "2")]
     assert all(words in note for words in ('"Stop"', "a mail", "a call", "icon", "attachment"))
-    assert [each.address for each in provider.sent] == ["desk", "desk"]
+    assert [each.address for each in provider.sent] == ["desk"]
 
 
 async def test_a_delayed_message_waits_and_its_sequence_id_replaces_or_deletes_it(run, provider):

@@ -12,6 +12,7 @@ import pytest
 
 from daemon.cli.keys import new_token
 from tests.compat.support import TOKEN, events, free_port, latest
+from tests.support.files import files_of, noise
 from tests.support.programs import require_program
 from tests.support.site import eventually
 
@@ -26,7 +27,7 @@ def _without_a_proxy(monkeypatch):
 
 async def test_the_ntfy_command(run, execute, tmp_path):
     program, config, picture = require_program("ntfy"), tmp_path / "ntfy.yml", tmp_path / "cat.jpg"
-    picture.write_bytes(b"\xff\xd8\xff")
+    picture.write_bytes(content := b"\xff\xd8\xff" + noise(3_000_000))
     async with run() as daemon:
         config.write_text(f"default-host: {daemon.url}\n")
 
@@ -42,16 +43,25 @@ async def test_the_ntfy_command(run, execute, tmp_path):
         assert json.loads(output)["id"] == event["id"]
         assert (event["type"], event["title"], event["body"]) == ("backups", "Café", "**Done**")
         assert (event["priority"], event["tags"]) == ("critical", ["a", "b"])
+        assert [action["label"] for action in event["actions"]] == ["Open"]
         assert (event["format"], event["url"]) == ("markdown", "https://example.org")
         assert await daemon.fate(event["id"]) == ("held", "schedule")
 
         status, output = await ntfy("--user", f"nas:{TOKEN}", "--file", picture, message=["Look"])
         assert status == 0, output
-        assert "cat.jpg" in (await latest(daemon))["note"]
+        assert await latest(daemon, "body") == ("Look",)
+        assert await files_of(daemon, json.loads(output)["id"]) == {"cat.jpg": content}
 
+        status, output = await ntfy(
+            "--token", TOKEN, "--file", picture, "--filename", "Kätzchen.jpg"
+        )
+        assert status == 0, output
+        assert json.loads(output)["attachment"]["size"] == len(content)
+        assert await files_of(daemon, json.loads(output)["id"]) == {"Kätzchen.jpg": content}
+
+        picture.write_bytes(noise(15 * 2**20 + 1))
         status, output = await ntfy("--token", TOKEN, "--file", picture)
-        assert status == 1
-        assert "attachments are not carried" in output
+        assert (status, "15 MiB (attachments.max_file_size)" in output) == (1, True)
 
 
 async def notify(url, **message):
@@ -86,11 +96,18 @@ async def test_apprise(run, url, wanted):
 
 
 async def test_apprise_with_a_file_and_with_a_text_that_it_sends_as_one(run, tmp_path):
-    (log := tmp_path / "log.txt").write_text("A line")
+    (log := tmp_path / "log.txt").write_bytes(content := b"A line\n" * 1_500_000)
     async with run() as daemon:
         host = daemon.url.removeprefix("http://")
-        assert await notify(f"apprise://{host}/{TOKEN}", body="See the log", attach=str(log))
-        assert "log.txt" in (await latest(daemon))["note"]
+        for url in (
+            f"apprise://{host}/{TOKEN}",
+            f"apprise://{host}/{TOKEN}?method=json",
+            f"ntfy://nas:{TOKEN}@{host}/t?mode=private",
+        ):
+            assert await notify(url, body="See the log", attach=str(log))
+            event = await latest(daemon)
+            assert event["body"] == "See the log"
+            assert await files_of(daemon, event["id"]) == {"log.txt": content}
         assert await notify(f"ntfy://nas:{TOKEN}@{host}/t?mode=private", body="é" * 3000)
         assert await latest(daemon, "body") == ("é" * 3000,)
 

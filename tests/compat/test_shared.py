@@ -145,7 +145,7 @@ async def test_what_does_not_fit_is_cut_and_noted(run):
     async with run() as daemon:
         await daemon.sender.post("/", json=message, headers=AUTH)
         body, url, tags, note = await latest(daemon, "body", "url", "tags", "note")
-        too_large = await daemon.sender.post("/t", content="x" * (2**20 + 1), headers=AUTH)
+        too_large = await daemon.sender.post("/", content="x" * (2**20 + 1), headers=AUTH)
     assert (len(body), url, tags) == (256_000, None, ["c"])
     assert all(words in note for words in ("a link", "1 of its tags", "middle of its text"))
     assert (too_large.status_code, too_large.json()["code"]) == (413, 41301)

@@ -72,9 +72,9 @@ async def test_apprise_urls_choose_nothing_and_are_not_stored(run, provider):
         event = await latest(daemon)
     assert event["body"] == "Disk full\n\nAttachment: https://example.org/1"
     assert (event["priority"], event["tags"]) == ("high", ["a", "b"])
-    assert all(words in event["note"] for words in ("urls", "log.txt"))
+    assert ("urls" in event["note"], event["attachments"][0]["name"]) == (True, "log.txt")
     assert "hidden" not in json.dumps(event)
-    assert [level for level, _, _ in reply.json()["details"]] == ["INFO", "WARNING", "WARNING"]
+    assert [level for level, _, _ in reply.json()["details"]] == ["INFO", "WARNING"]
     assert [each.address for each in provider.sent] == ["desk"]
 
 

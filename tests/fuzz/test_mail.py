@@ -9,7 +9,8 @@ from unittest.mock import patch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from daemon.api.compat import smtp_data
+from daemon.api.compat import mail_bodies, smtp_data
+from daemon.api.compat.mail_limits import parse_message
 from tests.fuzz.strategies import (
     charsets,
     encoded_words,
@@ -128,7 +129,8 @@ async def transfer(content, sizes, limit):
 
     async with asyncio.timeout(30), asyncio.TaskGroup() as tasks:
         tasks.create_task(feed(stuffed(content) + b".\r\n" + NEXT_COMMAND))
-        return await smtp_data.read_data(reader, lambda: asyncio.sleep(0)), await reader.read()
+        mail = b"".join([piece async for piece in smtp_data.read_data(reader)])
+        return mail, await reader.read()
 
 
 @examples(50, long=6000)
@@ -138,9 +140,21 @@ async def test_dot_stuffing_is_undone_however_the_data_is_chunked(content, sizes
     assert await transfer(content, sizes, limit) == (content, NEXT_COMMAND)
 
 
-@examples(25, long=3000)
-@given(contents, chunk_sizes, buffer_limits, st.integers(2, 60))
-async def test_too_large_a_mail_is_read_to_its_end_and_dropped(content, sizes, limit, largest):
-    wanted = content if len(stuffed(content)) <= largest else None
-    with patch.object(smtp_data, "LARGEST_MAIL", largest):
-        assert await transfer(content, sizes, limit) == (wanted, NEXT_COMMAND)
+bodies = st.lists(one(b"a", b"\r\n", b"\n", b"--", b"\xff", b"=41", b" "), max_size=60).map(
+    b"".join
+)
+
+
+@examples(100, long=5000)
+@given(st.lists(bodies, min_size=1, max_size=3), one(b"\n", b"\r\n"))
+def test_setting_long_bodies_aside_changes_no_part(parts, end):
+    def bodies_of(mail):
+        long = mail_bodies.LongBodies(mail)
+        return [b"".join(long.of(part)) for part in parse_message(long.rest).get_payload()]
+
+    lines = [b"Content-Type: multipart/mixed; boundary=b", b""]
+    lines += [line for part in parts for line in (b"--b", b"X: y", b"", part)]
+    mail = end.join([*lines, b"--b--"])
+    whole = bodies_of(mail)
+    with patch.object(mail_bodies, "_LONG_BODY", 16):
+        assert bodies_of(mail) == whole

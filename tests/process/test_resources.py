@@ -7,6 +7,7 @@ from pathlib import Path
 
 from daemon.testing.process import DaemonProcess
 from tests.catalog.support import declare
+from tests.support.files import noise, until_stored
 from tests.support.site import eventually
 
 
@@ -74,3 +75,22 @@ async def test_a_sighup_while_it_is_starting_does_no_harm(site):
     daemon.send_signal(signal.SIGHUP)
     await starting
     assert await daemon.stop() == 0
+
+
+async def test_a_file_that_does_not_fit_on_the_disk_harms_nothing(site, world):
+    async with site.spawn(**world.config) as api:
+        resource.prlimit(
+            api.process.pid, resource.RLIMIT_FSIZE, (5_000_000, resource.RLIM_INFINITY)
+        )
+        refused = await api.http.put("/job?title=Lost", content=noise(6_000_000))
+        assert (refused.status_code, "cannot be written to the disk" in refused.text) == (503, True)
+        await until_stored(site, 0)
+        await api.get("/healthz")
+        await api.call("PUT", "/job?title=Kept&filename=a", content=(content := noise(1_500_000)))
+        await api.process.stop(signal.SIGKILL)
+        await api.process.start()
+        await world.mail.wait_until(lambda: world.mail.received)
+    assert (world.mail.received[0].subject, world.mail.received[0].attachments) == (
+        "Kept",
+        {"a": content},
+    )

@@ -17,7 +17,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from tests.questions.support import YES_NO
 from tests.queue.world import CHANNELS, DAY, HOUR, PEOPLE, World
+from tests.support.files import inline
 from tests.support.site import Site
 
 people, channels = st.sampled_from(PEOPLE), st.sampled_from(["mail", "chat"])
@@ -27,6 +29,7 @@ troubles = st.sampled_from(["put off", "fail", "put off one", "refuse", "gone", 
 # A change of mind matters most when something is tried again right after it.
 retrying = st.sampled_from([True, True, False])
 recent = st.integers(1, 4)
+files = st.sampled_from([None, [inline("a", b"a")], [inline("a", b"a"), inline("b", b"b")]])
 alert_keys = st.sampled_from(["disk", "disk", "load"])
 mutes = st.sampled_from([{"types": ["alert"]}, {"types": ["news"]}, {"channels": ["mail"]}])
 
@@ -68,12 +71,37 @@ class DeliveryLife(RuleBasedStateMachine):
         priority=st.sampled_from(["normal", "critical"]),
         delay=st.sampled_from([0, 0, 600]),
         lifetime=st.sampled_from([None, "10m"]),
+        attached=files,
     )
-    async def send(world, kind, to, over, priority, delay, lifetime):
-        send_at = world.site.clock.now() + delay
-        await world.publish(
-            kind, to, over, priority=priority, send_at=send_at, expire_after=lifetime
-        )
+    async def send(world, kind, to, over, priority, delay, lifetime, attached):
+        times = {"send_at": world.site.clock.now() + delay, "expire_after": lifetime}
+        await world.publish(kind, to, over, priority=priority, attachments=attached, **times)
+
+    @move(
+        kind=st.sampled_from(["alert", "alert", "edit"]),
+        to=audiences,
+        over=channel_lists,
+        within=st.sampled_from([None, "10m"]),
+        alert=st.sampled_from([None, None, {"key": "disk"}]),
+        attached=files,
+    )
+    async def ask(world, kind, to, over, within, alert, attached):
+        fields = {"answer_within": within, "alert": alert, "attachments": attached}
+        await world.publish(kind, to, over, actions=YES_NO, **fields)
+
+    @move(back=recent, name=people, choice=st.sampled_from(["yes", "no"]))
+    async def answer(world, back, name, choice):
+        await world.give_answer(name, world.events[-back:][0], choice)
+
+    @move(trouble=troubles | st.just("accept"), attached=files, retry=retrying)
+    async def ask_and_answer_twice(world, trouble, attached, retry):
+        world.answer("chat", trouble)
+        await world.publish("alert", ["group:team"], CHANNELS, actions=YES_NO, attachments=attached)
+        for name, choice in (("ana", "yes"), ("ben", "no")):
+            await world.give_answer(name, world.events[-1], choice)
+            await world.step()
+        world.answer("chat", "accept")
+        await world.retry_if(retry)
 
     @move(channel=channels, trouble=troubles, to=audiences)
     async def send_into_trouble(world, channel, trouble, to):
@@ -115,9 +143,9 @@ class DeliveryLife(RuleBasedStateMachine):
         world.answer("chat", "accept")
         await world.retry_if(retry)
 
-    @move(back=recent, retry=retrying)
-    async def replace(world, back, retry):
-        event = {"title": "update", "replaces": world.events[-back:][0]}
+    @move(back=recent, retry=retrying, actions=st.sampled_from([None, YES_NO]))
+    async def replace(world, back, retry, actions):
+        event = {"title": "update", "replaces": world.events[-back:][0], "actions": actions}
         # It is refused if that event is an alert's, has been pruned, or names a removed channel.
         if (reply := await world.daemon.http.post("/v1/events", json=event)).is_success:
             world.events.append(reply.json()["id"])
@@ -144,7 +172,7 @@ class DeliveryLife(RuleBasedStateMachine):
     @move(to=audiences, last=channels, then=st.sampled_from([2 * HOUR, 0]))
     async def digest(world, to, last, then):
         """Its newest event goes over one channel only, and so may end long before the others."""
-        await world.publish("edit", to, CHANNELS)
+        await world.publish("edit", to, CHANNELS, attachments=[inline()])
         await world.publish("edit", to, [last])
         await world.advance(60)
         await world.advance(then)
@@ -272,6 +300,7 @@ class DeliveryLife(RuleBasedStateMachine):
         for seconds in (2 * DAY, 4 * HOUR, 5 * DAY, 4 * HOUR) * 3:
             await world.advance(seconds)
             if not world.pending():
+                assert world.orphans() == set()
                 return
         raise AssertionError(f"these never end: {world.pending()}")
 

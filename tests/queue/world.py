@@ -8,8 +8,14 @@ from dataclasses import dataclass, field
 from daemon.channels import Outcome, Scope
 from tests.catalog.support import declare, saying
 from tests.support.consistency import broken_rules
-from tests.support.scripted import FAULT, PROVIDERS, scripted, scripted_chat
-from tests.support.site import crash
+from tests.support.files import stored_ids
+from tests.support.scripted import (
+    FAULT,
+    PROVIDERS,
+    scripted_editor,
+    scripted_with_files,
+)
+from tests.support.site import bearer, crash
 
 HOUR, DAY = 3600, 86400
 PEOPLE = ("ana", "ben")
@@ -34,7 +40,12 @@ _WITHOUT_A_TEXT = """SELECT id FROM deliveries WHERE reason = 'accepted'
 _RESOLUTIONS = "SELECT thread, max(id) FROM events WHERE update_kind = 'resolved' GROUP BY thread"
 _OUTDATED_YET_ESCALATING = """SELECT e.id FROM escalations s JOIN events e ON e.id = s.event_id
     JOIN events later ON later.thread = e.thread AND later.id > e.id
-    WHERE s.state = 'waiting'"""
+    WHERE s.state = 'waiting' AND later.update_kind IS DISTINCT FROM 'closed'"""
+_ANSWERED = "SELECT id, answer, answered_by FROM questions WHERE answer IS NOT NULL"
+_ANSWERED_YET_ESCALATING = """SELECT e.id FROM escalations s JOIN events e ON e.id = s.event_id
+    JOIN questions q ON q.id = e.question
+    WHERE s.state = 'waiting' AND q.state = 'answered' AND e.created_at < q.closed_at"""
+_CLOSED_AND_SHOWN = "SELECT id FROM questions WHERE state != 'open' AND shown_up_to IS NULL"
 
 
 @dataclass
@@ -58,6 +69,8 @@ class World:
         self.events = []
         self.cancelled = set()
         self.acknowledged = set()
+        self.answers = {}
+        """By question: the answer that was taken, and whose it was."""
         self.mutes = {}
         """By id: what each silences, and its end."""
         self._latest = {}
@@ -67,6 +80,8 @@ class World:
         self._may_revive = False
         """The move under way is a replay."""
         self.daemon = None
+        self._closed = set()
+        """The questions that were closed as of the last step."""
         self._checked_tries = Counter()
         self._states = {}
         declare(site, _TYPES)
@@ -79,8 +94,8 @@ class World:
 
     def channels(self):
         tables = {
-            "chat": scripted_chat(fallback="mail", ordered=True, queue_limit=4),
-            "mail": scripted(concurrency=2),
+            "chat": scripted_editor(fallback="mail", ordered=True, queue_limit=4),
+            "mail": scripted_with_files(concurrency=2),
         }
         if "mail" in self.removed:
             del tables["chat"]["fallback"]
@@ -128,6 +143,16 @@ class World:
         event = await self.daemon.publish(kind, type=kind, to=to, channels=channels, **fields)
         self.events.append(event)
         await self.step()
+
+    async def give_answer(self, name, event, choice):
+        token = (await self.daemon.post(f"/v1/recipients/{name}/sessions"))["token"]
+        path, body = f"/v1/events/{event}/answer", {"answer": choice}
+        reply = await self.daemon.http.post(path, json=body, headers=bearer(token))
+        assert reply.status_code in (200, 401, 404, 409)
+        if reply.is_success:
+            [(question,)] = self.site.query(f"SELECT question FROM events WHERE id = {event}")
+            assert self.answers.setdefault(question, (choice, name)) == (choice, name)
+            assert event not in self.cancelled or question in self._closed
 
     async def advance(self, seconds):
         await self.step()
@@ -207,6 +232,7 @@ class World:
             for message, address, _ in tries[self._checked_tries[channel] :]:
                 self._check_consent(channel, message, address)
                 self._check_not_ended(message)
+                self._check_files_and_buttons(channel, message)
                 for event in message.events:
                     self._check_not_muted(channel, event)
                     self._check_thread(channel, message, event)
@@ -217,6 +243,16 @@ class World:
         self._resolved |= dict(self.site.query(_RESOLUTIONS))
         assert self.site.query(_WITHOUT_A_TEXT) == []
         assert self.site.query(_OUTDATED_YET_ESCALATING) == []
+        assert self.site.query(_ANSWERED_YET_ESCALATING) == []
+        for question, choice, by in self.site.query(_ANSWERED):
+            assert (choice, by) in (self.answers[question], (self.answers[question][0], None))
+        self._closed = {question for (question,) in self.site.query(_CLOSED_AND_SHOWN)}
+
+    def orphans(self):
+        """The files that are stored although no event has them."""
+        return stored_ids(self.site) - {
+            n for (n,) in self.site.query("SELECT file_id FROM event_files")
+        }
 
     def pending(self):
         return [state for state in self._states.values() if state[0] in _PENDING]
@@ -229,10 +265,22 @@ class World:
         is_quiet = person.quiet_from is not None and (self.hour - person.quiet_from) % 24 < 3
         for event in message.events:
             assert event.type == "receipt" or channel not in person.opted_out
-            assert event.priority == "critical" or not is_quiet
+            is_silent = message.update and message.update.is_silent
+            assert event.priority == "critical" or is_silent or not is_quiet
             assert str(event.id) not in self.cancelled
             is_a_step = event.type == "alert" and (event.to, message.recipient) == (("ana",), "ben")
             assert not (is_a_step and str(event.id) in self.acknowledged)
+
+    def _check_files_and_buttons(self, channel, message):
+        """No file is gone while a delivery needs it, and no closed question is asked."""
+        files = [file.name for event in message.events for file in event.attachments]
+        assert [each.name for each in message.attachments] == files
+        for event in message.events:
+            assert len(message.events) == 1 or not event.question
+            assert event.update_kind != "closed" or (channel == "chat" and message.update.is_silent)
+            if event.question in self._closed:
+                assert not message.buttons
+                assert "Answer in your inbox" not in message.body.plain
 
     def _check_not_muted(self, channel, event):
         for what, end in self.mutes.values():

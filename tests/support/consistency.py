@@ -35,6 +35,18 @@ _PAIRS = {
         "SELECT id FROM deliveries WHERE finished_at IS NOT NULL AND reason IS NOT NULL",
         "SELECT id FROM deliveries WHERE status NOT IN ('held', 'queued', 'merged')",
     ),
+    "in use means an event has it": (
+        "SELECT id FROM files WHERE delete_at IS NULL",
+        "SELECT file_id FROM event_files f JOIN events e ON e.id = f.event_id",
+    ),
+    "bytes of files": (
+        "SELECT tenant, total FROM file_totals WHERE total != 0",
+        "SELECT tenant, sum(size) FROM files WHERE delete_at IS NULL AND size > 0 GROUP BY 1",
+    ),
+    "a question has an event": (
+        "SELECT id FROM questions",
+        "SELECT question FROM events WHERE question IS NOT NULL",
+    ),
     "every delivery has its event": (
         "SELECT d.id FROM deliveries d JOIN events e ON e.id = d.event_id",
         "SELECT id FROM deliveries",

@@ -29,6 +29,8 @@ class Provider:
     answer: object = None
     """For all other tries: an outcome, or a function of the `Try` that may give one."""
     started: list[Channel] = field(default_factory=list)
+    files: list[dict] = field(default_factory=list)
+    """Of each message that was sent with `scripted_with_files`."""
     closed: list[Channel] = field(default_factory=list)
     hanging: bool = False
     stalled: list[asyncio.Future] = field(default_factory=list)
@@ -91,6 +93,20 @@ class ScriptedChat(Scripted):
     """A second type, for where it matters that two channels are not alike."""
 
 
+class ScriptedWithFiles(Scripted):
+    sends_files = True
+
+    async def send(self, message, address):
+        files = {each.name: await each.read() for each in message.attachments}
+        if (outcome := await super().send(message, address)).kind == "sent":
+            PROVIDERS[self.context.id].files.append(files)
+        return outcome
+
+
+class ScriptedEditor(ScriptedWithFiles):
+    edits_silently = shows_buttons = True
+
+
 class ScriptedPush(Scripted):
     """Its endpoints read `SERVICE/anything`."""
 
@@ -106,6 +122,14 @@ def scripted(**settings):
 
 def scripted_chat(**settings):
     return {"type": f"{__name__}:ScriptedChat", **settings}
+
+
+def scripted_with_files(**settings):
+    return {"type": f"{__name__}:ScriptedWithFiles", **settings}
+
+
+def scripted_editor(**settings):
+    return {"type": f"{__name__}:ScriptedEditor", **settings}
 
 
 def scripted_push(**settings):

@@ -12,7 +12,9 @@ import httpx
 import pytest
 
 from daemon.channels import Outcome
+from tests.questions.support import answer, ask
 from tests.support.consistency import broken_rules
+from tests.support.files import files_of, inline
 from tests.support.scripted import FAULT
 from tests.support.site import bearer
 
@@ -288,4 +290,17 @@ async def test_an_old_event_can_be_updated_and_alerts_work_beside_it(site, old, 
         await daemon.advance(HOUR)
         assert await daemon.fate(old.ids["Scheduled"], channel="mail") == ("cancelled", "replaced")
     assert {"Newer", "firing", "resolved"} <= set(providers["mail"].titles)
+    assert broken_rules(site) == []
+
+
+async def test_an_old_event_can_become_a_question_with_a_file(site, old):
+    async with site.run() as daemon:
+        replaces, files = old.ids["Scheduled"], [inline()]
+        event = await ask(daemon, ["ben"], replaces=replaces, attachments=files)
+        await daemon.advance(HOUR)
+        daemon.sessions = {
+            "ben": bearer((await daemon.post("/v1/recipients/ben/sessions"))["token"])
+        }
+        assert await answer(daemon, "ben", event, "yes") == 200
+        assert await files_of(daemon, event) == {"log.txt": b"A line\n"}
     assert broken_rules(site) == []

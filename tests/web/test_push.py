@@ -6,6 +6,8 @@ import pytest
 from playwright.async_api import expect
 
 from daemon.testing.push import PushStandIn
+from tests.questions.support import LOGS, YES_NO, ask, state
+from tests.support.files import PNG, inline
 from tests.support.site import eventually
 from tests.web.browsing import HOSTILE, button, open_settings, sign_in, unread
 
@@ -148,3 +150,29 @@ async def test_an_update_replaces_the_notification(daemon, device, worker, prior
         [push.payload for push in device.service.received],
     )
     assert shown == [["Copied", priority == "high"]]
+
+
+async def test_a_notification_has_the_image_and_two_buttons_and_a_tap_the_rest(
+    daemon, device, worker
+):
+    actions = [*YES_NO, LOGS]
+    event = await ask(daemon, ["ana"], actions=actions, url="/a", attachments=[inline("a", PNG)])
+    [push] = device.service.received
+    image, titles, opened = await worker.evaluate(
+        f"""async (push) => {{
+          await showPush({{ json: () => push }});
+          const [notification] = await registration.getNotifications();
+          const opened = [];
+          clients.openWindow = (url) => opened.push(url);
+          for (const action of ["", "1", "0"]) await ({FIRE})("notificationclick", {{ notification, action }});
+          return [notification.image, notification.actions.map((each) => each.title), opened];
+        }}""",
+        push.payload,
+    )
+    assert ((await daemon.http.get(image)).content, titles) == (PNG, ["Yes", "No"])
+    assert await state(daemon, event, "answer", "channel") == ("no", "push")
+    # The press that came too late opens the page, which says so.
+    assert opened == [
+        daemon.url + push.payload["page"],
+        daemon.url + push.payload["actions"][0]["url"],
+    ]

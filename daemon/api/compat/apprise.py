@@ -11,9 +11,11 @@ from daemon.api.bodies import LARGEST_BULK_BODY
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
 from daemon.api.compat.fields import Fields, Lenient, Texts, read_fields, value_at
+from daemon.api.uploads import add_base64, store_files
 from daemon.api.views import moment
 from daemon.config.values import AnyCase, OneOrMany
 from daemon.model.computing import compute
+from daemon.model.errors import TooLarge
 from daemon.model.event import Priority
 
 _MOST_TAGS_READ = 10_000
@@ -32,11 +34,22 @@ class _Notification(Lenient):
     )
 
 
+class _File(Lenient):
+    filename: str = ""
+    mimetype: str = ""
+    base64: str = ""
+
+
 async def _notify(call: Call) -> Response:
     request = call.request
     grant = call.grant(call.parts.get("token"), request.headers.get("x-apprise-config-id"))
-    fields = await read_fields(request, LARGEST_BULK_BODY)
-    draft = await compute(_draft, fields, request.query_params, type_for(grant), size=fields.size)
+    fields = await read_fields(request, LARGEST_BULK_BODY, b'"base64"')
+    draft, files = await compute(
+        _draft, fields, request.query_params, type_for(grant), size=fields.size
+    )
+    for number, file in enumerate(files):
+        await add_base64(request, file.filename, file.mimetype, file.base64, f"attach[{number}]")
+    draft.files = await store_files(request, grant.tenant)
     [event_id] = await publish(call.services, grant, draft)
     now = f"{moment(call.services.clock.now()):%F %T}"
     details = [["INFO", now, f"Accepted as event {event_id}."]]
@@ -46,8 +59,10 @@ async def _notify(call: Call) -> Response:
     return PlainTextResponse("".join(f"{at} [{level}] {text}\n" for level, at, text in details))
 
 
-def _draft(fields: Fields, query: Mapping[str, str], event_type: str) -> Draft:
+def _draft(fields: Fields, query: Mapping[str, str], event_type: str) -> tuple[Draft, list[_File]]:
     given = _Notification.model_validate(_with_query(fields.values, query))
+    if len(given.title) + len(given.body) + sum(map(len, given.tags)) > LARGEST_BULK_BODY:
+        raise TooLarge(f"the text is longer than {LARGEST_BULK_BODY:,} characters")
     draft = Draft(
         event_type,
         title=given.title,
@@ -62,8 +77,7 @@ def _draft(fields: Fields, query: Mapping[str, str], event_type: str) -> Draft:
         draft.body = html_to_text(given.body)
     if given.urls:
         draft.leave_out("its urls, since only routes choose where an event goes")
-    _attach(draft, given.attachments, list(fields.file_names))
-    return draft
+    return draft, _attach(draft, given.attachments)
 
 
 def _with_query(body: dict[str, Any], query: Mapping[str, str]) -> dict[str, Any]:
@@ -82,14 +96,18 @@ def _with_query(body: dict[str, Any], query: Mapping[str, str]) -> dict[str, Any
     return values
 
 
-def _attach(draft: Draft, attachments: Any, file_names: list[str]) -> None:
+def _attach(draft: Draft, attachments: Any) -> list[_File]:
+    """List those that are given by URL as links, and return those that are given whole."""
+    files = []
     for each in attachments if isinstance(attachments, list) else filter(None, [attachments]):
         url = each if isinstance(each, str) else str(value_at(each, ["url"]))
-        if url.startswith(("http://", "https://")):
+        if isinstance(each, dict) and "base64" in each:
+            files.append(_File.model_validate(each))
+        elif url.startswith(("http://", "https://")):
             draft.list_link("Attachment", url)
         else:
-            file_names.append(str(value_at(each, ["filename"]) or "unnamed"))
-    draft.leave_out_files(file_names)
+            draft.leave_out("an attachment that is neither a web address nor in base64")
+    return files
 
 
 def _wants_json(headers: Mapping[str, str]) -> bool:

@@ -5,7 +5,7 @@ where our own API would refuse it. A draft has no audience: only the config give
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -22,8 +22,10 @@ from daemon.model.alert import AlertBatch
 from daemon.model.computing import compute
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority, Subject
+from daemon.model.file import File
+from daemon.model.question import LONGEST_LABEL
 from daemon.model.text import CUT_MARK, cut_middle
-from daemon.routing.submission import LONGEST_BODY, Submission, Translated
+from daemon.routing.submission import LONGEST_BODY, ActionEntry, Submission, Translated
 from daemon.store import Transaction
 
 BODY_CUT_MARK = "\n[…]\n"
@@ -54,6 +56,8 @@ class Draft:
     gather: float | None = None
     links: list[str] = field(default_factory=list)
     """Paragraphs that follow the body."""
+    files: tuple[File, ...] = ()
+    actions: list[ActionEntry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -64,9 +68,16 @@ class Draft:
     def leave_out(self, what: str) -> None:
         self.notes.append(f"Left out: {what}.")
 
-    def leave_out_files(self, names: Iterable[str]) -> None:
-        if listed := ", ".join(names):
-            self.leave_out(f"attachments, which Tidings does not carry ({listed})")
+    def add_button(self, label: str, url: str) -> None:
+        """Add a link as a button. The first is also the event's link, if it has none."""
+        words = " ".join(
+            "".join(c if c.isprintable() else " " for c in label[:_LONGEST_TITLE]).split()
+        )
+        if len(url) > _LONGEST_URL or not is_safe_link(url):
+            self.list_link(label, url)
+            return
+        self.url = self.url or url
+        self.actions.append(ActionEntry(label=cut_middle(words or "Open", LONGEST_LABEL), url=url))
 
     def offer_link(self, label: str, url: str) -> None:
         """Make `url` the event's link or, if it has one, list it under the text."""
@@ -118,7 +129,7 @@ def _fitted(draft: Draft, catalog: Catalog) -> tuple[Submission, str]:
 
 
 def _submission(draft: Draft, catalog: Catalog) -> Submission:
-    if not (draft.title.strip() or draft.body.strip() or draft.links):
+    if not (draft.title.strip() or draft.body.strip() or draft.links or draft.files):
         raise Invalid("the message has no text")
     if len(draft.url) > _LONGEST_URL or not is_safe_link(draft.url):
         draft.leave_out("a link that is code or data, or too long")
@@ -145,6 +156,8 @@ def _submission(draft: Draft, catalog: Catalog) -> Submission:
         sequence=draft.sequence,
         batch=draft.alerts,
         gather=draft.gather,
+        files=draft.files,
+        actions=tuple(draft.actions) or None,
     )
 
 

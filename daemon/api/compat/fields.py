@@ -1,15 +1,16 @@
 """Reads a body that may be JSON, a form or a multipart form."""
 
-import asyncio
 import re
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import Iterable
 from typing import Annotated, Any, NamedTuple, TypeVar
 from urllib.parse import unquote_to_bytes
 
 from pydantic import BaseModel, ConfigDict, FailFast, model_validator
 from starlette.requests import Request
 
-from daemon.api.bodies import LARGEST_BODY, parse_json, read_body
+from daemon.api.bodies import LARGEST_BODY, parse_json, read_body, too_large
+from daemon.api.multipart import MOST_FIELDS, is_multipart, read_multipart
+from daemon.api.uploads import read_body_with_files
 from daemon.api.views import parse_id
 from daemon.config.values import OneOrMany
 from daemon.model.computing import compute
@@ -18,8 +19,6 @@ from daemon.model.errors import Invalid
 T = TypeVar("T")
 
 MOST_VALUES = 50_000
-_MOST_FIELDS = 1000
-_MULTIPART_SLICE = 4096
 _FORM_PIECE = re.compile(rb".{1,16384}[^%]*+", re.DOTALL)
 
 Items = Annotated[list[T], FailFast()]
@@ -44,17 +43,29 @@ class Fields(NamedTuple):
     values: dict[str, Any]
     """A form field that is repeated gives a list."""
     size: int
-    """The bytes of the body."""
-    file_names: tuple[str, ...] = ()
+    """The bytes of the body, without any multipart files."""
 
 
-async def read_fields(request: Request, limit: int = LARGEST_BODY) -> Fields:
-    body = await read_body(request, limit)
+async def read_fields(
+    request: Request, limit: int = LARGEST_BODY, files_mark: bytes = b""
+) -> Fields:
+    """Return the fields. A multipart form's files are left in the request's upload.
+
+    JSON with `files_mark` may have files in it, and so be larger than `limit`.
+    """
+    if is_multipart(request):
+        parts = await read_multipart(request, limit)
+        texts = ((name, value.decode(errors="replace")) for name, value in parts)
+        return Fields(_group_by_name(texts), sum(len(value) for _, value in parts))
+    if files_mark:
+        body = await read_body_with_files(request, limit, files_mark)
+    else:
+        body = await read_body(request, limit)
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if media_type == "multipart/form-data":
-        return await _multipart(request, body)
     # `curl -d` calls everything a form.
     is_json = body and (media_type.endswith("json") or body.lstrip().startswith(b"{"))
+    if len(body) > limit and not is_json:
+        raise too_large(limit)
     values = await compute(json_object if is_json else _form, body, size=len(body))
     return Fields(values, len(body))
 
@@ -67,8 +78,8 @@ def json_object(body: bytes, most_values: int = MOST_VALUES) -> dict[str, Any]:
 
 
 def _form(body: bytes) -> dict[str, Any]:
-    if body.count(b"&") >= _MOST_FIELDS:
-        raise Invalid(f"the form has more than {_MOST_FIELDS} fields")
+    if body.count(b"&") >= MOST_FIELDS:
+        raise Invalid(f"the form has more than {MOST_FIELDS} fields")
     pairs = (field.partition(b"=") for field in body.split(b"&"))
     return _group_by_name((_unquote(name), _unquote(value)) for name, _, value in pairs if value)
 
@@ -87,27 +98,6 @@ def value_at(document: Any, path: Iterable[str]) -> Any:
         else:
             document = document.get(step) if isinstance(document, dict) else None
     return document
-
-
-async def _multipart(request: Request, body: bytes) -> Fields:
-    from starlette.formparsers import MultiPartException, MultiPartParser
-
-    async def chunks() -> AsyncGenerator[bytes]:
-        for start in range(0, len(body), _MULTIPART_SLICE):
-            yield body[start : start + _MULTIPART_SLICE]
-            await asyncio.sleep(0)  # The parser is Python, and may look at every byte.
-
-    try:
-        form = await MultiPartParser(request.headers, chunks(), max_fields=_MOST_FIELDS).parse()
-    except (MultiPartException, ValueError) as error:
-        raise Invalid(f"the multipart form cannot be read: {error}") from None
-    await form.close()
-    items = form.multi_items()
-    return Fields(
-        _group_by_name((name, value) for name, value in items if isinstance(value, str)),
-        len(body),
-        tuple(value.filename or name for name, value in items if not isinstance(value, str)),
-    )
 
 
 def _group_by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:

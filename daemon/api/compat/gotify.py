@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse, Response
 from daemon.api.compat.call import Call, Failure, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
 from daemon.api.compat.fields import Lenient, read_fields, value_at
+from daemon.api.uploads import store_files
 from daemon.api.views import moment
 from daemon.model.errors import Invalid
 from daemon.model.event import Priority
@@ -50,7 +51,7 @@ async def _create_message(call: Call) -> Response:
         url=given.extra("client::notification", "click", "url"),
     )
     draft.list_link("Image", given.extra("client::notification", "bigImageUrl"))
-    draft.leave_out_files(fields.file_names)
+    draft.files = await store_files(request, grant.tenant)
     if others := sorted(given.extras.keys() - _UNDERSTOOD_EXTRAS):
         draft.leave_out(f"the extras {', '.join(others)}")
     [event_id] = await publish(call.services, grant, draft)

@@ -1,26 +1,30 @@
 """Turns a mail into an event, for the SMTP listener and `sendmail`. It is never relayed."""
 
+import binascii
 import re
 from collections.abc import Iterator, Sequence
 from email.message import Message
+from typing import NamedTuple
 
 from starlette.responses import JSONResponse, Response
 
 from daemon.api.authorization import Grant
-from daemon.api.bodies import LARGEST_BULK_BODY, read_body
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
-from daemon.api.compat.mail_limits import MOST_LINES, with_bounded_lines
+from daemon.api.compat.mail_bodies import LongBodies
+from daemon.api.compat.mail_limits import LARGEST_TEXT, MOST_LINES, with_bounded_lines
 from daemon.api.compat.mail_parsing import ParsedMail, parse_mail
 from daemon.api.compat.text import decode_text, decode_words
 from daemon.api.problems import problem
 from daemon.api.services import Services
+from daemon.api.uploads import read_body_with_files, upload_of
+from daemon.attachments.decoding import decode_mime, in_pieces
+from daemon.attachments.uploads import Upload
 from daemon.model.computing import compute
 from daemon.model.errors import Invalid
 from daemon.model.event import Priority
 from daemon.model.text import cut_middle
 
-LARGEST_MAIL = LARGEST_BULK_BODY
 _PRIORITIES = {
     **dict.fromkeys(["1", "2", "high", "urgent"], Priority.HIGH),
     **dict.fromkeys(["4", "5", "low", "non-urgent"], Priority.LOW),
@@ -29,52 +33,101 @@ _LONGEST_ADDRESSES = 1000
 _WORK_A_BYTE = 5
 
 
-async def publish_mail(
-    services: Services, grant: Grant, raw: bytes, sender: str, recipients: Sequence[str]
-) -> int:
-    """Publish the mail `raw` as an event, and return the event's id."""
+class _FilePart(NamedTuple):
+    name: str
+    content_type: str
+    blocks: list[memoryview]
+    is_base64: bool
 
-    def read() -> Draft:
-        parsed = parse_mail(kept := with_bounded_lines(raw))
+
+async def publish_mail(
+    services: Services,
+    grant: Grant,
+    upload: Upload,
+    raw: bytes,
+    sender: str,
+    recipients: Sequence[str],
+) -> int:
+    """Publish the mail `raw` as an event with its files, and return the event's id."""
+
+    def read() -> tuple[Draft, list[_FilePart]]:
+        bodies = LongBodies(raw)
+        parsed = parse_mail(kept := with_bounded_lines(bodies.rest))
         # An email channel that leads back here would otherwise mail itself for ever.
         if f"-{services.current.identity.id}@" in _header(parsed.message, "message-id"):
             raise Invalid("this mail comes from this daemon's own email channel, in a loop")
+        files = [_file_of(part, bodies) for part in parsed.message.walk() if _is_file(part)]
+        is_whole = _put_texts_back(parsed.message, bodies)
         draft = _draft(parsed, type_for(grant), sender, recipients)
-        if kept is not raw:
-            draft.leave_out(f"the middle of the mail, which had more than {MOST_LINES:,} lines")
-        return draft
+        if not (is_whole and kept is bodies.rest):
+            draft.leave_out(
+                f"the middle of the mail, which had more than {MOST_LINES:,} lines "
+                f"or {LARGEST_TEXT:,} bytes of text"
+            )
+        if files and kept is not bodies.rest:
+            draft.leave_out("its attachments, which may have been in that middle")
+            files = []
+        if not (draft.title or draft.body or files):
+            draft.title = "A mail without text"
+        return draft, files
 
-    draft = await compute(read, size=_WORK_A_BYTE * len(raw))
+    draft, files = await compute(read, size=_WORK_A_BYTE * len(raw))
+    for file in files:
+        await _add_file(upload, file)
+    draft.files = await upload.store(grant.tenant)
     [event_id] = await publish(services, grant, draft)
     return event_id
 
 
+def _is_file(part: Message) -> bool:
+    return not part.is_multipart() and (not _is_text(part) or bool(part.get_filename()))
+
+
+def _file_of(part: Message, bodies: LongBodies) -> _FilePart:
+    name = decode_words(_decode_surrogates(part.get_filename() or ""))
+    encoding = _header(part, "content-transfer-encoding").lower()
+    blocks = bodies.of(part)
+    if encoding == "quoted-printable":
+        blocks = [memoryview(binascii.a2b_qp(b"".join(blocks)))]
+    return _FilePart(name, _header(part, "content-type"), blocks, encoding == "base64")
+
+
+async def _add_file(upload: Upload, file: _FilePart) -> None:
+    upload.begin(file.name, file.content_type)
+    if file.is_base64:
+        await upload.write_all(decode_mime(file.blocks))
+        return
+    for piece in in_pieces(file.blocks):
+        await upload.write(piece)
+
+
+def _put_texts_back(mail: Message, bodies: LongBodies) -> bool:
+    """Give the text parts their long bodies again, and return whether none had to be cut."""
+    room, is_whole = LARGEST_TEXT, True
+    for part in mail.walk():
+        if not part.is_multipart() and _is_text(part) and len(blocks := bodies.of(part)) > 1:
+            text = b"".join(blocks)
+            part.set_payload(kept := with_bounded_lines(text, room))
+            room, is_whole = room - len(kept), is_whole and kept is text
+    return is_whole
+
+
 def _draft(parsed: ParsedMail, event_type: str, sender: str, recipients: Sequence[str]) -> Draft:
-    mail, files = parsed.message, []
+    mail = parsed.message
     texts = [_decode_surrogates(parsed.leading_text)]
-    for part in _shown_parts(mail):
-        if _is_text(part):
-            texts.append(_text_of(part))
-        else:
-            files.append(
-                decode_words(_decode_surrogates(part.get_filename() or part.get_content_type()))
-            )
+    texts += (_text_of(part) for part in _shown_parts(mail) if _is_text(part))
     urgency = " ".join(_header(mail, name) for name in ("x-priority", "importance", "priority"))
     addresses = {
         "from": _header(mail, "from") or _decode_surrogates(sender),
         "to": _decode_surrogates(", ".join(recipients)) or _header(mail, "to"),
     }
-    draft = Draft(
+    return Draft(
         event_type,
         title=_header(mail, "subject"),
         body="\n\n".join(filter(None, texts)),
         priority=_PRIORITIES.get(next(iter(re.findall(r"[\w-]+", urgency.lower())), "")),
         payload={name: cut_middle(text, _LONGEST_ADDRESSES) for name, text in addresses.items()},
     )
-    if not (draft.title or draft.body):
-        draft.title = "A mail without text"
-    draft.leave_out_files(files)
-    return draft
 
 
 def _shown_parts(part: Message) -> Iterator[Message]:
@@ -117,9 +170,14 @@ def _decode_surrogates(text: str) -> str:
 
 async def _receive(call: Call) -> Response:
     grant, query = call.grant(), call.request.query_params
-    raw = await read_body(call.request, LARGEST_MAIL)
+    raw = await read_body_with_files(call.request, LARGEST_TEXT)
     event_id = await publish_mail(
-        call.services, grant, raw, query.get("from", ""), query.getlist("to")
+        call.services,
+        grant,
+        upload_of(call.request),
+        raw,
+        query.get("from", ""),
+        query.getlist("to"),
     )
     return JSONResponse({"id": str(event_id)})
 

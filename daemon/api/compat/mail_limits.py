@@ -10,6 +10,7 @@ from daemon.api.compat.text import decode_text
 from daemon.model.errors import Invalid
 from daemon.model.text import CUT_MARK, cut_middle
 
+LARGEST_TEXT = 8 * 2**20
 MOST_LINES = 200_000
 MOST_PARTS = 500
 DEEPEST_PART = 20
@@ -34,6 +35,11 @@ _POLICY = _Policy()
 
 
 class _LenientMessage(Message):
+    def get_content_type(self) -> str:
+        """Keep the parser out of an attached mail, which is a file like any other."""
+        declared = super().get_content_type()
+        return "application/octet-stream" if declared.startswith("message/") else declared
+
     def get_param(self, param: str, failobj: Any = None, *rest: Any, **named: Any) -> Any:
         """Decode an RFC 2231 value here. The library raises on a malformed one or an odd codec."""
         try:
@@ -45,9 +51,12 @@ class _LenientMessage(Message):
         return value
 
 
-def with_bounded_lines(raw: bytes) -> bytes:
-    """Return the mail without its middle, if it has too many lines. Only a log has so many."""
-    if max(raw.count(b"\n"), raw.count(b"\r")) <= MOST_LINES:
+def with_bounded_lines(raw: bytes, largest: int = LARGEST_TEXT) -> bytes:
+    """Return the text without its middle, if it has too many lines or bytes. Only a log has."""
+    if (
+        len(raw) <= max(largest, MOST_LINES)
+        and max(raw.count(b"\n"), raw.count(b"\r")) <= MOST_LINES
+    ):
         return raw
     return raw[: MOST_LINES // 2] + "\n[…]\n".encode() + raw[-MOST_LINES // 2 :]
 

@@ -11,6 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 from daemon.api.compat.call import Call, Failure, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
 from daemon.api.compat.fields import Fields, Items, Lenient, json_object, read_fields
+from daemon.api.uploads import store_files
 from daemon.model.computing import compute, count_steps
 from daemon.model.errors import Invalid
 
@@ -136,6 +137,7 @@ async def _post(call: Call, *, is_markdown: bool) -> Response:
     grant = call.grant(call.parts["token"])
     fields = await read_fields(call.request)
     draft = await compute(_draft, fields, type_for(grant), is_markdown, size=fields.size)
+    draft.files = await store_files(call.request, grant.tenant)
     await publish(call.services, grant, draft)
     return PlainTextResponse("ok")
 
@@ -163,7 +165,6 @@ def _draft(fields: Fields, event_type: str, is_markdown: bool) -> Draft:
         draft.list_link("Image", url)
     if parser.has_controls:
         draft.leave_out("buttons and menus that open no link")
-    draft.leave_out_files(fields.file_names)
     if not (draft.title or draft.body or draft.links):
         raise Invalid("no_text")
     return draft

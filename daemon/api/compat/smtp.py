@@ -4,21 +4,25 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import AnyStr
 
 import structlog
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
 from daemon.api.authorization import Grant, authorize
 from daemon.api.compat.call import Failure
-from daemon.api.compat.mail import LARGEST_MAIL, publish_mail
+from daemon.api.compat.mail import publish_mail
+from daemon.api.compat.mail_limits import LARGEST_TEXT
 from daemon.api.compat.smtp_data import read_data
 from daemon.api.connections import descriptor_limit
 from daemon.api.large_bodies import SMALL_BODY
 from daemon.api.problems import Unauthorized
 from daemon.api.services import Services
+from daemon.attachments.limits import largest_with_files, too_large_with_files
+from daemon.attachments.uploads import Upload
 from daemon.config.settings import HostPort, SmtpSettings
 from daemon.model.access import Permission
-from daemon.model.errors import CannotStart, Forbidden
+from daemon.model.errors import CannotStart, Forbidden, Refusal
 
 log = structlog.get_logger()
 
@@ -26,7 +30,13 @@ MOST_CONNECTIONS = 100
 LOGIN_SECONDS = 30
 _IDLE_SECONDS = 120
 _CALL_LIMITS = {"AUTH": 6, "*": 1000}
-_REPLIES = {400: "554 5.6.0", 401: "530 5.7.0", 403: "550 5.7.1", 429: "451 4.7.1"}
+_REPLIES = {
+    400: "554 5.6.0",
+    401: "530 5.7.0",
+    403: "550 5.7.1",
+    413: "552 5.3.4",
+    429: "451 4.7.1",
+}
 _TRY_LATER = "451 4.3.0"
 _LOG_IN = "log in, with the token of a key as the password"
 
@@ -68,27 +78,54 @@ class _Handler:
         self, session: Session, envelope: Envelope, reader: asyncio.StreamReader
     ) -> str:
         """Read the mail that follows DATA, publish it, and return the reply."""
-        token = session.auth_data or ""
-        key = self._services.keys.find(token)
-        large_bodies, caller = self._services.large_bodies, key.name if key else ""
+        token, upload = session.auth_data or "", self._services.new_upload()
         async with AsyncExitStack() as turns:
-
-            async def wait_for_turn() -> None:
-                turn = large_bodies.receiving(caller, LARGEST_MAIL)
-                await turns.enter_async_context(turn)
-
-            if (raw := await read_data(reader, wait_for_turn)) is None:
-                return f"552 5.3.4 The mail is larger than {LARGEST_MAIL:,} bytes"
-            if len(raw) > SMALL_BODY:
-                await turns.enter_async_context(large_bodies.handling(caller, len(raw)))
+            turns.push_async_callback(upload.close)
             try:
+                raw = await self._read(token, upload, reader, turns)
                 grant, sender = self._grant(token), envelope.mail_from or ""
-                event_id = await publish_mail(self._services, grant, raw, sender, envelope.rcpt_tos)
+                event_id = await publish_mail(
+                    self._services, grant, upload, raw, sender, envelope.rcpt_tos
+                )
+            except (asyncio.IncompleteReadError, ConnectionError):
+                raise
             except Exception as error:
                 status, detail, _ = Failure.of(error)
-                words = detail.encode("unicode_escape").decode()
-                return f"{_REPLIES.get(status, _TRY_LATER)} {words}"
+                return (
+                    f"{_REPLIES.get(status, _TRY_LATER)} {detail.encode('unicode_escape').decode()}"
+                )
         return f"250 2.0.0 Accepted as event {event_id}"
+
+    @property
+    def largest_mail(self) -> int:
+        return largest_with_files(self._services.current.setup.config.attachments, LARGEST_TEXT)
+
+    def too_large(self) -> Refusal:
+        return too_large_with_files(self._services.current.setup.config.attachments, "the mail")
+
+    async def _read(
+        self, token: str, upload: Upload, reader: asyncio.StreamReader, turns: AsyncExitStack
+    ) -> bytes:
+        """Spool the mail, and return it once there is memory for it. Raises a `Refusal`."""
+        key, spool = self._services.keys.find(token), upload.spool()
+        large_bodies, caller = self._services.large_bodies, key.name if key else ""
+        pieces = read_data(reader)
+        try:
+            async for piece in pieces:
+                if spool.size <= SMALL_BODY < spool.size + len(piece):
+                    await turns.enter_async_context(large_bodies.uploading(caller))
+                if spool.size + len(piece) > self.largest_mail:
+                    raise self.too_large()
+                await spool.write(piece)
+        except Refusal:
+            async for _ in pieces:
+                pass  # The rest would be taken for commands.
+            raise
+        if spool.size > LARGEST_TEXT:
+            await turns.enter_async_context(large_bodies.decoding())
+        elif spool.size > SMALL_BODY:
+            await turns.enter_async_context(large_bodies.handling(caller, spool.size))
+        return await spool.read()
 
     def _grant(self, token: str) -> Grant:
         """Authorize a token. Done again for each mail, since a reload may have removed it."""
@@ -105,7 +142,7 @@ class _Connection(SMTP):
             handler,
             hostname="tidings",
             ident="ESMTP",
-            data_size_limit=LARGEST_MAIL,
+            data_size_limit=handler.largest_mail,
             enable_SMTPUTF8=True,
             tls_context=settings.tls,
             auth_require_tls=not settings.takes_plain_login,
@@ -128,6 +165,13 @@ class _Connection(SMTP):
         reply = await self._handler.receive(self.session, self.envelope, self._reader)
         self._set_post_data_state()  # type: ignore[no-untyped-call]
         await self.push(reply)
+
+    async def push(self, status: AnyStr) -> None:
+        """Send a reply. The library's refusal of a declared `SIZE` does not name the limit."""
+        if isinstance(status, str) and status.startswith("552 Error: message size"):
+            await super().push(f"{_REPLIES[413]} {self._handler.too_large()}")
+        else:
+            await super().push(status)
 
     def _close_if_anonymous(self) -> None:
         if not (self.session and self.session.authenticated):

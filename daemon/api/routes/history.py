@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from pydantic import AwareDatetime, BaseModel
 
 from daemon.api.authorization import Grant, MayPublish, MayReadHistory
 from daemon.api.bodies import JsonRoute
-from daemon.api.services import WithServices
+from daemon.api.services import Services, WithServices
 from daemon.api.views import (
     LARGEST_PAGE,
     DeliveryView,
@@ -85,13 +85,7 @@ async def list_events(
     def read(tx: Transaction) -> Page[EventView]:
         found = tx.events.history(wanted, parse_id(before), limit + 1)
         page, cursor = split_page(found, tx.events.fitting(found[:limit]), str)
-        items = [
-            EventView(
-                **EventView.fields_of(event, note, with_content=grant.sees_content),
-                counts=tx.deliveries.counts(event.id),
-            )
-            for event, note in tx.events.noted(page)
-        ]
+        items = [EventView(**_fields(tx, grant, services, each)) for each in tx.events.noted(page)]
         return Page(items=items, next_cursor=cursor)
 
     # A filter may have to pass over all of history.
@@ -103,11 +97,10 @@ async def show_event(
     event_id: str, grant: MayPublish, services: WithServices
 ) -> EventWithDeliveries:
     def read(tx: Transaction) -> EventWithDeliveries:
-        event, note = _find(tx, grant, event_id)
+        event = (noted := _find(tx, grant, event_id)).event
         deliveries = _deliveries(tx, grant, event, None, DELIVERIES_SHOWN)
         return EventWithDeliveries(
-            **EventView.fields_of(event, note, with_content=grant.sees_content),
-            counts=tx.deliveries.counts(event.id),
+            **_fields(tx, grant, services, noted),
             expanding=tx.expansions.is_running(event.id),
             escalation=list(map(StepView.of, tx.escalations.of_event(event.id))),
             deliveries=deliveries.items,
@@ -131,6 +124,13 @@ async def list_deliveries(
     return await services.store.read(
         lambda tx: _deliveries(tx, grant, _find(tx, grant, event_id).event, after, limit)
     )
+
+
+def _fields(tx: Transaction, grant: Grant, services: Services, noted: NotedEvent) -> dict[str, Any]:
+    event, renderer, now = noted.event, services.current.renderer, services.clock.now()
+    question = tx.questions.get(event.question) if event.question else None
+    fields = EventView.fields_of(noted, question, renderer, now, with_content=grant.sees_content)
+    return fields | {"counts": tx.deliveries.counts(event.id)}
 
 
 def _find(tx: Transaction, grant: Grant, event_id: str) -> NotedEvent:

@@ -11,16 +11,26 @@ from daemon.api.authorization import NamedRecipient, SignedIn, signed_in
 from daemon.api.middleware import Shortcut
 from daemon.api.services import Services, WithServices
 from daemon.api.stream import CountStream
-from daemon.api.views import Limit, Page, SubjectView, moment, moment_if, parse_id
+from daemon.api.views import (
+    ActionView,
+    AnswerView,
+    AttachmentView,
+    Limit,
+    Page,
+    SubjectView,
+    moment,
+    moment_if,
+    parse_id,
+)
 from daemon.catalog.links import LinkForm
-from daemon.inbox.listing import DEFAULT_PAGE, Item, read_page, render_page
+from daemon.inbox.listing import DEFAULT_PAGE, Item, StoredPage, read_page, render_page
 from daemon.inbox.marking import mark_all_read
 from daemon.model.access import TokenKind
 from daemon.model.computing import compute
 from daemon.model.errors import NotFound
 from daemon.model.event import Priority
 from daemon.model.inbox import InboxCounts
-from daemon.model.recipient import Recipient, RenderData
+from daemon.model.recipient import Recipient
 from daemon.store import Transaction
 
 router = APIRouter(tags=["inbox"])
@@ -56,6 +66,11 @@ class InboxItem(BaseModel):
     payload_version: int | None
     open: bool
     can_acknowledge: bool
+    attachments: list[AttachmentView]
+    actions: list[ActionView]
+    question: AnswerView | None
+    question_status: str | None
+    """How the question has ended, in the person's language."""
     read_at: datetime | None
     created_at: datetime
 
@@ -80,9 +95,16 @@ class Ticket(BaseModel):
     expires_in: int
 
 
-def _item(item: Item, render_data: RenderData) -> InboxItem:
-    row, event, event_text, links = item
-    actor_name = render_data.actor_names.get(event.actor or "")
+def _item(item: Item, page: StoredPage, services: Services) -> InboxItem:
+    row, event, event_text, links, actions, question, question_status = item
+    is_asking = question is not None and question.is_open
+    files = AttachmentView.all_of(
+        event,
+        services.current.renderer,
+        services.clock.now(),
+        is_stored=event.id in page.with_files,
+    )
+    actor_name = page.render_data.actor_names.get(event.actor or "")
     return InboxItem(
         id=str(row.id),
         event_id=str(event.id),
@@ -101,7 +123,13 @@ def _item(item: Item, render_data: RenderData) -> InboxItem:
         payload=dict(event.payload),
         payload_version=event.payload_version,
         open=row.open,
-        can_acknowledge=event.wants_acknowledgement and event.acknowledged_at is None,
+        can_acknowledge=event.wants_acknowledgement
+        and event.acknowledged_at is None
+        and not is_asking,
+        attachments=files,
+        actions=list(map(ActionView.of, actions)),
+        question=question and AnswerView.of(question),
+        question_status=question_status or None,
         read_at=moment_if(row.read_at),
         created_at=moment(row.created_at),
     )
@@ -111,8 +139,10 @@ async def _list(person: Recipient, services: Services, before: str | None, limit
     page = await services.store.read(lambda tx: read_page(tx, person, before, limit))
 
     def render() -> InboxPage:
-        rendered, next_cursor = render_page(page, person, services.current.renderer)
-        items = [_item(item, page.render_data) for item in rendered]
+        rendered, next_cursor = render_page(
+            page, person, services.current.renderer, services.clock.now()
+        )
+        items = [_item(item, page, services) for item in rendered]
         return InboxPage(items=items, next_cursor=next_cursor, **page.counts._asdict())
 
     return await compute(render)

@@ -4,13 +4,14 @@ from datetime import datetime
 from typing import Annotated, Self
 
 from fastapi import APIRouter, Body, Header, Request, Response
-from pydantic import BaseModel, Field, TypeAdapter, model_validator
+from pydantic import BaseModel, Field, model_validator
 from pydantic_core import to_json
 
 from daemon.api.authorization import MayPublish, PublisherOrPerson, require
-from daemon.api.bodies import LARGEST_BULK_BODY, JsonRoute, parse_as, read_body
+from daemon.api.bodies import JsonRoute
 from daemon.api.middleware import Shortcut
 from daemon.api.services import Services, WithServices
+from daemon.api.submissions import Batch, read_batch, read_event
 from daemon.api.views import moment_if, parse_id
 from daemon.config.names import LONGEST_NAME
 from daemon.model.access import Permission
@@ -24,10 +25,7 @@ from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/events", tags=["events"], route_class=JsonRoute)
 
-Batch = Annotated[list[Submission], Field(max_length=LONGEST_BATCH, fail_fast=True)]
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", max_length=LONGEST_NAME)]
-_EVENT = TypeAdapter(Submission)
-_BATCH: TypeAdapter[list[Submission]] = TypeAdapter(Batch)
 
 
 class Accepted(BaseModel):
@@ -43,14 +41,14 @@ class AcceptedBatch(BaseModel):
 
 async def _publish(request: Request, services: Services) -> Response:
     origin = require(request, Permission.PUBLISH).origin
-    event = await parse_as(_EVENT, await read_body(request))
+    event = await read_event(request, origin.tenant)
     receipt = await services.publisher.publish(origin, [event], idempotency_key=_key_of(request))
     return _accepted({"id": str(receipt.ids[0])}, receipt)
 
 
 async def _publish_batch(request: Request, services: Services) -> Response:
     origin = require(request, Permission.PUBLISH).origin
-    events = await parse_as(_BATCH, await read_body(request, LARGEST_BULK_BODY))
+    events = await read_batch(request, origin.tenant)
     key = _key_of(request)
     receipt = await services.publisher.publish(origin, events, idempotency_key=key, in_batch=True)
     return _accepted({"ids": list(map(str, receipt.ids))}, receipt)
@@ -81,7 +79,10 @@ The next two routes are there to describe them in the OpenAPI document.
 
 @router.post("", status_code=202)
 async def publish(event: Submission, key: IdempotencyKey = None) -> Accepted:
-    """Accept an event. The reply comes once it is on disk."""
+    """Accept an event. The reply comes once it is on disk.
+
+    It may also be `multipart/form-data`, with this JSON in the field `event`, and the files.
+    """
     raise AssertionError("served by SHORTCUTS")
 
 

@@ -1,16 +1,21 @@
 """Sends a message to one of Apprise's services, and reads why it failed."""
 
 import re
+import threading
 from collections.abc import Sequence
+from typing import Any
 
 import apprise
+from apprise.attachment.memory import AttachMemory
 
 from daemon.channels import (
     BAD_MESSAGE_STATUSES,
+    Attachment,
     Channel,
     ChannelContext,
     Message,
     Outcome,
+    OutcomeKind,
     Priority,
     Scope,
     cut_middle,
@@ -22,6 +27,10 @@ from daemon.channels.apprise.settings import AppriseSettings, service_at
 from daemon.channels.apprise.text import digest_bytes, title_and_body
 
 MOST_PARTS = 20
+_LARGE_FILES = 2_000_000
+# Apprise holds several copies of a file, so in the whole process one send has large ones.
+_large_files_turn = threading.Lock()
+_NOT_ITS_TURN = Outcome.throttled("another large attachment is being sent", wait=1.0)
 _KINDS = {
     Priority.LOW: apprise.NotifyType.INFO,
     Priority.NORMAL: apprise.NotifyType.INFO,
@@ -34,6 +43,7 @@ class AppriseChannel(Channel[AppriseSettings]):
     """Sends through Apprise. Each of its URLs is an address, known by a label."""
 
     addresses_are_labels = True
+    sends_files = shows_buttons = True
 
     def __init__(self, settings: AppriseSettings, context: ChannelContext) -> None:
         super().__init__(settings, context)
@@ -58,18 +68,41 @@ class AppriseChannel(Channel[AppriseSettings]):
             self.check_address(address)
         except ValueError as error:
             return Outcome.rejected(f"the address {error}")
-        title, body = await self.context.compute(self._fit, message, address)
-        return await self.context.run_blocking(self._notify, message, address, title, body)
+        if message.attachments and self._services[address].attachment_support:
+            text = await self.context.compute(self._fit, message, address, ())
+            outcome = await self.context.run_blocking(
+                self._notify_with_files, message, address, *text
+            )
+            if not _may_be_about_files(outcome):
+                return outcome
+        text = await self.context.compute(self._fit, message, address, message.attachments)
+        return await self.context.run_blocking(self._notify, message, address, *text)
 
-    def _fit(self, message: Message, label: str) -> tuple[str, str]:
+    def _fit(self, message: Message, label: str, linked: Sequence[Attachment]) -> tuple[str, str]:
         service, url = self._services[label], self.settings.urls[label].get_secret_value()
         wants_all = re.search("overflow=(split|upstream)", url, re.IGNORECASE)
-        title, body = title_and_body(message, service, cut=not wants_all)
+        title, body = title_and_body(message, service, linked, cut=not wants_all)
         if service.overflow_mode == apprise.OverflowMode.SPLIT:
             body = cut_middle(body, MOST_PARTS * service.body_maxlen)
         return title, body
 
-    def _notify(self, message: Message, label: str, title: str, body: str) -> Outcome:
+    def _notify_with_files(self, message: Message, label: str, title: str, body: str) -> Outcome:
+        is_large = sum(each.size for each in message.attachments) > _LARGE_FILES
+        if is_large and not _large_files_turn.acquire(blocking=False):
+            return _NOT_ITS_TURN
+        try:
+            files = [
+                AttachMemory(each.read_blocking(), each.name, each.content_type.partition(";")[0])  # type: ignore[no-untyped-call]
+                for each in message.attachments
+            ]
+            return self._notify(message, label, title, body, files)
+        finally:
+            if is_large:
+                _large_files_turn.release()
+
+    def _notify(
+        self, message: Message, label: str, title: str, body: str, files: Sequence[Any] = ()
+    ) -> Outcome:
         service = self._services[label]
         logged = capture_log()
         bound_answers(self.settings.timeout)
@@ -78,6 +111,7 @@ class AppriseChannel(Channel[AppriseSettings]):
             body=body,
             notify_type=_KINDS[message.priority],
             body_format=apprise.NotifyFormat.TEXT,
+            attach=list(files) or None,
         ):
             return Outcome.sent()
         return self._read_failure(" ".join(logged), label)
@@ -97,3 +131,9 @@ class AppriseChannel(Channel[AppriseSettings]):
             hint=f"check {label} in `urls`",
             uncertain=status is None and "Connection refused" not in words,
         )
+
+
+def _may_be_about_files(outcome: Outcome) -> bool:
+    """Return whether the text may go without them. Apprise's own size checks give no status."""
+    is_unexplained = outcome.kind is OutcomeKind.CHANNEL_FAULT and outcome.uncertain
+    return outcome.kind is OutcomeKind.REJECTED or is_unexplained

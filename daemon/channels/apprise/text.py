@@ -1,11 +1,12 @@
 """Fits a message to a service's limits. Apprise itself would drop the end, without a mark."""
 
 import json
+from collections.abc import Sequence
 
 from apprise import NotifyBase, NotifyFormat
 from apprise.conversion import convert_between
 
-from daemon.channels import Message, cut_middle
+from daemon.channels import Attachment, Message, cut_middle
 
 # For what Apprise puts between a title and a body that share one limit.
 _SEPARATOR_ROOM = 20
@@ -13,13 +14,16 @@ _LINK_LEFT_OUT = "[…]"
 _TYPICAL_LINE = "Backup of host-1 finished at 03:00.\n"
 
 
-def title_and_body(message: Message, service: NotifyBase, *, cut: bool = True) -> tuple[str, str]:
+def title_and_body(
+    message: Message, service: NotifyBase, linked: Sequence[Attachment] = (), *, cut: bool = True
+) -> tuple[str, str]:
     """Return what to give `service`: with `cut`, cut in the middle if it is too long."""
     title = "" if message.title_is_derived else _encodable(message.title)
     text = _encodable(message.body.plain)
     acknowledgement = message.acknowledgement
-    before = acknowledgement.line if acknowledgement and acknowledgement.url else ""
-    after = _encodable(message.link or "")
+    buttons = (each.line for each in message.button_links)
+    before = _encodable(_join(*buttons, acknowledgement.line if acknowledgement else ""))
+    after = _encodable(_join(*(each.link.line for each in linked), message.own_link or ""))
     if not _join(before, text, after).strip():  # Apprise refuses a title alone
         title, text = "", _encodable(message.title)
     if not cut:

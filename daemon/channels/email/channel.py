@@ -1,12 +1,14 @@
 """The email channel: composes a mail and hands it to the pool."""
 
 import ssl
+from collections.abc import Sequence
 from dataclasses import replace
 from email import message_from_string, policy
 
-from daemon.channels import Channel, ChannelContext, Message, Outcome
+from daemon.channels import Attachment, Channel, ChannelContext, Message, Outcome, OutcomeKind
 from daemon.channels.email.addresses import parse_mailbox
-from daemon.channels.email.connection import Mail
+from daemon.channels.email.connection import Mail, may_be_about_files
+from daemon.channels.email.files import file_parts, too_large
 from daemon.channels.email.mime import Composer
 from daemon.channels.email.pool import Pool
 from daemon.channels.email.settings import EmailSettings
@@ -15,7 +17,7 @@ from daemon.channels.email.settings import EmailSettings
 class EmailChannel(Channel[EmailSettings]):
     """Sends each message as a mail through one SMTP server."""
 
-    wants_letter = True
+    wants_letter = sends_files = shows_buttons = True
 
     def __init__(self, settings: EmailSettings, context: ChannelContext) -> None:
         super().__init__(settings, context)
@@ -33,9 +35,39 @@ class EmailChannel(Channel[EmailSettings]):
             address = self.check_address(address)
         except ValueError as error:
             return Outcome.rejected(str(error))
-        content = await self.context.compute(self._composer.compose, message, address)
-        outcome = await self.pool.send(Mail(self._sender.address, address, content))
+        if message.attachments:
+            outcome = await self._send_with_files(message, address)
+        else:
+            outcome = await self._send(message, address)
         return replace(outcome, provider_id=self._composer.message_id(message))
+
+    async def _send_with_files(self, message: Message, address: str) -> Outcome:
+        """Attach what fits, and link the rest. If the server refuses that, link more."""
+        linked = too_large(message, self._largest_mail)
+        outcome = await self._send(message, address, linked)
+        while len(linked) < len(message.attachments) and may_be_about_files(outcome):
+            # Only a connection tells of the server's limit.
+            by_limit = too_large(message, self._largest_mail)
+            linked = by_limit if len(by_limit) > len(linked) else list(message.attachments)
+            outcome = await self._send(message, address, linked)
+        if linked and outcome.kind is OutcomeKind.SENT:
+            how = "linked" if linked[0].url else "left out, and no link without server.public_url"
+            counts = f"{len(linked)} of {len(message.attachments)}"
+            return replace(outcome, detail=f"{outcome.detail} ({counts} attachments {how})")
+        return outcome
+
+    async def _send(
+        self, message: Message, address: str, linked: Sequence[Attachment] = ()
+    ) -> Outcome:
+        if linked:
+            message = await self.context.compute(Message.with_links_to, message, linked)
+        content = await self.context.compute(self._composer.compose, message, address)
+        parts = file_parts(message.attachments) if message.attachments else ()
+        return await self.pool.send(Mail(self._sender.address, address, content, parts))
+
+    @property
+    def _largest_mail(self) -> float:
+        return min(self.settings.max_mail_size, self.pool.limits.largest_mail)
 
     async def close(self) -> None:
         self.pool.close()

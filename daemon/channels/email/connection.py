@@ -5,8 +5,10 @@ line was cut before or after the final dot, and loses a refusal if the RSET afte
 """
 
 import asyncio
+import math
 import ssl
 from base64 import b64encode
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from aiosmtplib import (
@@ -19,8 +21,9 @@ from aiosmtplib import (
     SMTPServerDisconnected,
 )
 
-from daemon.channels import Outcome
+from daemon.channels import Outcome, OutcomeKind
 from daemon.channels.email.addresses import parse_mailbox
+from daemon.channels.email.files import FilePart
 from daemon.channels.email.headers import one_line
 from daemon.channels.email.replies import HINTS, Limit, Stage, limit_in, outcome_of_reply
 from daemon.channels.email.settings import EmailSettings
@@ -35,6 +38,12 @@ class Mail(NamedTuple):
     recipient: str
     content: bytes
     """With CRLF line endings, and one at the end."""
+    files: Sequence[FilePart] = ()
+    """They follow it, and are read while they are sent."""
+
+    @property
+    def size(self) -> int:
+        return len(self.content) + sum(part.size for part in self.files)
 
 
 class Connection:
@@ -61,6 +70,8 @@ class Connection:
         """How many mails it has been given, whatever became of them."""
         self.limit_met: Limit | None = None
         """The limit for which the server refused the last mail. The connection is closed then."""
+        self.largest_mail: float | None = None
+        """What the server has announced, once it has been greeted."""
         self.went_stale = False
         """It had worked, then failed before the mail left: a new connection may well succeed."""
 
@@ -122,6 +133,8 @@ class Connection:
             if refusal.code not in (500, 502):
                 raise
             await self._client.helo()
+        size = self._client.esmtp_extensions.get("size", "").strip()
+        self.largest_mail = (size.isdecimal() and len(size) < 18 and int(size)) or math.inf
 
     async def _log_in(self, username: str, password: str) -> None:
         # aiosmtplib's `login` tries a wrong password in three ways, which gets accounts locked.
@@ -138,8 +151,10 @@ class Connection:
     async def _transact(self, mail: Mail) -> Outcome:
         self._stage = Stage.SENDER
         options = []
+        if mail.files and mail.size > (self.largest_mail or math.inf):
+            return Outcome.rejected(f"the server takes mails of up to {self.largest_mail:,} bytes")
         if self._client.supports_extension("size"):
-            options.append(b"SIZE=%d" % len(mail.content))
+            options.append(b"SIZE=%d" % mail.size)
         if not mail.content.isascii():  # only an address is ever left unencoded
             if not self._client.supports_extension("smtputf8"):
                 return _without_smtputf8(mail)
@@ -155,7 +170,16 @@ class Connection:
 
         if not (protocol := self._client.protocol):
             raise SMTPServerDisconnected("Connection lost")
-        protocol.write(mail.content.replace(b"\n.", b"\n..") + b".\r\n")
+        content = mail.content.replace(b"\n.", b"\n..")
+        if mail.files:
+            self._stage = Stage.FILES
+            protocol.write(content)
+            for part in mail.files:
+                async for piece in part.pieces():
+                    protocol.write(piece)
+                    await protocol._drain_helper()  # It has no public way to wait for room.
+            content = b""
+        protocol.write(content + b".\r\n")
         self._stage = Stage.END_OF_DATA
         reply = _expected(await protocol.read_response(), 2)
         return Outcome.sent(f"{reply.code} {self._quote(reply.message)}")
@@ -198,7 +222,7 @@ class Connection:
         )
 
     def _can_reconnect(self) -> bool:
-        return self.mails > 0 and self._stage is not Stage.END_OF_DATA
+        return self.mails > 0 and self._stage not in (Stage.FILES, Stage.END_OF_DATA)
 
     def _quote(self, text: str) -> str:
         """Return the server's reply as one short line without the password."""
@@ -208,6 +232,12 @@ class Connection:
                 text = text.replace(b64encode(sent.encode()).decode(), "[secret]")
             text = text.replace(password, "[secret]")
         return one_line(text, _QUOTED_CHARACTERS)
+
+
+def may_be_about_files(outcome: Outcome) -> bool:
+    """Return whether the mail may go without its files. Some servers hang up on a large one."""
+    is_too_large = outcome.detail.startswith("552 ") or outcome.detail.endswith(f"{Stage.FILES})")
+    return outcome.kind is OutcomeKind.REJECTED or is_too_large
 
 
 def _expected(reply: SMTPResponse, first_digit: int) -> SMTPResponse:

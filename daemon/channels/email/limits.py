@@ -1,4 +1,4 @@
-"""What a relay has shown that it allows: connections at once, and mails on each."""
+"""What a relay has shown that it allows: connections at once, mails on each, and their size."""
 
 import math
 import time
@@ -15,6 +15,8 @@ class RelayLimits:
     def __init__(self, mails_per_connection: int) -> None:
         self.clock: Callable[[], float] = time.monotonic
         self.mails_per_connection = mails_per_connection
+        self.largest_mail = math.inf
+        """As its latest greeting said."""
         self._connections = math.inf
         self._held_until = -math.inf
         self._closed_at = -math.inf

@@ -15,6 +15,7 @@ from urllib.parse import quote
 
 from daemon.channels import Message, Priority
 from daemon.channels.email.addresses import Mailbox
+from daemon.channels.email.files import MIXED_BOUNDARY, MIXED_START
 from daemon.channels.email.headers import encode_mailbox, encode_subject
 
 _LONGEST_LINE = 997  # SMTP's 998, less the dot that may be doubled
@@ -22,7 +23,7 @@ _PRINTABLE = bytes(range(0x20, 0x7F)) + b"\t\n"
 _URL_PUNCTUATION = "%:/?#[]@!$&'()*+,;="
 _LANGUAGE_TAG = re.compile(r"[A-Za-z0-9-]{1,64}")
 _MESSAGE_ID = re.compile("<[!-~]+>")
-# One boundary serves every mail: a text that contains it goes as base64, which cannot.
+# The same boundaries serve every mail: a text that contains one goes as base64, which cannot.
 _BOUNDARY = "=_tidings"
 _PRIORITY_HEADERS = {
     Priority.LOW: ["Importance: low", "X-Priority: 5"],
@@ -45,6 +46,7 @@ class Composer:
             self._own_headers.append(f"Reply-To: {encode_mailbox(reply_to)}")
 
     def compose(self, message: Message, address: str) -> bytes:
+        """Return the mail or, if it has attachments, all that comes before their parts."""
         assert message.letter, "a channel that wants a letter is given one"
         to = f"To: {encode_mailbox(Mailbox(message.recipient_name, address))}"
         headers = "\r\n".join([to, *self.headers(message), ""]).encode()
@@ -52,7 +54,10 @@ class Composer:
         title = "" if self._subject(message) == message.title else f"{message.title}\n\n"
         text_encoding, text = _encode_part(title + message.letter.text)
         html_encoding, html = _encode_part(message.letter.html)
-        return headers + _structure(text_encoding, html_encoding) % (text, html)
+        texts = _structure(text_encoding, html_encoding) % (text, html)
+        if message.attachments:
+            return headers + MIXED_START + texts.replace(b"MIME-Version: 1.0\r\n", b"", 1)
+        return headers + texts
 
     def message_id(self, message: Message) -> str:
         return f"<{message.id}@{self._domain}>"
@@ -124,5 +129,6 @@ def _is_7bit(content: bytes) -> bool:
     return (
         not content.translate(None, delete=_PRINTABLE)
         and _BOUNDARY.encode() not in content
+        and MIXED_BOUNDARY not in content
         and max(map(len, content.split(b"\n"))) <= _LONGEST_LINE
     )

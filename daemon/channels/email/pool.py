@@ -80,6 +80,7 @@ class Pool:
         if not (connection := job.connection or await self._acquire(job)):
             return _NO_FREE_CONNECTION
         outcome = await connection.send(job.mail)
+        self.limits.largest_mail = connection.largest_mail or self.limits.largest_mail
         if connection.limit_met is Limit.CONNECTIONS:
             return await self._after_too_many_connections(job, outcome)
         if connection.limit_met is Limit.MAILS:

@@ -30,6 +30,7 @@ class Stage(StrEnum):
     SENDER = "MAIL"
     RECIPIENT = "RCPT"
     DATA = "DATA"
+    FILES = "attachments"
     END_OF_DATA = "end of data"
 
 

@@ -6,7 +6,7 @@ import ssl
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, model_validator
 
 from daemon.channels import ChannelSettings, Duration, ExistingFile, PositiveDuration, Secret
 from daemon.channels.email.addresses import ascii_domain, parse_mailbox
@@ -76,6 +76,8 @@ class EmailSettings(ChannelSettings):
     mails_per_connection: int = Field(50, ge=1)
     """After so many mails a connection is replaced; sooner, if the server has asked for that."""
 
+    max_mail_size: Annotated[ByteSize, Field(gt=0)] = ByteSize(25 * 10**6)
+    """Files that would make a mail larger, or larger than the server says it takes, are linked."""
     concurrency: int = Field(8, ge=1, le=1000)
     timeout: PositiveDuration = 600.0
     """RFC 5321 gives a server ten minutes to accept a mail. Giving up sooner risks a duplicate."""

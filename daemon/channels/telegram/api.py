@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Mapping
-from typing import Any
+import secrets
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
 import anyio
@@ -15,12 +16,12 @@ from telegram import (
     InlineKeyboardMarkup,
     LinkPreviewOptions,
     ReplyParameters,
+    TelegramObject,
 )
 from telegram.error import TelegramError
 from telegram.request import BaseRequest, RequestData
 
 from daemon.channels import (
-    Acknowledgement,
     Body,
     ChannelContext,
     cut_middle,
@@ -30,17 +31,34 @@ from daemon.channels import (
     redact,
     remember_secret,
     retry_after,
+    upload_seconds,
 )
 from daemon.channels.telegram.address import Address
+from daemon.channels.telegram.files import Media
 from daemon.channels.telegram.parts import entities_of
+from daemon.channels.telegram.plan import Key
 from daemon.channels.telegram.settings import TelegramSettings
 
 _QUOTED_CHARACTERS = 300
 _LONGEST_ANSWER = 200
+_CHARACTERS_A_ROW = 30  # on a phone
 # A hundred long messages must fit, or the same ones would be fetched for ever.
 _FOR_UPDATES = {"largest_answer": 8 * 2**20, "answer_seconds": math.inf}
 # Telegram would fetch the link to make a preview, and so use up a one-time link.
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+
+
+class Part(NamedTuple):
+    """One message, or one edit."""
+
+    body: Body
+    silent: bool = False
+    keys: Sequence[Key] = ()
+    reply_to: int | None = None
+    media: Media | None = None
+    """The body is then its caption."""
+    edits: int | None = None
+    edited: Literal["text", "caption", "keyboard"] = "text"
 
 
 class _Parameters(BaseModel):
@@ -100,47 +118,66 @@ class BotApi:
         request = _Request(self)
         self._bot = Bot("withheld", request=request, get_updates_request=request)
 
-    async def send(
-        self,
-        address: Address,
-        part: Body,
-        *,
-        silent: bool,
-        button: Acknowledgement | None,
-        reply_to: int | None = None,
-    ) -> str | None:
-        """Send one part, and return its id, unless the answer was cut off after its status."""
-        reply = ReplyParameters(reply_to, allow_sending_without_reply=True) if reply_to else None
+    async def send(self, address: Address, part: Part) -> tuple[str | None, str | None]:
+        """Return the ids of the message and its file, unless the answer was cut off."""
+        reply = part.reply_to and ReplyParameters(part.reply_to, allow_sending_without_reply=True)
+        options: dict[str, Any] = {
+            "message_thread_id": address.topic,
+            "disable_notification": part.silent or None,
+            "reply_markup": _markup(part.keys),
+            "reply_parameters": reply,
+        }
+        text, entities = part.body.text, entities_of(part.body) or None
         try:
+            if part.media:
+                options |= {"caption": text or None, "caption_entities": entities}
+                return await self._send_file(address, part.media, options)
             sent = await self._bot.send_message(
-                address.chat,
-                part.text,
-                entities=entities_of(part) or None,
-                message_thread_id=address.topic,
-                disable_notification=silent or None,
-                link_preview_options=_NO_PREVIEW,
-                reply_markup=_markup(button),
-                reply_parameters=reply,
+                address.chat, text, entities=entities, link_preview_options=_NO_PREVIEW, **options
             )
         except ApiError as refusal:
             if refusal.status == httpx.codes.OK and refusal.is_cut:
-                return None
+                return None, None
             raise
-        return str(sent.message_id)
+        return str(sent.message_id), None
 
-    async def edit(
-        self, address: Address, number: int, part: Body, button: Acknowledgement | None
-    ) -> None:
-        """Replace a message's text and button."""
+    async def _send_file(
+        self, address: Address, media: Media, options: dict[str, Any]
+    ) -> tuple[str, str | None]:
+        """Send it without the library, which would hold the whole file in memory."""
+        values = options | {"chat_id": address.chat, media.kind: media.file_id}
+        if media.kind == "document":
+            values["disable_content_type_detection"] = True
+        fields = {
+            name: value if isinstance(value, str) else json.dumps(value, default=_as_dict)
+            for name, value in values.items()
+            if value is not None
+        }
+        upload = None if media.file_id else media
+        sent = await self.call(f"send{media.kind.title()}", fields, upload=upload)
+        stored = (sent.get("photo") or [sent.get("document") or {}])[-1]
+        return str(sent["message_id"]), stored.get("file_id")
+
+    async def edit(self, address: Address, part: Part) -> None:
+        """Replace a message's keyboard, and its text or caption."""
+        text, entities = part.body.text, entities_of(part.body) or None
+        which: dict[str, Any] = {
+            "chat_id": address.chat,
+            "message_id": part.edits,
+            "reply_markup": _markup(part.keys),
+        }
         try:
-            await self._bot.edit_message_text(
-                part.text,
-                address.chat,
-                number,
-                entities=entities_of(part) or None,
-                link_preview_options=_NO_PREVIEW,
-                reply_markup=_markup(button),
-            )
+            match part.edited:
+                case "text":
+                    await self._bot.edit_message_text(
+                        text, entities=entities, link_preview_options=_NO_PREVIEW, **which
+                    )
+                case "caption":
+                    await self._bot.edit_message_caption(
+                        caption=text, caption_entities=entities, **which
+                    )
+                case "keyboard":
+                    await self._bot.edit_message_reply_markup(**which)
         except ApiError as refusal:
             is_cut = refusal.status == httpx.codes.OK and refusal.is_cut
             if not (is_cut or "message is not modified" in refusal.description):
@@ -158,11 +195,19 @@ class BotApi:
         updates = await self.call("getUpdates", fields, poll_seconds=parameters.get("timeout", 0))
         return list(updates)
 
-    async def call(self, method: str, fields: Mapping[str, str], poll_seconds: float = 0) -> Any:
+    async def call(
+        self,
+        method: str,
+        fields: Mapping[str, str],
+        poll_seconds: float = 0,
+        upload: Media | None = None,
+    ) -> Any:
         url, limits = f"{self._base_url}/{method}", _FOR_UPDATES if method == "getUpdates" else {}
+        body = _streamed_form(fields, upload) if upload else {"data": fields}
+        longer = upload_seconds([upload.attachment]) if upload else poll_seconds
         try:
-            with anyio.fail_after(self._timeout + poll_seconds):
-                response = await self._context.http.post(url, data=fields, extensions=limits)
+            with anyio.fail_after(self._timeout + longer):
+                response = await self._context.http.post(url, extensions=limits, **body)
         except Exception as error:  # the transport lets some of aiohttp's through
             raise NoResponse(error) from None
         try:
@@ -174,9 +219,33 @@ class BotApi:
         return answer.result
 
 
-def _markup(button: Acknowledgement | None) -> InlineKeyboardMarkup | None:
-    key = InlineKeyboardButton(button.label, callback_data=button.code) if button else None
-    return InlineKeyboardMarkup.from_button(key) if key else None
+def _markup(keys: Sequence[Key]) -> InlineKeyboardMarkup | None:
+    buttons = [InlineKeyboardButton(key.label, key.url, key.code) for key in keys]
+    if sum(len(key.label) for key in keys) > _CHARACTERS_A_ROW:
+        return InlineKeyboardMarkup.from_column(buttons)
+    return InlineKeyboardMarkup.from_row(buttons) if buttons else None
+
+
+def _as_dict(value: TelegramObject) -> object:
+    return value.to_dict()
+
+
+def _streamed_form(fields: Mapping[str, str], media: Media) -> dict[str, Any]:
+    """Return the headers and content of a multipart request that reads its file as it goes."""
+    file, placeholder = media.attachment, secrets.token_hex().encode()
+    files = {str(media.kind): (file.name, placeholder, file.content_type)}
+    form = httpx.Request("POST", "http://form", data=fields, files=files)
+    start, _, end = form.read().partition(placeholder)
+
+    async def content() -> AsyncIterator[bytes]:
+        yield start
+        async for chunk in file.chunks():
+            yield chunk
+        yield end
+
+    length = str(len(start) + file.size + len(end))
+    headers = {"Content-Type": form.headers["Content-Type"], "Content-Length": length}
+    return {"headers": headers, "content": content()}
 
 
 class _Request(BaseRequest):

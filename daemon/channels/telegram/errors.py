@@ -43,11 +43,16 @@ _KNOWN = [
     ),
 ]
 _PREFIX = "(?:bad request: |forbidden: )?"
+_ABOUT_THE_KEYBOARD = re.compile(_PREFIX + "(inline keyboard button|button_url)", re.IGNORECASE)
 _ABOUT_ENTITIES = re.compile(_PREFIX + "(entit|can't parse entit|wrong http url)", re.IGNORECASE)
 
 
 def blames_entities(refusal: ApiError) -> bool:
     return refusal.status == 400 and bool(_ABOUT_ENTITIES.match(refusal.description))
+
+
+def blames_keyboard(refusal: ApiError) -> bool:
+    return refusal.status == 400 and bool(_ABOUT_THE_KEYBOARD.match(refusal.description))
 
 
 def outcome_of_failure(failure: ApiError | NoResponse) -> Outcome:

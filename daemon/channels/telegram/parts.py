@@ -35,6 +35,8 @@ def lay_out(message: Message, max_parts: int) -> list[Body]:
     else:
         text = join(title, _GAP, body)
     ending = join(_GAP, clean(_link(message.link, message.link_label))) if message.link else Body()
+    if links := message.button_links:
+        ending = join(ending, _GAP, clean(spell_out_refused_links(Body().with_links(links))))
     if units(ending.text) > _LONGEST_KEPT_ENDING:
         text, ending = join(text, ending), _NOTHING
     if (ack := message.acknowledgement) and ack.url:
@@ -57,9 +59,9 @@ def entities_of(part: Body) -> list[MessageEntity]:
     ]
 
 
-def without_entities(part: Body) -> Body:
+def without_entities(part: Body, most: int = PART_UNITS) -> Body:
     """Return the part as bare text, with the targets of its links if there is room for them."""
-    return Body(part.plain if units(part.plain) <= PART_UNITS else part.text)
+    return Body(part.plain if units(part.plain) <= most else part.text)
 
 
 def _link(url: str, label: str) -> Body:

@@ -108,10 +108,15 @@ class Receiver:
         await self._save("offset", updates[-1]["update_id"] + 1)
 
     async def _answer_press(self, press: dict[str, Any]) -> None:
-        """Acknowledge, and answer even if that fails: until then the button spins."""
+        """Act on it, and reply even if that fails: until then the button spins."""
         answer = _FAILED_PRESS
+        code, presser = press.get("data", ""), str(press.get("from", {}).get("id"))
         try:
-            answer = await self._context.acknowledge(press.get("data", "")) or _EXPIRED_BUTTON
+            answer = (
+                await self._context.answer(code, presser)
+                or await self._context.acknowledge(code)
+                or _EXPIRED_BUTTON
+            )
         finally:
             try:
                 await self._api.answer_press(press["id"], answer)

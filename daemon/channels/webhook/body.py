@@ -39,6 +39,12 @@ def document_of(message: Message) -> dict[str, Any]:
         "body": message.body.plain,
         "url": message.link,
         "acknowledge_url": message.acknowledgement and message.acknowledgement.url,
+        "attachments": [
+            {"name": a.name, "content_type": a.content_type, "size": a.size, "url": a.local_url}
+            for a in message.attachments
+        ],
+        "actions": [{"id": b.answer, "label": b.label, "url": b.url} for b in message.buttons],
+        "question_status": message.question_status or None,
         "priority": message.priority.value,
         "recipient": message.recipient,
         "replaces": update.first_id if (update := message.update) and update.replaces else None,
@@ -208,6 +214,7 @@ class BodyTemplate:
             self._template = _ENVIRONMENT.from_string(_with_counted_loops(source))
         except jinja2.TemplateSyntaxError as error:
             raise ValueError(f"`body_template`, line {error.lineno}: {error.message}") from None
+        self.variables = meta.find_undeclared_variables(self._tree)
 
     def render(self, message: Message) -> str:
         try:
@@ -234,7 +241,7 @@ class BodyTemplate:
             id="1", title="Title", body=Body("Body"), events=(event,), created_at=datetime.now(UTC)
         )
         known = _variables(sample)
-        if unknown := meta.find_undeclared_variables(self._tree) - known.keys():
+        if unknown := self.variables - known.keys():
             raise ValueError(f"`body_template` has no {min(unknown)!r}, only {', '.join(known)}")
         if any(map(_is_unsupported, self._tree.find_all(nodes.Stmt))):
             raise ValueError("`body_template` takes only the tags `if`, `for` and `set x = …`")

@@ -27,6 +27,9 @@ class WebhookChannel(Channel[WebhookSettings]):
         super().__init__(settings, context)
         source = settings.body_template
         self._template = None if source is None else BodyTemplate(source, settings.content_type)
+        # A template that does not place them itself gets them as links in `body`.
+        self.sends_files = not self._template or "attachments" in self._template.variables
+        self.shows_buttons = not self._template or "actions" in self._template.variables
         self._signer = Webhook(signing_key(settings.secret)) if settings.secret else None
 
     def own_addresses(self) -> Sequence[str]:

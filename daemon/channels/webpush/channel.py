@@ -31,6 +31,7 @@ class WebPushChannel(Channel[WebPushSettings]):
 
     # The most that no device cuts: with title and link, still within BRIDGED_BYTES.
     digest_bytes = 2000
+    replaces_messages = sends_files = shows_buttons = True
     _signer: Signer | None = None
 
     async def start(self) -> None:

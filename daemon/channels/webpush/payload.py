@@ -16,7 +16,7 @@ _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 def build_payload(message: Message, limit: int = MOST_BYTES) -> bytes:
     """Return the message as JSON of at most `limit` bytes, with title and body cut if need be."""
-    body = message.body.plain
+    body, extras = _body_and_extras(message, limit)
     update = message.update if message.update and message.update.replaces else None
     fields: dict[str, object] = {
         "title": message.title,
@@ -30,16 +30,39 @@ def build_payload(message: Message, limit: int = MOST_BYTES) -> bytes:
     }
     if update:
         fields["renotify"] = update.wakes
+    fields |= extras
     if len(message.title) + len(body) < limit and len(whole := _encode(fields)) <= limit:
         return whole
     fields |= {"title": cut_middle(message.title, _SHORT_TEXT_BYTES, _size), "body": ""}
     room, ending = limit - len(_encode(fields)), ""
     if message.link and room < _size(body[:_SHORT_TEXT_BYTES]):
         # A cut link would lead elsewhere, so it is only shown.
-        fields["url"], ending = None, f"\n{cut_middle(message.link, _SHOWN_LINK_CHARACTERS)}"
+        fields["url"] = extras.get("page")
+        ending = f"\n{cut_middle(message.link, _SHOWN_LINK_CHARACTERS)}"
         room = limit - len(_encode(fields)) - _size(ending)
     fields["body"] = cut_middle(body, room, _size) + ending
     return _encode(fields)
+
+
+def _body_and_extras(message: Message, limit: int) -> tuple[str, dict[str, object]]:
+    """Return the text with the names of its files, and the fields for its image and buttons."""
+    image = next((each for each in message.attachments if each.file.image_type), None)
+    files = ", ".join(each.name for each in message.attachments if each is not image)
+    lines = [message.question_status, message.body.plain, files and f"📎 {files}"]
+    extras: dict[str, object] = {"image": image.url} if image else {}
+    actions = [
+        {"action": str(number), "title": each.label, "url": each.url, "is_answer": bool(each.code)}
+        for number, each in enumerate(message.buttons)
+    ]
+    fits = len(_encode(actions)) <= limit // 3
+    if actions and fits:
+        extras["actions"] = actions
+    if message.page and (actions or message.attachments):
+        extras["page"] = message.page.url
+        if files or not fits or not message.link:
+            # The page has the link too. The browser opens it as well if it shows too few buttons.
+            extras["url"] = message.page.url
+    return "\n".join(filter(None, lines)), extras
 
 
 def _encode(value: object) -> bytes:

@@ -27,10 +27,10 @@ class Environment:
     http: httpx.AsyncClient
 
     def arrivals(self) -> dict[str, list[str]]:
-        """Return the titles that each provider has taken, in order."""
+        """Return the titles that each provider has taken, in order, other than updates."""
         return {
             "mail": [mail.subject for mail in self.mail.received],
-            "push": [push.payload["title"] for push in self.push.received],
+            "push": [p.payload["title"] for p in self.push.received if "renotify" not in p.payload],
             "telegram": [message.text.partition("\n")[0] for message in self.telegram.received],
         }
 
@@ -58,7 +58,8 @@ async def demo_environment() -> AsyncIterator[Environment]:
         push = await stack.enter_async_context(PushStandIn())
         telegram = await stack.enter_async_context(TelegramStandIn())
         token, config = secrets.token_urlsafe(), folder / "tidings.toml"
-        channels = {"mail": mail.settings, "push": push.settings, "telegram": telegram.settings}
+        channels = {"mail": mail.settings, "push": push.settings}
+        channels["telegram"] = telegram.settings | {"receive": True}
         write_config(config, _config(token, channels))
         daemon = await stack.enter_async_context(DaemonProcess(config))
         http = httpx.AsyncClient(

@@ -1,5 +1,6 @@
 """The demo's scenario. Each step waits for what the stand-ins and the daemon really report."""
 
+import base64
 import operator
 import signal
 import sys
@@ -11,6 +12,7 @@ import anyio
 from tenacity import AsyncRetrying, RetryError, retry_if_result, stop_after_delay
 
 from daemon.cli.demo.environment import Environment, demo_environment
+from daemon.cli.demo.picture import snapshot
 from daemon.cli.demo.screen import Screen, screen
 from daemon.cli.failure import ExitStatus, Failure
 from daemon.cli.output import Json, say
@@ -30,6 +32,7 @@ DURING = {
     "New comment on Rota": "Can anyone swap Tuesday?",
     "Weekly report ready": "Orders are up by a tenth.",
 }
+QUESTION = "Open the gate?"
 
 
 class Scenario:
@@ -72,6 +75,38 @@ class Scenario:
         count = len(self._sent)
         self._screen.announce(f"All {count} events arrived on all three channels, each once.")
         await self._refresh()
+
+    async def _ask(self) -> None:
+        self._screen.announce("5. A camera asks a question, with a snapshot and two buttons.")
+        environment, picture = self._environment, snapshot()
+        event = {
+            "title": QUESTION,
+            "attachments": [{"name": "gate.png", "content": base64.b64encode(picture).decode()}],
+            "actions": [{"id": "open", "label": "Open"}, {"id": "no", "label": "Keep it shut"}],
+        }
+        accepted = await environment.call("POST", "/v1/events", event)
+        self._sent.append(QUESTION)
+
+        def has_the_snapshot() -> bool:
+            photo = environment.telegram.received[-1].file
+            files = [photo and photo.content, *environment.mail.received[-1].attachments.values()]
+            return self._all_arrived("mail", "push", "telegram") and files == [picture] * 2
+
+        await self._wait_until(has_the_snapshot, "the snapshot did not arrive")
+        await self._pause(2)
+        await environment.telegram.press(
+            environment.telegram.received[-1].buttons[0]["callback_data"]
+        )
+        reply = await environment.call("GET", f"/v1/events/{accepted['id']}/answer?wait=10s")
+        await self._wait_until(
+            lambda: "answered" in environment.push.received[-1].payload["body"],
+            "the push did not show the answer",
+        )
+        self._screen.announce(
+            f'6. A button is pressed in Telegram. The sender reads "{reply["answer"]}", '
+            "and the other copies show it."
+        )
+        await self._pause(1)
 
     async def _publish(self, events: dict[str, str]) -> None:
         for title, body in events.items():

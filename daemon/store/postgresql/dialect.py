@@ -19,6 +19,7 @@ _STATEMENT = {
 _SCHEMA = {
     r"--.*": "",
     r"\bINTEGER\b": "BIGINT",
+    r"\bBLOB\b": "BYTEA",
     r"\bREAL\b": "DOUBLE PRECISION",
     # Byte order, as in SQLite: cursors compare ids both here and in Python.
     r"\bTEXT\b": 'TEXT COLLATE "C"',

@@ -3,12 +3,15 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psycopg
 
 from daemon.model.errors import CannotStart
+from daemon.store.file_contents import CHUNK_BYTES, FOLDER
+from daemon.store.files import IN_USE
 from daemon.store.postgresql.connection import cause_of, connection_settings, storable
 from daemon.store.postgresql.schema import TAKE_WRITE_LOCK, migrate
 from daemon.store.schema import migration_scripts
@@ -18,7 +21,7 @@ _ROWS_A_STEP = 2000
 
 
 def move_installation(path: Path, url: str, progress: Callable[[int, int], None]) -> dict[str, int]:
-    """Copy every table, and return each one's rows. `progress` is told done and total."""
+    """Copy all tables and files, and count each table's rows. `progress` is told done and total."""
     try:
         with (
             closing(connect_writer(path)) as source,
@@ -38,11 +41,24 @@ def move_installation(path: Path, url: str, progress: Callable[[int, int], None]
                     raise CannotStart(
                         f"{table} has {found} rows instead of {expected}; nothing was moved"
                     )
+            for (file_id,) in source.execute(IN_USE).fetchall():
+                _copy_content(path.with_name(FOLDER) / file_id, target)
             target.execute("SELECT setval('highest_id', %s)", [highest_id(source) + 1])
             target.execute("; ".join(f"ANALYZE {table}" for table in counts))
             return counts
     except psycopg.Error as error:
         raise CannotStart(f"PostgreSQL: {cause_of(error)}; nothing was moved") from None
+    except OSError as error:
+        raise CannotStart(f"{error.filename}: {error.strerror}; nothing was moved") from None
+
+
+def _copy_content(file: Path, target: psycopg.Connection[Any]) -> None:
+    if not file.exists():
+        return  # Its messages say that it is gone, as they would have before.
+    with file.open("rb") as content:
+        for number, chunk in enumerate(iter(partial(content.read, CHUNK_BYTES), b"")):
+            row = (file.name, number, chunk)
+            target.execute("INSERT INTO file_chunks VALUES (%s, %s, %s)", row)
 
 
 def _count(connection: sqlite3.Connection | psycopg.Connection[Any], table: str) -> int:

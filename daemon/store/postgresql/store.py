@@ -29,6 +29,7 @@ from daemon.store.postgresql.connection import (
     cause_of,
     connection_settings,
 )
+from daemon.store.postgresql.file_contents import TableContents
 from daemon.store.postgresql.notify import CHANNEL, Listener, payloads
 from daemon.store.postgresql.schema import OWN_TABLE, TAKE_WRITE_LOCK, migrate
 from daemon.store.schema import migration_scripts
@@ -52,6 +53,7 @@ class PostgresStore(Store):
         hint = "is PostgreSQL running, and server.database right?"
         super().__init__(bus, clock, hint, _HOW_TO_RESTORE)
         self.lease = lease
+        self.file_contents = TableContents(self)
         self._scripts = migration_scripts()
         self._ids = ids = Ids(clock, 0)
         self._connect = partial(PostgresSql, settings, ids, node, lease)

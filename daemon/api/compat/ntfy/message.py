@@ -10,6 +10,7 @@ from daemon.api.compat.ntfy.delay import due_time
 from daemon.api.compat.ntfy.errors import BadRequest, Code
 from daemon.api.compat.ntfy.parameters import Parameters
 from daemon.model.event import Priority, Subject
+from daemon.model.file import File
 
 _NAME = re.compile(r"[-_A-Za-z0-9]{1,64}")
 _NAME_RULE = 'must be 1 to 64 letters, digits, "-" and "_"'
@@ -31,46 +32,28 @@ def subject_of(topic: str, sequence_id: str) -> Subject:
     return Subject("ntfy", f"{check_topic(topic)}:{sequence_id}")
 
 
-def take_body(given: Parameters, body: bytes) -> str | None:
-    """Make the body the message. If it is a file, this returns what history should say of it."""
-    try:
-        text = body.decode().strip()
-    except UnicodeDecodeError:
-        text = None
-    if text is not None and not (text and given.filename and not given.attach):
-        given.message = text or given.message
-        return None
-    name = given.filename or "without a name"
-    # This is how Apprise sends a long message.
-    if text and not given.message:
-        given.message = text
-        return f"Its text came as the attachment {name}."
-    if not (given.message or given.title):
-        cause = "attachments are not carried; send UTF-8 text, or add a message or a title"
-        raise BadRequest(Code.NO_ATTACHMENTS, cause)
-    given.message = given.message or given.title
-    return f"Left out: the attachment {name}, since Tidings carries none."
-
-
-def translate(given: Parameters, now: datetime) -> tuple[Draft, dict[str, Any]]:
+def translate(
+    given: Parameters, files: tuple[File, ...], now: datetime
+) -> tuple[Draft, dict[str, Any]]:
     """Return the draft, and the members of the reply that echo the request."""
     level = _level(given.priority)
     draft = Draft(
         check_topic(given.topic),
         title=given.title,
-        body=given.message or ("" if given.attach else "triggered"),
+        body=given.message or ("" if given.attach or files else "triggered"),
         is_markdown=given.markdown,
         priority=_PRIORITIES[level],
         url=given.click,
         tags=list(filter(None, map(str.strip, given.tags))),
         send_at=due_time(given.delay, now) if given.delay else None,
+        files=files,
     )
     if given.sequence_id:
         draft.subject = subject_of(given.topic, given.sequence_id)
         draft.sequence = draft.subject.key
     actions = parse_actions(given.actions)
     echo = {
-        "message": draft.body,
+        "message": draft.body or (files and f"You received a file: {files[0].name}"),
         "title": given.title,
         "priority": level,
         "tags": draft.tags,
@@ -98,7 +81,7 @@ def _level(priority: str) -> int:
 def _add_links(draft: Draft, given: Parameters, actions: list[Action]) -> None:
     for action in actions:
         if action.action == "view":
-            draft.offer_link(action.label, action.url)
+            draft.add_button(action.label, action.url)
         else:
             draft.leave_out(f'the {action.action} action "{action.label}"')
     if given.attach:

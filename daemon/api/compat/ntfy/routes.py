@@ -12,10 +12,12 @@ from daemon.api.compat import alerts
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import PLAIN_SUFFIX, publish
 from daemon.api.compat.ntfy import account, templates
+from daemon.api.compat.ntfy.body import take_body
 from daemon.api.compat.ntfy.errors import BadRequest, Code, error_response
-from daemon.api.compat.ntfy.message import check_topic, subject_of, take_body, translate
+from daemon.api.compat.ntfy.message import check_topic, subject_of, translate
 from daemon.api.compat.ntfy.parameters import Parameters, from_json, from_request, is_yes
-from daemon.api.views import parse_id
+from daemon.api.uploads import store_files
+from daemon.api.views import AttachmentView, parse_id
 from daemon.model.computing import compute
 from daemon.model.errors import NotFound
 from daemon.model.event import Event
@@ -35,32 +37,49 @@ async def _publish_to_topic(call: Call) -> Response:
     grant, topic = account.grant_of(call), check_topic(call.parts["topic"])
     if topic in _RESERVED:
         raise BadRequest(Code.RESERVED_TOPIC, "this path is taken; choose another", "topic")
-    given, body = from_request(call.request), await read_body(call.request)
+    given = from_request(call.request)
     given.topic, given.sequence_id = topic, call.parts.get("sequence") or given.sequence_id
     if given.template in _ALERT_TEMPLATES:
-        draft = await alerts.draft_of_group(body, topic)
+        draft = await alerts.draft_of_group(await read_body(call.request), topic)
         event_id, *_ = await publish(call.services, grant, draft)
         return _reply(call, event_id, topic, title=draft.title, message=draft.body)
     if is_yes(given.template):
-        texts = (given.title, given.message)
+        texts, body = (given.title, given.message), await read_body(call.request)
         given.title, given.message = await compute(templates.fill_from, body, texts, size=len(body))
     elif given.template.lower() not in ("", "0", "no", "false"):
         raise BadRequest(Code.TEMPLATE, "must be yes, alertmanager or grafana", "template")
     else:
-        return await _accept(call, grant, given, take_body(given, body))
+        await take_body(call.request, given)
     return await _accept(call, grant, given)
 
 
-async def _accept(call: Call, grant: Grant, given: Parameters, note: str | None = None) -> Response:
+async def _accept(call: Call, grant: Grant, given: Parameters) -> Response:
     services = call.services
     zone = ZoneInfo(services.current.setup.config.server.timezone)
     now = datetime.fromtimestamp(services.clock.now(), zone)
-    draft, echo = await compute(translate, given, now)
-    draft.notes += filter(None, [note])
+    draft, echo = await compute(
+        translate, given, await store_files(call.request, grant.tenant), now
+    )
     [event_id] = await publish(services, grant, draft)
+    if draft.files:
+        echo["attachment"] = _attachment(
+            call, Event(id=event_id, created_at=0, attachments=draft.files)
+        )
     if draft.send_at:
         echo["time"] = int(draft.send_at.timestamp())
     return _reply(call, event_id, given.topic, **echo)
+
+
+def _attachment(call: Call, event: Event) -> dict[str, Any]:
+    renderer, now = call.services.current.renderer, call.services.clock.now()
+    [file], expires = AttachmentView.all_of(event, renderer, now), renderer.links.files.expiry(now)
+    return {
+        "name": file.name,
+        "type": file.content_type,
+        "size": file.size,
+        "expires": expires,
+        "url": file.url,
+    }
 
 
 async def _withdraw(call: Call) -> Response:

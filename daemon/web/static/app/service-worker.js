@@ -1,4 +1,4 @@
-// Shows push messages, opens their links, and renews a subscription that the browser has changed.
+// Shows push messages, acts on their buttons and links, and renews a subscription that the browser has changed.
 
 importScripts("static/app/subscription.js");
 
@@ -7,7 +7,7 @@ const subscriptions = new Subscriptions(registration);
 
 addEventListener("install", () => skipWaiting());
 addEventListener("push", (event) => event.waitUntil(showPush(event.data)));
-addEventListener("notificationclick", (event) => event.waitUntil(onClick(event.notification)));
+addEventListener("notificationclick", (event) => event.waitUntil(onClick(event.notification, event.action)));
 addEventListener("pushsubscriptionchange", (event) =>
   event.waitUntil(subscriptions.renew(event.newSubscription)));
 
@@ -25,6 +25,10 @@ async function showPush(data) {
     const isKept = !message.renotify && "renotify" in Notification.prototype;
     for (const old of shown) if (old.data?.tag === message.tag && !isKept) old.close();
   }
+  const actions = message.actions ?? [];
+  const shown = actions.slice(0, Notification.maxActions ?? 0);
+  // The page has all the buttons, the image and the link.
+  const lacksSomething = shown.length < actions.length || (message.image && !("image" in Notification.prototype));
   return registration.showNotification(message.title || location.host, {
     body: message.body === message.title ? "" : message.body,
     tag: message.tag,
@@ -35,16 +39,26 @@ async function showPush(data) {
     requireInteraction: message.priority === "critical",
     icon: "static/icons/192.png",
     badge: "static/icons/badge.png",
-    data: { url: message.url, eventId: message.event_id, tag: message.tag },
+    image: message.image,
+    actions: shown.map(({ action, title }) => ({ action, title })),
+    data: { url: lacksSomething ? message.page : message.url, eventId: message.event_id, tag: message.tag, actions },
   });
 }
 
-async function onClick(notification) {
+async function onClick(notification, pressed) {
   notification.close();
-  const { url, eventId } = notification.data;
+  const { url, eventId, actions = [] } = notification.data;
+  const action = actions.find((each) => each.action === pressed);
+  // If the answer does not count, its page says why.
+  if (action?.is_answer && await answer(action.url)) return;
+  const wanted = action?.url ?? url;
   // A path is on this origin: the daemon may not know its own public address.
-  const target = /^(https?:\/)?\//i.test(url) ? new URL(url, inbox).href : inbox;
+  const target = /^(https?:\/)?\//i.test(wanted) ? new URL(wanted, inbox).href : action?.url ?? inbox;
   await Promise.allSettled([openWindow(target), markRead(eventId)]);
+}
+
+function answer(url) {
+  return fetch(new URL(url, inbox), { method: "POST" }).then((response) => response.ok, () => false);
 }
 
 async function openWindow(url) {

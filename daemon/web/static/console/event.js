@@ -1,6 +1,7 @@
 // One event, with the timeline of each delivery.
 
-import { byId, h, show } from "../lib/dom.js";
+import { root } from "../lib/api.js";
+import { byId, formatSize, h, show } from "../lib/dom.js";
 import { titleOf } from "./history.js";
 import { action, api, empty, figure, inWords, number, pill, replay, span, time, toneOf } from "./parts.js";
 
@@ -45,6 +46,12 @@ function summary(event) {
     Actor: event.actor,
     Subject: event.subject && `${event.subject.type} ${event.subject.id}`,
     Link: event.url,
+    Attachments: event.attachments.length > 0 && h("span", {}, event.attachments.map(({ name, size, path }) =>
+      h("div", {}, h("a", { href: new URL(path, root).href }, name), ` ${formatSize(size)}`))),
+    Buttons: event.actions.map((each) => each.label).join(", "),
+    Question: event.question && (event.question.answer
+      ? h("span", {}, `${event.question.by ?? "someone"} answered ${event.question.answer} by ${event.question.channel}, `, time(event.question.at))
+      : event.question.state),
     Scheduled: event.send_at && time(event.send_at),
     Acknowledged: event.acknowledged_at
       && h("span", {}, time(event.acknowledged_at), ` by ${event.acknowledged_by ?? "someone"}`),

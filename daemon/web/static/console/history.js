@@ -6,7 +6,8 @@ import { api, empty, pager, pill, time } from "./parts.js";
 
 const form = byId("search");
 
-export const titleOf = (event) => event.title || event.body?.slice(0, 200) || event.type || "Untitled";
+export const titleOf = (event) =>
+  event.title || event.body?.slice(0, 200) || event.attachments?.[0]?.name || event.type || "Untitled";
 
 export function fillSearch(query) {
   for (const field of form.elements) if (field.name) field.value = query.get(field.name) ?? "";

@@ -42,6 +42,12 @@ export function safeUrl(url) {
   return /^(javascript|vbscript|data|blob|file):$/.test(new URL(url).protocol) ? null : url;
 }
 
+export function formatSize(bytes) {
+  const power = Math.min(Math.floor(Math.log10(bytes || 1) / 3), 3);
+  const size = bytes / 1000 ** power;
+  return `${size.toFixed(power && size < 10 ? 1 : 0)} ${["B", "kB", "MB", "GB"][power]}`;
+}
+
 const isPresent = (value) => value !== null && value !== undefined && value !== false;
 
 function populate(element, attributes, children) {

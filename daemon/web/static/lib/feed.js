@@ -49,6 +49,16 @@ export class Feed {
     await this.markRead(row);
   }
 
+  /** Gives an answer. If another came first, the row then shows that one. */
+  async answer(row, answer) {
+    try {
+      await this.#api.post(`v1/events/${row.event_id}/answer`, { answer });
+    } catch (error) {
+      if (error.status !== 409) throw error;
+    }
+    this.refresh();
+  }
+
   // Sent at once and not in turn, since the page may be about to close.
   async #change(path) {
     await this.#api.post(path);

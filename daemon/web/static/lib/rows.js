@@ -1,6 +1,7 @@
 // Draws a feed, for the inbox page and the widget.
 
-import { bellIcon, h, safeUrl, show } from "./dom.js";
+import { root } from "./api.js";
+import { bellIcon, formatSize, h, safeUrl, show } from "./dom.js";
 
 export class FeedView {
   #list = h("ol", { class: "rows" });
@@ -62,6 +63,10 @@ export class FeedView {
 
     return h("li", { class: classes, "data-id": row.id, onclick, onauxclick: onclick },
       h("div", { class: "words", lang: row.language, dir: "auto" }, title, body),
+      row.attachments.length > 0 && h("div", { class: "files" }, row.attachments.map((file) => this.#file(file))),
+      (row.question_status || row.actions.length > 0) && h("div", { class: "actions" },
+        row.question_status && h("span", { class: "answer", dir: "auto" }, row.question_status),
+        row.actions.map((action) => this.#action(row, action, key))),
       !row.read_at && h("button", {
         class: "dot", title: say("mark_read"), "aria-label": say("mark_read"), "data-key": key,
         onclick: markRead,
@@ -73,6 +78,22 @@ export class FeedView {
         row.can_acknowledge && h("button", {
           class: "acknowledge", "data-key": key, onclick: acknowledge,
         }, say("acknowledge"))));
+  }
+
+  #file({ name, size, path, is_image }) {
+    if (!path) return h("span", { class: "file" }, h("bdi", {}, name), ` · ${this.#words.say("file_gone")}`);
+    const href = new URL(path, root).href;
+    if (!is_image) {
+      return h("a", { class: "file", href }, h("bdi", {}, name), " ", h("small", {}, formatSize(size)));
+    }
+    return h("a", { class: "file image", href, target: "_blank", rel: "noreferrer", title: name },
+      h("img", { src: href, alt: name, loading: "lazy" }));
+  }
+
+  #action(row, { id, label, url }, key) {
+    if (!id) return h("a", { class: "action", href: safeUrl(url.startsWith("/") ? new URL(url, location).href : url), rel: "noreferrer" }, label);
+    const onclick = () => this.#feed.answer(row, id).catch(this.#options.onError);
+    return h("button", { class: "action", value: id, "data-key": key, "data-event": row.event_id, onclick }, label);
   }
 }
 

@@ -1,0 +1,32 @@
+"""Tells whether the body of a request to a topic is a message or a file, and reads it."""
+
+from starlette.requests import Request
+
+from daemon.api.bodies import LARGEST_BODY, read_start
+from daemon.api.compat.ntfy.parameters import Parameters
+from daemon.api.uploads import declared_size, stream_body, upload_of
+from daemon.attachments.metadata import UNKNOWN_TYPE, clean_type
+
+
+async def take_body(request: Request, given: Parameters) -> None:
+    """Make the body the message or, if it is named, large or not UTF-8, the request's file."""
+    start, rest = await read_start(request, LARGEST_BODY)
+    name = "" if given.attach else given.filename
+    text = None if rest else _text_of(start)
+    if text is not None and not (name and start):
+        given.message = text or given.message
+        return
+    # This is how Apprise sends a long message, and a log is better read than only downloaded.
+    if text and not given.message and clean_type("", name) in ("text/plain", UNKNOWN_TYPE):
+        given.message = text
+    upload = upload_of(request)
+    upload.begin(name, request.headers.get("content-type", ""))
+    upload.expect(declared_size(request))
+    await upload.write_all(stream_body(request, start, rest, 0))
+
+
+def _text_of(body: bytes) -> str | None:
+    try:
+        return body.decode().strip()
+    except UnicodeDecodeError:
+        return None

@@ -1,0 +1,95 @@
+"""Reads the requests that may carry files, and so be far larger than others."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from starlette.requests import ClientDisconnect, Request
+
+from daemon.api.bodies import BODY_SECONDS, admission_of, caller_of, read_start, too_large
+from daemon.api.problems import TooSlow
+from daemon.attachments.decoding import decode_text
+from daemon.attachments.limits import largest_with_files, too_large_with_files
+from daemon.attachments.uploads import Upload
+from daemon.model.errors import Invalid
+from daemon.model.file import File
+
+_SLOWEST = 10_000  # bytes a second
+
+
+def upload_of(request: Request) -> Upload:
+    """Return the request's files, which are let go of once it has been answered."""
+    admission = admission_of(request)
+    if admission.upload is None:
+        admission.upload = admission.services.new_upload()
+        admission.exits.push_async_callback(admission.upload.close)
+    return admission.upload
+
+
+async def store_files(request: Request, tenant: str) -> tuple[File, ...]:
+    """Store the files that have been read from the request since the last call."""
+    upload = admission_of(request).upload
+    return await upload.store(tenant) if upload else ()
+
+
+async def stream_body(
+    request: Request, start: bytes, rest: AsyncIterator[bytes] | None, without_files: int
+) -> AsyncIterator[bytes]:
+    """Yield what `read_start` has returned. The rest waits for one of its caller's turns."""
+    yield start
+    if rest is None:
+        return
+    admission, settings = admission_of(request), upload_of(request).settings
+    size, limit = len(start), largest_with_files(settings, without_files)
+    if declared_size(request) > limit:
+        raise too_large_with_files(settings, "the body")
+    turn = admission.services.large_bodies.uploading(caller_of(request))
+    await admission.exits.enter_async_context(turn)
+    loop = asyncio.get_running_loop()
+    began = loop.time()
+    while True:
+        # However large it is, it must neither stop nor drip.
+        deadline = min(loop.time(), began + size / _SLOWEST) + BODY_SECONDS
+        try:
+            async with asyncio.timeout_at(deadline):
+                chunk = await anext(rest, None)
+        except (TimeoutError, ClientDisconnect):
+            raise TooSlow(
+                f"the upload stopped, or was slower than {_SLOWEST:,} bytes a second"
+            ) from None
+        if chunk is None:
+            return
+        if (size := size + len(chunk)) > limit:
+            raise too_large_with_files(settings, "the body")
+        yield chunk
+
+
+def declared_size(request: Request) -> int:
+    return int(request.headers.get("content-length", 0))
+
+
+async def read_body_with_files(request: Request, without_files: int, mark: bytes = b"") -> bytes:
+    """Return a body that has its files encoded in it, and which is larger only if it has `mark`.
+
+    A large one is spooled, and then waits until there is memory for it.
+    """
+    start, rest = await read_start(request, without_files)
+    if rest is None:
+        return start
+    spool = upload_of(request).spool()
+    async for chunk in stream_body(request, start, rest, without_files):
+        await spool.write(chunk)
+    admission = admission_of(request)
+    await admission.exits.enter_async_context(admission.services.large_bodies.decoding())
+    if mark not in (body := await spool.read()):
+        raise too_large(without_files)
+    return body
+
+
+async def add_base64(request: Request, name: str, content_type: str, text: str, field: str) -> None:
+    upload = upload_of(request)
+    upload.begin(name, content_type)
+    try:
+        await upload.write_all(decode_text(text))
+    except ValueError:
+        prefix = '; leave out "data:…;base64,"' if text.startswith("data:") else ""
+        raise Invalid(f"is not valid base64{prefix}", field) from None

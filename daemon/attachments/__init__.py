@@ -1,0 +1,1 @@
+"""Files on their way into the store, their limits, and their deletion."""

@@ -1,0 +1,1 @@
+"""Answering questions, waiting for answers, and showing them in every copy."""
