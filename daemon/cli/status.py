@@ -6,6 +6,7 @@ from daemon.cli.channels import print_channels
 from daemon.cli.failure import ExitStatus
 from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, local_time, say, say_warnings
+from daemon.model.text import format_size
 
 _COUNTS = {
     "inbox_stored": "Stored in inboxes",
@@ -41,6 +42,8 @@ def _print_status(found: Json) -> None:
         say()
         for line in counts:
             say(line)
+    if sizes := found.get("attachment_bytes"):
+        say("Attachments: " + ", ".join(f"{format_size(n)} in {name}" for name, n in sizes.items()))
     for off in found["addresses_off"]:
         since = local_time(off["since"])
         say(f"Switched off since {since}: {off['address']} on {off['channel']}: {off['detail']}")

@@ -141,6 +141,8 @@ class Event:
     gather: float | None = None
     """It waits this long, and then leaves in one digest with other alerts."""
     attachments: tuple[File, ...] = ()
+    keeps_attachments: bool = False
+    """It names none, and so has those of the event that it replaces."""
     actions: tuple[Action, ...] = ()
     has_type_actions: bool = False
     """It names no actions: these are its type's answers, and its type's links are shown too."""

@@ -138,6 +138,10 @@ class _Snapshot(Collector):
         for name, trouble in self._failing.items():
             jobs.add_metric([name.removeprefix("the worker for ")], bool(trouble))
         yield jobs
+        files = GaugeMetricFamily("tidings_attachment_bytes", "Stored files", labels=["tenant"])
+        for tenant, size in status.attachment_bytes.items():
+            files.add_metric([tenant], size)
+        yield files
         for name, meaning, value in (
             ("last_reload_success", "1 if the last reload worked", status.reload.ok),
             ("last_reload_timestamp_seconds", "When it was tried", status.reload.at.timestamp()),

@@ -56,8 +56,11 @@ class Stats(BaseModel):
     unrouted: int
     inbox_stored: int
     dead_letters: int
+    attachment_bytes: dict[str, int] = {}
+    """Of the 20 tenants that have most."""
 
 
+_TENANTS_SHOWN = 20
 _NO_STATS = Stats(channels={}, web_push_dropped=0, unrouted=0, inbox_stored=0, dead_letters=0)
 
 
@@ -171,6 +174,9 @@ class StatusReporter:
             unrouted=counters.get(UNROUTED, 0),
             inbox_stored=counts.get(INBOX, {}).get(Status.SENT, 0),
             dead_letters=sum(map(_dead_letters, counts.values())),
+            attachment_bytes=await self._store.read(
+                lambda tx: tx.files.largest_totals(_TENANTS_SHOWN)
+            ),
         )
 
     async def full(self) -> FullStatus:

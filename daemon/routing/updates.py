@@ -39,6 +39,8 @@ def with_original(tx: Transaction, setup: Setup, event: Event) -> Event:
         event = replace(event, mandatory=latest.mandatory, category=latest.category)
     is_inherited = event.keeps_priority and event.type == latest.type
     event.priority = latest.priority if is_inherited else event.priority
+    if event.keeps_attachments:
+        event.attachments = latest.attachments
     if event.send_at is None and (latest.send_at or 0) > event.created_at:
         event.send_at = latest.send_at
     if event.to is None and event.channels is None:

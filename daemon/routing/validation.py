@@ -105,6 +105,8 @@ def _add_actions(event: Event, given: Submission, declared: NotificationType | N
 def _add_thread(event: Event, given: Submission) -> None:
     event.replaces = int(given.replaces) if given.replaces else None
     event.keeps_priority = bool(given.replaces and not given.priority)
+    if given.replaces and given.attachments is None and not given.stored_files:
+        event.keeps_attachments = True
     if isinstance(given, Translated):
         event.gather, event.sequence = given.gather, given.sequence
     if batch := given.alert_batch:

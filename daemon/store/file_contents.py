@@ -1,5 +1,6 @@
 """Where the contents of files are: the interface, and the folder that SQLite has beside it."""
 
+import asyncio
 import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
@@ -44,6 +45,8 @@ class FolderContents(FileContents):
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        # A commit's own sync waits for all that is being synced beside it.
+        self._syncing = asyncio.Lock()
 
     async def put(self, file_id: str, source: Path) -> None:
         def move() -> None:
@@ -54,7 +57,8 @@ class FolderContents(FileContents):
             source.replace(self._folder / file_id)
             sync(self._folder)
 
-        await run_sync(move)
+        async with self._syncing:
+            await run_sync(move)
 
     async def is_whole(self, file: File) -> bool:
         try:

@@ -34,6 +34,10 @@ class Files(Tables):
     def total(self, tenant: str) -> int:
         return int(self._sql.value("SELECT total FROM file_totals WHERE tenant = ?", tenant) or 0)
 
+    def largest_totals(self, limit: int) -> dict[str, int]:
+        query = "SELECT tenant, total FROM file_totals WHERE total > 0 ORDER BY total DESC LIMIT ?"
+        return dict(self._sql.rows(query, limit))
+
     def events_with_files(self, among: Collection[int]) -> set[int]:
         query = "SELECT DISTINCT event_id FROM event_files WHERE event_id IN {}"
         return {event_id for (event_id,) in self._sql.rows_in(query, among)}

@@ -95,6 +95,10 @@ async def test_each_limit_is_named_and_a_refusal_stores_nothing(site):
         await daemon.publish("The same files take no room", attachments=full)
         await daemon.publish("Nor do another's", attachments=full, headers={"Tidings-Tenant": "b"})
         await until_stored(site, 4)
+        assert (
+            'tidings_attachment_bytes{tenant="b"} 150000'
+            in (await daemon.http.get("/metrics")).text
+        )
         assert len((await daemon.get("/v1/events", params={"q": "bin"}))["items"]) == 3
 
 

@@ -124,6 +124,19 @@ async def test_an_alerts_reminder_has_its_file_and_its_end_does_not(site, provid
     async with run(site, routes=routes, retention={"history": "10m"}) as daemon:
         await daemon.send("Disk", alert={"key": "disk"}, attachments=[inline()])
         await daemon.advance(HOUR)
-        await daemon.send("Disk", alert={"key": "disk"})
+        await daemon.send("Disk", alert={"key": "disk"}, attachments=[inline("later.txt")])
         await daemon.send(alert={"key": "disk", "status": "resolved"})
-    assert list(map(list, providers["mail"].files)) == [["log.txt"], ["log.txt"], []]
+    assert list(map(list, providers["mail"].files)) == [["log.txt"], ["later.txt"], []]
+
+
+async def test_an_update_keeps_the_files_of_what_it_replaces_unless_it_names_its_own(
+    site, providers
+):
+    async with run(site) as daemon:
+        first = await daemon.send(
+            "Invoce", to="ana", attachments=FILES, send_at=daemon.clock.now() + 60
+        )
+        await daemon.send("Invoice", replaces=first)
+        await daemon.advance(60)
+        await daemon.send("Withdrawn", replaces=first, attachments=[])
+    assert providers["mail"].files == [{"invoice.pdf": CONTENT}, {}]

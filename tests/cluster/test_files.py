@@ -37,7 +37,8 @@ async def test_an_answer_on_one_node_ends_a_wait_on_another(nodes):
 async def test_files_move_to_postgresql(site, postgres, providers):
     async with site.run(**TABLES) as daemon:
         await daemon.send("T", to="ana", attachments=INLINE, send_at=daemon.clock.now() + 60)
-    assert (await migrate(site, url := postgres.new_url()))[0] == 0
+    url = postgres.new_url()
+    assert (await migrate(site, url))[0] == 0
     site.database = url
     async with site.run() as daemon:
         await daemon.advance(60)

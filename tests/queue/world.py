@@ -145,10 +145,12 @@ class World:
         await self.step()
 
     async def give_answer(self, name, event, choice):
+        if not self.people[name].active:
+            return
         token = (await self.daemon.post(f"/v1/recipients/{name}/sessions"))["token"]
         path, body = f"/v1/events/{event}/answer", {"answer": choice}
         reply = await self.daemon.http.post(path, json=body, headers=bearer(token))
-        assert reply.status_code in (200, 401, 404, 409)
+        assert reply.status_code in (200, 404, 409)
         if reply.is_success:
             [(question,)] = self.site.query(f"SELECT question FROM events WHERE id = {event}")
             assert self.answers.setdefault(question, (choice, name)) == (choice, name)

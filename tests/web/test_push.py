@@ -164,7 +164,9 @@ async def test_a_notification_has_the_image_and_two_buttons_and_a_tap_the_rest(
           const [notification] = await registration.getNotifications();
           const opened = [];
           clients.openWindow = (url) => opened.push(url);
-          for (const action of ["", "1", "0"]) await ({FIRE})("notificationclick", {{ notification, action }});
+          for (const action of ["", "1", "0"]) {{
+            await ({FIRE})("notificationclick", {{ notification, action }});
+          }}
           return [notification.image, notification.actions.map((each) => each.title), opened];
         }}""",
         push.payload,

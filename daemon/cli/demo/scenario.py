@@ -72,6 +72,7 @@ class Scenario:
         )
         await self._pause(1)
 
+        await self._ask()
         count = len(self._sent)
         self._screen.announce(f"All {count} events arrived on all three channels, each once.")
         await self._refresh()
