@@ -21,6 +21,12 @@ ON_BOTH_STORES = {
 SLOW_FIXTURES = {"postgres", "browser"}
 SLOW_PATHS = (
     "tests/process/",
+    "tests/attachments/test_channels.py",
+    "tests/attachments/test_keeping.py",
+    "tests/cli/test_asking.py",
+    "tests/compat/test_files.py",
+    "tests/questions/test_channels.py",
+    "tests/questions/test_updates.py",
     "tests/catalog/test_languages.py::test_langcodes_is_not_loaded",
     "tests/channels/test_plugin_api.py::test_a_daemon_that_only_sends_mail",
     "tests/channels/test_suite.py::test_in_a_bare_project",
@@ -45,7 +51,7 @@ SLOW_PATHS = (
     "tests/routing/test_large_audiences.py::test_a_large_audience_is_expanded_exactly_once",
     "tests/timing/test_wall_clock.py::test_a_hold_ends_at_the_first_minute",
 )
-SLOW_CALLS = {"require_program", "run_mailpit", "spawn", "DaemonProcess"}
+SLOW_CALLS = {"require_program", "run_mailpit", "run_ntfy", "spawn", "DaemonProcess"}
 """Names that, in a test's own body, mean an outside program or a real daemon process."""
 QUICK_SAMPLE = {
     "test_a_second_daemon_on_the_same_state_is_refused",

@@ -1,8 +1,10 @@
 """Reads a multipart form as it arrives: its fields into memory, and its files into its upload."""
 
 import asyncio
+import re
 from collections.abc import Collection
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 from starlette.requests import Request
 
@@ -13,6 +15,7 @@ from daemon.model.errors import Invalid, TooLarge
 
 MOST_FIELDS = 1000
 _SLICE = 8192
+_EXTENDED_NAME = re.compile(r";\s*filename\*=([\w-]*)'[\w-]*'([!#-:<-~]+)", re.IGNORECASE)
 
 
 def is_multipart(request: Request) -> bool:
@@ -106,6 +109,8 @@ class _Form:
         name = decode_text(options.get(b"name", b""))
         # This is how browsers, curl and most libraries escape a quote.
         file_name = decode_text(options.get(b"filename", b"")).replace("%22", '"')
+        if extended := _EXTENDED_NAME.search(headers.get("content-disposition", "")):
+            file_name = decode_text(unquote_to_bytes(extended[2]), extended[1].lower())
         # A browser sends a file input that was left empty with an empty name.
         self._is_file = bool(file_name) and name not in self._never_files
         if self._is_file:

@@ -78,7 +78,7 @@ class Problem(BaseModel):
 
 
 def status_of(refusal: Refusal) -> int:
-    return _STATUSES[type(refusal)]
+    return next(_STATUSES[kind] for kind in type(refusal).__mro__ if kind in _STATUSES)
 
 
 def retry_header(status: int, error: Exception | None = None) -> dict[str, str]:

@@ -19,7 +19,7 @@ Batch = Annotated[list[Submission], Field(max_length=LONGEST_BATCH, fail_fast=Tr
 _EVENT = TypeAdapter(Submission)
 _BATCH: TypeAdapter[list[Submission]] = TypeAdapter(Batch)
 _UPLOADED = TypeAdapter(Uploaded)
-_HAS_FILES = b'"attachments"'
+_FILE_MEMBER = b"content"
 _WHOLE_EVENT = "event"
 _LISTS = ("to", "channels", "tags")
 _IN_JSON = ("payload", "subject", "alert", "actions")
@@ -28,7 +28,7 @@ _IN_JSON = ("payload", "subject", "alert", "actions")
 async def read_event(request: Request, tenant: str) -> Submission:
     if is_multipart(request):
         return await _read_form(request, tenant)
-    body = await read_body_with_files(request, LARGEST_BODY, _HAS_FILES)
+    body = await read_body_with_files(request, LARGEST_BODY, _FILE_MEMBER)
     event = await parse_as(_EVENT, body)
     if len(body) > LARGEST_BODY:
         await compute(_check_size, [event], LARGEST_BODY, size=len(body))
@@ -38,7 +38,7 @@ async def read_event(request: Request, tenant: str) -> Submission:
 
 
 async def read_batch(request: Request, tenant: str) -> list[Submission]:
-    body = await read_body_with_files(request, LARGEST_BULK_BODY, _HAS_FILES)
+    body = await read_body_with_files(request, LARGEST_BULK_BODY, _FILE_MEMBER)
     events = await parse_as(_BATCH, body)
     if len(body) > LARGEST_BULK_BODY:
         await compute(_check_size, events, LARGEST_BULK_BODY, size=len(body))

@@ -1,19 +1,22 @@
 """Reads the requests that may carry files, and so be far larger than others."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 
 from starlette.requests import ClientDisconnect, Request
 
-from daemon.api.bodies import BODY_SECONDS, admission_of, caller_of, read_start, too_large
+from daemon.api.bodies import BODY_SECONDS, admission_of, caller_of, read_start
 from daemon.api.problems import TooSlow
 from daemon.attachments.decoding import decode_text
 from daemon.attachments.limits import largest_with_files, too_large_with_files
 from daemon.attachments.uploads import Upload
-from daemon.model.errors import Invalid
+from daemon.model.computing import compute
+from daemon.model.errors import Invalid, TooLarge
 from daemon.model.file import File
 
 _SLOWEST = 10_000  # bytes a second
+_MOST_ENCODED_FILES = 2000
 
 
 def upload_of(request: Request) -> Upload:
@@ -67,8 +70,8 @@ def declared_size(request: Request) -> int:
     return int(request.headers.get("content-length", 0))
 
 
-async def read_body_with_files(request: Request, without_files: int, mark: bytes = b"") -> bytes:
-    """Return a body that has its files encoded in it, and which is larger only if it has `mark`.
+async def read_body_with_files(request: Request, without_files: int, member: bytes = b"") -> bytes:
+    """Return a body that has its files encoded in it: a mail, or JSON with them under `member`.
 
     A large one is spooled, and then waits until there is memory for it.
     """
@@ -80,9 +83,23 @@ async def read_body_with_files(request: Request, without_files: int, mark: bytes
         await spool.write(chunk)
     admission = admission_of(request)
     await admission.exits.enter_async_context(admission.services.large_bodies.decoding())
-    if mark not in (body := await spool.read()):
-        raise too_large(without_files)
+    body = await spool.read()
+    if member and await compute(_size_without, body, member, size=len(body)) > without_files:
+        raise TooLarge(f"without its attachments, the body is larger than {without_files:,} bytes")
     return body
+
+
+def _size_without(body: bytes, member: bytes) -> int:
+    """Measure JSON without this member's ASCII strings, before parsing it costs many times that."""
+    name, size, end = re.compile(rb'"%b"\s*+:\s*+"' % member), len(body), 0
+    for _ in range(_MOST_ENCODED_FILES):
+        if not (found := name.search(body, end)):
+            break
+        start, end = found.end(), body.find(b'"', found.end()) % (len(body) + 1)
+        is_wide = body.count(b"\\u", start, end) > body.count(b"\\u00", start, end)
+        pieces = (body[at : min(at + 2**20, end)] for at in range(start, end, 2**20))
+        size -= 0 if is_wide or not all(map(bytes.isascii, pieces)) else end - start
+    return size
 
 
 async def add_base64(request: Request, name: str, content_type: str, text: str, field: str) -> None:

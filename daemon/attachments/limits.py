@@ -54,10 +54,14 @@ def within_quota(tx: Transaction, settings: AttachmentSettings, event: Event) ->
             continue
         stored = tx.files.in_use_with(event.tenant, file.sha256)
         if not (stored or tx.files.may_be_taken(file.id)):
+            if event.keeps_attachments:
+                continue  # The event that it replaces has lost this one to retention.
             raise Unavailable("the upload took too long to be stored; send it again", FIELD)
         ids[file.sha256] = stored or file.id
         added += 0 if stored else file.size
     if added and tx.files.total(event.tenant) + added > settings.max_tenant_size:
         limit = describe_limit(settings, "max_tenant_size")
         raise TooLarge(f"with these, the tenant's stored files would pass {limit}", FIELD)
-    return tuple(file._replace(id=ids[file.sha256]) for file in event.attachments)
+    return tuple(
+        file._replace(id=ids[file.sha256]) for file in event.attachments if file.sha256 in ids
+    )

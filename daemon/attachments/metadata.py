@@ -17,7 +17,7 @@ _TOKEN = r"[a-z0-9][a-z0-9!#$&^_.+-]{0,99}"
 _MEDIA_TYPE = re.compile(f"{_TOKEN}/{_TOKEN}")
 _CHARSET = re.compile(r';\s*charset="?([a-z0-9_.-]{1,40})')
 # These say only how a body was sent.
-_NO_TYPES = (UNKNOWN_TYPE, "application/x-www-form-urlencoded")
+_NO_TYPES = (UNKNOWN_TYPE, "application/x-www-form-urlencoded", "multipart/")
 _IMAGES = {
     "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
     "image/jpeg": re.compile(rb"\xff\xd8\xff"),
@@ -42,7 +42,7 @@ def clean_type(given: str, name: str, image_type: str | None = None) -> str:
     """Return the declared type, with only its charset. Without one, go by content, then name."""
     given = given[:_LONGEST_GIVEN].lower()
     media_type = given.partition(";")[0].strip()
-    if media_type in _NO_TYPES or not _MEDIA_TYPE.fullmatch(media_type):
+    if media_type.startswith(_NO_TYPES) or not _MEDIA_TYPE.fullmatch(media_type):
         guessed, compression = mimetypes.guess_type(f"/{name}")
         return image_type or (not compression and guessed) or UNKNOWN_TYPE
     charset = _CHARSET.search(given)

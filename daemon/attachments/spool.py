@@ -20,7 +20,8 @@ _RESERVED_BYTES, _RESERVED_SHARE = 64 * 2**20, 0.1
 class Spool:
     """Bytes that are gathered piece by piece. A few stay in memory."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, always_fits: int = 0) -> None:
+        self._always_fits = always_fits
         self.id = secrets.token_hex(16)
         self.path = folder / self.id
         self.size = 0
@@ -53,7 +54,8 @@ class Spool:
         folder = self.path.parent
         folder.mkdir(0o700, exist_ok=True)
         disk = shutil.disk_usage(folder)
-        if disk.free - len(self._buffer) < min(_RESERVED_BYTES, _RESERVED_SHARE * disk.total):
+        is_full = disk.free - len(self._buffer) < min(_RESERVED_BYTES, _RESERVED_SHARE * disk.total)
+        if is_full and self.size > self._always_fits:
             raise Unavailable("the disk of server.state_dir is too full to take an attachment")
         self.path.touch(0o600)
         with self.path.open("ab") as file:

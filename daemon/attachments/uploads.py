@@ -48,9 +48,12 @@ class Upload:
         self._arriving: list[_Arriving] = []
         self._stored: list[str] = []
 
-    def spool(self) -> Spool:
-        """Return a temporary file that lasts as long as the request."""
-        self._spools.append(Spool(self._folder))
+    def spool(self, always_fits: int = 0) -> Spool:
+        """Return a temporary file that lasts as long as the request.
+
+        Up to `always_fits` bytes, which may be text, it can use the disk's reserve.
+        """
+        self._spools.append(Spool(self._folder, always_fits))
         return self._spools[-1]
 
     def begin(self, name: str, content_type: str, spool: Spool | None = None) -> None:

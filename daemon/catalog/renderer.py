@@ -71,6 +71,7 @@ class Earlier(NamedTuple):
     tone: Tone
     replaces: bool
     has_new_files: bool = False
+    older_provider_ids: tuple[str, ...] = ()
 
 
 class Content(NamedTuple):
@@ -287,6 +288,7 @@ class Renderer:
             is_silent=earlier.tone is Tone.SILENT,
             only_closes=event.update_kind is UpdateKind.CLOSED,
             has_new_files=earlier.has_new_files,
+            older_provider_ids=earlier.older_provider_ids,
         )
 
     def _digest(

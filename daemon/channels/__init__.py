@@ -12,7 +12,9 @@ from daemon.channels.http import (
     quote_answer,
     retry_after,
 )
+from daemon.channels.sockets import ProxyFailure
 from daemon.config.channel import ChannelSettings, DeviceChannelSettings
+from daemon.config.proxy import Proxy
 from daemon.config.redaction import describe_error, redact, remember_secret
 from daemon.config.values import (
     Duration,
@@ -58,6 +60,8 @@ __all__ = [
     "OutcomeKind",
     "PositiveDuration",
     "Priority",
+    "Proxy",
+    "ProxyFailure",
     "Rate",
     "RateLimit",
     "Scope",

@@ -11,6 +11,8 @@ from daemon.model.outcome import Outcome
 
 SettingsT = TypeVar("SettingsT", bound=ChannelSettings)
 
+_PROXY_SETTING = ChannelSettings.model_fields["proxy"].annotation
+
 
 class FoundAddress(NamedTuple):
     """An address that `Channel.discover` found, with words by which a person knows it."""
@@ -46,6 +48,8 @@ class Channel(ABC, Generic[SettingsT]):
 
     shows_buttons: bool = False
     """Whether it shows `Message.buttons` and `question_status`. If not, they are in the body."""
+    shows_tags: ClassVar[bool] = False
+    """Whether it shows an event's `tags`. If not, those of an ntfy sender are in the text."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -57,6 +61,9 @@ class Channel(ABC, Generic[SettingsT]):
     def __init__(self, settings: SettingsT, context: ChannelContext) -> None:
         self.settings = settings
         self.context = context
+        # A plugin may have a setting of its own by this name.
+        if type(settings).model_fields["proxy"].annotation == _PROXY_SETTING:
+            context.proxy_url = settings.proxy
 
     @abstractmethod
     async def send(self, message: Message, address: str) -> Outcome:

@@ -1,6 +1,7 @@
 """The services that the daemon provides to a channel."""
 
 import asyncio
+import socket
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -9,8 +10,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import structlog
+from pydantic import SecretStr
 
-from daemon.channels.http import make_client
+from daemon.channels.sockets import open_socket
+from daemon.config.proxy import Proxy
 from daemon.model.computing import compute
 from daemon.model.message import Message
 
@@ -84,6 +87,7 @@ class ChannelContext:
         self.id = channel_id
         self.state: ChannelState = state or MemoryState()
         self.log: structlog.typing.FilteringBoundLogger = structlog.get_logger(channel=channel_id)
+        self.proxy_url: SecretStr | None = None
         self._connect = connect
         self._acknowledge = acknowledge
         self._answer = answer
@@ -92,7 +96,19 @@ class ChannelContext:
     @cached_property
     def http(self) -> "httpx.AsyncClient":
         """This instance's own client. It follows no redirects and is closed with the instance."""
-        return make_client()
+        # Imported here so that a daemon that only sends mail never loads the libraries.
+        from daemon.channels.transport import make_client
+
+        return make_client(self.proxy)
+
+    @property
+    def proxy(self) -> Proxy | None:
+        """The channel's `proxy`. `http` and `open_socket` go through it."""
+        return Proxy.parse(self.proxy_url) if self.proxy_url else None
+
+    async def open_socket(self, host: str, port: int) -> socket.socket:
+        """Return a connected, non-blocking socket, for a protocol other than HTTP."""
+        return await open_socket(host, port, self.proxy)
 
     async def connect(self, code: str, address: str) -> str | None:
         """Give `address` to whoever was shown `code`, once.

@@ -1,22 +1,19 @@
-"""HTTP for channels: their client, and the outcome that a response usually means."""
+"""The outcome that an HTTP response, or the lack of one, usually means for a channel."""
 
-import logging
 import re
+import ssl
 import time
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
-from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from daemon.channels.answers import with_bounded_body
+from daemon.channels.sockets import ProxyFailure
 from daemon.config.redaction import describe_error, redact
 from daemon.model.outcome import Outcome, Scope
 from daemon.model.text import cut_middle
 
 if TYPE_CHECKING:
-    import ssl
-
     import httpx
 
 _QUOTED_CHARACTERS = 300
@@ -26,47 +23,6 @@ BAD_MESSAGE_STATUSES = (400, 413, 415, 422)
 _WORD = re.compile(r"[^\s\"'<>,{}()]+")
 # A word with this many characters in a row from a credential is taken for an echo of it.
 _ECHO = 6
-
-
-def make_client() -> "httpx.AsyncClient":
-    """Return a client without redirects, cookies, proxies or a timeout of its own."""
-    # Imported here so that a daemon that only sends mail never loads them.
-    import aiohttp
-    import httpx
-    from httpx_aiohttp import AiohttpTransport
-
-    class Transport(AiohttpTransport):
-        async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-            if request.url.userinfo:  # by now a header as well, and aiohttp refuses to have both
-                request.url = request.url.copy_with(userinfo=b"")
-            try:
-                response = await super().handle_async_request(request)
-            except aiohttp.ClientResponseError:  # no httpx error, and it quotes the URL
-                raise httpx.RemoteProtocolError("the answer was not HTTP") from None
-            return await with_bounded_body(response, request)
-
-    class NoCookies(httpx.Cookies):
-        def extract_cookies(self, response: httpx.Response) -> None:
-            """Ignore cookies: no send depends on an earlier one, and parsing them is slow."""
-
-    class Client(httpx.AsyncClient):
-        cookies = NoCookies()  # type: ignore[override]
-
-    logging.getLogger("httpx").setLevel(logging.WARNING)  # at INFO it logs every URL in full
-    # aiohttp's pool is several times faster than httpcore's, which also loses a slot for good
-    # when a waiting request is cancelled. The channel's concurrency and timeout are the limits.
-    limits = httpx.Limits(max_connections=None, keepalive_expiry=15)
-    transport = Transport(verify=_tls_context(), limits=limits)
-    headers = {"User-Agent": "Tidings", "Accept-Encoding": "gzip"}
-    return Client(transport=transport, timeout=None, trust_env=False, headers=headers)
-
-
-@cache
-def _tls_context() -> "ssl.SSLContext":
-    """Return the TLS context that all clients share, since its certificates take a megabyte."""
-    import httpx
-
-    return httpx.create_ssl_context()
 
 
 def retry_after(response: "httpx.Response") -> float | None:
@@ -129,10 +85,15 @@ def outcome_of_refusal(response: "httpx.Response", detail: str, *, hint: str = "
 def outcome_of_error(error: Exception, *, hint: str = "") -> Outcome:
     """Return the channel fault for a request that got no response."""
     import aiohttp
+    import httpx
 
+    if isinstance(error, httpx.ProxyError):
+        return Outcome.channel_fault(redact(str(error)), hint=ProxyFailure.hint)
     # The transport calls a line that was cut after the request a ConnectError too.
     cause = error.__cause__
     never_left = isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+    # Behind a SOCKS proxy, a refused certificate is no error of the connector's.
+    never_left |= isinstance(cause and cause.__cause__, ssl.SSLCertVerificationError)
     # Half an answer is quoted in the error, headers and all.
     cut = isinstance(cause, aiohttp.ServerDisconnectedError)
     detail = "the connection was closed before the answer" if cut else describe_error(error)

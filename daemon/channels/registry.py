@@ -23,6 +23,7 @@ BUILT_IN = {
     "email": "daemon.channels.email:EmailChannel",
     "telegram": "daemon.channels.telegram:TelegramChannel",
     "webpush": "daemon.channels.webpush:WebPushChannel",
+    "ntfy": "daemon.channels.ntfy:NtfyChannel",
     "webhook": "daemon.channels.webhook:WebhookChannel",
     "apprise": "daemon.channels.apprise:AppriseChannel",
 }

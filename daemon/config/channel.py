@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from daemon.config.proxy import ProxyUrl
 from daemon.config.values import (
     Language,
     PositiveDuration,
@@ -41,6 +42,7 @@ class ChannelSettings(Table):
     concurrency: int = Field(4, ge=1, le=1000)
     rate: Rate | None = None
     timeout: PositiveDuration = 30.0
+    proxy: ProxyUrl | None = None
     ordered: bool = False
     fallback: str | None = None
     fallback_after: PositiveDuration = 120.0

@@ -17,7 +17,7 @@ from daemon.model.delivery import INBOX
 ContextMaker = Callable[[str, ChannelSettings], ChannelContext]
 
 # The settings that every channel has say how it queues, apart from these.
-_QUEUE_SETTINGS = DeviceChannelSettings.model_fields.keys() - {"type", "to", "timeout"}
+_QUEUE_SETTINGS = DeviceChannelSettings.model_fields.keys() - {"type", "to", "timeout", "proxy"}
 
 
 class Broken(NamedTuple):

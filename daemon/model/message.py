@@ -108,6 +108,8 @@ class Update:
     that only `replaces_messages`."""
     has_new_files: bool = False
     """Some of the attachments did not come with the message that it follows."""
+    older_provider_ids: tuple[str, ...] = ()
+    """With `only_closes`: of the few further messages here that still offer the answers."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -149,6 +151,11 @@ class Message:
     question_status: str = ""
     """How its question has ended, such as "Ana answered: Yes". Its answers are then gone."""
     render_letter: "Callable[[Message], Letter] | None" = field(default=None, repr=False)
+
+    @property
+    def progress_count(self) -> int:
+        """`progress`, for a channel that only counts in it. 0 at first."""
+        return int(self.progress) if self.progress and self.progress.isdecimal() else 0
 
     @property
     def own_link(self) -> str | None:

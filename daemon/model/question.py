@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 MOST_ACTIONS = 3
 LONGEST_LABEL = 64
+LONGEST_ANSWER_TIME = 3650 * 86400.0
 
 
 class Action(NamedTuple):

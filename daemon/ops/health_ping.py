@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 import anyio
 import structlog
 
-from daemon.channels.http import make_client
 from daemon.config.redaction import describe_error
 from daemon.loading import CurrentSetup
 from daemon.model.bus import ReloadEnded, Report
@@ -51,6 +50,8 @@ class HealthPing(Worker):
 
 async def _get(url: str) -> str | None:
     """Return what went wrong, if anything."""
+    from daemon.channels.transport import make_client  # here, since most daemons ping nothing
+
     try:
         with anyio.fail_after(_TIMEOUT):
             async with make_client() as client:

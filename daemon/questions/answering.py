@@ -1,19 +1,26 @@
 """Records an answer, by whichever way it comes: the first wins, and stops the escalation."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 from daemon.catalog.buttons import AnswerCode
 from daemon.model.delivery import Delivery, Reason
-from daemon.model.errors import Invalid
+from daemon.model.errors import Conflict, Invalid
 from daemon.model.escalation import StepState
 from daemon.model.event import Event
 from daemon.model.question import Question, QuestionState, answer_ids
 from daemon.model.recipient import Recipient
 from daemon.routing.escalation import acknowledge, stop_steps
+from daemon.routing.updates import head_of
 from daemon.store import Transaction
 
 # Whoever has had any of so many latest updates of a question counts as asked.
 _UPDATES_LOOKED_AT = 20
+_wording = attrgetter("type", "title", "body", "payload", "url", "actions", "attachments")
+
+
+class Reworded(Conflict):
+    """Whoever answers an earlier wording has not seen what they would agree to."""
 
 
 class Addressed(NamedTuple):
@@ -43,12 +50,23 @@ def was_asked(tx: Transaction, person: Recipient, event: Event) -> bool:
     )
 
 
+def newer_wording(tx: Transaction, event: Event) -> Event | None:
+    """Return the update that has made another question of this one, though with its answers.
+
+    An alert's text changes with every reading, and is about the same thing all the same.
+    """
+    head = None if event.alert or not event.question else head_of(tx, event.thread or 0)
+    if head is None or head.question != event.question:
+        return None
+    return head if _wording(head) != _wording(event) else None
+
+
 def answer(
     tx: Transaction, event: Event, choice: str, person: Recipient | None, channel: str, now: float
 ) -> Question:
     """Record the answer if the question is still open, and return the question as it then is.
 
-    The caller has made sure that this person, or own address, was asked. Raises `Invalid`.
+    The caller has made sure that this person, or own address, was asked. Raises a `Refusal`.
     """
     assert event.question
     if choice not in (choices := answer_ids(event.actions)):
@@ -56,6 +74,8 @@ def answer(
     question = tx.questions.get(event.question).as_of(now)
     if not question.is_open:
         return question
+    if newer := newer_wording(tx, event):
+        raise Reworded(f"event {newer.id} has changed this question; answer that")
     by = person.id if person else f"channel {channel}"
     question = question._replace(
         state=QuestionState.ANSWERED, answer=choice, answered_by=by, channel=channel, closed_at=now

@@ -224,10 +224,24 @@ def _earlier(tx: Transaction, delivery: Delivery, send: Send) -> Earlier | None:
     # Where an address has moved, as a Telegram group does, the old ids name other messages.
     has_moved = send.endpoint != send.address and not (instance and instance.to_devices)
     is_beside = event.update_kind is UpdateKind.PARTLY_RESOLVED or previous.digest_id or has_moved
-    has_new_files = bool(event.attachments) and not {file.id for file in event.attachments} <= {
-        file.id for file in tx.events.to_show([previous.event_id])[previous.event_id].attachments
-    }
-    return Earlier(first, title, previous, standing.tone, not is_beside, has_new_files)
+    has_new_files = bool(event.attachments) and not _files_sent(tx, previous).issuperset(
+        file.id for file in event.attachments
+    )
+    older = _older_copies(standing, previous) if event.update_kind is UpdateKind.CLOSED else ()
+    return Earlier(first, title, previous, standing.tone, not is_beside, has_new_files, older)
+
+
+def _files_sent(tx: Transaction, delivery: Delivery) -> set[str]:
+    if delivery.progress and delivery.status is not Status.SENT:
+        return set()  # It was withdrawn between its parts.
+    event = tx.events.to_show([delivery.event_id])[delivery.event_id]
+    return {file.id for file in event.attachments}
+
+
+def _older_copies(standing: threads.Standing, latest: Delivery) -> tuple[str, ...]:
+    alone = (each for each in standing.earlier if not each.digest_id)
+    ids = (each.provider_id for each in alone if each.address == latest.address)
+    return tuple(dict.fromkeys(each for each in ids if each and each != latest.provider_id))
 
 
 def _with_parts(

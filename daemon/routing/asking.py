@@ -16,11 +16,24 @@ def with_question(tx: Transaction, event: Event, head: Event | None) -> Event:
     answers = set(answer_ids(event.actions))
     if head and head.question and event.update_kind is not UpdateKind.PARTLY_RESOLVED:
         if answers == set(answer_ids(head.actions)):
-            return replace(event, question=head.question)
+            return _asking_again(tx, replace(event, question=head.question), head)
         tx.questions.withdraw(head.question, event.created_at)
     if not answers:
         return replace(event, question=None)
-    start = max(event.send_at or 0, event.created_at)
-    tx.questions.open(event, event.answer_within and start + event.answer_within)
+    tx.questions.open(event, _expiry(event))
     # In a thread, so that its messages can be found and edited once it is closed.
     return replace(event, question=event.id, thread=event.thread or event.id)
+
+
+def _asking_again(tx: Transaction, update: Event, head: Event) -> Event:
+    """Start the time to answer anew if the update names one, or is due at another time."""
+    is_moved = update.send_at is not None and update.send_at != head.send_at
+    is_anew = (update.answer_within or is_moved) and not update.alert
+    update = replace(update, answer_within=update.answer_within or head.answer_within)
+    if is_anew and tx.questions.get(head.question or 0).as_of(update.created_at).is_open:
+        tx.questions.move_expiry(head.question or 0, _expiry(update))
+    return update
+
+
+def _expiry(event: Event) -> float | None:
+    return event.answer_within and max(event.send_at or 0, event.created_at) + event.answer_within

@@ -136,6 +136,9 @@ class _Earlier:
         replaced = self._affected({delivery.event_id for delivery, _ in held}, [event_type])
         held = [(delivery, hold) for delivery, hold in held if delivery.event_id in replaced]
         self._withdraw([delivery for delivery, _ in held], Reason.REPLACED, addressees)
+        for asking in replaced & {*self._tx.questions.open_about(event.tenant, self._subject)}:
+            if self._tx.questions.reaches_nobody(asking):
+                self._tx.questions.withdraw(asking, self._now)
         limits = {delivery.recipient: hold.latest for delivery, hold in held}
 
         def limited(wait: Wait) -> Wait:

@@ -124,7 +124,7 @@ def pass_escalation_on(
             starts_anew = False
         case _:
             starts_anew = not (steps or head.acknowledged_at)
-    if starts_anew:
+    if starts_anew or event.question == event.id:  # Nobody has seen to a new question.
         return event, None
     if event.alert and event.priority.is_below(head.priority):
         steps = [_unless_needless(step, fresh) for step in steps]

@@ -17,7 +17,7 @@ from daemon.model.event import (
     Priority,
     type_matches,
 )
-from daemon.model.question import Action, answer_ids
+from daemon.model.question import LONGEST_ANSWER_TIME, Action, answer_ids
 from daemon.routing.submission import Submission, Translated
 
 # A program that retries after an outage sends a time that has passed, and must not lose its event.
@@ -97,7 +97,10 @@ def _add_actions(event: Event, given: Submission, declared: NotificationType | N
         event.actions, event.has_type_actions = version.answers, True
     if answer_ids(event.actions):
         of_type = declared.definition.answer_within if declared else None
-        event.answer_within = given.answer_within or of_type or event.expire_after
+        if (given.answer_within or 0) > LONGEST_ANSWER_TIME:
+            raise Invalid("must be at most ten years; leave it out for no limit", "answer_within")
+        seconds = given.answer_within or of_type or event.expire_after
+        event.answer_within = seconds and min(seconds, LONGEST_ANSWER_TIME)
     elif given.answer_within:
         raise Invalid("needs an action with an id, or there is nothing to answer", "answer_within")
 

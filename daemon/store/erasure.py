@@ -130,4 +130,8 @@ class Erasure(Tables):
                 self._sql.run(f"DELETE FROM {table} WHERE event_id = ?", event_id)
             thread = self._sql.value("DELETE FROM events WHERE id = ? RETURNING thread", event_id)
             if thread:
+                # The event that shows how its question ended is a copy, which names nobody.
+                query = "SELECT id FROM events WHERE thread = ? AND update_kind = 'closed'"
+                for copy_id in self._sql.column(query, thread):
+                    self.delete_event_if_unused(copy_id)
                 self._sql.run(_DELETE_ALERTS, thread)

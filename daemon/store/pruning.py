@@ -11,7 +11,8 @@ _STEP_SECONDS = 0.02
 # and while its question has time left or was closed recently.
 _IS_NEEDED = """SELECT 1 WHERE EXISTS (SELECT 1 FROM expansions WHERE event_id = ?1)
     OR EXISTS (SELECT 1 FROM escalations WHERE event_id = ?1 AND state = 'waiting')
-    OR EXISTS (SELECT 1 FROM questions WHERE id = ?1 AND coalesce(closed_at, expires_at) >= ?2)
+    OR EXISTS (SELECT 1 FROM questions WHERE id = (SELECT question FROM events WHERE id = ?1)
+               AND coalesce(closed_at, expires_at) >= ?2)
     OR EXISTS (
         SELECT 1 FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
         WHERE d.event_id = ?1 AND (

@@ -21,6 +21,11 @@ class Questions(Tables):
         if expires_at is not None:
             self._sql.announce(QUESTIONS)
 
+    def move_expiry(self, question_id: int, expires_at: float | None) -> None:
+        self._sql.run("UPDATE questions SET expires_at = ? WHERE id = ?", expires_at, question_id)
+        self._sql.announce(QUESTIONS)
+        self._sql.announce(question_topic(question_id))
+
     def get(self, question_id: int) -> Question:
         return self.get_many([question_id])[question_id]
 
@@ -51,6 +56,12 @@ class Questions(Tables):
     def open_about(self, tenant: str, subject: str) -> list[int]:
         query = f"SELECT id FROM questions WHERE {_OPEN} AND tenant = ? AND subject = ?"
         return self._sql.column(query, tenant, subject)
+
+    def reaches_nobody(self, question_id: int) -> bool:
+        query = f"""SELECT 1 WHERE EXISTS (SELECT 1 FROM expansions WHERE event_id = ?1)
+            OR EXISTS (SELECT 1 FROM deliveries WHERE event_id IN ({_ASKING}1)
+                       AND status NOT IN ('skipped', 'cancelled'))"""
+        return not self._sql.value(query, question_id)
 
     def next_to_expire(self, limit: int) -> list[tuple[int, float]]:
         query = f"""SELECT id, expires_at FROM questions WHERE {_OPEN} AND expires_at IS NOT NULL

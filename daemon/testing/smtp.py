@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import ssl
+from base64 import b64decode
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
@@ -42,7 +43,8 @@ class SmtpStandIn:
     """An SMTP server on a loopback port of its own, while it is entered with `async with`.
 
     With `tls` it insists on STARTTLS, or with `implicit_tls` speaks nothing but TLS. With `login`,
-    a user name and a password, it insists on that too.
+    a user name and a password, it insists on that too. With `tokens`, the mailbox of each OAuth2
+    token, it insists on XOAUTH2.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class SmtpStandIn:
         tls: ssl.SSLContext | None = None,
         implicit_tls: bool = False,
         login: tuple[str, str] | None = None,
+        tokens: dict[str, str] | None = None,
         mechanisms: Collection[str] = ("PLAIN", "LOGIN"),
         smtputf8: bool = True,
         size_limit: int = 10_240_000,
@@ -58,6 +61,7 @@ class SmtpStandIn:
         self.tls = tls
         self.implicit_tls = implicit_tls
         self.login = login
+        self.tokens = tokens
         self.mechanisms = mechanisms
         self.smtputf8 = smtputf8
         self.size_limit = size_limit
@@ -164,6 +168,8 @@ class _Connection(SMTP):
 
     def __init__(self, stand_in: SmtpStandIn) -> None:
         starttls = None if stand_in.implicit_tls else stand_in.tls
+        wants_login = bool(stand_in.login) or stand_in.tokens is not None
+        offered = stand_in.mechanisms if stand_in.tokens is None else ["XOAUTH2"]
         super().__init__(
             _Handler(stand_in),
             hostname="stand-in.example.org",
@@ -171,8 +177,8 @@ class _Connection(SMTP):
             enable_SMTPUTF8=stand_in.smtputf8,
             tls_context=starttls,
             require_starttls=True,
-            auth_require_tls=bool(starttls) or not stand_in.login,
-            auth_exclude_mechanism={"PLAIN", "LOGIN"}.difference(stand_in.mechanisms),
+            auth_require_tls=bool(starttls) or not wants_login,
+            auth_exclude_mechanism={"PLAIN", "LOGIN", "XOAUTH2"}.difference(offered),
             authenticator=self._check_login,
             loop=asyncio.get_running_loop(),
         )
@@ -180,7 +186,7 @@ class _Connection(SMTP):
         self._greeted = False
         self.is_admitted = False
         self.mails = 0
-        self._auth_required = bool(stand_in.login)  # as an argument it warns if there is no TLS
+        self._auth_required = wants_login  # as an argument it warns if there is no TLS
         for stage in self._smtp_methods.keys() & get_args(Stage):
             self._smtp_methods[stage] = self._scriptable(cast(Stage, stage))
 
@@ -265,6 +271,13 @@ class _Handler:
     """aiosmtpd's handler: takes the mail once it is complete."""
 
     stand_in: SmtpStandIn
+
+    async def auth_XOAUTH2(self, server: _Connection, arguments: list[str]) -> AuthResult:
+        given = re.fullmatch("user=(.+)\1auth=Bearer (.+)\1\1", b64decode(arguments[1]).decode())
+        if given and (self.stand_in.tokens or {}).get(given[2]) == given[1]:
+            return AuthResult(success=True)
+        await server.challenge_auth('{"status":"400"}')
+        return AuthResult(success=False, handled=False)
 
     async def handle_DATA(
         self, server: _Connection, session: Session, envelope: Envelope

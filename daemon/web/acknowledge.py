@@ -8,6 +8,7 @@ from daemon.catalog.digest import in_reading_order
 from daemon.routing.escalation import acknowledge_from, resolve_ack_code
 from daemon.store import Transaction
 from daemon.web.page_context import (
+    FROM_ANY_PAGE,
     GET_OR_HEAD,
     PageContext,
     PageLocale,
@@ -42,7 +43,9 @@ async def acknowledge(code: str, context: WithPageContext) -> Response:
             acknowledge_from(tx, *found, services.clock.now())
 
     await services.store.write(work)
-    return await ask(code, context)
+    response = await ask(code, context)
+    response.headers.update(FROM_ANY_PAGE)
+    return response
 
 
 def _read_page(tx: Transaction, context: PageContext, code: str) -> AckPage | None:

@@ -9,12 +9,15 @@ from daemon.catalog.buttons import ANSWER_PATH, AnswerCode, ButtonMaker, questio
 from daemon.catalog.links import link_or_path
 from daemon.model.attachment import Button
 from daemon.model.computing import compute
+from daemon.model.delivery import Status
+from daemon.model.event import Event
 from daemon.model.question import answer_ids
 from daemon.model.recipient import RenderData
 from daemon.model.text import format_size
-from daemon.questions.answering import Addressed, answer, resolve_code
+from daemon.questions.answering import Addressed, Reworded, answer, newer_wording, resolve_code
 from daemon.store import Transaction
 from daemon.web.page_context import (
+    FROM_ANY_PAGE,
     GET_OR_HEAD,
     PageContext,
     PageLocale,
@@ -25,6 +28,7 @@ from daemon.web.page_context import (
 router = APIRouter()
 
 _PATH = ANSWER_PATH + "/{signed}"
+_LATEST_DELIVERIES = 20
 
 
 class PageFile(NamedTuple):
@@ -69,29 +73,52 @@ async def give_answer(signed: str, context: WithPageContext) -> Response:
             != choice
         )
 
-    is_late = await services.store.write(work) if code else False
-    return await _page(context, code, is_late=is_late)
+    try:
+        is_late = await services.store.write(work) if code else False
+    except Reworded:
+        response = await _page(context, code)
+        response.status_code = 409
+    else:
+        response = await _page(context, code, is_late=is_late)
+    response.headers.update(FROM_ANY_PAGE)
+    return response
 
 
 async def _page(
     context: PageContext, code: AnswerCode | None, *, is_late: bool = False
 ) -> Response:
-    def read(tx: Transaction) -> tuple[Addressed, RenderData] | None:
-        if not (found := code and resolve_code(tx, code)):
+    def read(tx: Transaction) -> tuple[AnswerCode, Addressed, RenderData, bool] | None:
+        if not (code and (found := resolve_code(tx, code))):
             return None
+        shown, newer = code, newer_wording(tx, found.event)
+        if newer and (update := _update_for(tx, found, newer)):
+            shown, found, newer = (
+                AnswerCode(update.delivery.id, None, code.files_until),
+                update,
+                None,
+            )
         # Without the subjects' live data, which may have been hidden from this reader since.
-        return found, tx.render_data(found.event.tenant, [found.event])._replace(subject_data={})
+        data = tx.render_data(found.event.tenant, [found.event])._replace(subject_data={})
+        return shown, found, data, newer is not None
 
     if not (code and (stored := await context.services.store.read(read))):
         return context.page("no_such_link.html", context.locale_for_anonymous(), 404)
-    page = await compute(_render, context, code, *stored)
+    page = await compute(_render, context, *stored)
     return context.page(
         "answer.html", page.locale, 409 if is_late else 200, page=page, is_late=is_late
     )
 
 
+def _update_for(tx: Transaction, found: Addressed, newer: Event) -> Addressed | None:
+    """Return the newer wording, if that is for this reader too."""
+    for delivery in tx.threads.latest_at(newer.thread or 0, found.delivery, _LATEST_DELIVERIES):
+        if delivery.event_id == newer.id and delivery.status is not Status.SKIPPED:
+            return Addressed(delivery, newer, found.person)
+    return None
+
+
 def _render(
-    context: PageContext, code: AnswerCode, found: Addressed, data: RenderData
+    context: PageContext, code: AnswerCode, found: Addressed, data: RenderData, is_reworded: bool
 ) -> AnswerPage:
     (delivery, event, person), current = found, context.services.current
     renderer, now = current.renderer, context.services.clock.now()
@@ -103,7 +130,9 @@ def _render(
     text = renderer.text_or_label(event, renderer.render_context(event, data, locale))
     question, choices = data.question_of(event, now), answer_ids(event.actions)
     maker = ButtonMaker(current.identity.signer, code, context.prefix, site)
-    buttons = maker.buttons(text.actions, choices, is_open=bool(question and question.is_open))
+    status = question_status(question, text.actions, data, words)
+    status = status or (words.say("question_reworded") if is_reworded else "")
+    buttons = maker.buttons(text.actions, choices, is_open=bool(question and not status))
     chosen_id = None if code.choice is None else choices[code.choice]
     links = [button for button in buttons if not button.answer]
     if (url := link_or_path(text.target, site).url) and all(each.url != url for each in links):
@@ -126,7 +155,7 @@ def _render(
         next((each for each in buttons if each.answer and each.answer == chosen_id), None),
         [each for each in buttons if each.answer and each.answer != chosen_id],
         links,
-        question_status(question, text.actions, data, words),
+        status,
     )
 
 

@@ -13,6 +13,8 @@ from daemon.catalog.languages import Words, own_languages_among
 from daemon.model.event import DEFAULT_TENANT
 from daemon.model.recipient import Recipient, Tenant
 
+FROM_ANY_PAGE = {"Access-Control-Allow-Origin": "*"}
+"""For a link that is its own credential, so that a button in ntfy's web app can post to it."""
 GET_OR_HEAD = ["GET", "HEAD"]
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "

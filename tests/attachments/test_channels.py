@@ -183,3 +183,15 @@ async def test_apprise_gets_the_file_or_else_a_link(site):
     assert [base64.b64decode(file["base64"]) for file in whole["attachments"]] == [PNG, LARGE]
     assert (whole["message"], refused["attachments"]) == ("Motion", [])
     assert [len(links_in(each["message"], "files")) for each in (refused, unable)] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("reply", "times"), [(Fault.CUT, 2), ("452 4.3.4 Message too big for system", 1)]
+)
+async def test_a_relay_that_hangs_up_at_the_end_or_defers_by_size_gets_links(site, reply, times):
+    async with run_with_providers(site) as daemon:
+        daemon.at.mail.script("END", reply, times=times)
+        event = await daemon.send("Log", to="ana", channels="mail", attachments=[inline()])
+        await drain(daemon, 30)
+        assert (await daemon.fate(event))[0] == "sent"
+        assert len(links_in(daemon.at.mail.received[-1].text, "files")) == 1

@@ -8,9 +8,9 @@ import pytest
 
 from daemon.channels import LARGEST_ANSWER, OutcomeKind, is_cut
 from daemon.channels.apprise import AppriseChannel
-from daemon.channels.http import make_client
 from daemon.channels.instance import ChannelInstance
 from daemon.channels.telegram import TelegramChannel
+from daemon.channels.transport import make_client
 from daemon.channels.webhook import WebhookChannel
 from daemon.testing.harness import make_message, open_channel
 

@@ -1,6 +1,7 @@
 """Encryption and login."""
 
 import ssl
+from hashlib import sha256
 
 import pytest
 import trustme
@@ -54,7 +55,48 @@ async def test_a_bad_certificate_never_sees_the_password(ca_file, implicit, flaw
         outcome = await send(server, ca_file=ca_file if flaw == "name" else None)
     assert (outcome.kind, server.seen["AUTH"]) == (OutcomeKind.CHANNEL_FAULT, 0)
     assert "certificate verify failed" in outcome.detail
-    assert "`ca_file`" in outcome.hint
+    assert all(f"`{n}`" in outcome.hint for n in ("ca_file", "tls_fingerprint", "tls_server_name"))
+
+
+@both_modes
+async def test_a_certificate_for_another_name_is_checked_against_that(ca_file, implicit):
+    async with secure_server(implicit, "bridge.example") as server:
+        outcomes = [
+            await send(server, ca_file=ca_file, tls_server_name=name)
+            for name in ("other.example", "bridge.example")
+        ]
+    assert ([each.kind for each in outcomes], server.seen["AUTH"]) == (["channel_fault", "sent"], 1)
+
+
+@both_modes
+async def test_a_pinned_certificate_is_compared_on_every_connection(implicit):
+    pinned, other = (trustme.CA().issue_cert("bridge.example") for _ in range(2))
+    digest = sha256(ssl.PEM_cert_to_DER_cert(pinned.cert_chain_pems[0].bytes().decode())).digest()
+    table = {"tls_fingerprint": f"sha256 Fingerprint={digest.hex(':').upper()}"}
+    async with (
+        secure_server(implicit) as server,
+        open_channel(EmailChannel, server.settings | table) as channel,
+    ):
+        outcomes = []
+        for certificate in (pinned, other):
+            certificate.configure_cert(server.tls)
+            outcomes.append(await channel.send(make_message(), "ana@example.org"))
+            await server.hang_up()
+    assert ([each.kind for each in outcomes], server.seen["AUTH"]) == (["sent", "channel_fault"], 1)
+    assert "not the pinned one: its fingerprint is" in outcomes[1].detail
+    assert "`tls_fingerprint`" in outcomes[1].hint
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ({"tls_fingerprint": "AB:" * 19 + "AB"}, "SHA-256"),
+        ({"tls_fingerprint": "ab" * 32, "tls": "none"}, "need `tls`"),
+    ],
+)
+def test_a_pin_that_would_do_nothing_is_refused(table, words):
+    with pytest.raises(ValueError, match=words):
+        EmailChannel.settings_model.model_validate({"host": "h", "from": "a@example.org"} | table)
 
 
 @both_modes

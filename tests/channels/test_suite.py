@@ -10,6 +10,7 @@ import pytest
 from daemon.channels import Acknowledgement
 from daemon.channels.apprise import AppriseChannel
 from daemon.channels.email import EmailChannel
+from daemon.channels.ntfy import NtfyChannel
 from daemon.channels.telegram import TelegramChannel
 from daemon.channels.webhook import WebhookChannel
 from daemon.channels.webpush import WebPushChannel
@@ -19,6 +20,7 @@ from daemon.testing.smtp import SmtpStandIn
 from daemon.testing.suite import ChannelSuite, _deliver
 from daemon.testing.telegram import TelegramStandIn
 from daemon.testing.webhook import WebhookStandIn
+from tests.support.ntfy import NtfyStandIn
 
 
 class BuiltInSuite(ChannelSuite):
@@ -41,6 +43,19 @@ class BuiltInSuite(ChannelSuite):
     def test_only_webhook_and_apprise_have_labels_for_addresses(self):
         has_labels = self.channel_class in (WebhookChannel, AppriseChannel)
         assert self.channel_class.addresses_are_labels is has_labels
+
+
+class TestNtfy(BuiltInSuite):
+    channel_class = NtfyChannel
+
+    @pytest.fixture
+    async def provider(self):
+        async with NtfyStandIn() as server:
+            yield server
+
+    @pytest.fixture
+    def arrived(self, provider):
+        return lambda: [f"{each.get('title')} {each['message']}" for each in provider.received]
 
 
 class TestEmail(BuiltInSuite):

@@ -2,6 +2,7 @@
 
 import base64
 import quopri
+import shutil
 import smtplib
 import sys
 from email.message import EmailMessage
@@ -161,3 +162,60 @@ async def test_the_largest_file_by_smtp_and_by_sendmail(run, site, execute):
             await files_of(daemon, event["id"]) == {"scan.pdf": content}
             for event in await events(daemon)
         ] == [True] * 2
+
+
+def mail_with(*parts):
+    """A mail of a short text and these parts, each given as its headers and its body."""
+    pieces = [b"Subject: s\r\nContent-Type: multipart/mixed; boundary=b\r\n\r\n--b\r\n\r\nText"]
+    for number, (headers, body) in enumerate(parts):
+        name = b"Content-Disposition: attachment; filename=%d" % number
+        pieces.append(b"--b\r\n%b\r\n%b\r\n%b" % (name, headers and headers + b"\r\n", body))
+    return b"\r\n".join([*pieces, b"--b--\r\n"])
+
+
+async def test_a_mails_files_are_kept_whatever_their_lines_and_encoding(run):
+    dump, large = b"-- comment\n--bogus\nx\n" * 450_000, noise(7_000_000)
+    encoded = b"Content-Transfer-Encoding: "
+    cases = [
+        ([(b"", dump), (encoded + b"base64", base64.b64encode(PNG))], [dump, PNG]),
+        ([(encoded + b"base64", base64.b64encode(large))], [large]),
+        ([(encoded + b"base64;", b"YQ==\r\nYmM=")], [b"abc"]),
+        ([(encoded + b"x-uuencode", b"begin 644 a\r\n#86)C\r\n`\r\nend")], [b"abc"]),
+    ]
+    async with run() as daemon:
+        for parts, files in cases:
+            await daemon.sender.post("/v1/inbound/mail", content=mail_with(*parts), headers=AUTH)
+            assert list((await latest_files(daemon)).values()) == files
+            assert await latest(daemon, "body", "note") == ("Text", None)
+
+
+async def test_a_nearly_full_disk_still_takes_a_long_mail_without_files(run, site, monkeypatch):
+    port = free_port()
+
+    def talk(client):
+        client.login("nas", TOKEN)
+        return client.sendmail("a@b", "c@d", b"Subject: Log\r\n\r\n" + b"A line\r\n" * 30_000)
+
+    async with run(smtp={"listen": f"127.0.0.1:{port}"}) as daemon:
+        usage = shutil.disk_usage(site.state_dir)._replace(free=30 * 2**20)
+        monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+        await converse(port, talk)
+        assert await latest(daemon, "title") == ("Log",)
+
+
+async def test_a_form_may_name_its_file_only_in_the_extended_way(run):
+    disposition = "Content-Disposition: form-data; name=f; filename*=UTF-8''gr%C3%BC%C3%9Fe.txt"
+    form = f"--b\r\n{disposition}\r\nContent-Type: multipart/mixed\r\n\r\nHi\r\n--b--\r\n"
+    headers = AUTH | {"Content-Type": "multipart/form-data; boundary=b"}
+    async with run() as daemon:
+        await daemon.sender.post("/v1/events", content=form, headers=headers)
+        [[file]] = await latest(daemon, "attachments")
+        assert (file["name"], file["content_type"]) == ("grüße.txt", "text/plain")
+
+
+@pytest.mark.parametrize("bulk", ['"x":"{}"', '"content":"🎉{}"', r'"content":"\ud83c\udf89{}"'])
+async def test_large_json_that_is_not_files_is_refused_unparsed(run, bulk):
+    body = '{"attachments":[],"payload":{' + bulk.replace("{}", "a" * 2_000_000) + "} not JSON"
+    async with run() as daemon:
+        reply = await daemon.sender.post("/v1/events", content=body, headers=AUTH)
+    assert (reply.status_code, "without its attachments" in reply.text) == (413, True)

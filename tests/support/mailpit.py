@@ -60,7 +60,7 @@ def run_mailpit(folder, tls="starttls"):
         subprocess.Popen(command, cwd=folder, env={}, stdout=log, stderr=log) as process,
     ):
         try:
-            _wait_for_ports(process, folder / "mailpit.log", smtp_port, http_port)
+            wait_for_ports(process, folder / "mailpit.log", smtp_port, http_port)
             settings = {
                 "type": "email",
                 "host": "127.0.0.1",
@@ -84,7 +84,7 @@ def _free_ports():
         return one.getsockname()[1], two.getsockname()[1]
 
 
-def _wait_for_ports(process, log, *ports):
+def wait_for_ports(process, log, *ports):
     # Its log announces a port before it listens there, so there is no signal to wait on.
     deadline = time.monotonic() + 20
     for port in ports:

@@ -43,7 +43,7 @@ class _File(Lenient):
 async def _notify(call: Call) -> Response:
     request = call.request
     grant = call.grant(call.parts.get("token"), request.headers.get("x-apprise-config-id"))
-    fields = await read_fields(request, LARGEST_BULK_BODY, b'"base64"')
+    fields = await read_fields(request, LARGEST_BULK_BODY, b"base64")
     draft, files = await compute(
         _draft, fields, request.query_params, type_for(grant), size=fields.size
     )

@@ -47,18 +47,18 @@ class Fields(NamedTuple):
 
 
 async def read_fields(
-    request: Request, limit: int = LARGEST_BODY, files_mark: bytes = b""
+    request: Request, limit: int = LARGEST_BODY, file_member: bytes = b""
 ) -> Fields:
     """Return the fields. A multipart form's files are left in the request's upload.
 
-    JSON with `files_mark` may have files in it, and so be larger than `limit`.
+    JSON may have files under `file_member`, and so be larger than `limit`.
     """
     if is_multipart(request):
         parts = await read_multipart(request, limit)
         texts = ((name, value.decode(errors="replace")) for name, value in parts)
         return Fields(_group_by_name(texts), sum(len(value) for _, value in parts))
-    if files_mark:
-        body = await read_body_with_files(request, limit, files_mark)
+    if file_member:
+        body = await read_body_with_files(request, limit, file_member)
     else:
         body = await read_body(request, limit)
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()

@@ -18,7 +18,7 @@ from daemon.api.compat.text import decode_text, decode_words
 from daemon.api.problems import problem
 from daemon.api.services import Services
 from daemon.api.uploads import read_body_with_files, upload_of
-from daemon.attachments.decoding import decode_mime, in_pieces
+from daemon.attachments.decoding import decode_mime, decode_uu, in_pieces
 from daemon.attachments.uploads import Upload
 from daemon.model.computing import compute
 from daemon.model.errors import Invalid
@@ -37,7 +37,7 @@ class _FilePart(NamedTuple):
     name: str
     content_type: str
     blocks: list[memoryview]
-    is_base64: bool
+    encoding: str
 
 
 async def publish_mail(
@@ -85,20 +85,22 @@ def _is_file(part: Message) -> bool:
 
 def _file_of(part: Message, bodies: LongBodies) -> _FilePart:
     name = decode_words(_decode_surrogates(part.get_filename() or ""))
-    encoding = _header(part, "content-transfer-encoding").lower()
+    encoding = re.split("[ ;(]", _header(part, "content-transfer-encoding").lower())[0]
     blocks = bodies.of(part)
     if encoding == "quoted-printable":
         blocks = [memoryview(binascii.a2b_qp(b"".join(blocks)))]
-    return _FilePart(name, _header(part, "content-type"), blocks, encoding == "base64")
+    return _FilePart(name, _header(part, "content-type"), blocks, encoding)
 
 
 async def _add_file(upload: Upload, file: _FilePart) -> None:
     upload.begin(file.name, file.content_type)
-    if file.is_base64:
+    if file.encoding == "base64":
         await upload.write_all(decode_mime(file.blocks))
-        return
-    for piece in in_pieces(file.blocks):
-        await upload.write(piece)
+    elif file.encoding in ("x-uuencode", "uuencode", "x-uue"):
+        await upload.write_all(decode_uu(file.blocks))
+    else:
+        for piece in in_pieces(file.blocks):
+            await upload.write(piece)
 
 
 def _put_texts_back(mail: Message, bodies: LongBodies) -> bool:

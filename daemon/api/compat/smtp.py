@@ -107,7 +107,7 @@ class _Handler:
         self, token: str, upload: Upload, reader: asyncio.StreamReader, turns: AsyncExitStack
     ) -> bytes:
         """Spool the mail, and return it once there is memory for it. Raises a `Refusal`."""
-        key, spool = self._services.keys.find(token), upload.spool()
+        key, spool = self._services.keys.find(token), upload.spool(LARGEST_TEXT)
         large_bodies, caller = self._services.large_bodies, key.name if key else ""
         pieces = read_data(reader)
         try:

@@ -13,11 +13,12 @@ from daemon.config.values import parse_duration
 from daemon.model.access import Permission
 from daemon.model.delivery import INBOX
 from daemon.model.errors import Conflict, Invalid, NotFound
-from daemon.model.event import Event
+from daemon.model.event import Event, UpdateKind
 from daemon.model.question import Question, QuestionState
 from daemon.model.recipient import Recipient
 from daemon.questions.answering import answer, was_asked
 from daemon.routing import submission
+from daemon.routing.updates import head_of
 from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/events", tags=["events"], route_class=JsonRoute)
@@ -71,7 +72,7 @@ async def read_answer(
             event = noted and noted.event
         if event is None:
             raise NotFound(_NO_SUCH_EVENT)
-        return _asking(event).question or 0
+        return _asking(_of_its_alert(tx, event)).question or 0
 
     question_id = await services.store.read(find)
     return AnswerView.of(await services.answers.wait(question_id, min(seconds, LONGEST_WAIT)))
@@ -82,6 +83,15 @@ def _sent_to(tx: Transaction, person: Recipient, event_id: int) -> Event | None:
     return (
         event if event and event.tenant == person.tenant and was_asked(tx, person, event) else None
     )
+
+
+def _of_its_alert(tx: Transaction, event: Event) -> Event:
+    """Return the event or, for a report that was no news, the one that asked for it."""
+    if event.update_kind is UpdateKind.IGNORED and event.alert and event.actions:
+        for alert in tx.alerts.with_keys(event.tenant, [event.alert.alerts[0].key]):
+            if (head := head_of(tx, alert.thread)) and head.publisher == event.publisher:
+                return head
+    return event
 
 
 def _asking(event: Event) -> Event:

@@ -17,12 +17,14 @@ from daemon.channels import (
     Outcome,
     OutcomeKind,
     Priority,
+    ProxyFailure,
     Scope,
     cut_middle,
     quote_answer,
 )
 from daemon.channels.apprise.answers import bound_answers
 from daemon.channels.apprise.log import capture_log
+from daemon.channels.apprise.proxy import use_proxy
 from daemon.channels.apprise.settings import AppriseSettings, service_at
 from daemon.channels.apprise.text import digest_bytes, title_and_body
 
@@ -106,6 +108,7 @@ class AppriseChannel(Channel[AppriseSettings]):
         service = self._services[label]
         logged = capture_log()
         bound_answers(self.settings.timeout)
+        proxy_failures = use_proxy(self.context.proxy)
         if apprise.Apprise(service).notify(
             title=title,
             body=body,
@@ -114,6 +117,8 @@ class AppriseChannel(Channel[AppriseSettings]):
             attach=list(files) or None,
         ):
             return Outcome.sent()
+        if proxy_failures:
+            return Outcome.channel_fault(str(proxy_failures[0]), hint=ProxyFailure.hint)
         return self._read_failure(" ".join(logged), label)
 
     def _read_failure(self, words: str, label: str) -> Outcome:

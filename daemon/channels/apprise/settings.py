@@ -3,12 +3,13 @@
 import re
 import warnings
 from collections import Counter
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import apprise
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from daemon.channels import ChannelSettings, Secret
+from daemon.channels.apprise.proxy import can_use_proxy
 
 
 def service_at(url: str) -> apprise.NotifyBase:
@@ -59,3 +60,10 @@ class AppriseSettings(ChannelSettings):
     ]
     """By label, which is the address that history shows."""
     ordered: bool = True  # one send at a time for a URL, so a slow one cannot take every thread
+
+    @model_validator(mode="after")
+    def _all_can_use_the_proxy(self) -> Self:
+        for label, url in self.urls.items() if self.proxy else ():
+            if not can_use_proxy(service_at(url.get_secret_value())):
+                raise ValueError(f"{label} in `urls` does not speak HTTP, and would bypass `proxy`")
+        return self

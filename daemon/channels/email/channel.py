@@ -1,6 +1,5 @@
 """The email channel: composes a mail and hands it to the pool."""
 
-import ssl
 from collections.abc import Sequence
 from dataclasses import replace
 from email import message_from_string, policy
@@ -11,7 +10,11 @@ from daemon.channels.email.connection import Mail, may_be_about_files
 from daemon.channels.email.files import file_parts, too_large
 from daemon.channels.email.mime import Composer
 from daemon.channels.email.pool import Pool
+from daemon.channels.email.relay import Relay
 from daemon.channels.email.settings import EmailSettings
+
+# A server that hangs up on a large mail may do so only once all of it is on its way.
+_MOST_HANG_UPS = 2
 
 
 class EmailChannel(Channel[EmailSettings]):
@@ -24,11 +27,8 @@ class EmailChannel(Channel[EmailSettings]):
         self._sender = parse_mailbox(settings.sender)
         reply_to = parse_mailbox(settings.reply_to) if settings.reply_to else None
         self._composer = Composer(self._sender, reply_to, keeps_subject=settings.keep_subject)
-        # Now, so that an instance keeps the `ca_file` that it was loaded with.
-        tls = (
-            None if settings.tls == "none" else ssl.create_default_context(cafile=settings.ca_file)
-        )
-        self.pool = Pool(settings, tls)
+        self.relay = Relay(settings, context)
+        self.pool = Pool(self.relay)
 
     async def send(self, message: Message, address: str) -> Outcome:
         try:
@@ -43,8 +43,12 @@ class EmailChannel(Channel[EmailSettings]):
 
     async def _send_with_files(self, message: Message, address: str) -> Outcome:
         """Attach what fits, and link the rest. If the server refuses that, link more."""
+        hang_ups = message.progress_count
         linked = too_large(message, self._largest_mail)
+        linked = list(message.attachments) if hang_ups >= _MOST_HANG_UPS else linked
         outcome = await self._send(message, address, linked)
+        if outcome.uncertain:
+            return replace(outcome, progress=str(hang_ups + 1))
         while len(linked) < len(message.attachments) and may_be_about_files(outcome):
             # Only a connection tells of the server's limit.
             by_limit = too_large(message, self._largest_mail)
@@ -69,8 +73,14 @@ class EmailChannel(Channel[EmailSettings]):
     def _largest_mail(self) -> float:
         return min(self.settings.max_mail_size, self.pool.limits.largest_mail)
 
+    async def run(self) -> None:
+        if self.relay.tokens:
+            await self.relay.tokens.keep_alive()
+
     async def close(self) -> None:
         self.pool.close()
+        if self.relay.tokens:
+            self.relay.tokens.close()
 
     def check_address(self, address: str) -> str:
         return parse_mailbox(address).address

@@ -6,13 +6,13 @@ line was cut before or after the final dot, and loses a refusal if the RSET afte
 
 import asyncio
 import math
+import re
 import ssl
-from base64 import b64encode
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 from aiosmtplib import (
-    SMTP,
     SMTPException,
     SMTPHeloError,
     SMTPNotSupported,
@@ -21,16 +21,17 @@ from aiosmtplib import (
     SMTPServerDisconnected,
 )
 
-from daemon.channels import Outcome, OutcomeKind
-from daemon.channels.email.addresses import parse_mailbox
+from daemon.channels import Outcome, OutcomeKind, ProxyFailure
 from daemon.channels.email.files import FilePart
 from daemon.channels.email.headers import one_line
+from daemon.channels.email.oauth import NoToken
+from daemon.channels.email.relay import Relay
 from daemon.channels.email.replies import HINTS, Limit, Stage, limit_in, outcome_of_reply
-from daemon.channels.email.settings import EmailSettings
+from daemon.channels.email.tls import CERTIFICATE_HINT, FINGERPRINT_HINT, WrongFingerprint
 
 _QUOTED_CHARACTERS = 500
+_TOO_LARGE = re.compile(r"552 |4\d\d 4\.(3\.4|2\.3)\b")
 _MOST_REFUSALS = 5  # from ten on, Postfix answers more and more slowly
-_CHECK_CERTIFICATE = "Set `host` to a name in the certificate, or `ca_file` to its authority."
 
 
 class Mail(NamedTuple):
@@ -49,20 +50,11 @@ class Mail(NamedTuple):
 class Connection:
     """Sends mails one after another, connecting at the first. For one task at a time."""
 
-    def __init__(self, settings: EmailSettings, tls: ssl.SSLContext | None) -> None:
-        self._settings = settings
-        self._client = SMTP(
-            hostname=settings.host,
-            port=settings.server_port,
-            # The default is a DNS look-up that can hang and often ends in a name that is refused.
-            local_hostname=settings.helo_name or parse_mailbox(settings.sender).domain,
-            use_tls=settings.tls == "implicit",
-            start_tls=False,
-            tls_context=tls,
-            timeout=None,
-        )
-        # Just ahead of the daemon's own deadline, which could not say what to check.
-        self._step_timeout = min(settings.connect_timeout, 0.9 * settings.timeout)
+    def __init__(self, relay: Relay) -> None:
+        self._relay = relay
+        self._client = relay.new_client()
+        self._login = relay.new_login()
+        self._step_timeout = relay.step_timeout
         self._stage = Stage.CONNECT
         self._refusals = 0
         self._needs_reset = False
@@ -86,9 +78,12 @@ class Connection:
     async def send(self, mail: Mail) -> Outcome:
         try:
             if self._stage is Stage.CONNECT:
+                await self._login.prepare()
                 async with asyncio.timeout(self._step_timeout):
                     await self._open()
             return await self._transact(mail)
+        except NoToken as failure:
+            return failure.outcome
         except SMTPResponseException as refusal:
             return self._refused(mail, refusal.code, self._quote(refusal.message))
         except (OSError, SMTPException) as error:
@@ -113,17 +108,17 @@ class Connection:
         self._client.close()
 
     async def _open(self) -> None:
-        await self._client.connect()
+        await self._relay.connect(self._client)
         await self._greet()
-        if self._settings.tls == "starttls":
+        if self._relay.settings.tls == "starttls":
             self._stage = Stage.STARTTLS
             if not self._client.supports_extension("starttls"):
                 raise SMTPNotSupported("the server does not offer STARTTLS")
             await self._client.starttls()
             await self._greet()
-        if self._settings.password:
-            self._stage = Stage.LOGIN
-            await self._log_in(self._settings.username, self._settings.password.get_secret_value())
+        self._relay.check_certificate(self._client)
+        self._stage = Stage.LOGIN
+        await self._login.perform(self._client)
 
     async def _greet(self) -> None:
         self._stage = Stage.GREETING
@@ -135,18 +130,6 @@ class Connection:
             await self._client.helo()
         size = self._client.esmtp_extensions.get("size", "").strip()
         self.largest_mail = (size.isdecimal() and len(size) < 18 and int(size)) or math.inf
-
-    async def _log_in(self, username: str, password: str) -> None:
-        # aiosmtplib's `login` tries a wrong password in three ways, which gets accounts locked.
-        for name, method in (
-            ("plain", self._client.auth_plain),
-            ("login", self._client.auth_login),
-            ("cram-md5", self._client.auth_crammd5),
-        ):
-            if name in self._client.server_auth_methods:
-                await method(username, password)
-                return
-        raise SMTPNotSupported("the server offers no login by password")
 
     async def _transact(self, mail: Mail) -> Outcome:
         self._stage = Stage.SENDER
@@ -200,9 +183,16 @@ class Connection:
             self.quit()
         # Up to MAIL a refusal is about the session: a login that ran out, say.
         elif code == 421 or self._stage not in (Stage.RECIPIENT, Stage.DATA, Stage.END_OF_DATA):
-            self.went_stale = self._can_reconnect()
+            self.went_stale = self._can_reconnect() or (
+                self._stage is Stage.LOGIN and self._login.deserves_another_try
+            )
             self.quit()
-        return outcome_of_reply(self._stage, code, text, mail.sender, mail.recipient)
+        outcome = outcome_of_reply(self._stage, code, text, mail.sender, mail.recipient)
+        return (
+            replace(outcome, hint=self._login.hint)
+            if outcome.hint == HINTS[Stage.LOGIN]
+            else outcome
+        )
 
     def _broken(self, error: Exception) -> Outcome:
         self.went_stale = self._can_reconnect()
@@ -211,7 +201,11 @@ class Connection:
         hint = HINTS[self._stage] if self._stage in (Stage.CONNECT, Stage.STARTTLS) else ""
         # Under implicit TLS aiosmtplib wraps the error, under STARTTLS it does not.
         if isinstance(error.__cause__ or error, ssl.SSLCertVerificationError):
-            hint = _CHECK_CERTIFICATE
+            hint = CERTIFICATE_HINT
+        elif isinstance(error, WrongFingerprint):
+            hint = FINGERPRINT_HINT
+        elif isinstance(error, ProxyFailure):
+            hint = error.hint
         elif isinstance(error, SMTPNotSupported) and self._stage is Stage.LOGIN:
             hint = "Many servers offer it only once `tls` is on; or remove `username`, `password`."
         elif isinstance(error, TimeoutError):
@@ -225,18 +219,17 @@ class Connection:
         return self.mails > 0 and self._stage not in (Stage.FILES, Stage.END_OF_DATA)
 
     def _quote(self, text: str) -> str:
-        """Return the server's reply as one short line without the password."""
-        if self._stage is Stage.LOGIN and self._settings.password:
-            password = self._settings.password.get_secret_value()
-            for sent in (f"\0{self._settings.username}\0{password}", password):
-                text = text.replace(b64encode(sent.encode()).decode(), "[secret]")
-            text = text.replace(password, "[secret]")
+        """Return the server's reply as one short line without the password or token."""
+        for secret in self._login.secrets() if self._stage is Stage.LOGIN else ():
+            text = text.replace(secret, "[secret]")
         return one_line(text, _QUOTED_CHARACTERS)
 
 
 def may_be_about_files(outcome: Outcome) -> bool:
     """Return whether the mail may go without its files. Some servers hang up on a large one."""
-    is_too_large = outcome.detail.startswith("552 ") or outcome.detail.endswith(f"{Stage.FILES})")
+    is_too_large = _TOO_LARGE.match(outcome.detail) is not None or outcome.detail.endswith(
+        f"{Stage.FILES})"
+    )
     return outcome.kind is OutcomeKind.REJECTED or is_too_large
 
 

@@ -4,7 +4,6 @@ The daemon's `concurrency` is the upper bound. Where the relay allows fewer, mai
 """
 
 import asyncio
-import ssl
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,8 +14,8 @@ from tenacity import AsyncRetrying, retry_if_result
 from daemon.channels import Outcome, Scope
 from daemon.channels.email.connection import Connection, Mail
 from daemon.channels.email.limits import RelayLimits
+from daemon.channels.email.relay import Relay
 from daemon.channels.email.replies import Limit
-from daemon.channels.email.settings import EmailSettings
 
 _RECONNECT_SECONDS = 0.2
 _NO_FREE_CONNECTION = Outcome.throttled(
@@ -37,11 +36,11 @@ class _Job:
 
 
 class Pool:
-    def __init__(self, settings: EmailSettings, tls: ssl.SSLContext | None) -> None:
+    def __init__(self, relay: Relay) -> None:
+        settings = self._settings = relay.settings
         self.limits = RelayLimits(settings.mails_per_connection)
-        self._settings = settings
-        self._tls = tls
-        self._relay = settings.host, settings.server_port
+        self._relay = relay
+        self._server = settings.host, settings.server_port
         # Most of `timeout` is left for the mail, so that waiting cannot turn into a fault.
         self._longest_wait = min(settings.connect_timeout, settings.timeout / 20)
         self._busy: set[Connection] = set()
@@ -111,7 +110,7 @@ class Pool:
 
     def _competes_with(self, other: "Pool") -> bool:
         connections = [*other._busy, *(connection for _, connection in other._idle)]
-        return other is not self and other._relay == self._relay and bool(connections)
+        return other is not self and other._server == self._server and bool(connections)
 
     async def _acquire(self, job: _Job) -> Connection | None:
         """Wait in line for a connection. Return `None` if none came free in time."""
@@ -137,7 +136,7 @@ class Pool:
         return len(self._busy) < self.limits.connections(working)
 
     def _new_connection(self) -> Connection:
-        return Connection(self._settings, self._tls)
+        return Connection(self._relay)
 
     def _reconnect(self, job: _Job) -> None:
         """Give `job` a new connection in place of its closed one, ahead of those who wait."""

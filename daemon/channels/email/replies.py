@@ -97,7 +97,7 @@ _OUR_FAULT_BY_STATUS = {
     "1.8": _CHECK_SENDER,
     "2.252": _CHECK_SENDER,
     "7.60": _CHECK_SENDER,
-    "7.30": "The server takes no passwords for SMTP: set `host` to a relay that does.",
+    "7.30": "The server takes no passwords for SMTP: log in with `oauth2`.",
     **dict.fromkeys(
         ["7.26", "7.515"], "The domain of `from` needs SPF or DKIM records for this server."
     ),

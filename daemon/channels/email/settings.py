@@ -6,10 +6,18 @@ import ssl
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PlainValidator,
+    model_validator,
+)
 
 from daemon.channels import ChannelSettings, Duration, ExistingFile, PositiveDuration, Secret
 from daemon.channels.email.addresses import ascii_domain, parse_mailbox
+from daemon.channels.email.oauth_settings import OAuthSettings
 
 _USUAL_PORTS = {"starttls": 587, "implicit": 465, "none": 25}
 
@@ -45,6 +53,14 @@ def _certificates(path: Path) -> Path:
     return path
 
 
+def _fingerprint(value: object) -> bytes:
+    """Take it as openssl, a browser or Postfix shows it."""
+    digits = re.sub(r"(?i)^\s*sha-?256(?: fingerprint)?\s*[=:]|[\s:]", "", str(value))
+    if not re.fullmatch("[0-9a-fA-F]{64}", digits):
+        raise ValueError("must be the certificate's SHA-256: 64 hex digits, with or without colons")
+    return bytes.fromhex(digits)
+
+
 _Mailbox = Annotated[str, AfterValidator(_mailbox)]
 _TlsMode = Annotated[
     Literal["starttls", "implicit", "none"], BeforeValidator(lambda mode: str(mode).strip().lower())
@@ -60,8 +76,13 @@ class EmailSettings(ChannelSettings):
     """How the connection is encrypted. There is no falling back to plain text."""
     ca_file: Annotated[ExistingFile, AfterValidator(_certificates)] | None = None
     """The authorities to trust in place of the system's."""
+    tls_server_name: Annotated[str, AfterValidator(_host)] | None = None
+    """The name that the certificate must have, if that is not `host`."""
+    tls_fingerprint: Annotated[bytes, PlainValidator(_fingerprint)] | None = None
+    """The SHA-256 of the one certificate to trust, whatever its authority, name and dates."""
     username: str = ""
     password: Secret | None = None
+    oauth2: OAuthSettings | None = None
     sender: _Mailbox = Field(alias="from")
     """`notify@example.org` or `Name <notify@example.org>`."""
     reply_to: _Mailbox | None = None
@@ -88,6 +109,18 @@ class EmailSettings(ChannelSettings):
 
     @model_validator(mode="after")
     def _check_login(self) -> Self:
-        if bool(self.username) != (self.password is not None):
+        if self.oauth2 and (self.password or not self.username):
+            raise ValueError("with `oauth2`, set `username` to the mailbox, and no `password`")
+        if not self.oauth2 and bool(self.username) != (self.password is not None):
             raise ValueError("set both `username` and `password`, or neither")
+        return self
+
+    @model_validator(mode="after")
+    def _check_tls(self) -> Self:
+        if self.tls == "none" and (self.tls_fingerprint or self.tls_server_name):
+            raise ValueError('`tls_fingerprint` and `tls_server_name` need `tls` other than "none"')
+        if self.tls_fingerprint and self.ca_file:
+            raise ValueError(
+                "set `tls_fingerprint` or `ca_file`: with the first, no authority counts"
+            )
         return self

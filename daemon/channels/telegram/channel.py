@@ -86,6 +86,10 @@ class TelegramChannel(Channel[TelegramSettings]):
         """Edit the earlier message if the new one can take its place. An edit wakes nobody."""
         update = message.update
         assert update
+        if update.only_closes and (done := message.progress_count) < len(update.older_provider_ids):
+            return await self._close_older(message, address, done)
+        if update.only_closes:
+            message = replace(message, progress=None)
         needs_files = update.has_new_files and not update.is_silent
         may_edit = update.replaces and not (update.wakes or needs_files or message.progress)
         if may_edit and (part := await self.context.compute(self._edit, message)):
@@ -95,6 +99,18 @@ class TelegramChannel(Channel[TelegramSettings]):
         if update.is_silent:
             return Outcome.skipped("the earlier message cannot be edited")
         return await self.send(message, address)
+
+    async def _close_older(self, message: Message, address: str, done: int) -> Outcome:
+        """Take the answers off the next of the messages that asked the same question before."""
+        assert message.update
+        outcome = Outcome.sent()
+        if number := _number_in(message.update.older_provider_ids[done]):
+            keys = plan_of(replace(message, body=Body()), self.settings).keys
+            part = Part(Body(), keys=keys, edits=number, edited="keyboard")
+            outcome = await self._poster.post(Address.parse(address), part)
+        if outcome.kind not in (OutcomeKind.SENT, OutcomeKind.REJECTED):
+            return outcome
+        return Outcome.partly_sent(outcome.detail, wait=outcome.wait, progress=str(done + 1))
 
     def _edit(self, message: Message) -> Part | None:
         update, number = message.update, _number_of(message)
@@ -141,5 +157,9 @@ class TelegramChannel(Channel[TelegramSettings]):
 
 def _number_of(message: Message) -> int | None:
     """Return Telegram's number for the message that this one follows."""
-    number = ((message.update and message.update.provider_id) or "").partition(",")[0]
+    return _number_in((message.update and message.update.provider_id) or "")
+
+
+def _number_in(provider_id: str) -> int | None:
+    number = provider_id.partition(",")[0]
     return int(number) if number.isdecimal() else None
