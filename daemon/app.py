@@ -16,6 +16,7 @@ from daemon.alerts.heartbeats import Heartbeats
 from daemon.alerts.tracker import AlertTracker
 from daemon.alerts.worker import DeadlineWorker
 from daemon.api.application import build_application
+from daemon.api.compat.mail_pickup import MailPickup
 from daemon.api.server import as_control, control_listener, listening, serving
 from daemon.api.services import Services
 from daemon.attachments.uploads import abandon_unfinished
@@ -23,7 +24,7 @@ from daemon.catalog.message_links import Identity
 from daemon.catalog.signing import Signer
 from daemon.channel_context import ContextFactory
 from daemon.config.problems import Diagnostics
-from daemon.config.settings import HostPort
+from daemon.config.settings import HostPort, ServerSettings
 from daemon.inbox.live import LiveCounts
 from daemon.inbox.sent_texts import InboxTextWorker
 from daemon.loading import CurrentSetup, load_setup
@@ -36,6 +37,7 @@ from daemon.ops.damage_check import check_daily
 from daemon.ops.health_ping import HealthPing
 from daemon.ops.keys import KeyRegistry
 from daemon.ops.logs import ReportLog, configure_logging
+from daemon.ops.mail_spool import SYSTEM_SPOOL, open_spool
 from daemon.ops.metrics import Metrics
 from daemon.ops.reloader import Reloader
 from daemon.ops.retention import RetentionWorker
@@ -85,6 +87,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
     async with AsyncExitStack() as stack:
         stack.enter_context(own_state_dir(server.state_dir))
         check_config_is_named(server.state_dir, setup.path)
+        spool = _open_spool(server)
         store = await stack.enter_async_context(open_store(server, clock))
         listener = stack.enter_context(listening(server.listen))
         control = stack.enter_context(control_listener(control_socket(server.state_dir)))
@@ -111,7 +114,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         # It outlasts the other workers: the last sends need their leases renewed too.
         await stack.enter_async_context(cluster.running())
         async with anyio.create_task_group() as tasks:
-            _start_background(tasks, services, workers)
+            _start_background(tasks, services, workers, spool)
             log.info("listening", url=current.identity.local_url, state_dir=server.state_dir)
             yield services
             services.publisher.is_open = False
@@ -185,7 +188,9 @@ def _assemble(
     return services, workers
 
 
-def _start_background(tasks: TaskGroup, services: Services, workers: Sequence[Worker]) -> None:
+def _start_background(
+    tasks: TaskGroup, services: Services, workers: Sequence[Worker], spool: Path
+) -> None:
     for worker in workers:
         tasks.start_soon(worker.run)
     status = services.status
@@ -194,6 +199,7 @@ def _start_background(tasks: TaskGroup, services: Services, workers: Sequence[Wo
             systemd.report_status, lambda: not status.has_stopped_workers(), status.line
         ),
         "the measuring of the loop's lag": services.metrics.loop_lag.measure,
+        "the taking in of spooled mail": MailPickup(services, spool).run,
         "the check for damage": partial(check_daily, services.store),
     }
     if services.current.setup.path:
@@ -201,6 +207,14 @@ def _start_background(tasks: TaskGroup, services: Services, workers: Sequence[Wo
     for name, work in loops.items():
         status.loops.append(loop := SupervisedLoop(name))
         tasks.start_soon(loop.run, work)
+
+
+def _open_spool(server: ServerSettings) -> Path:
+    try:
+        return open_spool(server.spool_dir, server.state_dir)
+    except OSError as error:
+        folder = error.filename or server.spool_dir or SYSTEM_SPOOL
+        raise CannotStart(f"server.spool_dir: cannot use {folder}: {error.strerror}") from None
 
 
 async def _identity(store: Store, local_url: str) -> Identity:

@@ -25,6 +25,8 @@ SLOW_PATHS = (
     "tests/attachments/test_keeping.py",
     "tests/cli/test_asking.py",
     "tests/compat/test_files.py",
+    "tests/compat/test_spool.py",
+    "tests/channels/test_proxy.py",
     "tests/questions/test_channels.py",
     "tests/questions/test_updates.py",
     "tests/catalog/test_languages.py::test_langcodes_is_not_loaded",

@@ -15,7 +15,6 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 NOT_IMPORTED = {
-    "httptools": "uvicorn's HttpToolsProtocol, which the server extends, needs it",
     "pysocks": "requests, which Apprise uses, needs it for a SOCKS proxy",
     "uvloop": "anyio loads it for `use_uvloop`",
     "tzdata": "zoneinfo reads it where the system has no time zone database",

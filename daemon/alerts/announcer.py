@@ -8,7 +8,7 @@ from daemon.model.alert import Alert, AlertBatch, News
 from daemon.model.delivery import Reason
 from daemon.model.event import AlertInfo, AlertStatus, Event, Priority, UpdateKind
 from daemon.queue import lifecycle
-from daemon.routing.router import Checked, RequestBudget, Router
+from daemon.routing.router import RequestBudget, Router
 from daemon.routing.updates import copy_of, head_of
 from daemon.store import Transaction
 
@@ -97,7 +97,10 @@ class Announcer:
         tx.alerts.save(members)
 
     def publish(self, event: Event) -> None:
-        checked = self._router.check(self._tx, event, None) if event.is_routed else Checked(event)
+        if event.is_routed:
+            checked = self._router.check(self._tx, event, None)
+        else:
+            checked = self._router.check_update(event)
         self.events.append(self._router.accept(self._tx, checked, self._budget))
 
     def _event_for(self, before: Event, alerts: Sequence[Alert], status: AlertStatus) -> Event:
@@ -123,7 +126,8 @@ class Announcer:
             event.attachments = given.attachments
         lasted = max(a.seen_at - a.opened_at for a in alerts) if is_resolved else None
         info = AlertInfo(status, tuple(alert.names for alert in alerts), lasted, is_marked)
-        return replace(event, alert=info, priority=_priority(alerts, status), gather=self._gather)
+        event = replace(event, priority=_priority(alerts, status), sent_priority=None)
+        return replace(event, alert=info, gather=self._gather)
 
     def _take_back_resolutions(self, alerts: Sequence[Alert]) -> int | None:
         """Keep the news that these alerts had resolved from arriving after their new firing.

@@ -12,7 +12,8 @@ from daemon.model.escalation import StepState
 from daemon.model.event import Event, UpdateKind
 from daemon.model.mute import MuteMatcher
 from daemon.routing.escalation import stop_steps
-from daemon.routing.router import Checked, RequestBudget, Router, is_silent
+from daemon.routing.route_actions import as_sent, why_silent
+from daemon.routing.router import Checked, RequestBudget, Router
 from daemon.routing.updates import copy_of
 from daemon.store import Transaction
 
@@ -35,8 +36,10 @@ class AlertTracker:
         The first of them has its id.
         """
         setup, now = self._current.setup, event.created_at
-        if any(report.is_firing for report in batch.reports) and is_silent(setup, event):
+        if any(report.is_firing for report in batch.reports) and why_silent(setup, event):
             return [self._router.accept(tx, Checked(event), budget)]
+        # Each message about its alerts has the routes applied to it anew.
+        event = replace(as_sent(event), dropped=None)
         changes = state.apply_reports(tx, setup, event, batch)
         tx.alerts.save(changes.others)
         threads = list(dict.fromkeys(alert.thread for alert in changes.others if alert.news))

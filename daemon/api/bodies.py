@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from daemon.api.authorization import callers_of
+from daemon.api.charsets import as_utf8, charset_of, decode_body
 from daemon.api.large_bodies import MEBIBYTE, SMALL_BODY
 from daemon.api.problems import TooSlow
 from daemon.api.services import Services
@@ -58,6 +59,21 @@ def too_large(limit: int) -> TooLarge:
 
 
 async def read_body(request: Request, limit: int = LARGEST_BODY) -> bytes:
+    """Return a body that is text, in UTF-8 unless it was meant to be and is not."""
+    return await in_utf8(request, await read_bytes(request, limit))
+
+
+async def in_utf8(request: Request, body: bytes) -> bytes:
+    if charset := declared_charset(request):
+        return await compute(as_utf8, body, charset, size=len(body))
+    return body
+
+
+def declared_charset(request: Request) -> str | None:
+    return charset_of(request.headers.get("content-type", ""))
+
+
+async def read_bytes(request: Request, limit: int = LARGEST_BODY) -> bytes:
     """Return the body of an authenticated request. A large one waits for its turn."""
     body, rest = await read_start(request, limit)
     if rest:
@@ -111,6 +127,7 @@ def parse_json(body: bytes, most_values: int = MOST_JSON_VALUES) -> Any:
     try:
         return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
+        decode_body(body, None)  # If that is the cause, its error says so.
         raise Invalid(f"the body is not valid JSON in UTF-8: {error}") from None
 
 

@@ -4,6 +4,7 @@ import asyncio
 import resource
 from typing import Any
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 HEADER_SECONDS = 30.0
@@ -76,12 +77,34 @@ class BoundedProtocol(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         # The parser gathers a header or trailer that never ends without telling us.
         self._unparsed_bytes += len(data)
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        self._parse(data)
         if self._unparsed_bytes > LARGEST_HEADER:
             self._refuse_headers()
         elif self.cycle is None or self.cycle.response_complete:
             # Any byte, a blank line too, has stopped uvicorn's keep-alive timer.
             self._close_in(HEADER_SECONDS)
+
+    def _parse(self, data: bytes) -> None:
+        """Feed the parser. It skips the body of a request that offers to upgrade, as that of
+        `curl --http2` does, so a new parser reads such a request again without the offer."""
+        while True:
+            try:
+                return self.parser.feed_data(data)
+            except httptools.HttpParserError:
+                return self.send_400_response("Invalid HTTP request received.")
+            except httptools.HttpParserUpgrade as upgrade:
+                if self.parser.get_method() == b"CONNECT":
+                    return self.send_400_response("This is no proxy.")
+                data = self._head_without_upgrade() + data[upgrade.args[0] :]
+                self.parser = httptools.HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+
+    def _head_without_upgrade(self) -> bytes:
+        version = self.parser.get_http_version().encode()
+        lines = [b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, version)]
+        lines += (b"%b: %b" % header for header in self.headers if header[0] != b"upgrade")
+        return b"\r\n".join([*lines, b"", b""])
 
     def on_message_begin(self) -> None:
         if len(self.pipeline) >= _MOST_PIPELINED:
@@ -97,6 +120,8 @@ class BoundedProtocol(HttpToolsProtocol):
         super().on_header(name, value)
 
     def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         self._clear_deadline()
         self._unparsed_bytes, self._is_in_body = 0, True
         super().on_headers_complete()
@@ -109,6 +134,8 @@ class BoundedProtocol(HttpToolsProtocol):
         super().on_body(body)
 
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         self._clear_deadline()
         self._is_in_body = False
         self._limit.note(self, is_waiting=self.cycle.response_complete)

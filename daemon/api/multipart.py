@@ -8,7 +8,8 @@ from urllib.parse import unquote_to_bytes
 
 from starlette.requests import Request
 
-from daemon.api.bodies import LARGEST_BODY, read_start, take_handling_turn
+from daemon.api.bodies import LARGEST_BODY, declared_charset, read_start, take_handling_turn
+from daemon.api.charsets import as_utf8, charset_of
 from daemon.api.compat.text import decode_text
 from daemon.api.uploads import stream_body, upload_of
 from daemon.model.errors import Invalid, TooLarge
@@ -27,7 +28,7 @@ def is_multipart(request: Request) -> bool:
 async def read_multipart(
     request: Request, limit: int, never_files: Collection[str] = ()
 ) -> list[tuple[str, bytes]]:
-    """Return the form's fields. `limit` is for the body without its files."""
+    """Return the form's fields, transcoded to UTF-8. `limit` is for the body without its files."""
     from python_multipart import MultipartParser
     from python_multipart.exceptions import FormParserError
     from python_multipart.multipart import parse_options_header
@@ -49,14 +50,14 @@ async def read_multipart(
         raise Invalid("the multipart form cannot be read: it ends before its closing boundary")
     if rest:
         await take_handling_turn(request, form.size)
-    return [(name, bytes(value)) for name, value in form.fields]
+    return [(name, as_utf8(bytes(value), charset, name)) for name, value, charset in form.fields]
 
 
 class _Form:
     """Gathers what the parser reports, which cannot wait for the disk, and then acts on it."""
 
     def __init__(self, request: Request, limit: int, never_files: Collection[str]) -> None:
-        self.fields: list[tuple[str, bytearray]] = []
+        self.fields: list[tuple[str, bytearray, str | None]] = []
         self.size = 0
         self.is_closed = False
         self._request = request
@@ -118,4 +119,5 @@ class _Form:
         elif len(self.fields) == MOST_FIELDS:
             raise Invalid(f"the form has more than {MOST_FIELDS} fields")
         else:
-            self.fields.append((name, bytearray()))
+            charset = charset_of(headers.get("content-type", "")) or declared_charset(self._request)
+            self.fields.append((name, bytearray(), charset))

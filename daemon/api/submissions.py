@@ -6,7 +6,15 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 from starlette.requests import Request
 
-from daemon.api.bodies import LARGEST_BODY, LARGEST_BULK_BODY, parse_as, parse_json, validated
+from daemon.api.bodies import (
+    LARGEST_BODY,
+    LARGEST_BULK_BODY,
+    in_utf8,
+    parse_as,
+    parse_json,
+    validated,
+)
+from daemon.api.charsets import decode_body
 from daemon.api.multipart import is_multipart, read_multipart
 from daemon.api.uploads import add_base64, read_body_with_files, store_files
 from daemon.model.computing import compute
@@ -29,7 +37,7 @@ async def read_event(request: Request, tenant: str) -> Submission:
     if is_multipart(request):
         return await _read_form(request, tenant)
     body = await read_body_with_files(request, LARGEST_BODY, _FILE_MEMBER)
-    event = await parse_as(_EVENT, body)
+    event = await parse_as(_EVENT, await in_utf8(request, body))
     if len(body) > LARGEST_BODY:
         await compute(_check_size, [event], LARGEST_BODY, size=len(body))
     if not event.attachments:
@@ -39,7 +47,7 @@ async def read_event(request: Request, tenant: str) -> Submission:
 
 async def read_batch(request: Request, tenant: str) -> list[Submission]:
     body = await read_body_with_files(request, LARGEST_BULK_BODY, _FILE_MEMBER)
-    events = await parse_as(_BATCH, body)
+    events = await parse_as(_BATCH, await in_utf8(request, body))
     if len(body) > LARGEST_BULK_BODY:
         await compute(_check_size, events, LARGEST_BULK_BODY, size=len(body))
     return await _with_stored_files(request, tenant, events, "[{}].")
@@ -100,8 +108,6 @@ def _event_of_form(fields: Sequence[tuple[str, bytes]], files: tuple[File, ...])
 
 def _value_of(name: str, value: bytes, *, is_json: bool) -> Any:
     try:
-        return parse_json(value) if is_json else value.decode("utf-8-sig")
+        return parse_json(value) if is_json else decode_body(value, None)
     except Invalid as error:
         raise Invalid(str(error).removeprefix("the body "), name) from None
-    except UnicodeDecodeError:
-        raise Invalid("is not UTF-8", name) from None

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 from daemon.catalog.formats import UserLocale, duration_in_words
 from daemon.catalog.languages import Words, best_language, same_language, translated
 from daemon.catalog.links import LinkForm, Site, build_link, is_safe_link
-from daemon.catalog.markup import markdown_body, text_body, with_paragraph
+from daemon.catalog.markup import join_bodies, markdown_body, text_body, with_paragraph
+from daemon.catalog.tags import split_tags
 from daemon.catalog.templates import OptionalPrefix
 from daemon.catalog.types import TypeVersion
 from daemon.model.event import AlertStatus, Event
 from daemon.model.message import Body
 from daemon.model.question import MOST_ACTIONS, Action
 from daemon.model.recipient import RenderData
+from daemon.model.text import without_controls
 
 _DERIVED_TITLE_LENGTH = 80
 
@@ -38,6 +40,8 @@ class RenderContext(NamedTuple):
     site: Site
     actor_name: str | None
     subject_data: Mapping[str, Any]
+    lists_tags: bool = True
+    """False for a channel that shows tags itself."""
 
     @classmethod
     def of(
@@ -84,11 +88,12 @@ def template_variables(event: Event, render_context: RenderContext) -> dict[str,
 
 def own_text(event: Event, render_context: RenderContext, label: str = "") -> EventText:
     """Return the text that the event itself carries. `label` stands in for a missing title."""
+    title, source = without_controls(event.title), without_controls(event.body)
     if event.format == "markdown":
-        body = markdown_body(event.body, render_context.link, path_of=render_context.path)
+        body = markdown_body(source, render_context.link, path_of=render_context.path)
     else:
-        body = text_body(event.body)
-    title = event.title if event.title.strip() else label
+        body = text_body(source)
+    title = title if title.strip() else label
     derived = not title and bool(body.text.strip())
     if derived:
         title = _first_words(body.text)
@@ -130,17 +135,18 @@ def declared_text(event: Event, version: TypeVersion, render_context: RenderCont
     if not version.texts:
         return own
     text = version.texts[language]
-    title = event.title.strip() or text["title"].render(variables, user_locale).strip()
+    title = without_controls(event.title).strip()
+    title = title or without_controls(text["title"].render(variables, user_locale)).strip()
     body = own.body
     if not event.body:
         source = text["body"].skeleton(variables, user_locale)
         body = markdown_body(
             source.text,
             lambda url: render_context.link(source.fill_url(url)),
-            source.fill,
+            lambda words: without_controls(source.fill(words)),
             lambda url: render_context.path(source.fill_url(url)),
         )
-    button = text["button"].render(variables, user_locale).strip()
+    button = without_controls(text["button"].render(variables, user_locale)).strip()
     derived = not title and own.title_is_derived
     language = user_locale.language
     return EventText(title or own.title, body, language, own.target, button, derived, own.actions)
@@ -165,6 +171,21 @@ def _declared_actions(
         link = version.action_links[source].skeleton(variables, locale)
         if (url := link.fill_url(link.text)) and is_safe_link(url):
             yield Action(label, url)
+
+
+def with_tags(text: EventText, event: Event, render_context: RenderContext) -> EventText:
+    """Return the text with emoji before its title and the other tags after it, as in ntfy."""
+    if not (event.shows_tags and render_context.lists_tags):
+        return text
+    emoji, others = split_tags(event.tags)
+    title, body = text.title, text.body
+    if emoji:
+        title = f"{emoji} {title}"
+        body = join_bodies([Body(f"{emoji} "), body]) if text.title_is_derived else body
+    if others:
+        words = Words(text.language, render_context.fallback_language)
+        body = with_paragraph(body, words.say("tags", tags=", ".join(others)))
+    return text._replace(title=title, body=body)
 
 
 def with_alert_status(text: EventText, event: Event, render_context: RenderContext) -> EventText:

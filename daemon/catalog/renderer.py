@@ -17,6 +17,7 @@ from daemon.catalog.event_text import (
     label_of,
     own_text,
     with_alert_status,
+    with_tags,
 )
 from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words, translated
@@ -54,6 +55,7 @@ class ChannelFormat(NamedTuple):
     """False for push subscriptions: there the whole message is one link, which may be a path."""
     sends_files: bool = False
     shows_buttons: bool = False
+    shows_tags: bool = False
 
     def fit(self, message: Message) -> Message:
         """Return the message with links in place of the files and buttons that it cannot show."""
@@ -137,13 +139,20 @@ class Renderer:
         )
 
     def event_text(
-        self, event: Event, render_data: RenderData, user_locale: UserLocale
+        self,
+        event: Event,
+        render_data: RenderData,
+        user_locale: UserLocale,
+        *,
+        lists_tags: bool = True,
     ) -> EventText:
         """Return the event's text, cached.
 
         Raises `Invalid` if the payload no longer fits its type, and `TemplateFailure`.
         """
         render_context = self.render_context(event, render_data, user_locale)
+        if event.shows_tags and not lists_tags:
+            return self.fresh_text(event, render_context._replace(lists_tags=False))
         render = partial(self.fresh_text, event, render_context)
         return self._texts.get(event.id, render_context, render)
 
@@ -153,13 +162,14 @@ class Renderer:
         """Return the event's text, uncached. With `check`, validate its payload first."""
         count_bytes(event.size)
         if not event.declared:
-            return with_alert_status(own_text(event, render_context), event, render_context)
-        if version := self._catalog.version_of(event):
+            text = own_text(event, render_context)
+        elif version := self._catalog.version_of(event):
             if check:
                 version.check_payload(event.payload)
             text = declared_text(event, version, render_context)
-            return with_alert_status(text, event, render_context)
-        raise Invalid(f"{event.type} has no version {event.payload_version}", "payload_version")
+        else:
+            raise Invalid(f"{event.type} has no version {event.payload_version}", "payload_version")
+        return with_alert_status(with_tags(text, event, render_context), event, render_context)
 
     def digest_size(
         self,
@@ -211,7 +221,8 @@ class Renderer:
         site = self.site(render_data.tenant)
         user_locale = self.user_locale(recipient, render_data.tenant, channel_format.language)
         if len(events) == 1:
-            event_text = self.event_text(events[0], render_data, user_locale)
+            lists_tags = not channel_format.shows_tags
+            event_text = self.event_text(events[0], render_data, user_locale, lists_tags=lists_tags)
         else:
             event_text = self._digest(content, user_locale, channel_format)
         count_bytes(event_text.body.size)

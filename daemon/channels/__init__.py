@@ -33,7 +33,7 @@ from daemon.model.errors import Unavailable
 from daemon.model.event import Event, Priority
 from daemon.model.message import Acknowledgement, Body, Message, Span, Update
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
-from daemon.model.text import cut_middle, grapheme_start
+from daemon.model.text import cut_middle, grapheme_start, without_controls
 from daemon.sandbox import BoundedSandbox
 
 __all__ = [
@@ -86,4 +86,5 @@ __all__ = [
     "retry_after",
     "secret_check",
     "upload_seconds",
+    "without_controls",
 ]

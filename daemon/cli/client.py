@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import httpx
 
-from daemon.cli.failure import Failure, Unreachable, UsageError
+from daemon.cli.failure import DaemonFault, Failure, Unreachable, UsageError
 from daemon.cli.output import Json
 from daemon.ops.state_dir import socket_address
 
@@ -106,6 +106,8 @@ class Client:
             return Unreachable(problem["detail"])
         if response.status_code == httpx.codes.UNAUTHORIZED:
             return Failure(f"{self._target} needs a valid token: set --token or TIDINGS_TOKEN")
+        if response.is_server_error or response.status_code == httpx.codes.REQUEST_TIMEOUT:
+            return DaemonFault(problem["detail"])
         details = {
             name: problem[name]
             for name in ("field", "problems", "warnings", "errors")

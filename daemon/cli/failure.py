@@ -34,3 +34,7 @@ class Unreachable(Failure):
 
 class NoDaemon(Unreachable):
     """There is no sign of one, as opposed to one that does not answer."""
+
+
+class DaemonFault(Failure):
+    """The daemon has failed at a request that may well be right."""

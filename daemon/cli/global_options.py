@@ -64,12 +64,16 @@ class GlobalOptions:
         named = os.environ.get("TIDINGS_CONFIG")
         return self.config or (Path(named) if named else None)
 
+    @property
+    def remote_url(self) -> str | None:
+        """`None` if the control socket is to be used."""
+        return self.url or (None if self.socket or self.config else os.environ.get("TIDINGS_URL"))
+
     @cached_property
     def daemon(self) -> "Client":
         from daemon.cli import client, socket_discovery
 
-        is_local = self.socket or self.config
-        if url := self.url or (None if is_local else os.environ.get("TIDINGS_URL")):
+        if url := self.remote_url:
             token = self.token or os.environ.get("TIDINGS_TOKEN")
             return self.resources.enter_context(client.by_url(url, token, self.tenant))
         if self.token:

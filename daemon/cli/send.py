@@ -92,6 +92,15 @@ def explain(
     actor: given.Actor = None,
     at: given.At = None,
     expire_after: given.ExpireAfter = None,
+    key: Annotated[
+        str | None, Option("--key", metavar="NAME", help="As if this key had sent it.")
+    ] = None,
+    mail_from: Annotated[
+        str | None, Option("--mail-from", metavar="ADDRESS", help="As a mail from this sender.")
+    ] = None,
+    mail_to: Annotated[
+        str | None, Option("--mail-to", metavar="ADDRESS", help="As a mail to this recipient.")
+    ] = None,
 ) -> None:
     """Say where an event would go and why. Nothing is sent."""
     event = given.event_of(
@@ -111,9 +120,12 @@ def explain(
     )
     event["body"] = given.body_of(words, may_be_piped=False)
     if not (event["body"] or title or _is_declared(run, type)):
-        # The daemon insists on some text, though text has no say in where an event goes.
-        event["title"] = "Example"
-    run.show(run.daemon.post("/v1/explain", body=event), _print_explanation)
+        event["title"] = "Example"  # The daemon insists on some text.
+    if mail_from or mail_to:
+        event["payload"] = {"from": mail_from or "", "to": mail_to or ""}
+        event["type"] = type or key or "local"
+    explanation = run.daemon.post("/v1/explain", body=event, params={"key": key} if key else {})
+    run.show(explanation, _print_explanation)
 
 
 def _is_declared(run: GlobalOptions, name: str | None) -> bool:

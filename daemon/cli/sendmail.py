@@ -4,6 +4,7 @@ Options and exit statuses are sendmail's, since its callers cannot be told to us
 """
 
 import getopt
+import hashlib
 import os
 import re
 import sys
@@ -16,10 +17,11 @@ from typing import BinaryIO
 import typer
 
 from daemon.cli.deliveries import warn_of_unknown
-from daemon.cli.failure import ExitStatus, Failure, UsageError
+from daemon.cli.failure import DaemonFault, ExitStatus, Failure, Unreachable, UsageError
 from daemon.cli.global_options import GlobalOptions
 from daemon.cli.long_input import read_ends
 from daemon.cli.output import print_error
+from daemon.ops.mail_spool import IN_STATE_DIR, SYSTEM_SPOOL, Envelope, new_mail_id, write_mail
 
 SETTINGS_FILE = Path("/etc/tidings/sendmail.toml")
 """The default settings file. Cron gives its mailer neither our options nor our variables."""
@@ -41,10 +43,11 @@ _USAGE = f"""\
 Usage: tidings sendmail [OPTIONS] [ADDRESS...] < MAIL
 
 Hand a mail to the daemon as an event. Routes decide who gets it; the addresses are only recorded.
+While the daemon is away, the mail is left in its spool.
 
   -i, -oi     Keep a last line that is a single dot.
   -f SENDER   The sender, if the mail names none.
-  -C FILE     A TOML file with url and token. [env: TIDINGS_SENDMAIL_CONFIG]
+  -C FILE     A TOML file with url, token and spool_dir. [env: TIDINGS_SENDMAIL_CONFIG]
               [default: {SETTINGS_FILE}]
 
 --url, --token, --tenant, --socket and --config are as for the other commands. Other options of
@@ -89,16 +92,62 @@ def _send(run: GlobalOptions, arguments: Sequence[str]) -> None:
     if "-i" not in options and ("-o", "i") not in pairs:
         # Only at the end: sendmail's first dot would lose the output of `tree` or `find .`.
         mail = re.sub(rb"(?m)^\.[\r\n]*+\Z", b"", mail)
-    _connect(run, options)
-    envelope = [
-        ("from", options.get("-f") or options.get("-r", "")),
-        *(("to", a) for a in addresses),
-    ]
-    query = [(name, value.encode(errors="replace").decode()) for name, value in envelope]
-    accepted = run.daemon.call("POST", "/v1/inbound/mail", content=mail, params=query)
+    spool = _connect(run, options)
+    sender, *recipients = (
+        each.encode(errors="replace").decode()
+        for each in (options.get("-f") or options.get("-r", ""), *addresses)
+    )
+    # The same id for both ways: without an answer, the daemon may have taken it all the same.
+    mail_id = new_mail_id()
+    try:
+        accepted = run.daemon.call(
+            "POST",
+            "/v1/inbound/mail",
+            content=mail,
+            params=[("from", sender), *(("to", each) for each in recipients)],
+            headers={"Idempotency-Key": mail_id},
+        )
+    except (Unreachable, DaemonFault) as failure:
+        envelope = Envelope(sender, recipients, _token_digest(run), run.tenant)
+        _leave_in_spool(spool or _usual_spool(run), mail_id, envelope, mail, failure)
+        return
     # The mail is on disk, so a failure from here on must not make the caller send it again.
     with suppress(Failure):
         warn_of_unknown(run.daemon.get("/v1/events/{}", accepted["id"]))
+
+
+def _leave_in_spool(
+    folder: Path | None, mail_id: str, envelope: Envelope, mail: bytes, cause: Failure
+) -> None:
+    if folder is None:
+        raise Unreachable(f"{cause}; and there is no spool to leave the mail in: set spool_dir")
+    try:
+        write_mail(folder, mail_id, envelope, mail)
+    except OSError as error:
+        raise Unreachable(f"{cause}; and {folder} cannot take the mail: {error.strerror}") from None
+
+
+def _token_digest(run: GlobalOptions) -> str | None:
+    token = (run.token or os.environ.get("TIDINGS_TOKEN", "")).strip() if run.remote_url else None
+    return None if token is None else hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def _usual_spool(run: GlobalOptions) -> Path | None:
+    """Return the spool of the daemon whose config or socket is named, or else the system's."""
+    from daemon.config.problems import Diagnostics, Source
+    from daemon.config.snapshot import read_state_settings
+
+    folders = [SYSTEM_SPOOL]
+    if run.socket:
+        folders.insert(0, run.socket.parent / IN_STATE_DIR)
+    elif not run.remote_url:
+        source = Source(run.config_path and run.config_path.absolute(), Diagnostics())
+        if server := read_state_settings(source, "spool_dir"):
+            if server.spool_dir:
+                return server.spool_dir
+            place = 0 if "state_dir" in server.model_fields_set else 1
+            folders.insert(place, server.state_dir / IN_STATE_DIR)
+    return next(filter(os.path.isdir, folders), None)
 
 
 def _read_mail(stream: BinaryIO) -> bytes:
@@ -111,28 +160,33 @@ def _read_mail(stream: BinaryIO) -> bytes:
     return mail
 
 
-def _connect(run: GlobalOptions, options: dict[str, str]) -> None:
+def _connect(run: GlobalOptions, options: dict[str, str]) -> Path | None:
+    """Point `run` at the daemon, and return the spool that the settings name."""
     kinds = {"url": str, "token": str, "tenant": str, "socket": Path, "config": Path}
     for name, kind in kinds.items():
         if f"--{name}" in options:
             setattr(run, name, kind(options[f"--{name}"]))
-    if run.url or run.socket or run.config:
-        return
     named = options.get("-C") or os.environ.get("TIDINGS_SENDMAIL_CONFIG")
-    if named or not (os.environ.get("TIDINGS_URL") or run.config_path):
-        run.url, run.token = _read_settings(named) or (None, run.token)
-
-
-def _read_settings(named: str | None) -> tuple[str, str] | None:
+    has_target = run.url or run.socket or run.config
+    if not named and (has_target or os.environ.get("TIDINGS_URL") or run.config_path):
+        return None
     path = Path(named or SETTINGS_FILE)
+    settings = _read_settings(path) if named or os.path.lexists(path) else {}
+    if "url" in settings and not has_target:
+        run.url, run.token = settings["url"], settings["token"]
+    return path.parent / settings["spool_dir"] if "spool_dir" in settings else None
+
+
+def _read_settings(path: Path) -> dict[str, str]:
     try:
-        if not (named or path.exists()):
-            return None
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else f"is not valid TOML: {error}"
         raise Failure(f"{path}: {cause}", ExitStatus.BAD_CONFIG) from None
-    match settings:
-        case {"url": str(url), "token": str(token), **others} if not others:
-            return url, token
-    raise Failure(f"{path}: must set url and token, and nothing else", ExitStatus.BAD_CONFIG)
+    has_texts = settings and all(isinstance(value, str) for value in settings.values())
+    if has_texts and settings.keys() - {"spool_dir"} in ({"url", "token"}, set()):
+        return settings
+    raise Failure(
+        f"{path}: must set url and token, or spool_dir, or all three, and nothing else",
+        ExitStatus.BAD_CONFIG,
+    )

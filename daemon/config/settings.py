@@ -5,11 +5,11 @@ import re
 import ssl
 from contextlib import suppress
 from functools import cached_property
-from ipaddress import IPv4Network, IPv6Network, ip_address
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import ByteSize, Field, PlainValidator, SecretStr, model_validator
+from pydantic import BeforeValidator, ByteSize, Field, PlainValidator, SecretStr, model_validator
 from tzlocal import get_localzone_name
 
 from daemon.config.names import (
@@ -102,6 +102,7 @@ class ServerSettings(Table):
     listen: Listen = HostPort("127.0.0.1", 8470)
     public_url: WebUrl | None = None
     state_dir: LocalPath = Field(default_factory=default_state_dir)
+    spool_dir: LocalPath | None = None
     database: Annotated[Secret, secret_check(_is_postgresql)] | None = None
     lease: Annotated[Duration, Field(ge=1)] = 30.0
     name: str = "Tidings"
@@ -150,17 +151,38 @@ class WebSettings(Table):
     proxy_tenant: Name = DEFAULT_TENANT
 
 
+def _network(value: object) -> IPv4Network | IPv6Network:
+    try:
+        return ip_network(str(value).strip())
+    except ValueError:
+        raise ValueError(
+            'must be one address, or a network by its first address, such as "192.168.1.0/24"'
+        ) from None
+
+
 class SmtpSettings(Table):
     """The settings of the SMTP listener. docs/senders.md explains them."""
 
-    listen: Listen
+    listen: Listen | None = None
+    tls_listen: Listen | None = None
     cert_file: ExistingFile | None = None
     key_file: ExistingFile | None = None
     allow_plain_login: bool = False
+    trusted: dict[Annotated[IPv4Network | IPv6Network, PlainValidator(_network)], Name] = Field(
+        default_factory=dict
+    )
 
     @property
     def takes_plain_login(self) -> bool:
-        return self.allow_plain_login or (self.listen.is_loopback and not self.cert_file)
+        is_local = self.listen is not None and self.listen.is_loopback
+        return self.allow_plain_login or (is_local and not self.cert_file)
+
+    def key_trusting(self, host: str) -> str | None:
+        """Return the key of the narrowest trusted network that a client is in."""
+        address = ip_address(host)
+        address = getattr(address, "ipv4_mapped", None) or address
+        networks = [network for network in self.trusted if address in network]
+        return self.trusted[max(networks, key=lambda each: each.prefixlen)] if networks else None
 
     @cached_property
     def tls(self) -> ssl.SSLContext | None:
@@ -180,7 +202,11 @@ class SmtpSettings(Table):
     def _allows_a_login(self) -> Self:
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
-        if not (self.tls or self.takes_plain_login):
+        if not (self.listen or self.tls_listen):
+            raise ValueError("set listen, or tls_listen for TLS from the first byte, or both")
+        if self.tls_listen and not self.cert_file:
+            raise ValueError("tls_listen needs cert_file")
+        if not (self.tls or self.takes_plain_login or self.trusted):
             raise ValueError(
                 "tokens would cross the network unencrypted; set cert_file and key_file, "
                 "or allow_plain_login = true"
@@ -245,13 +271,54 @@ class StepSettings(Table):
     if_unread: bool = False
 
 
+def _reason(value: object) -> object:
+    if not (isinstance(value, str) and value.strip()):
+        raise ValueError('is the reason that history shows, such as "only the daily report"')
+    return " ".join(value.split())
+
+
+# An empty list would match nothing by logic, and everything by habit.
+Conditions = Annotated[
+    tuple[Annotated[str, Field(min_length=1, max_length=500)], ...], Field(min_length=1), OneOrMany
+]
+
+
 class RouteSettings(Table):
     tenant: Name = DEFAULT_TENANT
     types: TypePatterns = ("*",)
     min_priority: PrioritySetting = Priority.LOW
     unaddressed: bool = False
+    keys: Conditions = ()
+    tags: Conditions = ()
+    mail_from: Conditions = ()
+    mail_to: Conditions = ()
+    title: Conditions = ()
+    final: bool = False
+    priority: PrioritySetting | None = None
+    drop: Annotated[str, BeforeValidator(_reason), Field(max_length=500)] | None = None
     to: Names | None = None
     channels: Names | None = None
     throttle: Rate | None = None
     repeat: PositiveDuration | None = None
     escalate: tuple[StepSettings, ...] = ()
+
+    @cached_property
+    def content_conditions(self) -> dict[str, tuple[str, ...]]:
+        """Those that are set, beside type, priority and audience."""
+        names = ("keys", "tags", "mail_from", "mail_to", "title")
+        return {name: value for name in names if (value := getattr(self, name))}
+
+    @property
+    def sends(self) -> bool:
+        """Whether it gives an audience. One that only sets `priority`, or drops, does not."""
+        return not (self.priority or self.drop) or self.to is not None or self.channels is not None
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if self.drop and (self.sends or self.priority):
+            raise ValueError("a route with `drop` takes no `to`, `channels` or `priority`")
+        if not self.sends and (self.throttle or self.escalate):
+            raise ValueError("`throttle` and `escalate` need a route with `to` or `channels`")
+        if self.drop and not (self.content_conditions or "*" not in self.types):
+            raise ValueError("this would drop nearly every event; add a condition such as `title`")
+        return self

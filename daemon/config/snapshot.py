@@ -82,6 +82,10 @@ class Config:
         types = (str(table.get("type")).lower() for table in self.channel_tables.values())
         return {*self.channel_tables, *types}
 
+    @cached_property
+    def has_route_actions(self) -> bool:
+        return any(route.priority or route.drop for route in self.routes)
+
     @property
     def tenants_named(self) -> set[str]:
         """Every tenant that some table names, with `*` if a key is for all of them."""

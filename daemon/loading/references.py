@@ -29,8 +29,9 @@ def check_references(
         names = config.channel_tables.keys() & (route.channels or config.channel_tables)
         is_unchecked = not source.diagnostics.reads_secrets and names - channels.keys()
         has_own = any(channels[name].own_addresses for name in names & channels.keys())
-        if route.types and route.to is None and not (has_own or is_unchecked):
+        if route.types and route.sends and route.to is None and not (has_own or is_unchecked):
             source.warn(f"routes[{index}]", "reaches nobody: give it `to`, or its channels theirs")
+    _check_key_names(source, config)
     check_audiences(source, config, catalog)
     _check_public_url(source, config, catalog, channels)
     _check_timezone(source, config.server)
@@ -100,6 +101,20 @@ def _check_keys(source: Source, config: Config) -> None:
         limits = sorted(key.model_fields_set & {"types", "to", "channels", "max_priority"})
         if limits and key.role.may(Permission.ADMINISTER):
             source.problem(f"keys.{name}.{limits[0]}", "an admin key cannot be limited")
+
+
+def _check_key_names(source: Source, config: Config) -> None:
+    for index, route in enumerate(config.routes):
+        for name in set(route.keys).difference(config.keys or ["admin"]):
+            source.warn(f"routes[{index}].keys", unknown(f'key "{name}"', name, config.keys))
+    for network, name in config.smtp.trusted.items() if config.smtp else ():
+        setting, key = f'smtp.trusted."{network}"', config.keys.get(name)
+        if key is None:
+            source.problem(setting, unknown(f'key "{name}"', name, config.keys))
+        elif not key.role.may(Permission.PUBLISH):
+            source.problem(setting, f"a {key.role} key may not publish")
+        elif network.prefixlen == 0:
+            source.warn(setting, "lets anyone who can reach the listener notify your people")
 
 
 def _check_addresses(

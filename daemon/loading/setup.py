@@ -96,6 +96,7 @@ def format_of(instance: ChannelInstance) -> ChannelFormat:
         shows_links=not instance.to_devices,
         sends_files=channel.sends_files,
         shows_buttons=channel.shows_buttons,
+        shows_tags=channel.shows_tags,
     )
 
 

@@ -104,8 +104,14 @@ class Event:
     body: str = ""
     format: BodyFormat = "text"
     priority: Priority = Priority.NORMAL
+    sent_priority: Priority | None = None
+    """What its sender gave it, if a route has set `priority`."""
+    dropped: str | None = None
+    """Which route has dropped it, and why."""
     url: str | None = None
     tags: tuple[str, ...] = ()
+    shows_tags: bool = False
+    """People see its tags, as ntfy's senders expect."""
     to: tuple[str, ...] | None = None
     channels: tuple[str, ...] | None = None
     payload: Mapping[str, Any] = field(default_factory=dict)
@@ -164,7 +170,8 @@ class Event:
     @property
     def has_own_text(self) -> bool:
         """Whether rendering adds no words to it."""
-        return not self.declared and (not self.alert or self.alert.status is AlertStatus.FIRING)
+        is_plain = not (self.declared or self.shows_tags)
+        return is_plain and (not self.alert or self.alert.status is AlertStatus.FIRING)
 
     @property
     def is_own(self) -> bool:

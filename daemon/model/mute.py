@@ -1,12 +1,12 @@
 """A mute: a time in which some events are stored, but not sent."""
 
-import fnmatch
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from daemon.model.event import AlertName, Event, type_matches
+from daemon.model.patterns import expression_of
 
 
 class Mute(NamedTuple):
@@ -77,9 +77,7 @@ class MuteMatcher:
 @lru_cache(8)
 def _search_for(lists: tuple[tuple[str, ...], ...]) -> Callable[[AlertName], int | None]:
     """Return a function that gives the index of the first list with a matching pattern."""
-    # Only * and ? are special, since brackets are common in keys.
-    groups = ("|".join(fnmatch.translate(p.replace("[", "[[]")) for p in each) for each in lists)
-    match = re.compile("|".join(f"({group})" for group in groups)).match
+    match = re.compile("|".join(f"({expression_of(each)})" for each in lists)).match
 
     @lru_cache(2048)  # Each stage asks about the same alerts.
     def search(alert: AlertName) -> int | None:

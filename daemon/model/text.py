@@ -1,11 +1,20 @@
-"""Shortens text to a limit, keeping its start and its end."""
+"""Makes text fit to show: shortens it, cleans it, and words numbers."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable
 
 CUT_MARK = " […] "
 # No real grapheme is this long. The bound keeps a cut cheap in text that is all accents.
 _LONGEST_GRAPHEME = 64
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_OTHER_LINE_BREAK = re.compile(r"\r++\n?|[\x0b\x0c\x85]")
+# ECMA-48: colours and cursor moves, titles and hyperlinks, and short escapes such as tput's.
+_TERMINAL_CODE = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*+[ -/]*+[@-~]"
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)"
+    rf"|\x1b[ -/]?+[0-~]|{_CONTROL.pattern}"
+)
 
 
 def cut_middle(
@@ -65,3 +74,11 @@ def format_size(size: int) -> str:
         if size >= 0.9995 * factor:
             return f"{size / factor:.{1 if size < 10 * factor else 0}f} {unit}"
     return f"{size} B"
+
+
+def without_controls(text: str) -> str:
+    """Return `text` without terminal codes, and without control characters but tab and newline."""
+    if not _CONTROL.search(text):
+        return text
+    # A progress bar redraws its line after a lone carriage return.
+    return _TERMINAL_CODE.sub("", _OTHER_LINE_BREAK.sub("\n", text))

@@ -58,6 +58,11 @@ class KeyRegistry(Worker):
             self._unsaved[_mark(key)] = self._clock.now()
         return key
 
+    def named(self, name: str) -> Key | None:
+        """Return a configured key, for a caller who is trusted without its token."""
+        settings = self._current.setup.config.keys.get(name)
+        return self.find(settings.token.get_secret_value()) if settings else None
+
     def note_refusal(self, way: WayIn, client: str | None) -> None:
         self.refused += 1
         self._store.bus.report(TokenRefused(way, client or ""))

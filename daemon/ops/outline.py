@@ -71,7 +71,7 @@ def items_of(setup: Setup) -> Iterator[Item]:
             yield Item("enabled", name, (("channel", name),))
     yield from (Item("key", name) for name in config.keys)
     yield from _people(setup)
-    for route in config.routes:
+    for route in (route for route in config.routes if route.sends):
         yield from (Item("route", _within(route.tenant, leg)) for leg in _legs_of(route))
     yield from (Item("type", name) for name in setup.catalog.types)
     yield from (Item("heartbeat", name) for name in config.heartbeats)

@@ -41,9 +41,11 @@ log = structlog.get_logger()
 NEED_A_RESTART = (
     ("server", "listen"),
     ("server", "state_dir"),
+    ("server", "spool_dir"),
     ("server", "database"),
     ("server", "lease"),
     ("smtp", "listen"),
+    ("smtp", "tls_listen"),
 )
 _LOOK_SECONDS = 0.5
 # A file that has lost something may still be being written, so it must stand still for longer.

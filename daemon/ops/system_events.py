@@ -23,6 +23,7 @@ from daemon.queue.admission import has_room
 from daemon.queue.eligibility import Refuse
 from daemon.queue.worker import Worker
 from daemon.routing.audience import audience_page
+from daemon.routing.route_actions import apply_routes
 from daemon.routing.route_matching import match_routes
 from daemon.routing.router import CHUNK, RequestBudget, Router, decide
 from daemon.store import Store, Transaction
@@ -104,6 +105,7 @@ class SystemEvents(Worker):
 
     def _addressed(self, tx: Transaction, event: Event) -> tuple[Event, list[Target]]:
         """Return the event with its targets: the routes that take it, else the operator."""
+        event = apply_routes(self._current.setup, event)
         if targets := match_routes(tx, self._current, event, for_real=False).targets:
             return event, targets
         operator = self._current.setup.config.server.operator

@@ -24,8 +24,10 @@ from daemon.queue.transitions import Cause, Change
 from daemon.queue.worker import Worker
 from daemon.routing import config_items
 from daemon.routing.audience import Audience, audience_page
-from daemon.routing.route_matching import match_routes, route_name
-from daemon.routing.router import CHUNK, decide, is_silent
+from daemon.routing.route_actions import why_silent
+from daemon.routing.route_conditions import route_name
+from daemon.routing.route_matching import match_routes
+from daemon.routing.router import CHUNK, decide
 from daemon.store import Store, Transaction
 from daemon.store.config_items import Gap, Missing, Progress, addresses_scope
 
@@ -119,7 +121,7 @@ class ConfigGapWorker(Worker):
         if event is None:
             return None
         targets = []
-        if event.is_routed and not (event.is_own or is_silent(self._current.setup, event)):
+        if event.is_routed and not (event.is_own or why_silent(self._current.setup, event)):
             with suppress(Refusal):
                 targets = match_routes(tx, self._current, event, for_real=False).targets
         first = Step(event.id, 0, event.created_at, targets, if_unread=False)

@@ -7,7 +7,7 @@ from daemon.config.values import format_duration
 from daemon.loading import CurrentSetup, Setup
 from daemon.model.delivery import Delivery
 from daemon.model.escalation import Step
-from daemon.model.event import Event
+from daemon.model.event import Event, Priority
 from daemon.model.recipient import GROUP_PREFIX
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import hold_or_end
@@ -15,8 +15,15 @@ from daemon.queue.eligibility import Decision, Send, Wait
 from daemon.queue.transitions import Cause, Change
 from daemon.routing.audience import Audience, audience_page, unknown_names
 from daemon.routing.fan_out import FanOut
-from daemon.routing.route_matching import match_routes, mismatch, route_name
-from daemon.routing.router import REACHED_NOBODY, SILENT, decide, is_silent
+from daemon.routing.route_actions import (
+    apply_routes,
+    named_audience,
+    priority_note,
+    why_silent,
+)
+from daemon.routing.route_conditions import route_name, verdicts
+from daemon.routing.route_matching import match_routes
+from daemon.routing.router import REACHED_NOBODY, decide
 from daemon.store import Transaction
 
 PEOPLE_SHOWN = 1000
@@ -33,12 +40,14 @@ class Explanation(NamedTuple):
     planned: list[PlannedDelivery]
     steps: list[Step]
     notes: list[str]
+    priority: Priority
 
 
 def explain(tx: Transaction, current: CurrentSetup, event: Event) -> Explanation:
     setup, config = current.setup, current.setup.config
-    if is_silent(setup, event):
-        return Explanation(_routes(setup, event, event.to), [], [], [SILENT])
+    if silence := why_silent(setup, event := apply_routes(setup, event)):
+        routes = _routes(setup, event, named_audience(setup, event))
+        return Explanation(routes, [], [], [silence], event.priority)
     targets, steps, own = match_routes(tx, current, event, for_real=False)
     FanOut(setup).add(tx, event, [*targets, *(each for step in steps for each in step.targets)])
     audience = audience_page(tx, setup, event.tenant, targets, "", PEOPLE_SHOWN)
@@ -49,15 +58,12 @@ def explain(tx: Transaction, current: CurrentSetup, event: Event) -> Explanation
     notes = list(_notes(setup, event, audience, [each.delivery for each in planned]))
     if unknown := unknown_names(tx, config, event.tenant, targets, audience):
         notes.append(f"There is no such person or group: {', '.join(unknown)}.")
-    return Explanation(_routes(setup, event, own), planned, steps, notes)
+    return Explanation(_routes(setup, event, own), planned, steps, notes, event.priority)
 
 
 def _routes(setup: Setup, event: Event, own: tuple[str, ...] | None) -> dict[str, str | None]:
-    return {
-        route_name(index): mismatch(route, event, own)
-        for index, route in enumerate(setup.config.routes)
-        if route.tenant == event.tenant
-    }
+    found = verdicts(setup.config.routes, event, own)
+    return {route_name(index): why_not for index, _, why_not in found}
 
 
 def _as_stored(tx: Transaction, setup: Setup, decision: Decision) -> Delivery:
@@ -83,6 +89,8 @@ def _origins(audience: Audience, decision: Decision) -> list[str]:
 def _notes(
     setup: Setup, event: Event, audience: Audience, deliveries: Sequence[Delivery]
 ) -> Iterator[str]:
+    if changed := priority_note(event):
+        yield changed
     if not deliveries:
         yield REACHED_NOBODY
     if not audience.is_last:

@@ -28,6 +28,8 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 IDEMPOTENCY_SECONDS = 86400.0
+# A mail that has been accepted may still wait in the spool, for as long as the daemon is away.
+_ONCE_SECONDS = 90 * 86400.0
 _SMALL_BATCH = 20
 _MOST_UPDATES = 200
 _STEPS_IN_THE_COMMIT = 1000
@@ -55,6 +57,7 @@ class _Request(NamedTuple):
     then: Callable[[Transaction, Sequence[Event]], None] | None
     key: str | None = None
     fingerprint: str = ""
+    kept_longer: float = 0.0
 
 
 class Publisher:
@@ -79,11 +82,13 @@ class Publisher:
         submissions: Sequence[Submission],
         *,
         idempotency_key: str | None = None,
+        once: str | None = None,
         in_batch: bool = False,
         then: Callable[[Transaction, Sequence[Event]], None] | None = None,
     ) -> Receipt:
         """Accept all of the events or none, and return once they are on disk.
 
+        `once` is an idempotency key that stands for the content too, and is kept for months.
         `then` joins the commit.
         """
         if not self.is_open:
@@ -93,7 +98,9 @@ class Publisher:
             raise Invalid(f"a batch may have {_MOST_UPDATES} events with `alert` or `replaces`")
 
         request = _Request(origin, submissions, in_batch, then)
-        if idempotency_key is not None:
+        if once is not None:
+            request = request._replace(key=once, kept_longer=_ONCE_SECONDS)
+        elif idempotency_key is not None:
             size = sum(submission.size for submission in submissions)
             fingerprint = await compute(_fingerprint, submissions, size=size)
             request = request._replace(key=idempotency_key, fingerprint=fingerprint)
@@ -156,8 +163,8 @@ class Publisher:
             request.then(tx, events)
         ids = [event.id for event in events]
         if request.key is not None:
-            tenant = request.origin.tenant
-            tx.idempotency_keys.save(tenant, request.key, request.fingerprint, ids, now)
+            tenant, counts_from = request.origin.tenant, now + request.kept_longer
+            tx.idempotency_keys.save(tenant, request.key, request.fingerprint, ids, counts_from)
         return _receipt(ids, events)._replace(further=further), budget.put_off
 
     def _check_now(self, request: _Request, tx: Transaction) -> list[Checked]:

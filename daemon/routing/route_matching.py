@@ -13,8 +13,10 @@ from daemon.config.settings import RouteSettings, StepSettings
 from daemon.loading import CurrentSetup, Setup
 from daemon.model.errors import Forbidden, Invalid
 from daemon.model.escalation import Step
-from daemon.model.event import Event, type_matches
+from daemon.model.event import Event
 from daemon.model.recipient import Target
+from daemon.routing.route_actions import named_audience
+from daemon.routing.route_conditions import route_name, verdicts
 from daemon.routing.submission import MOST_NAMES
 from daemon.store import Transaction
 
@@ -45,8 +47,8 @@ def match_with(
     declared = setup.catalog.type_of(event)
     targets, own_audience = ([own], own.to) if own else ([], None)
     escalations: list[tuple[StepSettings, Sequence[Target]]] = []
-    for index, route in enumerate(setup.config.routes):
-        if route.tenant == event.tenant and mismatch(route, event, own_audience) is None:
+    for index, route, why_not in verdicts(setup.config.routes, event, own_audience):
+        if route.sends and not why_not:
             target = Target(route_name(index), route.to, route.channels)
             escalations += [(step, [target]) for step in route.escalate]
             targets.append(_throttled(tx, route, target, event, for_real))
@@ -55,37 +57,20 @@ def match_with(
     return RoutePlan(targets, steps, own_audience)
 
 
-def mismatch(
-    route: RouteSettings, event: Event, own_audience: tuple[str, ...] | None
-) -> str | None:
-    """Return why the route does not take the event, in words, or `None` if it does."""
-    if not any(type_matches(pattern, event.type) for pattern in route.types):
-        return f"it takes only the types {', '.join(route.types)}"
-    if event.priority.is_below(route.min_priority):
-        return f"it takes only priority {route.min_priority} and above"
-    if route.unaddressed and own_audience is not None:
-        return "it takes only events without an audience of their own"
-    return None
-
-
 def repeat_interval(setup: Setup, event: Event) -> float:
     """Return the shortest `repeat` of the event's type and routes."""
     declared = setup.catalog.type_of(event)
-    own = event.to if event.to is not None or not declared else declared.definition.to
-    routes = (r for r in setup.config.routes if r.repeat and r.tenant == event.tenant)
-    intervals = [route.repeat for route in routes if mismatch(route, event, own) is None]
+    found = verdicts(setup.config.routes, event, named_audience(setup, event))
+    intervals = [route.repeat for _, route, why_not in found if not why_not]
     intervals += [declared.definition.repeat] if declared else []
     return min(filter(None, intervals), default=math.inf)
-
-
-def route_name(index: int) -> str:
-    return f"routes[{index}]"
 
 
 def route_identity(route: RouteSettings) -> str:
     """Return a name for what a route does, which stays the same when it moves within the file."""
     takes = (route.types, route.min_priority.value, *["unaddressed"] * route.unaddressed)
-    identity = (*takes, route.to, route.channels, *(route.throttle or ()))
+    conditions = route.content_conditions.items()
+    identity = (*takes, *conditions, route.to, route.channels, *(route.throttle or ()))
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
 
 

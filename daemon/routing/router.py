@@ -26,6 +26,12 @@ from daemon.routing.deduplication import deduplicate
 from daemon.routing.fan_out import FanOut
 from daemon.routing.planning import draft_deliveries
 from daemon.routing.replacing import replacing
+from daemon.routing.route_actions import (
+    apply_routes,
+    priority_note,
+    why_silent,
+    with_routes_priority,
+)
 from daemon.routing.route_matching import match_routes, match_with, own_target
 from daemon.routing.scheduling import schedule
 from daemon.routing.superseding import shorten_page, supersede
@@ -39,7 +45,6 @@ CHUNK = 500
 _ROWS_A_REQUEST = 1000
 _ROWS_AN_EVENT, _ROWS_AN_UPDATE = 5, 25
 _MUTES_NAMED = 5
-SILENT = "It is silent: its payload does not pass its type's only_if."
 REACHED_NOBODY = "It reached nobody: it has no audience of its own, and no route gave it one."
 # Unlike an opt-out or a filter, these are no choice about this event.
 _UNREACHABLE = (
@@ -92,7 +97,9 @@ class Router:
         setup = self._current.setup
         if event.replaces is not None:
             event = updates.with_original(tx, setup, event)
-        if is_silent(setup, event) or (event.alert and event.alert.status is AlertStatus.RESOLVED):
+        if event.alert and event.alert.status is AlertStatus.RESOLVED:
+            return Checked(event)
+        if why_silent(setup, event := apply_routes(setup, event)):
             return Checked(event)
         own = own_target(tx, self._current, event)
         targets, steps, _ = match_with(tx, setup, event, own, for_real=False)
@@ -103,6 +110,12 @@ class Router:
         if unknown := unknown_names(tx, setup.config, event.tenant, named, page):
             event = replace(event, unknown=unknown)
         return Checked(event, own, page.is_last or people <= SMALL_AUDIENCE, page)
+
+    def check_update(self, event: Event) -> Checked:
+        """Do as `check` does for an alert's update that goes only to its thread's people."""
+        routed = with_routes_priority(self._current.setup, event)
+        is_louder = event.is_resolution and event.priority.is_below(routed.priority)
+        return Checked(event if is_louder else routed)
 
     def accept(
         self,
@@ -118,9 +131,9 @@ class Router:
         the targets in `also` get it beside its own.
         """
         setup, (event, own, is_small, page) = self._current.setup, checked
-        if event.is_routed and is_silent(setup, event):
+        if event.is_routed and (silence := why_silent(setup, event)):
             tx.events.add(replace(event, thread=None, sequence=None, question=None))
-            tx.events.note(event.id, SILENT)
+            tx.events.note(event.id, silence)
             return event
         event, targets, steps = self._store(tx, event, own, budget)
         targets += also
@@ -171,10 +184,8 @@ class Router:
         if any(not step.if_unread for step in steps):
             event = replace(event, wants_acknowledgement=True)
         tx.events.add(event)
-        if mutes:
-            where = "" if is_muted else " on some channels"
-            names = ", ".join(mute.in_words for mute in mutes[:_MUTES_NAMED])
-            tx.events.note(event.id, f"It was muted{where} by {names}.")
+        for note in filter(None, [priority_note(event), _mute_note(mutes, is_muted)]):
+            tx.events.note(event.id, note)
         return event, targets, steps
 
     def expand(self, tx: Transaction, expansion: Expansion) -> None:
@@ -224,11 +235,6 @@ class Router:
         return len(decisions)
 
 
-def is_silent(setup: Setup, event: Event) -> bool:
-    declared = setup.catalog.type_of(event)
-    return declared is not None and not declared.lets_through(event.payload)
-
-
 def _mutes_of(tx: Transaction, event: Event, budget: RequestBudget) -> tuple[bool, list[Mute]]:
     """Return whether the event is muted on every channel, and the mutes that cover it."""
     if (kind := (event.tenant, event.type, event.mandatory)) not in budget.mutes:
@@ -240,6 +246,13 @@ def _mutes_of(tx: Transaction, event: Event, budget: RequestBudget) -> tuple[boo
     if everywhere := MuteMatcher((m for m in mutes if not m.channels), event).covering_all():
         return True, everywhere
     return False, MuteMatcher((m for m in mutes if m.channels), event).covering_all()
+
+
+def _mute_note(mutes: Sequence[Mute], is_everywhere: bool) -> str | None:
+    if not mutes:
+        return None
+    names = ", ".join(mute.in_words for mute in mutes[:_MUTES_NAMED])
+    return f"It was muted{'' if is_everywhere else ' on some channels'} by {names}."
 
 
 def decide(

@@ -229,6 +229,7 @@ class Translated(Uploaded):
     batch: InstanceOf[AlertBatch] | None = None
     gather: float | None = None
     sequence: str | None = None
+    shows_tags: bool = False
 
     @property
     def alert_batch(self) -> AlertBatch | None:

@@ -9,6 +9,7 @@ from daemon.model.errors import Invalid, NotFound
 from daemon.model.escalation import Step, StepState
 from daemon.model.event import Event, UpdateKind
 from daemon.model.recipient import Target
+from daemon.routing.route_actions import as_sent
 from daemon.routing.validation import check_key_limits
 from daemon.store import Transaction
 from daemon.store.events import EventFilter
@@ -38,7 +39,7 @@ def with_original(tx: Transaction, setup: Setup, event: Event) -> Event:
     if event.type == latest.type and not event.declared:
         event = replace(event, mandatory=latest.mandatory, category=latest.category)
     is_inherited = event.keeps_priority and event.type == latest.type
-    event.priority = latest.priority if is_inherited else event.priority
+    event.priority = as_sent(latest).priority if is_inherited else event.priority
     if event.keeps_attachments:
         event.attachments = latest.attachments
     if event.send_at is None and (latest.send_at or 0) > event.created_at:

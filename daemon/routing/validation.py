@@ -112,6 +112,7 @@ def _add_thread(event: Event, given: Submission) -> None:
         event.keeps_attachments = True
     if isinstance(given, Translated):
         event.gather, event.sequence = given.gather, given.sequence
+        event.shows_tags = given.shows_tags and bool(event.tags)
     if batch := given.alert_batch:
         is_firing = any(report.is_firing for report in batch.reports)
         status = AlertStatus.FIRING if is_firing else AlertStatus.RESOLVED

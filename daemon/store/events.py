@@ -197,6 +197,7 @@ def _alert_info(stored: Sequence[Any]) -> AlertInfo:
 
 _REBUILT: tuple[tuple[str, Any], ...] = (
     ("priority", Priority),
+    ("sent_priority", Priority),
     ("subject", Subject._make),
     ("alert", _alert_info),
     ("attachments", lambda stored: tuple(File(*each) for each in stored)),

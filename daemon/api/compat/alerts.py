@@ -11,7 +11,7 @@ from daemon.alerts.wording import listing
 from daemon.api.bodies import LARGEST_BULK_BODY, MOST_JSON_VALUES, read_body
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
-from daemon.api.compat.fields import Items, Lenient, json_object
+from daemon.api.compat.fields import GoStruct, Items, Lenient, json_object
 from daemon.catalog.links import is_safe_link
 from daemon.config.names import LONGEST_NAME
 from daemon.model.alert import AlertBatch, AlertReport
@@ -36,7 +36,7 @@ _MANY, _LONGEST_TEXT_OF_MANY = 250, 500
 _LONGEST_URL = 2000
 
 
-class LabelledAlert(Lenient):
+class LabelledAlert(GoStruct):
     status: Literal["firing", "resolved"] | None = None
     labels: dict[str, str] = Field(default_factory=dict, fail_fast=True)
     annotations: dict[str, str] = Field(default_factory=dict, fail_fast=True)

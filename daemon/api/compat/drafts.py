@@ -18,10 +18,11 @@ from daemon.catalog.links import is_safe_link
 from daemon.catalog.types import Catalog
 from daemon.config.names import LONGEST_NAME
 from daemon.config.redaction import redact
+from daemon.model.access import Key, Role
 from daemon.model.alert import AlertBatch
 from daemon.model.computing import compute
 from daemon.model.errors import Invalid
-from daemon.model.event import Event, Priority, Subject
+from daemon.model.event import DEFAULT_TENANT, Event, Priority, Subject
 from daemon.model.file import File
 from daemon.model.question import LONGEST_LABEL
 from daemon.model.text import CUT_MARK, cut_middle
@@ -36,6 +37,8 @@ _MOST_TAGS = 100
 _LONGEST_NOTE = 2000
 PLAIN_SUFFIX = ".plain"
 _LOCAL_TYPE = "local"
+LOCAL_USERS = Key("(spool)", Role.PUBLISH, DEFAULT_TENANT, "spool")
+"""Whoever leaves mail in the spool without a token."""
 
 
 @dataclass
@@ -47,6 +50,7 @@ class Draft:
     priority: Priority | None = None
     url: str = ""
     tags: list[str] = field(default_factory=list)
+    shows_tags: bool = False
     payload: dict[str, Any] = field(default_factory=dict)
     send_at: datetime | None = None
     subject: Subject | None = None
@@ -103,11 +107,16 @@ class Draft:
 
 def type_for(grant: Grant) -> str:
     """Return the event type for a protocol that has no topic: the key's name."""
-    return _LOCAL_TYPE if grant.key is CONTROL_KEY else grant.key.name
+    return _LOCAL_TYPE if grant.key in (CONTROL_KEY, LOCAL_USERS) else grant.key.name
 
 
-async def publish(services: Services, grant: Grant, *drafts: Draft) -> list[int]:
-    """Publish all the drafts or none, with their notes, and return the events' ids."""
+async def publish(
+    services: Services, grant: Grant, *drafts: Draft, once: str | None = None
+) -> list[int]:
+    """Publish all the drafts or none, with their notes, and return the events' ids.
+
+    With `once`, a name for this very content, a repeat returns the ids of the first time.
+    """
     catalog = services.current.setup.catalog
     fitted = [await compute(_fitted, draft, catalog, size=draft.size) for draft in drafts]
 
@@ -117,7 +126,7 @@ async def publish(services: Services, grant: Grant, *drafts: Draft) -> list[int]
                 tx.events.note(event.id, note)
 
     submissions = [submission for submission, _ in fitted]
-    receipt = await services.publisher.publish(grant.origin, submissions, then=add_notes)
+    receipt = await services.publisher.publish(grant.origin, submissions, then=add_notes, once=once)
     return [*receipt.ids, *receipt.further]
 
 
@@ -150,6 +159,7 @@ def _submission(draft: Draft, catalog: Catalog) -> Submission:
         priority=draft.priority,
         url=draft.url,
         tags=tuple(fit),
+        shows_tags=draft.shows_tags,
         payload=draft.payload,
         subject=draft.subject and draft.subject._asdict(),
         send_at=draft.send_at,

@@ -2,13 +2,21 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 from urllib.parse import unquote_to_bytes
 
 from pydantic import BaseModel, ConfigDict, FailFast, model_validator
 from starlette.requests import Request
 
-from daemon.api.bodies import LARGEST_BODY, parse_json, read_body, too_large
+from daemon.api.bodies import (
+    LARGEST_BODY,
+    declared_charset,
+    in_utf8,
+    parse_json,
+    read_bytes,
+    too_large,
+)
+from daemon.api.charsets import decode_body
 from daemon.api.multipart import MOST_FIELDS, is_multipart, read_multipart
 from daemon.api.uploads import read_body_with_files
 from daemon.api.views import parse_id
@@ -39,6 +47,25 @@ class Lenient(BaseModel):
         return {name: value for name, value in given.items() if value not in (None, "")}
 
 
+class GoStruct(Lenient):
+    """A document of a product in Go, whose JSON decoder takes a member's name in any case."""
+
+    _spellings: ClassVar[dict[str, str]]
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        names = (field.alias or name for name, field in cls.model_fields.items())
+        cls._spellings = {name.lower(): name for name in names}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_our_spelling(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        filled = ((name, value) for name, value in given.items() if value not in (None, ""))
+        return {cls._spellings.get(name.lower(), name): value for name, value in filled}
+
+
 class Fields(NamedTuple):
     values: dict[str, Any]
     """A form field that is repeated gives a list."""
@@ -55,18 +82,21 @@ async def read_fields(
     """
     if is_multipart(request):
         parts = await read_multipart(request, limit)
-        texts = ((name, value.decode(errors="replace")) for name, value in parts)
+        texts = ((name, decode_body(value, None, name)) for name, value in parts)
         return Fields(_group_by_name(texts), sum(len(value) for _, value in parts))
     if file_member:
         body = await read_body_with_files(request, limit, file_member)
     else:
-        body = await read_body(request, limit)
+        body = await read_bytes(request, limit)
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     # `curl -d` calls everything a form.
     is_json = body and (media_type.endswith("json") or body.lstrip().startswith(b"{"))
     if len(body) > limit and not is_json:
         raise too_large(limit)
-    values = await compute(json_object if is_json else _form, body, size=len(body))
+    if is_json:
+        values = await compute(json_object, await in_utf8(request, body), size=len(body))
+    else:
+        values = await compute(_form, body, declared_charset(request), size=len(body))
     return Fields(values, len(body))
 
 
@@ -77,17 +107,18 @@ def json_object(body: bytes, most_values: int = MOST_VALUES) -> dict[str, Any]:
     return document
 
 
-def _form(body: bytes) -> dict[str, Any]:
+def _form(body: bytes, charset: str | None) -> dict[str, Any]:
     if body.count(b"&") >= MOST_FIELDS:
         raise Invalid(f"the form has more than {MOST_FIELDS} fields")
     pairs = (field.partition(b"=") for field in body.split(b"&"))
-    return _group_by_name((_unquote(name), _unquote(value)) for name, _, value in pairs if value)
+    named = ((_unquote(name, charset), value) for name, _, value in pairs if value)
+    return _group_by_name((name, _unquote(value, charset, name)) for name, value in named)
 
 
-def _unquote(quoted: bytes) -> str:
+def _unquote(quoted: bytes, charset: str | None, field: str | None = None) -> str:
     """Decode in pieces. All at once, the library takes fifty times the text's size."""
     pieces = _FORM_PIECE.findall(quoted.replace(b"+", b" "))
-    return b"".join(map(unquote_to_bytes, pieces)).decode(errors="replace")
+    return decode_body(b"".join(map(unquote_to_bytes, pieces)), charset, field)
 
 
 def value_at(document: Any, path: Iterable[str]) -> Any:

@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 
 from daemon.api.compat.call import Call, Failure, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
-from daemon.api.compat.fields import Lenient, read_fields, value_at
+from daemon.api.compat.fields import GoStruct, read_fields, value_at
 from daemon.api.uploads import store_files
 from daemon.api.views import moment
 from daemon.model.errors import Invalid
@@ -20,7 +20,7 @@ _UNSET_PRIORITY = 5
 _UNDERSTOOD_EXTRAS = {"client::display", "client::notification"}
 
 
-class _Message(Lenient):
+class _Message(GoStruct):
     message: str = ""
     title: str = ""
     priority: int | None = Field(None, gt=-(2**63), lt=2**63)

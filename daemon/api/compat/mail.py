@@ -1,6 +1,7 @@
 """Turns a mail into an event, for the SMTP listener and `sendmail`. It is never relayed."""
 
 import binascii
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from email.message import Message
@@ -40,15 +41,20 @@ class _FilePart(NamedTuple):
     encoding: str
 
 
-async def publish_mail(
-    services: Services,
-    grant: Grant,
-    upload: Upload,
-    raw: bytes,
-    sender: str,
-    recipients: Sequence[str],
-) -> int:
-    """Publish the mail `raw` as an event with its files, and return the event's id."""
+class Submitted(NamedTuple):
+    """A mail as it was handed in."""
+
+    raw: bytes
+    sender: str
+    recipients: Sequence[str]
+    mail_id: str | None = None
+    """`sendmail`'s name for it. However often it comes under that name, it is one event."""
+    note: str | None = None
+
+
+async def publish_mail(services: Services, grant: Grant, upload: Upload, mail: Submitted) -> int:
+    """Publish a mail as an event with its files, and return the event's id."""
+    raw, sender, recipients, mail_id, note = mail
 
     def read() -> tuple[Draft, list[_FilePart]]:
         bodies = LongBodies(raw)
@@ -75,8 +81,16 @@ async def publish_mail(
     for file in files:
         await _add_file(upload, file)
     draft.files = await upload.store(grant.tenant)
-    [event_id] = await publish(services, grant, draft)
+    draft.notes += [note] if note else []
+    once = mail_id and await compute(_name_of, mail_id, raw, size=len(raw))
+    [event_id] = await publish(services, grant, draft, once=once or None)
     return event_id
+
+
+def _name_of(mail_id: str, raw: bytes) -> str:
+    digest = hashlib.sha256(f"{mail_id}\n".encode())
+    digest.update(raw)
+    return f"mail {digest.hexdigest()}"
 
 
 def _is_file(part: Message) -> bool:
@@ -173,14 +187,9 @@ def _decode_surrogates(text: str) -> str:
 async def _receive(call: Call) -> Response:
     grant, query = call.grant(), call.request.query_params
     raw = await read_body_with_files(call.request, LARGEST_TEXT)
-    event_id = await publish_mail(
-        call.services,
-        grant,
-        upload_of(call.request),
-        raw,
-        query.get("from", ""),
-        query.getlist("to"),
-    )
+    mail_id = call.request.headers.get("idempotency-key")
+    mail = Submitted(raw, query.get("from", ""), query.getlist("to"), mail_id)
+    event_id = await publish_mail(call.services, grant, upload_of(call.request), mail)
     return JSONResponse({"id": str(event_id)})
 
 

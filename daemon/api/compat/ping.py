@@ -5,8 +5,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
 from daemon.alerts.heartbeats import OUTPUT_BYTES, Ping, type_of
-from daemon.api.bodies import BODY_SECONDS
+from daemon.api.bodies import BODY_SECONDS, declared_charset
 from daemon.api.compat.call import Call, Failure, Protocol
+from daemon.api.compat.text import decode_text
 from daemon.config.redaction import redact
 from daemon.model.access import Permission
 from daemon.model.errors import Forbidden, Invalid, NotFound, Unavailable
@@ -38,7 +39,7 @@ async def _end_of_body(request: Request) -> str:
                 tail, size = (tail + chunk)[-OUTPUT_BYTES:], size + len(chunk)
         except ClientDisconnect:
             pass
-    text = redact(tail.decode(errors="replace")).strip()
+    text = redact(decode_text(tail, declared_charset(request))).strip()
     return f"[…]\n{text}" if size > OUTPUT_BYTES else text
 
 

@@ -29,7 +29,7 @@ _ROUTES = [
     for methods, pattern, handler in protocol.routes
 ]
 _NATIVE_PATHS = re.compile(
-    r"/(app|admin)/.*|/(healthz|metrics|openapi\.json)|/v1(?!/(inbound/|ping/|account|health$))(/.*)?",
+    r"/(app|admin)/.*|/(healthz|metrics|openapi\.json)|/v1(?!/(inbound/|ping/|account|health$|version$))(/.*)?",
     re.DOTALL,
 )
 

@@ -10,7 +10,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from daemon.api.compat.call import Call, Failure, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
-from daemon.api.compat.fields import Fields, Items, Lenient, json_object, read_fields
+from daemon.api.compat.fields import Fields, GoStruct, Items, Lenient, json_object, read_fields
 from daemon.api.uploads import store_files
 from daemon.model.computing import compute, count_steps
 from daemon.model.errors import Invalid
@@ -43,12 +43,12 @@ class _Block(Lenient):
         return self.text if isinstance(self.text, str) else self.text.words
 
 
-class _Field(Lenient):
+class _Field(GoStruct):
     title: str = ""
     value: Any = ""
 
 
-class _Attachment(Lenient):
+class _Attachment(GoStruct):
     title: str = ""
     title_link: str = ""
     pretext: str = ""
@@ -61,7 +61,7 @@ class _Attachment(Lenient):
     blocks: Items[_Block] = Field(default_factory=list)
 
 
-class _Post(Lenient):
+class _Post(GoStruct):
     text: str = ""
     channel: str = ""
     blocks: Items[_Block] = Field(default_factory=list)

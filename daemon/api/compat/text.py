@@ -6,8 +6,8 @@ from email.header import decode_header
 
 import webencodings
 
-# Cron says ASCII whatever its job printed. The Encoding Standard would read that as windows-1252.
-_ASCII_LABELS = {"ascii", "us-ascii", "ansi_x3.4-1968"}
+from daemon.api.charsets import encoding_of
+
 _WORD = r"=\?[!->@-~]++\?[bqBQ]\?[ ->@-~]*+\?="
 # A run is bounded because `decode_header` takes quadratic time.
 _ENCODED_WORDS = re.compile(rf"{_WORD}(?:[ \t]*+{_WORD}){{0,200}}")
@@ -15,12 +15,7 @@ _ENCODED_WORDS = re.compile(rf"{_WORD}(?:[ \t]*+{_WORD}){{0,200}}")
 
 def decode_text(content: bytes, charset: str | None = None) -> str:
     """Return `content` decoded as a browser would. ASCII and unknown labels mean UTF-8."""
-    label = charset or "ascii"
-    encoding = None if label in _ASCII_LABELS else webencodings.lookup(label)
-    # The "replacement" encoding would turn the whole text into one U+FFFD.
-    if encoding is None or encoding.name == "replacement":
-        encoding = webencodings.UTF8
-    return webencodings.decode(content, encoding)[0]
+    return webencodings.decode(content, encoding_of(charset))[0]
 
 
 def decode_words(header: str) -> str:

@@ -22,13 +22,15 @@ from daemon.api.views import (
     parse_id,
     split_page,
 )
+from daemon.loading import Setup
+from daemon.model.access import ANY_TENANT
 from daemon.model.delivery import OWN_TEXT, SentText, Status
-from daemon.model.errors import Forbidden, NotFound
-from daemon.model.event import Event
+from daemon.model.errors import Forbidden, Invalid, NotFound
+from daemon.model.event import Event, Priority
 from daemon.routing.explain import Explanation, explain
 from daemon.routing.submission import Submission
 from daemon.routing.updates import with_original
-from daemon.routing.validation import to_event
+from daemon.routing.validation import Origin, to_event
 from daemon.store import Transaction
 from daemon.store.events import NotedEvent
 
@@ -177,16 +179,22 @@ class ExplanationView(BaseModel):
     deliveries: list[PlannedDeliveryView]
     escalation: list[StepView]
     notes: list[str]
+    priority: Priority
+    """As its routes leave it."""
 
 
 @router.post("/explain")
 async def explain_event(
-    given: Submission, grant: MayReadHistory, services: WithServices
+    given: Submission,
+    grant: MayReadHistory,
+    services: WithServices,
+    key: Annotated[str | None, Query(description="The name of the key that would send it.")] = None,
 ) -> ExplanationView:
     """Say where the event would go and why. Nothing is stored or sent."""
+    origin = _origin_of(key, grant, services.current.setup) if key else grant.origin
 
     def read(tx: Transaction) -> Explanation:
-        event = to_event(services.current.setup, grant.origin, given, 0, services.clock.now())
+        event = to_event(services.current.setup, origin, given, 0, services.clock.now())
         if event.replaces is not None:
             event = replace(with_original(tx, services.current.setup, event), thread=None)
         return explain(tx, services.current, event)
@@ -215,4 +223,14 @@ async def explain_event(
         ],
         escalation=list(map(StepView.of, found.steps)),
         notes=found.notes,
+        priority=found.priority,
     )
+
+
+def _origin_of(name: str, grant: Grant, setup: Setup) -> Origin:
+    key = setup.config.keys.get(name)
+    if key and key.tenant in (grant.tenant, ANY_TENANT):
+        return Origin(grant.tenant, name)
+    if key and grant.sees_all_tenants:
+        return Origin(key.tenant, name)
+    raise Invalid("there is no such key in this tenant", "key")

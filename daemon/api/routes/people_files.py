@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from daemon.api.authorization import MayManagePeople
-from daemon.api.bodies import LARGEST_BULK_BODY, read_body
+from daemon.api.bodies import LARGEST_BULK_BODY, read_bytes
 from daemon.api.services import WithServices
 from daemon.people.exporting import export_people
 from daemon.people.importing import ImportOptions, import_people
@@ -43,7 +43,7 @@ async def import_csv(
     encoding: Annotated[str, Query(max_length=40)] = "utf-8",
 ) -> Imported:
     """Add or change the people in the file: all, or none and a 422 that names every mistake."""
-    raw = await read_body(request, LARGEST_BULK_BODY)
+    raw = await read_bytes(request, LARGEST_BULK_BODY)
     options = ImportOptions(encoding, dry_run, exact_case)
     plan = await import_people(services.store, services.current, grant.tenant, raw, options)
     return Imported(

@@ -40,8 +40,9 @@ def _send(adapter: HTTPAdapter, request: Any, *arguments: Any, **options: Any) -
     if (in_use := _in_use.get(None)) is None:
         return _direct(adapter, request, *arguments, **options)
     proxy, failures = in_use
+    options["proxies"] = {"all": _url_of(proxy)}
     try:
-        response = _direct(adapter, request, **options | {"proxies": {"all": _url_of(proxy)}})
+        response = _direct(adapter, request, *arguments, **options)
     except requests.ConnectionError as error:
         # Apprise logs no cause, and that of `requests` quotes the URL.
         cause = getattr(error.args[0], "reason", None)

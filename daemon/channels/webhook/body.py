@@ -22,6 +22,7 @@ from daemon.channels import (
     TooManySteps,
     count_steps,
     cut_middle,
+    without_controls,
 )
 
 MOST_ITERATIONS = 100_000
@@ -62,8 +63,8 @@ def _event_document(event: Event) -> dict[str, Any]:
         "created_at": datetime.fromtimestamp(event.created_at, UTC).isoformat(),
         "tenant": event.tenant,
         "type": event.type,
-        "title": event.title,
-        "body": event.body,
+        "title": without_controls(event.title),
+        "body": without_controls(event.body),
         "format": event.format,
         "priority": event.priority.value,
         "alert": event.alert

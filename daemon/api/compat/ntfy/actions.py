@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from daemon.api.bodies import parse_json
 from daemon.api.compat.call import Failure
-from daemon.api.compat.fields import Lenient
+from daemon.api.compat.fields import GoStruct
 from daemon.api.compat.ntfy.errors import BadRequest, Code
 from daemon.config.values import AnyCase
 from daemon.model.computing import count_steps
@@ -26,7 +26,7 @@ _SECTION = re.compile(
 )
 
 
-class Action(Lenient):
+class Action(GoStruct):
     action: Annotated[Literal["view", "http", "broadcast", "copy"], AnyCase]
     label: str
     url: str = ""

@@ -2,17 +2,19 @@
 
 from starlette.requests import Request
 
-from daemon.api.bodies import LARGEST_BODY, read_start
+from daemon.api.bodies import LARGEST_BODY, declared_charset, read_start
+from daemon.api.charsets import decode_body
 from daemon.api.compat.ntfy.parameters import Parameters
 from daemon.api.uploads import declared_size, stream_body, upload_of
 from daemon.attachments.metadata import UNKNOWN_TYPE, clean_type
+from daemon.model.errors import Invalid
 
 
 async def take_body(request: Request, given: Parameters) -> None:
-    """Make the body the message or, if it is named, large or not UTF-8, the request's file."""
+    """Make the body the message or, if it is named, large or no text, the request's file."""
     start, rest = await read_start(request, LARGEST_BODY)
     name = "" if given.attach else given.filename
-    text = None if rest else _text_of(start)
+    text = None if rest else _text_of(start, declared_charset(request))
     if text is not None and not (name and start):
         given.message = text or given.message
         return
@@ -25,8 +27,8 @@ async def take_body(request: Request, given: Parameters) -> None:
     await upload.write_all(stream_body(request, start, rest, 0))
 
 
-def _text_of(body: bytes) -> str | None:
+def _text_of(body: bytes, charset: str | None) -> str | None:
     try:
-        return body.decode().strip()
-    except UnicodeDecodeError:
+        return decode_body(body, charset).strip()
+    except Invalid:
         return None

@@ -19,6 +19,7 @@ class Code(IntEnum):
     ACTIONS = 40018
     ICON_URL = 40021
     JSON = 40024
+    TEMPLATE_BODY = 40042
     TEMPLATE = 40043
     SEQUENCE_ID = 40049
 

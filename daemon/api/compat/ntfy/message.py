@@ -45,6 +45,7 @@ def translate(
         priority=_PRIORITIES[level],
         url=given.click,
         tags=list(filter(None, map(str.strip, given.tags))),
+        shows_tags=True,
         send_at=due_time(given.delay, now) if given.delay else None,
         files=files,
     )

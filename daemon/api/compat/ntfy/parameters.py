@@ -8,7 +8,7 @@ from starlette.requests import Request
 
 from daemon.api.authentication import header_text
 from daemon.api.compat.call import Failure
-from daemon.api.compat.fields import Lenient, Texts, json_object
+from daemon.api.compat.fields import GoStruct, Texts, json_object
 from daemon.api.compat.ntfy.errors import BadRequest, Code
 from daemon.api.compat.text import decode_words
 from daemon.model.errors import Invalid
@@ -34,7 +34,7 @@ _NAMES = {
 _HTTP_PRIORITY = re.compile(r"u=\d(,\s*(i|\d))?|i")
 
 
-class Parameters(Lenient):
+class Parameters(GoStruct):
     topic: str = ""
     message: str = ""
     title: str = ""

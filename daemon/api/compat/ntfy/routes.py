@@ -1,6 +1,7 @@
 """ntfy's routes."""
 
 from datetime import datetime
+from importlib.metadata import version
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -30,7 +31,12 @@ _ALERT_TEMPLATES = ("alertmanager", "grafana")
 async def _publish_json(call: Call) -> Response:
     grant = account.grant_of(call)
     body = await read_body(call.request)
-    return await _accept(call, grant, await compute(from_json, body, call.request, size=len(body)))
+    given = await compute(from_json, body, call.request, size=len(body))
+    if not _names_template(given):
+        return await _accept(call, grant, given)
+    # As in ntfy, `message` is then the JSON to fill from, and the message's template is a header.
+    document, given.message = given.message.encode(), from_request(call.request).message
+    return await _publish_templated(call, grant, given, document)
 
 
 async def _publish_to_topic(call: Call) -> Response:
@@ -39,17 +45,26 @@ async def _publish_to_topic(call: Call) -> Response:
         raise BadRequest(Code.RESERVED_TOPIC, "this path is taken; choose another", "topic")
     given = from_request(call.request)
     given.topic, given.sequence_id = topic, call.parts.get("sequence") or given.sequence_id
+    if _names_template(given):
+        return await _publish_templated(call, grant, given, await read_body(call.request))
+    await take_body(call.request, given)
+    return await _accept(call, grant, given)
+
+
+def _names_template(given: Parameters) -> bool:
+    return given.template.lower() not in ("", "0", "no", "false")
+
+
+async def _publish_templated(call: Call, grant: Grant, given: Parameters, body: bytes) -> Response:
     if given.template in _ALERT_TEMPLATES:
-        draft = await alerts.draft_of_group(await read_body(call.request), topic)
+        draft = await alerts.draft_of_group(body, check_topic(given.topic))
         event_id, *_ = await publish(call.services, grant, draft)
-        return _reply(call, event_id, topic, title=draft.title, message=draft.body)
-    if is_yes(given.template):
-        texts, body = (given.title, given.message), await read_body(call.request)
-        given.title, given.message = await compute(templates.fill_from, body, texts, size=len(body))
-    elif given.template.lower() not in ("", "0", "no", "false"):
+        return _reply(call, event_id, given.topic, title=draft.title, message=draft.body)
+    if not is_yes(given.template):
         raise BadRequest(Code.TEMPLATE, "must be yes, alertmanager or grafana", "template")
-    else:
-        await take_body(call.request, given)
+    texts = (given.title, given.message, given.priority)
+    filled = await compute(templates.fill_from, body, texts, size=len(body))
+    given.title, given.message, given.priority = (text.strip() for text in filled)
     return await _accept(call, grant, given)
 
 
@@ -116,6 +131,14 @@ async def _health(call: Call) -> Response:
     return JSONResponse({"healthy": True})
 
 
+async def _version(call: Call) -> Response:
+    return JSONResponse({"version": version("tidings"), "commit": "", "date": ""})
+
+
+async def _no_such_page(call: Call) -> Response:
+    raise NotFound("Tidings has no accounts to manage: its keys are in its config")
+
+
 _TOPIC = "/(?!v1/)(?P<topic>[^/]+)"
 _SEQUENCE = f"{_TOPIC}/(?P<sequence>[^/]+)"
 
@@ -124,6 +147,8 @@ PROTOCOL = Protocol(
         ("GET HEAD", "/v1/health", _health),
         ("GET", "/v1/account", account.show_account),
         ("POST", "/v1/account/token", account.create_token),
+        ("GET POST PUT PATCH DELETE", "/v1/account(/.*)?", _no_such_page),
+        ("GET", "/v1/version", _version),
         ("POST PUT", "/", _publish_json),
         ("POST PUT", _TOPIC, _publish_to_topic),
         ("GET POST PUT", f"{_TOPIC}/(publish|send|trigger)", _publish_to_topic),
