@@ -36,7 +36,7 @@ _DEFAULT_OPERATOR = "admin"
 _ABOUT_DEAD_LETTERS = (NoticeKind.DEAD_LETTERS, NoticeKind.DEAD_LETTERS_EXPIRING)
 _ABOUT_LOSS = (*_ABOUT_DEAD_LETTERS, NoticeKind.PUSH_DROPPED, NoticeKind.UNROUTED)
 # Their own addresses are people's. Another type's may be a program that expects its own events.
-_READ_BY_PEOPLE = ("email", "telegram", "apprise")
+_READ_BY_PEOPLE = ("email", "telegram", "ntfy", "apprise")
 
 
 class SystemEvents(Worker):

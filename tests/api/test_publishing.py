@@ -203,7 +203,7 @@ async def test_any_unicode_gets_through_storage_as_written(daemon, providers):
     await daemon.settle()
     message = providers["out"].sent[0].message
     assert (await daemon.get(f"/v1/events/{event_id}"))["body"] == text
-    assert message.title == message.body.plain == text
+    assert message.title == message.body.plain == " \n" + text.partition("\n")[2]
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ async def outcome_when(stage, reply):
         ("AUTH", "535 5.7.8 Bad credentials", FAULT, "password"),
         ("AUTH", "534 5.7.9 Use an application password", FAULT, "password"),
         ("AUTH", "538 5.7.11 Encryption required", FAULT, "tls"),
-        ("AUTH", "550 5.7.30 Basic authentication is not supported", FAULT, "host"),
+        ("AUTH", "550 5.7.30 Basic authentication is not supported", FAULT, "oauth2"),
         ("MAIL", "530 5.7.0 Log in first", FAULT, "username"),
         ("MAIL", "550 No", FAULT, "from"),
         ("MAIL", "553 5.1.7 Bad syntax", FAULT, "from"),

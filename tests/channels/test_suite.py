@@ -40,8 +40,8 @@ class BuiltInSuite(ChannelSuite):
         [text] = arrived()
         assert "Acknowledge" not in text
 
-    def test_only_webhook_and_apprise_have_labels_for_addresses(self):
-        has_labels = self.channel_class in (WebhookChannel, AppriseChannel)
+    def test_which_channels_have_labels_for_addresses(self):
+        has_labels = self.channel_class in (WebhookChannel, AppriseChannel, NtfyChannel)
         assert self.channel_class.addresses_are_labels is has_labels
 
 

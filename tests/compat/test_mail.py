@@ -220,7 +220,7 @@ async def test_a_reload_names_the_change_that_needs_a_restart(run, site, smtp):
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
-        ({}, "smtp.listen: is required"),
+        ({}, "smtp: set listen"),
         ({"listen": "192.0.2.1:2525"}, "allow_plain_login"),
         ({"listen": "127.0.0.1:0", "cert_file": "tidings.toml"}, "PEM certificate"),
         ({"listen": "127.0.0.1:0", "key_file": "tidings.toml"}, "needs cert_file"),

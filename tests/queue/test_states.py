@@ -143,6 +143,12 @@ class DeliveryLife(RuleBasedStateMachine):
         world.answer("chat", "accept")
         await world.retry_if(retry)
 
+    @move(
+        tag=st.sampled_from(["noise", "grave"]), to=audiences, over=channel_lists, key=st.booleans()
+    )
+    async def meet_a_sorting_route(world, tag, to, over, key):
+        await world.publish("alert", to, over, tags=[tag], alert={"key": "disk"} if key else None)
+
     @move(back=recent, retry=retrying, actions=st.sampled_from([None, YES_NO]))
     async def replace(world, back, retry, actions):
         event = {"title": "update", "replaces": world.events[-back:][0], "actions": actions}

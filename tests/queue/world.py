@@ -32,6 +32,9 @@ ANSWERS = {
 }
 _TYPES = {"edit": saying("Edit", debounce="60s"), "receipt": saying("Receipt", mandatory=True)}
 _ESCALATION = {"types": "alert", "to": [], "escalate": [{"after": "5m", "to": "ben"}]}
+_SORTING = [{"tags": "noise", "drop": "noise"}, {"tags": "grave", "priority": "critical"}]
+_DROPPED_YET_DELIVERED = """SELECT d.id FROM deliveries d JOIN events e ON e.id = d.event_id
+    WHERE e.document LIKE '%"noise"%'"""
 _PENDING = ("held", "queued", "merged")
 _SHOWN = """SELECT d.id, shown.status, shown.reason FROM deliveries d
     JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)"""
@@ -86,7 +89,7 @@ class World:
         self._states = {}
         declare(site, _TYPES)
         site.configure(
-            routes=[_ESCALATION],
+            routes=[*_SORTING, _ESCALATION],
             retention={"history": "1h", "dead_letters": "1d"},
             breaker={"threshold": 2},
             heartbeats={"backup": {"every": "1h", "grace": "10m", "to": "ana"}},
@@ -229,6 +232,7 @@ class World:
         await self.daemon.settle()
         assert self.daemon.services.status.troubles() == []
         assert broken_rules(self.site) == []
+        assert self.site.query(_DROPPED_YET_DELIVERED) == []
         for channel in CHANNELS:
             tries = PROVIDERS[channel].tries
             for message, address, _ in tries[self._checked_tries[channel] :]:

@@ -26,6 +26,7 @@ class NtfyChannel(Channel[NtfySettings]):
     """Sends through one ntfy server. An address is a topic."""
 
     digest_bytes = 3000
+    addresses_are_labels = True  # The same name on another server is another topic.
     replaces_messages = sends_files = shows_buttons = shows_tags = True
 
     def check_address(self, address: str) -> str:
