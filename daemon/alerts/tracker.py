@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from daemon.alerts import state
 from daemon.alerts.announcer import THREADS_A_STEP, Announcer
+from daemon.alerts.dropping import without_dropped
 from daemon.loading import CurrentSetup
 from daemon.model.alert import Alert, AlertBatch
 from daemon.model.delivery import Reason
@@ -35,11 +36,23 @@ class AlertTracker:
 
         The first of them has its id.
         """
-        setup, now = self._current.setup, event.created_at
+        setup = self._current.setup
         if any(report.is_firing for report in batch.reports) and why_silent(setup, event):
             return [self._router.accept(tx, Checked(event), budget)]
         # Each message about its alerts has the routes applied to it anew.
-        event = replace(as_sent(event), dropped=None)
+        event = as_sent(event)
+        batch, dropped = without_dropped(setup, event, batch)
+        if dropped and not batch.reports:
+            return [self._router.accept(tx, Checked(replace(event, dropped=dropped)), budget)]
+        events = self._apply(tx, event, batch, budget)
+        if dropped and events:
+            tx.events.note(events[0].id, f"Of one or more further alerts: {dropped}.")
+        return events
+
+    def _apply(
+        self, tx: Transaction, event: Event, batch: AlertBatch, budget: RequestBudget
+    ) -> list[Event]:
+        setup, now = self._current.setup, event.created_at
         changes = state.apply_reports(tx, setup, event, batch)
         tx.alerts.save(changes.others)
         threads = list(dict.fromkeys(alert.thread for alert in changes.others if alert.news))

@@ -3,7 +3,7 @@
 import mimetypes
 import re
 
-from daemon.model.text import cut_middle
+from daemon.model.text import cut_middle, without_controls
 
 UNKNOWN_TYPE = "application/octet-stream"
 SIGNATURE_BYTES = 16
@@ -34,7 +34,11 @@ def image_type_of(start: bytes) -> str | None:
 def clean_name(given: str) -> str:
     """Return the last part of a path, on one line, and short enough for any file system."""
     last = re.split(r"[/\\]", given[-_LONGEST_GIVEN:].rstrip("/\\"))[-1]
-    name = _UNSHOWABLE.sub(" ", last).strip().rstrip(". ")
+    name = (
+        _UNSHOWABLE.sub(" ", without_controls(last) if "\x1b" in last else last)
+        .strip()
+        .rstrip(". ")
+    )
     return cut_middle(name, _LONGEST_NAME_BYTES, lambda text: len(text.encode()), "…")
 
 

@@ -93,10 +93,18 @@ def _words(notice: Notice, setup: Setup, *, is_shared: bool) -> tuple[str, str]:
         case NoticeKind.PUSH_DROPPED:
             body = f"Messages were dropped because {detail}."
             return f"Push messages dropped on {channel}", f"{body}\n{replay}"
+    return _words_without_channel(kind, detail, is_shared=is_shared)
+
+
+def _words_without_channel(kind: NoticeKind, detail: str, *, is_shared: bool) -> tuple[str, str]:
+    match kind:
         case NoticeKind.RELOAD_FAILED:
             cause = "See: tidings status" if is_shared else detail
             return "Reload failed", f"The previous settings stay in force.\n{cause}"
-        case NoticeKind.UNROUTED:
+        case NoticeKind.SPOOL_REFUSED:
+            body = "The log says why. It is tried again at each reload, until you delete it:"
+            return "A mail in the spool is refused", f"{body} {detail}"
+        case _:
             command = f"show {detail}" if detail else "list"
             body = "No route took it, or its audience is unknown or has no address."
             return "An event reached nobody", f"{body} See: tidings events {command}"

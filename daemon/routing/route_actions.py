@@ -13,7 +13,7 @@ def apply_routes(setup: Setup, event: Event) -> Event:
     """Return the event as its routes leave it. Doing so twice changes nothing more."""
     if not setup.config.has_route_actions:
         return event
-    event = with_routes_priority(setup, event)
+    event = replace(with_routes_priority(setup, event), dropped=None)
     for index, route, why_not in verdicts(setup.config.routes, event, named_audience(setup, event)):
         if route.drop and not why_not:
             return replace(event, dropped=f"{route_name(index)} has dropped it: {route.drop}")
@@ -23,8 +23,13 @@ def apply_routes(setup: Setup, event: Event) -> Event:
 def with_routes_priority(setup: Setup, event: Event) -> Event:
     """Return the event with the priority of the first route that takes it and sets one."""
     event = as_sent(event)
+    if not setup.config.has_route_actions:
+        return event
     for _, route, why_not in verdicts(setup.config.routes, event, named_audience(setup, event)):
         if route.priority and not why_not:
+            is_group = event.alert and len(event.alert.alerts) > 1
+            if is_group and route.title and route.priority.is_below(event.priority):
+                continue  # Its title may have matched for only one of the alerts.
             return replace(event, priority=route.priority, sent_priority=event.priority)
     return event
 

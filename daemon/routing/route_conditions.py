@@ -50,7 +50,9 @@ def _content_mismatch(route: RouteSettings, event: Event) -> str | None:
     if route.tags and {*map(str.casefold, route.tags)}.isdisjoint(map(str.casefold, event.tags)):
         return f"it takes only events with one of the tags {', '.join(route.tags)}"
     for side, patterns in (("from", route.mail_from), ("to", route.mail_to)):
-        if patterns and not any(matches_any(patterns, each) for each in _addresses(event, side)):
+        fits = [matches_any(patterns, each) for each in _addresses(event, side)] if patterns else []
+        # A mail is one event, which its other recipients still need.
+        if patterns and not (any(fits) and (all(fits) or not route.drop)):
             return f"it takes only mail {side} {', '.join(patterns)}"
     if route.title and not matches_any(route.title, _title(event)):
         return f"it takes only titles like {', '.join(route.title)}"
@@ -63,17 +65,17 @@ def _is_protected(route: RouteSettings, event: Event) -> bool:
 
 
 def _addresses(event: Event, side: str) -> list[str]:
-    """Return the addresses that a mail's payload has, with and without their names."""
+    """Return the addresses that a mail's payload has, without their names."""
     written = event.payload.get(side)
     if not isinstance(written, str):
         return []
     written = written[:_COMPARED_CHARACTERS]
     # Brackets are comments, which the parser follows by recursion.
     parsed = getaddresses([written]) if written.count("(") < 50 else []
-    return [written, *(address for _, address in parsed if address)]
+    return [address for _, address in parsed if address] or [written]
 
 
 def _title(event: Event) -> str:
     """Return the title or, as people see it if there is none, the body's first line."""
-    text = event.title.strip() or event.body.lstrip()[:_COMPARED_CHARACTERS].partition("\n")[0]
-    return without_controls(text[:_COMPARED_CHARACTERS]).strip()
+    title, body = (without_controls(t[:_COMPARED_CHARACTERS]) for t in (event.title, event.body))
+    return title.strip() or body.strip().partition("\n")[0].strip()

@@ -99,7 +99,9 @@ class Router:
             event = updates.with_original(tx, setup, event)
         if event.alert and event.alert.status is AlertStatus.RESOLVED:
             return Checked(event)
-        if why_silent(setup, event := apply_routes(setup, event)):
+        # Alerts are dropped one by one, before they are listed in an event.
+        event = (with_routes_priority if event.alert else apply_routes)(setup, event)
+        if why_silent(setup, event):
             return Checked(event)
         own = own_target(tx, self._current, event)
         targets, steps, _ = match_with(tx, setup, event, own, for_real=False)

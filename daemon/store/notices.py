@@ -20,6 +20,7 @@ class NoticeKind(StrEnum):
     ADDRESS_DENIED = "address.denied"
     PUSH_DROPPED = "push.dropped"
     RELOAD_FAILED = "reload.failed"
+    SPOOL_REFUSED = "spool.refused"
     UNROUTED = "unrouted"
 
 

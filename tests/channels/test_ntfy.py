@@ -90,10 +90,12 @@ async def test_text_that_the_server_would_refuse_or_alter_arrives(tmp_path):
         make_message(body=r"C:\new", attachments=(make_attachment(),)),
         make_message(body="🎉" * 5000, priority=Priority.LOW),
         crowded,
+        make_message("Is x=? ok", attachments=(make_attachment(),)),
     ]
     with run_ntfy(tmp_path, *WITH_FILES) as ntfy:
         assert {(await send(ntfy, each)).kind for each in messages} == {OutcomeKind.SENT}
-        odd, bare, path, long, last = ntfy.messages()
+        odd, bare, path, long, last, upload = ntfy.messages()
+    assert upload["title"] == "Is x=? ok"
     assert (odd["title"], odd["message"]) == ("=?UTF-8?B?eA==?=", r"C:\new *a*")
     assert (bare["message"], "title" in bare, "content_type" in odd) == (
         "Only a title",

@@ -92,9 +92,15 @@ def test_a_slip_in_the_table_is_named(site, table, words):
 
 async def test_the_charset_labels_that_mail_programs_write(run):
     cases = [
-        *((label, "cp932", "①あ") for label in ("x-sjis", "windows-31j", "Shift_JIS")),
+        *((label, "cp932", "①あ") for label in ("x-sjis", "windows-31j", "Shift_JIS", "cp932")),
         *((label, "gbk", "镕") for label in ("x-gbk", "GB2312")),
         *((label, "utf-8", "Größe") for label in ("US-ASCII", "ANSI_X3.4-1968", "utf8")),
+        *((label, "utf-7", "Größe") for label in ("utf-7", "unicode-1-1-utf-7")),
+        *((label, label, "Größe") for label in ("latin-1", "cp850", "IBM852")),
+        ("gb2312", "gb18030", "€😀"),
+        ("big5", "cp950", "中€碁"),
+        ("euc-jp", "euc_jis_2004", "①日本"),
+        ("iso-2022-kr", "iso2022_kr", "한국"),
         ("x-mac-roman", "mac-roman", "Größe"),
         ("ks_c_5601-1987", "cp949", "똠"),
         ("ISO-8859-1", "cp1252", "“5 €”"),
@@ -107,3 +113,6 @@ async def test_the_charset_labels_that_mail_programs_write(run):
             raw = head.encode() + text.encode(codec)
             await daemon.sender.post("/v1/inbound/mail", content=raw, headers=AUTH)
             assert await latest(daemon, "title", "body") == (text, text), label
+        raw = "Subject: Größe\nContent-Type: text/plain; charset=iso-8859-1\n\n".encode("latin-1")
+        await daemon.sender.post("/v1/inbound/mail", content=raw, headers=AUTH)
+        assert await latest(daemon, "title") == ("Größe",)

@@ -90,7 +90,7 @@ async def test_a_declared_charset_counts_and_none_is_guessed(run):
 @pytest.mark.parametrize(
     ("codec", "label", "is_text"),
     [("cp1252", "windows-1252", True), ("utf-16", "utf-16", True), ("utf-8", "us-ascii", True),
-     ("cp1252", "", False), ("cp1252", "utf-8", False)],
+     ("cp1252", "", False), ("utf-16", "", False), ("cp1252", "utf-8", False)],
 )  # fmt: skip
 async def test_a_topics_body_is_text_or_a_file_and_never_lost(run, codec, label, is_text):
     headers = AUTH | {"Title": "Disk", "Content-Type": f"text/plain; charset={label}"}

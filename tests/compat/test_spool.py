@@ -95,11 +95,12 @@ async def test_a_key_over_its_rate_loses_no_mail(run, spool, sendmail):
 async def test_a_refused_mail_waits_for_the_config_to_be_mended(run, site, spool, sendmail):
     await sendmail(token="Anew01234567890")
     async with run() as daemon:
-        await MailPickup(daemon.services, spool).step()
-        assert (await events(daemon), len(list(spool.iterdir()))) == ([], 1)
+        [told] = await eventually(lambda: events(daemon))
+        [file] = spool.iterdir()
+        assert (told["type"], str(file) in told["body"]) == ("tidings.spool.refused", True)
         await reload(site, daemon, keys=KEYS | {"new": {"token": "Anew01234567890"}})
         await until_empty(spool)
-        assert [each["type"] for each in await events(daemon)] == ["new"]
+        assert [each["type"] for each in await events(daemon)][1:] == ["new"]
 
 
 async def test_without_a_spool_the_status_is_75(sendmail, tmp_path):
@@ -133,7 +134,8 @@ async def test_odd_files_hold_up_nothing(run, site, spool):
     (spool / f"{new_mail_id()}.tmp").write_bytes(b'{"sender": "", "recipients": []}\nHalf')
     write_mail(spool, new_mail_id(), Envelope("", []), b"Subject: Good\n\n")
     async with run() as daemon:
-        assert [each["title"] for each in await eventually(lambda: events(daemon))] == ["Good"]
+        await MailPickup(daemon.services, spool).step()
+        assert [each["title"] for each in await events(daemon) if each["publisher"]] == ["Good"]
         await daemon.get("/healthz")
 
 
@@ -168,5 +170,5 @@ async def test_users_cannot_see_or_touch_each_others_mail_or_pick_a_tenant(run):
         assert all(is_allowed(DAEMON, *each) for each in tries[:2])
         async with run() as daemon:
             await MailPickup(daemon.services, folder).step()
-            [event] = await events(daemon)
+            [event] = [each for each in await events(daemon) if each["publisher"]]
     assert (event["type"], event["publisher"], event["tenant"]) == ("local", "(spool)", "default")

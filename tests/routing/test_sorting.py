@@ -96,6 +96,24 @@ async def test_a_dropped_event_is_recorded_and_never_goes_anywhere(site, provide
         assert site.query("SELECT id FROM deliveries") == site.query("SELECT id FROM alerts") == []
 
 
+async def test_only_the_alerts_and_mails_that_it_is_meant_for_are_dropped(site, providers):
+    async def report(**statuses):
+        alerts = [{"labels": {"alertname": name}, "status": s} for name, s in statuses.items()]
+        await daemon.post("/v1/inbound/alertmanager", {"alerts": alerts})
+        await daemon.settle()
+
+    routes = {"title": "*noise*", "drop": "noise"}, {"mail_to": "junk@*", "drop": "junk"}
+    async with run_sorting(site, *routes, {"to": "ana"}) as daemon:
+        await report(Db="firing", noiseFan="firing")
+        assert "routes[0] has dropped it: noise" in (await latest(daemon))["note"]
+        await report(Db="resolved", noiseFan="firing")
+        await report(noiseFan="firing")
+        await mail(daemon, "Only junk", to="junk@example.org")
+        await mail(daemon, "Also wanted", to=["junk@example.org", "ana@example.org"])
+    titles = [title for _, title in got(providers["mail"])]
+    assert titles == ["Firing: Db", "Resolved: Db", "Also wanted"]
+
+
 async def test_what_is_mandatory_is_dropped_only_by_name(site, providers):
     declare(site, {name: saying("Text", mandatory=True) for name in ("receipt", "invoice")})
     async with run_sorting(site, DROP | {"types": ["*", "invoice"]}) as daemon:

@@ -25,7 +25,7 @@ from daemon.model.errors import Invalid
 from daemon.model.event import DEFAULT_TENANT, Event, Priority, Subject
 from daemon.model.file import File
 from daemon.model.question import LONGEST_LABEL
-from daemon.model.text import CUT_MARK, cut_middle
+from daemon.model.text import CUT_MARK, cut_middle, without_controls
 from daemon.routing.submission import LONGEST_BODY, ActionEntry, Submission, Translated
 from daemon.store import Transaction
 
@@ -74,9 +74,8 @@ class Draft:
 
     def add_button(self, label: str, url: str) -> None:
         """Add a link as a button. The first is also the event's link, if it has none."""
-        words = " ".join(
-            "".join(c if c.isprintable() else " " for c in label[:_LONGEST_TITLE]).split()
-        )
+        words = without_controls(label[:_LONGEST_TITLE])
+        words = " ".join("".join(c if c.isprintable() else " " for c in words).split())
         if len(url) > _LONGEST_URL or not is_safe_link(url):
             self.list_link(label, url)
             return

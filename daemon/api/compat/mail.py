@@ -176,7 +176,11 @@ def _text_of(part: Message) -> str:
 
 def _header(mail: Message, name: str) -> str:
     value = next((value for key, value in mail.raw_items() if key.lower() == name), "")
-    return " ".join(decode_words(" ".join(_decode_surrogates(value).split())).split())
+    text = _decode_surrogates(value)
+    if "\ufffd" in text:  # A device has written it raw, in the charset that it declares.
+        charset = next(filter(None, mail.get_charsets()), None)
+        text = decode_text(value.encode(errors="surrogateescape"), charset)
+    return " ".join(decode_words(" ".join(text.split())).split())
 
 
 def _decode_surrogates(text: str) -> str:

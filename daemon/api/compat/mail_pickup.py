@@ -26,6 +26,7 @@ from daemon.model.access import Permission
 from daemon.model.errors import Refusal, TooFrequent, Unavailable
 from daemon.model.resources import shortage
 from daemon.ops.mail_spool import FINISHED, UNFINISHED, SpooledMail, read_mail
+from daemon.store.notices import Notice, NoticeKind
 
 log = structlog.get_logger()
 
@@ -59,11 +60,11 @@ class MailPickup:
             try:
                 await self._take(name)
             except Exception as error:
-                self._put_off(name, error)
+                await self._put_off(name, error)
         return len(names)
 
     def _due_names(self, now: float) -> list[str]:
-        """List the folder, and delete what a writer left unfinished or was refused long ago."""
+        """List the folder, and delete what a writer left unfinished long ago."""
         due, waiting = [], {}
         with os.scandir(self._folder) as entries:
             for entry in entries:
@@ -72,8 +73,6 @@ class MailPickup:
                     _delete_if_older(entry, _UNFINISHED_SECONDS)
                 elif not_before > now:
                     waiting[entry.name] = not_before
-                    if not_before == math.inf:
-                        _delete_if_older(entry, self._config.retention.dead_letters)
                 elif FINISHED.fullmatch(entry.name):
                     due.append(entry.name)
         self._not_before = waiting
@@ -106,19 +105,23 @@ class MailPickup:
             key = CONTROL_KEY if mail.owner in (0, os.geteuid()) else LOCAL_USERS
         return authorize(key, Permission.PUBLISH, mail.envelope.tenant or "")
 
-    def _put_off(self, name: str, error: Exception) -> None:
+    async def _put_off(self, name: str, error: Exception) -> None:
         now = self._services.clock.steady()
         if isinstance(error, TooFrequent):
             self._not_before[name] = now + error.wait
         elif isinstance(error, Unavailable) or shortage(error):
             self._not_before[name] = now + _LOOK_SECONDS
+        elif isinstance(error, FileNotFoundError):
+            return  # Its writer has removed it, or another node has taken it.
         elif isinstance(error, Refusal | ValueError | OSError):
             self._not_before[name] = math.inf
             cause = (
                 Failure.of(error).detail if isinstance(error, Refusal) else describe_error(error)
             )
-            if not isinstance(error, FileNotFoundError):  # Another node has taken it.
-                log.error("a spooled mail is refused", file=str(self._folder / name), cause=cause)
+            log.error("a spooled mail is refused", file=str(self._folder / name), cause=cause)
+            notice = Notice(NoticeKind.SPOOL_REFUSED, detail=str(self._folder / name))
+            with suppress(Unavailable):
+                await self._services.store.write(lambda tx: tx.notices.add(notice))
         else:
             self._not_before[name] = now + _RETRY_SECONDS
             log.error("a spooled mail cannot be taken in", file=name, exc_info=error)

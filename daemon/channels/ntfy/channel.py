@@ -14,7 +14,13 @@ from daemon.channels import (
     OutcomeKind,
     outcome_of_error,
 )
-from daemon.channels.ntfy.notification import Fields, fields_of, fields_of_file, to_json
+from daemon.channels.ntfy.notification import (
+    Fields,
+    document_of,
+    fields_of,
+    fields_of_file,
+    to_json,
+)
 from daemon.channels.ntfy.replies import outcome_of, refuses_the_file
 from daemon.channels.ntfy.settings import NtfySettings
 
@@ -88,7 +94,7 @@ class NtfyChannel(Channel[NtfySettings]):
         return 0 < file.size <= self.settings.max_file_size
 
     async def _post(self, topic: str, fields: Fields) -> Outcome:
-        body = to_json({"topic": topic, **fields}).encode(errors="replace")
+        body = document_of(topic, fields)
         headers = self.settings.login_headers | {"Content-Type": "application/json"}
         try:
             response = await self.context.http.post(

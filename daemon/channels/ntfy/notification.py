@@ -93,9 +93,14 @@ def _actions_of(message: Message) -> tuple[list[Fields], list[Button]]:
 
 
 def _title(title: str) -> str:
-    line = cut_middle(" ".join(title.split()), _TITLE_BYTES, _size)
-    # The server decodes what looks like an RFC 2047 word, once.
-    return f"=?UTF-8?B?{b64encode(_bytes(line)).decode()}?=" if "=?" in line else line
+    return cut_middle(" ".join(title.split()), _TITLE_BYTES, _size)
+
+
+def document_of(topic: str, fields: Fields) -> bytes:
+    """Return the JSON to post. In it, the server decodes a title like an RFC 2047 word, once."""
+    if "=?" in (title := fields.get("title", "")):
+        fields = fields | {"title": f"=?UTF-8?B?{b64encode(_bytes(title)).decode()}?="}
+    return _bytes(to_json({"topic": topic, **fields}))
 
 
 def _tags_of(message: Message) -> list[str]:
