@@ -66,7 +66,7 @@ async def test_the_bare_inserts_still_fit_the_schema():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("only", ["a table of", "SMTP", "evict and replay", "prune", "provider"])
+@pytest.mark.parametrize("only", ["a table of", "SMTP: ", "evict and replay", "prune", "provider"])
 async def test_the_stalls_can_be_measured(only):
     [result] = await run(["stalls"], TINY._replace(only=only))
     assert re.fullmatch(r"[\d,]+ ms, \d+ MB", result.measured)

@@ -96,9 +96,11 @@ DAMAGE = {
 async def test_a_bad_file_is_refused_and_nothing_changes(site, tidings, backup, how):
     spoil, words = DAMAGE[how]
     backup.write_bytes(spoil(backup))
-    before = {path: path.read_bytes() for path in site.state_dir.iterdir()}
+    before = {path: path.read_bytes() for path in site.state_dir.rglob("*") if path.is_file()}
     assert words in (await tidings("restore", backup, "--force")).complaint(1)
-    assert {path: path.read_bytes() for path in site.state_dir.iterdir()} == before
+    assert {
+        path: path.read_bytes() for path in site.state_dir.rglob("*") if path.is_file()
+    } == before
 
 
 async def test_a_backup_that_does_not_verify_replaces_no_earlier_one(

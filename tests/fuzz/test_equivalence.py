@@ -3,11 +3,13 @@
 import json
 from urllib.parse import parse_qsl
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from daemon.api.bodies import _count_values
 from daemon.api.compat.fields import _form
+from daemon.model.errors import Invalid
 from tests.fuzz.strategies import examples, joined, one
 
 # A value is decoded in pieces of 16,384 bytes, and an escape may lie across the cut.
@@ -28,9 +30,14 @@ def test_a_form_is_read_as_the_standard_library_reads_it(start, rest):
     wanted = {}
     # Latin-1 carries the bytes through, so that raw and escaped ones can make one character.
     for pair in parse_qsl((start + rest).decode("latin-1"), encoding="latin-1"):
-        name, value = (part.encode("latin-1").decode(errors="replace") for part in pair)
+        try:
+            name, value = (part.encode("latin-1").decode("utf-8-sig") for part in pair)
+        except UnicodeDecodeError:
+            with pytest.raises(Invalid, match="is not UTF-8"):
+                _form(start + rest, None)
+            return
         wanted.setdefault(name, []).append(value)
-    assert _form(start + rest) == {n: v[0] if len(v) == 1 else v for n, v in wanted.items()}
+    assert _form(start + rest, None) == {n: v[0] if len(v) == 1 else v for n, v in wanted.items()}
 
 
 strings = joined(one(",", "[", "{", "]", '"', "\\", '\\"', '",', "é", "\n", ",,,,,,,,"), least=0)

@@ -115,6 +115,8 @@ async def check_history(daemon, old):
 
 async def check_people(daemon, old):
     for path, before in old.replies.items():
+        if path.endswith("/inbox"):  # It shows no control characters. History still has them.
+            before = json.loads(json.dumps(before).replace("\\u0000", ""))
         assert as_far_as(before, await daemon.get(f"/v1/{path}")) == before
 
 
