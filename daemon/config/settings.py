@@ -308,7 +308,7 @@ class RouteSettings(Table):
         names = ("keys", "tags", "mail_from", "mail_to", "title")
         return {name: value for name in names if (value := getattr(self, name))}
 
-    @property
+    @cached_property
     def sends(self) -> bool:
         """Whether it gives an audience. One that only sets `priority`, or drops, does not."""
         return not (self.priority or self.drop) or self.to is not None or self.channels is not None
