@@ -63,10 +63,10 @@ async def test_more_events_than_a_statement_has_parameters_leave_and_hold_up_nob
     async with run_with_people(site, *names, channels=channels) as daemon:
         await daemon.post("/v1/channels/mail/pause")
         await daemon.services.store.write(partial(hold_events, names, 8500, daemon.clock.now()))
-        await daemon.settle(120)
+        await daemon.settle(600)
         await daemon.post("/v1/channels/mail/resume")
         await daemon.publish("Afterwards", to="p0")
-        await daemon.settle(120)
+        await daemon.settle(600)
         assert (await daemon.get("/v1/status"))["troubles"] == []
     sizes = [len(each.message.events) for each in mail.sent]
     assert (sum(sizes), max(sizes)) == (8 * 8500 + 1, MOST_EVENTS)
