@@ -1,11 +1,11 @@
 """Finds out who is calling, from a token, a cookie, a ticket, a proxy or the control socket."""
 
-import ipaddress
 from typing import NamedTuple
 
 from starlette.requests import Request
 
 from daemon.api.services import Services
+from daemon.config.settings import networks_with
 from daemon.model.access import AccessToken, Key, Permission, Role, TokenKind
 from daemon.model.errors import Forbidden
 from daemon.model.event import DEFAULT_TENANT
@@ -82,9 +82,8 @@ class Authenticator:
         names = request.headers.getlist(web.user_header)
         if len(names) != 1 or request.client is None:
             return None
-        peer = ipaddress.ip_address(request.client.host)
-        peer = getattr(peer, "ipv4_mapped", None) or peer
-        return header_text(names[0]) if any(peer in net for net in web.trusted_proxies) else None
+        is_proxy = networks_with(request.client.host, web.trusted_proxies)
+        return header_text(names[0]) if is_proxy else None
 
     async def _console_key(self, token: str) -> Key | None:
         now = self._services.clock.now()

@@ -69,6 +69,10 @@ async def in_utf8(request: Request, body: bytes) -> bytes:
     return body
 
 
+def declared_size(request: Request) -> int:
+    return int(request.headers.get("content-length", 0))
+
+
 def declared_charset(request: Request) -> str | None:
     return charset_of(request.headers.get("content-type", ""))
 
@@ -84,7 +88,7 @@ async def read_bytes(request: Request, limit: int = LARGEST_BODY) -> bytes:
 async def read_start(request: Request, limit: int) -> tuple[bytes, AsyncIterator[bytes] | None]:
     """Return the body or, if it is larger than `limit`, what was read of it and the rest."""
     chunks = request.stream()
-    if (declared := int(request.headers.get("content-length", 0))) > limit:
+    if (declared := declared_size(request)) > limit:
         return b"", chunks
     body, has_turn = bytearray(), False
     try:

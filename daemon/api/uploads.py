@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 
 from starlette.requests import ClientDisconnect, Request
 
-from daemon.api.bodies import BODY_SECONDS, admission_of, caller_of, read_start
+from daemon.api.bodies import BODY_SECONDS, admission_of, caller_of, declared_size, read_start
 from daemon.api.problems import TooSlow
-from daemon.attachments.decoding import decode_text
+from daemon.attachments.decoding import decode_base64
 from daemon.attachments.limits import largest_with_files, too_large_with_files
 from daemon.attachments.uploads import Upload
 from daemon.model.computing import compute
@@ -66,10 +66,6 @@ async def stream_body(
         yield chunk
 
 
-def declared_size(request: Request) -> int:
-    return int(request.headers.get("content-length", 0))
-
-
 async def read_body_with_files(request: Request, without_files: int, member: bytes = b"") -> bytes:
     """Return a body that has its files encoded in it: a mail, or JSON with them under `member`.
 
@@ -106,7 +102,7 @@ async def add_base64(request: Request, name: str, content_type: str, text: str, 
     upload = upload_of(request)
     upload.begin(name, content_type)
     try:
-        await upload.write_all(decode_text(text))
+        await upload.write_all(decode_base64(text))
     except ValueError:
         prefix = '; leave out "data:…;base64,"' if text.startswith("data:") else ""
         raise Invalid(f"is not valid base64{prefix}", field) from None

@@ -1,4 +1,4 @@
-"""Decodes base64 piece by piece, so that a large file holds up nobody."""
+"""Decodes base64 and uuencoding piece by piece, so that a large file holds up nobody."""
 
 import asyncio
 import binascii
@@ -14,7 +14,7 @@ _BLANKS = whitespace.encode()
 _NOT_BASE64 = bytes(set(range(256)).difference(f"{ascii_letters}{digits}+/=".encode()))
 
 
-async def decode_text(text: str) -> AsyncIterator[bytes]:
+async def decode_base64(text: str) -> AsyncIterator[bytes]:
     """Decode either alphabet, with or without lines and padding. Raises `ValueError`."""
     pieces = (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))
     cleaned = (piece.encode("ascii").translate(_FROM_URL_SAFE, _BLANKS) for piece in pieces)

@@ -56,14 +56,14 @@ class Upload:
         self._spools.append(Spool(self._folder, always_fits))
         return self._spools[-1]
 
-    def begin(self, name: str, content_type: str, spool: Spool | None = None) -> None:
-        """Start the next file, with what `spool` has of it. Name and type may be anything."""
+    def begin(self, name: str, content_type: str) -> None:
+        """Start the next file. Name and type may be anything."""
         if len(self._arriving) == MOST_FILES:
             raise TooLarge(f"an event may have {MOST_FILES} files at most", FIELD)
         if len(self._arriving) + len(self._stored) == _MOST_IN_A_REQUEST:
             raise TooLarge(f"a batch may have {_MOST_IN_A_REQUEST} files at most", FIELD)
         name = metadata.clean_name(name)
-        self._arriving.append(_Arriving(name, content_type, spool or self.spool()))
+        self._arriving.append(_Arriving(name, content_type, self.spool()))
         self.expect(0)
 
     def expect(self, size: int) -> None:

@@ -1,13 +1,11 @@
 """Renders events into the message of one delivery. It runs for every attempt."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple
 
-from daemon.catalog.buttons import ButtonMaker, link_button, question_status
+from daemon.catalog.buttons import link_button
 from daemon.catalog.digest import digest_item, digest_text, in_reading_order, title_of_alerts
 from daemon.catalog.email_layout import render_email
 from daemon.catalog.event_text import (
@@ -19,72 +17,28 @@ from daemon.catalog.event_text import (
     with_alert_status,
     with_tags,
 )
+from daemon.catalog.files_and_buttons import FILES_IN_A_DIGEST, with_buttons, with_files
 from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words, translated
 from daemon.catalog.links import Link, Site, link_or_path
 from daemon.catalog.markup import with_paragraph
-from daemon.catalog.message_links import Identity, MessageLinks, StoredFiles
+from daemon.catalog.message_links import Identity, MessageLinks
+from daemon.catalog.render_inputs import ChannelFormat, Content, Earlier
 from daemon.catalog.templates import TemplateFailure
 from daemon.catalog.text_cache import TextCache
 from daemon.catalog.types import Catalog
 from daemon.config.settings import AttachmentSettings, ServerSettings
-from daemon.model.attachment import Button
 from daemon.model.computing import TooManySteps, count_bytes, count_steps, within_steps
 from daemon.model.delivery import Delivery, Tone
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority, UpdateKind
 from daemon.model.message import Body, Letter, Message, Update
-from daemon.model.question import answer_ids
 from daemon.model.recipient import Recipient, RenderData, Tenant
 from daemon.model.resources import shortage
 
 # A digest is packed inside a transaction. An event that takes longer to render goes alone.
 _STEPS_OF_A_DIGEST_ITEM = 5000
 _STEPS_OF_A_SHORT_ITEM = 5
-# With more, a digest only links to them: in a chat, each would be a message.
-_FILES_IN_A_DIGEST = 5
-
-
-class ChannelFormat(NamedTuple):
-    """The properties of a channel that rendering depends on."""
-
-    language: str | None = None
-    digest_bytes: int = 20_000
-    wants_letter: bool = False
-    shows_links: bool = True
-    """False for push subscriptions: there the whole message is one link, which may be a path."""
-    sends_files: bool = False
-    shows_buttons: bool = False
-    shows_tags: bool = False
-
-    def fit(self, message: Message) -> Message:
-        """Return the message with links in place of the files and buttons that it cannot show."""
-        if message.attachments and not self.sends_files:
-            message = message.with_links_to(message.attachments)
-        return message if self.shows_buttons else message.with_buttons_as_links()
-
-
-class Earlier(NamedTuple):
-    """What an address has had of a message's thread."""
-
-    first: Delivery
-    first_title: str
-    latest: Delivery
-    tone: Tone
-    replaces: bool
-    has_new_files: bool = False
-    older_provider_ids: tuple[str, ...] = ()
-
-
-class Content(NamedTuple):
-    """The events, recipient and related data of a message, as read for one attempt."""
-
-    events: Sequence[Event]
-    recipient: Recipient | None
-    render_data: RenderData
-    earlier: Earlier | None = None
-    now: float = 0.0
-    files: StoredFiles = StoredFiles()
 
 
 class Renderer:
@@ -104,7 +58,7 @@ class Renderer:
         self.links = MessageLinks(
             server, identity, (attachments or AttachmentSettings()).link_lifetime
         )
-        self.most_digest_files = math.inf if self.links.external_url else _FILES_IN_A_DIGEST
+        self.most_digest_files = math.inf if self.links.external_url else FILES_IN_A_DIGEST
 
     def site(self, tenant: Tenant) -> Site:
         base_url = tenant.base_url or self.links.external_url
@@ -250,11 +204,11 @@ class Renderer:
             update=earlier and self._update(earlier, events[0]),
         )
         if any(event.attachments for event in events):
-            message = self._with_files(message, content, channel_format, words)
+            message = with_files(message, content, self.links, channel_format, words)
         if len(events) == 1 and (event_text.actions or message.attachments):
             base_url = self.links.base_url(may_be_relative=not channel_format.shows_links)
             maker = self.links.button_maker(delivery, events[0], link_site, base_url, content.now)
-            message = _with_buttons(message, event_text, content, maker, words)
+            message = with_buttons(message, event_text, content, maker, words)
         if not channel_format.wants_letter:
             return message
         declared = self._catalog.type_of(events[0]) if len(events) == 1 else None
@@ -265,24 +219,6 @@ class Renderer:
             return render_email(message, layout, site.name, words, user_locale)
 
         return replace(message, letter=render(message), render_letter=render)
-
-    def _with_files(
-        self, message: Message, content: Content, channel_format: ChannelFormat, words: Words
-    ) -> Message:
-        events, stored = content.events, content.files
-        files = [file for event in events for file in event.attachments]
-        gone = (words.say("file_gone", file=f.name) for f in files if f.id in stored.missing)
-        body = message.body.with_links([Button(line, None) for line in gone])
-        is_linked = len(events) > 1 and self.links.external_url and channel_format.shows_links
-        if is_linked and (len(files) > _FILES_IN_A_DIGEST or not channel_format.sends_files):
-            return replace(message, body=body)
-        base_url = self.links.base_url(may_be_relative=not channel_format.shows_links)
-        attachments = (
-            attachment
-            for event in events
-            for attachment in self.links.attachments(event, stored, base_url, words, content.now)
-        )
-        return replace(message, body=body, attachments=tuple(attachments))
 
     def _message_id(self, number: int) -> str:
         return f"{number}-{self._identity.id}"
@@ -335,20 +271,3 @@ class Renderer:
             count_steps(_STEPS_OF_A_SHORT_ITEM * len(event.attachments))
             further += self.links.files.links(event, now, base_url, self.words(text.language))
         return digest_item(text, link_or_path(text.target, site), further)
-
-
-def _with_buttons(
-    message: Message, text: EventText, content: Content, maker: ButtonMaker, words: Words
-) -> Message:
-    event = content.events[0]
-    question = content.render_data.question_of(event, content.now)
-    is_open = question is None or question.is_open
-    buttons = maker.buttons(text.actions, answer_ids(event.actions), is_open=is_open)
-    return replace(
-        message,
-        buttons=buttons,
-        page=maker.page_link(buttons, words),
-        question_status=question_status(question, text.actions, content.render_data, words),
-        # An answer acknowledges it, whereas an acknowledgement would leave it unanswered.
-        acknowledgement=None if question and is_open else message.acknowledgement,
-    )

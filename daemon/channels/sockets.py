@@ -4,7 +4,8 @@ import asyncio
 import socket
 from base64 import b64encode
 
-from daemon.config.proxy import Proxy, host_and_port
+from daemon.config.proxy import Proxy
+from daemon.config.settings import HostPort
 
 _LONGEST_ANSWER = 16 * 1024
 
@@ -45,7 +46,7 @@ async def _through_socks(proxy: Proxy, host: str, port: int) -> socket.socket:
 
 async def _through_http(proxy: Proxy, host: str, port: int) -> socket.socket:
     """Ask for a tunnel. python-socks would swallow a greeting that came with the answer."""
-    loop, target = asyncio.get_running_loop(), host_and_port(host, port)
+    loop, target = asyncio.get_running_loop(), HostPort(host, port)
     lines = [f"CONNECT {target} HTTP/1.1", f"Host: {target}"]
     if proxy.username or proxy.password:
         login = b64encode(f"{proxy.username}:{proxy.password}".encode()).decode()

@@ -3,7 +3,6 @@
 import secrets
 import signal
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated
 
@@ -12,15 +11,15 @@ from typer import Option
 from daemon.cli import event_options as given
 from daemon.cli.attaching import Attach, open_files, post_event
 from daemon.cli.deliveries import warn_of_unknown
-from daemon.cli.failure import ExitStatus, Failure, Unreachable, UsageError
+from daemon.cli.failure import ExitStatus, Failure, UsageError
 from daemon.cli.global_options import GlobalOptions
-from daemon.cli.long_input import fit_title
 from daemon.cli.output import Json
+from daemon.cli.retrying import retry_until
 from daemon.model.delivery import Status
 from daemon.model.question import MOST_ACTIONS, QuestionState
 
-_RESTART_SECONDS = 10.0
 _RETRY_SECONDS = 0.5
+_RESTART_SECONDS = 10.0
 _POLL = "25s"
 
 
@@ -47,15 +46,22 @@ def ask(
 ) -> None:
     """Ask a question, and print the first answer. Exits with 4 if none comes in time."""
     seconds, files = given.parse_seconds("--timeout", timeout), open_files(run, attach)
-    event: Json = {
-        "title": title and fit_title(title),
-        "type": type,
-        "to": to or None,
-        "channels": channels or None,
-        "priority": priority,
-        "url": link,
-        "format": "markdown" if markdown else None,
-        "payload": given.parse_payload(payload),
+    event = given.event_of(
+        title,
+        type,
+        to,
+        channels,
+        priority,
+        link,
+        tags=None,
+        markdown=markdown,
+        payload=payload,
+        subject=None,
+        actor=None,
+        at=None,
+        expire_after=None,
+    )
+    event |= {
         "actions": None if type and not options else _actions(options or ["yes=Yes", "no=No"]),
         "answer_within": given.check_duration("--timeout", timeout),
         "body": given.body_of(words, may_be_piped=False),
@@ -64,8 +70,10 @@ def ask(
         raise UsageError("there is nothing to ask: give a question, --title or --type")
     key = idempotency_key or secrets.token_hex(16)
     run.daemon  # noqa: B018 - without a daemon to start with, there is no restart to wait for.
-    accepted = _until(
-        time.monotonic() + _RESTART_SECONDS, lambda: post_event(run, event, files, key)
+    accepted = retry_until(
+        time.monotonic() + _RESTART_SECONDS,
+        _RETRY_SECONDS,
+        lambda: post_event(run, event, files, key),
     )
     warn_of_unknown(accepted)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -93,28 +101,18 @@ def _actions(options: list[str]) -> list[Json]:
 
 def _await_answer(run: GlobalOptions, event_id: str, deadline: float) -> Json:
     """Return the question once it is closed. The daemon decides when its time is up."""
-    event = _until(deadline, lambda: run.daemon.get("/v1/events/{}", event_id))
+    event = retry_until(deadline, _RETRY_SECONDS, lambda: run.daemon.get("/v1/events/{}", event_id))
     is_on_its_way = (
         event["expanding"] or event["escalation"] or event["counts"].keys() - {Status.SKIPPED}
     )
     if not is_on_its_way:
         raise Failure(f"the question reached nobody; `tidings events show {event_id}` says why")
     while True:
-        reply = _until(
-            deadline, lambda: run.daemon.get("/v1/events/{}/answer", event_id, wait=_POLL)
+        reply = retry_until(
+            deadline,
+            _RETRY_SECONDS,
+            lambda: run.daemon.get("/v1/events/{}/answer", event_id, wait=_POLL),
         )
         if reply["state"] != QuestionState.OPEN:
             return reply
         time.sleep(_RETRY_SECONDS)  # A daemon that is stopping answers at once.
-
-
-def _until(deadline: float, call: Callable[[], Json]) -> Json:
-    """Make a call, again and again while the daemon cannot be reached."""
-    import tenacity
-
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(Unreachable),
-        wait=tenacity.wait_fixed(_RETRY_SECONDS),
-        stop=lambda _: time.monotonic() >= deadline,
-        reraise=True,
-    )(call)

@@ -17,9 +17,10 @@ from typer import Argument, Option
 
 from daemon.cli import event_options as given
 from daemon.cli.child import AWAITED, FORWARDED, Ended, open_standard_files, run_child
-from daemon.cli.failure import Unreachable, UsageError
+from daemon.cli.failure import UsageError
 from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import print_error
+from daemon.cli.retrying import retry_until
 from daemon.model.event import Priority
 
 _OUTPUT_BYTES = 10_001  # One more than the daemon keeps, so that it marks the cut.
@@ -103,15 +104,8 @@ def _run(command: list[str], mask: set[int | signal.Signals]) -> Ended:
 
 def _retry_during_restart(call: Callable[[], None]) -> None:
     """Call it until the daemon answers, for about as long as a restart takes or until a signal."""
-    import tenacity
-
-    is_late = tenacity.stop_after_delay(_RESTART_SECONDS)
-    tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(Unreachable),
-        wait=tenacity.wait_fixed(_RETRY_SECONDS),
-        stop=lambda state: is_late(state) or bool(FORWARDED & signal.sigpending()),
-        reraise=True,
-    )(call)
+    deadline = time.monotonic() + _RESTART_SECONDS
+    retry_until(deadline, _RETRY_SECONDS, call, lambda: FORWARDED & signal.sigpending())
 
 
 def _describe(ended: Ended, seconds: float) -> str:

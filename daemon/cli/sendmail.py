@@ -4,7 +4,6 @@ Options and exit statuses are sendmail's, since its callers cannot be told to us
 """
 
 import getopt
-import hashlib
 import os
 import re
 import sys
@@ -21,6 +20,7 @@ from daemon.cli.failure import DaemonFault, ExitStatus, Failure, Unreachable, Us
 from daemon.cli.global_options import GlobalOptions
 from daemon.cli.long_input import read_ends
 from daemon.cli.output import print_error
+from daemon.model.access import token_digest
 from daemon.ops.mail_spool import IN_STATE_DIR, SYSTEM_SPOOL, Envelope, new_mail_id, write_mail
 
 SETTINGS_FILE = Path("/etc/tidings/sendmail.toml")
@@ -129,7 +129,7 @@ def _leave_in_spool(
 
 def _token_digest(run: GlobalOptions) -> str | None:
     token = (run.token or os.environ.get("TIDINGS_TOKEN", "")).strip() if run.remote_url else None
-    return None if token is None else hashlib.sha256(token.encode(errors="replace")).hexdigest()
+    return None if token is None else token_digest(token)
 
 
 def _usual_spool(run: GlobalOptions) -> Path | None:

@@ -6,6 +6,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import SecretStr
 
 from daemon.config.redaction import remember_secret
+from daemon.config.settings import HostPort
 from daemon.config.values import Secret, secret_check
 
 _USUAL_PORTS = {"http": 80, "socks5": 1080, "socks5h": 1080}
@@ -42,14 +43,10 @@ class Proxy(NamedTuple):
 
     @property
     def address(self) -> str:
-        return host_and_port(self.host, self.port)
+        return str(HostPort(self.host, self.port))
 
     def __repr__(self) -> str:
         return f"Proxy({self.address})"
-
-
-def host_and_port(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 ProxyUrl = Annotated[Secret, secret_check(Proxy.parse)]

@@ -3,6 +3,7 @@
 import os
 import re
 import ssl
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
@@ -58,6 +59,15 @@ class HostPort(NamedTuple):
     @property
     def is_wildcard(self) -> bool:
         return self.host in ("0.0.0.0", "::")
+
+
+def networks_with(
+    host: str, networks: Iterable[IPv4Network | IPv6Network]
+) -> list[IPv4Network | IPv6Network]:
+    """Return those that a client is in. On an IPv6 socket, an IPv4 client's address is mapped."""
+    address = ip_address(host)
+    address = getattr(address, "ipv4_mapped", None) or address
+    return [network for network in networks if address in network]
 
 
 def _parse_listen(value: object) -> HostPort:
@@ -179,9 +189,7 @@ class SmtpSettings(Table):
 
     def key_trusting(self, host: str) -> str | None:
         """Return the key of the narrowest trusted network that a client is in."""
-        address = ip_address(host)
-        address = getattr(address, "ipv4_mapped", None) or address
-        networks = [network for network in self.trusted if address in network]
+        networks = networks_with(host, self.trusted)
         return self.trusted[max(networks, key=lambda each: each.prefixlen)] if networks else None
 
     @cached_property

@@ -10,7 +10,8 @@ from functools import partial
 from typing import NamedTuple
 
 from daemon.catalog.links import link_or_path
-from daemon.catalog.renderer import Content, Renderer
+from daemon.catalog.render_inputs import Content
+from daemon.catalog.renderer import Renderer
 from daemon.catalog.sent_text import sent_text
 from daemon.loading import CurrentSetup
 from daemon.model.bus import INBOX_TEXTS

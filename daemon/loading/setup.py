@@ -7,7 +7,8 @@ from pathlib import Path
 
 from daemon.catalog.loader import load_catalog
 from daemon.catalog.message_links import Identity
-from daemon.catalog.renderer import ChannelFormat, Renderer
+from daemon.catalog.render_inputs import ChannelFormat
+from daemon.catalog.renderer import Renderer
 from daemon.catalog.types import Catalog
 from daemon.channels import ChannelContext, ChannelSettings
 from daemon.channels.instance import ChannelInstance

@@ -1,5 +1,6 @@
 """Who is calling, and what they may do."""
 
+import hashlib
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -82,3 +83,8 @@ class AccessToken(NamedTuple):
     expires_at: float
     scope: str = ""
     """What it is tied to: a ticket's session, a connect code's channel, a console's admin key."""
+
+
+def token_digest(token: str) -> str:
+    """Return the hash by which a token is known wherever it is stored or looked up."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

@@ -5,7 +5,7 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from daemon.catalog.renderer import Content
+from daemon.catalog.render_inputs import Content
 from daemon.channels.instance import ChannelInstance
 from daemon.config.names import Name
 from daemon.config.values import PrioritySetting

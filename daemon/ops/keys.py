@@ -1,6 +1,5 @@
 """The keys in force: finds a token's key, and keeps track of uses and refusals."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -9,7 +8,7 @@ from pydantic import BaseModel
 
 from daemon.config.snapshot import Config
 from daemon.loading import CurrentSetup
-from daemon.model.access import Key, Role
+from daemon.model.access import Key, Role, token_digest
 from daemon.model.bus import TokenRefused, WayIn
 from daemon.model.clock import Clock
 from daemon.model.errors import Unavailable
@@ -51,7 +50,7 @@ class KeyRegistry(Worker):
 
     def find(self, token: str) -> Key | None:
         """Return the token's key. The lookup is by hash, so its timing says nothing of a token."""
-        return self.find_by_digest(_digest(token))
+        return self.find_by_digest(token_digest(token))
 
     def find_by_digest(self, digest: str) -> Key | None:
         if key := self._keys().get(digest):
@@ -108,13 +107,9 @@ class KeyRegistry(Worker):
     def _keys_in(self, config: Config) -> Iterator[Key]:
         for name, key in config.keys.items():
             for token in key.tokens.values():
-                yield Key(name, key.role, key.tenant, _digest(token.get_secret_value()))
+                yield Key(name, key.role, key.tenant, token_digest(token.get_secret_value()))
         if not config.keys and self._own_token:
-            yield Key("admin", Role.ADMIN, DEFAULT_TENANT, _digest(self._own_token))
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+            yield Key("admin", Role.ADMIN, DEFAULT_TENANT, token_digest(self._own_token))
 
 
 def _mark(key: Key) -> tuple[str, str]:

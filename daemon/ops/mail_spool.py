@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 SYSTEM_SPOOL = Path("/var/spool/tidings")
 IN_STATE_DIR = "spool"
-FINISHED = re.compile(r"(\d{1,20}-[0-9a-f]{32})\.mail")
+FINISHED = re.compile(r"\d{1,20}-[0-9a-f]{32}\.mail")
 UNFINISHED = re.compile(r"\d{1,20}-[0-9a-f]{32}\.tmp")
 
 # Setgid gives each file the daemon's group. Sticky keeps users from removing each other's.

@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from daemon.catalog.checks import example_event
 from daemon.catalog.languages import translated
 from daemon.catalog.message_links import Identity
-from daemon.catalog.renderer import ChannelFormat, Content, Renderer
+from daemon.catalog.render_inputs import ChannelFormat, Content
+from daemon.catalog.renderer import Renderer
 from daemon.catalog.signing import Signer
 from daemon.catalog.templates import TemplateFailure
 from daemon.config.problems import unknown

@@ -8,7 +8,8 @@ import structlog
 
 from daemon.breaker import Verdict
 from daemon.catalog.message_links import StoredFiles
-from daemon.catalog.renderer import ChannelFormat, Renderer
+from daemon.catalog.render_inputs import ChannelFormat
+from daemon.catalog.renderer import Renderer
 from daemon.catalog.sent_text import sent_text
 from daemon.catalog.templates import TemplateFailure
 from daemon.channels.instance import ChannelInstance

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
-from daemon.catalog.renderer import Content, Earlier
+from daemon.catalog.render_inputs import Content, Earlier
 from daemon.channels.instance import ChannelInstance
 from daemon.loading import Setup
 from daemon.model.clock import Clock

@@ -1,9 +1,8 @@
 """Sessions, sign-in links and other tokens that expire. Only their hashes are kept."""
 
-import hashlib
 import secrets
 
-from daemon.model.access import AccessToken, TokenKind
+from daemon.model.access import AccessToken, TokenKind, token_digest
 from daemon.model.bus import inbox_topic
 from daemon.store.sql import Tables, where
 
@@ -27,7 +26,7 @@ class AccessTokens(Tables):
         )
         self._sql.run(
             f"INSERT INTO access_tokens (token_hash, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            _hash(token),
+            token_digest(token),
             *issued,
         )
         return token
@@ -36,7 +35,7 @@ class AccessTokens(Tables):
         row = self._sql.row(
             f"SELECT {_COLUMNS} FROM access_tokens"
             " WHERE token_hash = ? AND kind = ? AND expires_at > ?",
-            _hash(token),
+            token_digest(token),
             kind,
             now,
         )
@@ -60,7 +59,3 @@ class AccessTokens(Tables):
         )
         self._sql.announce(inbox_topic(tenant, recipient))
         return self._sql.run(f"DELETE FROM access_tokens WHERE {condition}", *values)
-
-
-def _hash(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

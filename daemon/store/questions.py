@@ -24,7 +24,6 @@ class Questions(Tables):
     def move_expiry(self, question_id: int, expires_at: float | None) -> None:
         self._sql.run("UPDATE questions SET expires_at = ? WHERE id = ?", expires_at, question_id)
         self._sql.announce(QUESTIONS)
-        self._sql.announce(question_topic(question_id))
 
     def get(self, question_id: int) -> Question:
         return self.get_many([question_id])[question_id]

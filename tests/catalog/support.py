@@ -1,7 +1,8 @@
 """Type files and rendered messages for tests."""
 
 from daemon.catalog.message_links import Identity
-from daemon.catalog.renderer import ChannelFormat, Content, Renderer
+from daemon.catalog.render_inputs import ChannelFormat, Content
+from daemon.catalog.renderer import Renderer
 from daemon.catalog.signing import Signer
 from daemon.model.delivery import Delivery
 from daemon.model.recipient import Recipient, RenderData, Tenant

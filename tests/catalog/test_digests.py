@@ -3,7 +3,7 @@
 import pytest
 
 from daemon.catalog.formats import UserLocale
-from daemon.catalog.renderer import ChannelFormat
+from daemon.catalog.render_inputs import ChannelFormat
 from daemon.model.event import Event, Priority
 from tests.catalog.support import MAIL_FORMAT, RENDER_DATA, message_of, renderer_for, saying
 

@@ -3,7 +3,7 @@
 import pytest
 
 from daemon.catalog.checks import public_url_warning
-from daemon.catalog.renderer import ChannelFormat
+from daemon.catalog.render_inputs import ChannelFormat
 from daemon.config.problems import Diagnostics
 from daemon.config.settings import ServerSettings
 from daemon.loading import load_setup

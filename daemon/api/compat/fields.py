@@ -38,32 +38,25 @@ class Lenient(BaseModel):
     """Another product's document: unknown fields are ignored, and `null` is the same as absent."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, hide_input_in_errors=True)
+    _spellings: ClassVar[dict[str, str]] = {}
+    """By their lower case, the names that may be written in any."""
 
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             raise ValueError("must be a JSON object")
-        return {name: value for name, value in given.items() if value not in (None, "")}
+        filled = ((name, value) for name, value in given.items() if value not in (None, ""))
+        return {cls._spellings.get(name.lower(), name): value for name, value in filled}
 
 
 class GoStruct(Lenient):
     """A document of a product in Go, whose JSON decoder takes a member's name in any case."""
 
-    _spellings: ClassVar[dict[str, str]]
-
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         names = (field.alias or name for name, field in cls.model_fields.items())
         cls._spellings = {name.lower(): name for name in names}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _in_our_spelling(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        filled = ((name, value) for name, value in given.items() if value not in (None, ""))
-        return {cls._spellings.get(name.lower(), name): value for name, value in filled}
 
 
 class Fields(NamedTuple):

@@ -2,10 +2,10 @@
 
 from starlette.requests import Request
 
-from daemon.api.bodies import LARGEST_BODY, declared_charset, read_start
+from daemon.api.bodies import LARGEST_BODY, declared_charset, declared_size, read_start
 from daemon.api.charsets import decode_body
 from daemon.api.compat.ntfy.parameters import Parameters
-from daemon.api.uploads import declared_size, stream_body, upload_of
+from daemon.api.uploads import stream_body, upload_of
 from daemon.attachments.metadata import UNKNOWN_TYPE, clean_type
 from daemon.model.errors import Invalid
 
