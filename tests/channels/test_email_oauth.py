@@ -167,6 +167,7 @@ def test_the_providers_endpoints():
         ({"provider": "microsoft", "client_secret": SECRET}, "`tenant`"),
         ({"provider": "microsoft"}, "`refresh_token`"),
         ({"token_url": "http://example.org/token", "refresh_token": GRANT}, "https://"),
+        ({"token_url": "HTTP://example.org/token", "refresh_token": GRANT}, "https://"),
     ],
 )
 def test_slips_in_the_settings_are_named(table, words):

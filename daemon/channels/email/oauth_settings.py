@@ -19,7 +19,8 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def _encrypted(url: str) -> str:
-    if url.startswith("http:") and urlsplit(url).hostname not in _LOOPBACK:
+    parts = urlsplit(url)
+    if parts.scheme != "https" and parts.hostname not in _LOOPBACK:
         raise ValueError("must start with https://, since secrets are sent there")
     return url
 
