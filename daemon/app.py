@@ -37,7 +37,7 @@ from daemon.ops.damage_check import check_daily
 from daemon.ops.health_ping import HealthPing
 from daemon.ops.keys import KeyRegistry
 from daemon.ops.logs import ReportLog, configure_logging
-from daemon.ops.mail_spool import SYSTEM_SPOOL, open_spool
+from daemon.ops.mail_spool import IN_STATE_DIR, SYSTEM_SPOOL, open_spool
 from daemon.ops.metrics import Metrics
 from daemon.ops.reloader import Reloader
 from daemon.ops.retention import RetentionWorker
@@ -87,7 +87,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
     async with AsyncExitStack() as stack:
         stack.enter_context(own_state_dir(server.state_dir))
         check_config_is_named(server.state_dir, setup.path)
-        spool = _open_spool(server)
+        spools = _open_spools(server)
         store = await stack.enter_async_context(open_store(server, clock))
         listener = stack.enter_context(listening(server.listen))
         control = stack.enter_context(control_listener(control_socket(server.state_dir)))
@@ -114,7 +114,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         # It outlasts the other workers: the last sends need their leases renewed too.
         await stack.enter_async_context(cluster.running())
         async with anyio.create_task_group() as tasks:
-            _start_background(tasks, services, workers, spool)
+            _start_background(tasks, services, workers, spools)
             log.info("listening", url=current.identity.local_url, state_dir=server.state_dir)
             yield services
             services.publisher.is_open = False
@@ -189,7 +189,7 @@ def _assemble(
 
 
 def _start_background(
-    tasks: TaskGroup, services: Services, workers: Sequence[Worker], spool: Path
+    tasks: TaskGroup, services: Services, workers: Sequence[Worker], spools: Sequence[Path]
 ) -> None:
     for worker in workers:
         tasks.start_soon(worker.run)
@@ -199,9 +199,10 @@ def _start_background(
             systemd.report_status, lambda: not status.has_stopped_workers(), status.line
         ),
         "the measuring of the loop's lag": services.metrics.loop_lag.measure,
-        "the taking in of spooled mail": MailPickup(services, spool).run,
         "the check for damage": partial(check_daily, services.store),
     }
+    for name, spool in zip(("spooled mail", "mail left in state_dir"), spools, strict=False):
+        loops[f"the taking in of {name}"] = MailPickup(services, spool).run
     if services.current.setup.path:
         loops["the watching of the config"] = services.reloader.watch
     for name, work in loops.items():
@@ -209,9 +210,14 @@ def _start_background(
         tasks.start_soon(loop.run, work)
 
 
-def _open_spool(server: ServerSettings) -> Path:
+def _open_spools(server: ServerSettings) -> list[Path]:
+    """Return the spool, and the private one if it is another: mail may still be left there."""
     try:
-        return open_spool(server.spool_dir, server.state_dir)
+        spool, private = (
+            open_spool(server.spool_dir, server.state_dir),
+            server.state_dir / IN_STATE_DIR,
+        )
+        return [spool, private] if private.is_dir() and not private.samefile(spool) else [spool]
     except OSError as error:
         folder = error.filename or server.spool_dir or SYSTEM_SPOOL
         raise CannotStart(f"server.spool_dir: cannot use {folder}: {error.strerror}") from None

@@ -11,7 +11,7 @@ import pytest
 
 from daemon.api.compat.mail_pickup import MailPickup
 from daemon.model.errors import CannotStart
-from daemon.ops.mail_spool import Envelope, new_mail_id, open_spool, write_mail
+from daemon.ops.mail_spool import IN_STATE_DIR, Envelope, new_mail_id, open_spool, write_mail
 from tests.compat.support import KEYS, TOKEN, events, free_port
 from tests.compat.test_commands import FROM_CRON, SCRIPT
 from tests.support.people import reload
@@ -62,6 +62,15 @@ async def test_each_mail_is_taken_in_once_as_its_key(run, site, spool, sendmail)
         ("nas", "Café\n.\nafter", "root")
     ] * 2
     assert "left it in the spool" in taken[0]["note"]
+
+
+async def test_mail_in_the_private_spool_is_taken_in_beside_a_named_one(run, site, sendmail):
+    private = site.state_dir / IN_STATE_DIR
+    private.mkdir(0o700, parents=True)
+    assert await sendmail(folder=private) == (0, "")
+    async with run() as daemon:
+        await until_empty(private)
+        assert [each["publisher"] for each in await events(daemon)] == ["nas"]
 
 
 async def test_a_mail_whose_answer_was_lost_is_one_event(run, spool, sendmail):
