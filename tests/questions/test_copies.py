@@ -75,6 +75,15 @@ async def test_a_copy_that_was_on_its_way(run, providers, outcome):
     )
 
 
+async def test_a_step_after_the_time_has_run_out_says_so(run, providers):
+    async with run(routes=[{"to": [], "escalate": [{"after": "1h", "to": "ben"}]}]) as daemon:
+        await ask(daemon, ["ben"], answer_within="10m")
+        await daemon.advance(HOUR / 2)
+        await daemon.advance(HOUR)
+    words = "The time to answer has run out."
+    assert shown(providers["chat"], "@ben") == [ASKED, (True, words), (False, words)]
+
+
 async def test_an_edit_that_fails_starts_no_fallback(run, providers):
     channels = {"mail": scripted(), "chat": scripted_editor(fallback="mail")}
     async with run(channels=channels) as daemon:

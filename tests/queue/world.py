@@ -298,13 +298,15 @@ class World:
         if event.thread is None:
             return
         where = (event.thread, channel, message.recipient)
-        assert event.id >= self._latest.get(where, 0), "an older text follows a newer one"
+        # A question's end has no text of its own, and the steps of an expired one may follow it.
+        text = event.replaces if event.update_kind == "closed" else event.id
+        assert text >= self._latest.get(where, 0), "an older text follows a newer one"
         if event.is_resolution:
             assert event.priority != "critical"
             assert any((event.thread, c, message.recipient) in self._latest for c in CHANNELS)
         else:
             assert event.id > self._resolved.get(event.thread, 0), "it fires after it has resolved"
-        self._latest[where] = event.id
+        self._latest[where] = text
 
     def _check_not_ended(self, message):
         before = self._states.get(int(message.id.partition("-")[0]))
