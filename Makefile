@@ -63,6 +63,6 @@ $(LOWEST)/.done: pyproject.toml tests/test_dependencies.py
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(PYTHON) tests/test_dependencies.py > $(LOWEST)/bounds.txt
 	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check -r $(LOWEST)/bounds.txt \
-		-e . hypothesis playwright pytest-xdist trustme
+		-e . axe-playwright-python hypothesis playwright pytest-xdist trustme
 	$(LOWEST)/bin/python -m compileall -q daemon benchmarks
 	touch $@

@@ -1,9 +1,11 @@
 """Finds out who is calling, from a token, a cookie, a ticket, a proxy or the control socket."""
 
 from typing import NamedTuple
+from urllib.parse import quote
 
 from starlette.requests import Request
 
+from daemon.api.problems import Unauthorized
 from daemon.api.services import Services
 from daemon.config.settings import networks_with
 from daemon.model.access import AccessToken, Key, Permission, Role, TokenKind
@@ -15,6 +17,9 @@ from daemon.store import Transaction
 SESSION_COOKIE = "tidings_session"
 CONSOLE_COOKIE = "tidings_console"
 CSRF_HEADER = "Tidings-Page"
+PERSON_HEADER = "Tidings-Person"
+"""Whom a page was made for. Its browser's cookie may have become someone else's since."""
+CONSOLE_TAG = "console"
 STREAM_PATH = "/v1/inbox/stream"
 CONTROL = "tidings.control"
 """The key of a request's scope that says it came through the control socket."""
@@ -34,6 +39,11 @@ class Callers(NamedTuple):
 
 
 CONTROL_KEY = Key("(control socket)", Role.ADMIN, DEFAULT_TENANT, "control")
+
+
+def tag_of(person: Recipient) -> str:
+    """Return the value of `PERSON_HEADER` that stands for this person."""
+    return f"{quote(person.tenant, safe='')}/{quote(person.id, safe='')}"
 
 
 def client_of(request: Request) -> str | None:
@@ -75,7 +85,7 @@ class Authenticator:
             person = Person(found, None) if found and found.active else None
         elif token := request.cookies.get(SESSION_COOKIE):
             person = await self._person_with(TokenKind.SESSION, token)
-        return Callers(key, person)
+        return _for_page(request, Callers(key, person))
 
     def _proxy_user(self, request: Request) -> str | None:
         web = self._services.current.setup.config.web
@@ -109,6 +119,16 @@ class Authenticator:
             return person if is_signed_in(tx, person, now) else None
 
         return await self._services.store.read(read)
+
+
+def _for_page(request: Request, callers: Callers) -> Callers:
+    """Keep only the caller for whom the asking page was made, if it says so."""
+    tag = request.headers.get(PERSON_HEADER) or request.query_params.get("person")
+    if tag == CONSOLE_TAG:
+        return Callers(callers.key)
+    if tag and callers.person and tag != tag_of(callers.person.recipient):
+        raise Unauthorized("this browser has signed in as someone else since the page was loaded")
+    return Callers(person=callers.person) if tag else callers
 
 
 def _session_of(found: AccessToken) -> int | None:

@@ -82,7 +82,7 @@ def direction_of(language: str) -> str:
 
 
 class Words:
-    """The phrases of the best-matching language, from a package's `words` folder."""
+    """The phrases of the best-matching language, from a package's `words` and its folders."""
 
     def __init__(self, *wanted: str, package: str = "daemon.catalog") -> None:
         self.language = best_language(OWN_LANGUAGES, *wanted)
@@ -99,4 +99,7 @@ class Words:
 
 @cache
 def _read_words(package: str, language: str) -> Mapping[str, Any]:
-    return tomllib.loads((files(package) / "words" / f"{language}.toml").read_text("utf-8"))
+    root = files(package) / "words"
+    found = (folder / f"{language}.toml" for folder in (root, *root.iterdir()))
+    tables = (tomllib.loads(file.read_text("utf-8")) for file in found if file.is_file())
+    return {key: phrase for table in tables for key, phrase in table.items()}

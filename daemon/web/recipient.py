@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
+from daemon.api.authentication import tag_of
 from daemon.catalog.languages import OWN_LANGUAGES
 from daemon.web.page_context import GET_OR_HEAD, PAGE_HEADERS, PageContext, WithPageContext
 
@@ -60,4 +61,11 @@ async def _own_page(context: PageContext, template: str) -> Response:
     person = caller.recipient
     counts = await context.services.store.read(lambda tx: tx.inbox.counts(person.tenant, person.id))
     locale = await context.locale_for(person)
-    return context.page(template, locale, unread=counts.unread, languages=OWN_LANGUAGES)
+    return context.page(
+        template,
+        locale,
+        unread=counts.unread,
+        languages=OWN_LANGUAGES,
+        name=person.name or person.id,
+        person_tag=tag_of(person),
+    )

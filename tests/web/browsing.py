@@ -1,5 +1,6 @@
 """Steps that many browser tests share."""
 
+from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import expect
 
 PEOPLE = {"ana": {"name": "Ana"}}
@@ -28,3 +29,12 @@ def button(within, name):
 
 async def unread(daemon):
     return (await daemon.get("/v1/recipients/ana/inbox/count"))["unread"]
+
+
+async def assert_accessible(page):
+    """No finding of axe-core in either colour scheme, and nothing wider than the window."""
+    for scheme in ("dark", "light"):
+        await page.emulate_media(color_scheme=scheme)
+        found = (await Axe().run(page)).response["violations"]
+        assert [(scheme, f["id"], [n["html"] for n in f["nodes"]]) for f in found] == []
+    assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -10,7 +10,10 @@ const title = document.title;
 const table = JSON.parse(byId("words").textContent);
 
 // Without a session, the same address gives the page that says how to get in.
-export const api = new Api({ onSignedOut: () => location.reload() });
+export const api = new Api({
+  person: document.querySelector('meta[name="tidings-person"]').content,
+  onSignedOut: () => location.reload(),
+});
 export const me = await whoAmI();
 export const words = new Words(document.documentElement.lang, table, me.timezone);
 export const { say } = words;

@@ -3,6 +3,8 @@
 /** Where the daemon is, path prefix included: this file is its app/static/lib/api.js. */
 export const root = new URL("../../../", import.meta.url);
 
+const TIMEOUT_MS = 10_000;
+
 export class ApiError extends Error {
   /** `status` is 0 if no answer came. */
   constructor(status, message) {
@@ -12,14 +14,18 @@ export class ApiError extends Error {
 }
 
 export class Api {
-  #token;
-  #onSignedOut;
+  #options;
 
-  /** Without a token it relies on the browser's cookies. */
-  constructor({ token, onSignedOut } = {}) {
-    this.#token = token;
-    this.#onSignedOut = onSignedOut;
+  /**
+   * Without a `token` it relies on the browser's cookies. `person` is whom the page was made for:
+   * once the cookie is someone else's, the daemon refuses, and `onSignedOut` is called as for a 401.
+   */
+  constructor(options = {}) {
+    this.#options = { timeoutMs: TIMEOUT_MS, ...options };
   }
+
+  /** Returns a client like this one with other options, such as `headers` or `timeoutMs`. */
+  with = (options) => new Api({ ...this.#options, ...options });
 
   get = (path, query) => this.#call("GET", query ? `${path}?${withoutBlanks(query)}` : path);
   post = (path, body) => this.#call("POST", path, body);
@@ -28,28 +34,35 @@ export class Api {
 
   /** Returns the stream's URL. EventSource sends no header, so a token is exchanged for a ticket. */
   async streamUrl() {
+    const { token, person } = this.#options;
     const url = new URL("v1/inbox/stream", root);
-    if (this.#token) url.searchParams.set("ticket", (await this.post("v1/inbox/ticket")).ticket);
+    if (token) url.searchParams.set("ticket", (await this.post("v1/inbox/ticket")).ticket);
+    else if (person) url.searchParams.set("person", person);
     return url;
   }
 
   async #call(method, path, body) {
-    const headers = this.#token
-      ? { Authorization: `Bearer ${this.#token}` }
-      : { "Tidings-Page": "1" };
+    const { token, person, headers, timeoutMs, onSignedOut } = this.#options;
+    const unanswered = () => {
+      throw new ApiError(0, "the server cannot be reached");
+    };
     const response = await fetch(new URL(path, root), {
       method,
-      headers: body ? { ...headers, "Content-Type": "application/json" } : headers,
+      headers: {
+        ...(token ? { Authorization: `Bearer ${token}` } : { "Tidings-Page": "1" }),
+        ...(person && { "Tidings-Person": person }),
+        ...(body && { "Content-Type": "application/json" }),
+        ...headers,
+      },
       body: body && JSON.stringify(body),
-      credentials: this.#token ? "omit" : "same-origin",
+      credentials: token ? "omit" : "same-origin",
       cache: "no-store",
+      signal: AbortSignal.timeout(timeoutMs),
       // A row is marked as read while the browser is already leaving for its link.
       keepalive: method === "POST" && !body,
-    }).catch(() => {
-      throw new ApiError(0, "the server cannot be reached");
-    });
-    if (response.ok) return response.status === 204 ? null : response.json();
-    if (response.status === 401) this.#onSignedOut?.();
+    }).catch(unanswered);
+    if (response.ok) return response.status === 204 ? null : response.json().catch(unanswered);
+    if (response.status === 401) onSignedOut?.();
     const problem = await response.json().catch(() => ({}));
     throw new ApiError(response.status, problem.detail ?? `HTTP ${response.status}`);
   }
