@@ -1,7 +1,7 @@
 // Calls to the daemon, for the pages and the widget alike.
 
-/** Where the daemon is, path prefix included: this file is its app/static/lib/api.js. */
-export const root = new URL("../../../", import.meta.url);
+/** Where the daemon is, path prefix included: this file is under its app/static/. */
+export const root = new URL(import.meta.url.slice(0, import.meta.url.lastIndexOf("app/static/")));
 
 const TIMEOUT_MS = 10_000;
 
@@ -19,9 +19,18 @@ export class Api {
   /**
    * Without a `token` it relies on the browser's cookies. `person` is whom the page was made for:
    * once the cookie is someone else's, the daemon refuses, and `onSignedOut` is called as for a 401.
+   * `signal` is aborted when the page is of no more use to that person.
    */
   constructor(options = {}) {
     this.#options = { timeoutMs: TIMEOUT_MS, ...options };
+  }
+
+  get person() {
+    return this.#options.person;
+  }
+
+  get signal() {
+    return this.#options.signal;
   }
 
   /** Returns a client like this one with other options, such as `headers` or `timeoutMs`. */

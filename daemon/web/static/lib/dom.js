@@ -22,7 +22,8 @@ export function bellIcon() {
  * page keeps its selection and focus. A control with a `data-key` keeps the focus even if replaced.
  */
 export function show(parent, ...children) {
-  const key = parent.getRootNode().activeElement?.dataset?.key;
+  const focused = parent.getRootNode().activeElement;
+  const key = focused?.dataset?.key;
   const wanted = children.flat(Infinity).filter(isPresent);
   const old = [...parent.children];
   const kept = wanted.map((child) => {
@@ -33,7 +34,8 @@ export function show(parent, ...children) {
   kept.forEach((child, index) => {
     if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
   });
-  if (key) parent.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+  if (!key || parent.getRootNode().activeElement === focused) return;
+  parent.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
 
 /** Returns the URL, or null if it would run code. The daemon checks too, but a host page may have no CSP. */
