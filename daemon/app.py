@@ -25,7 +25,9 @@ from daemon.catalog.signing import Signer
 from daemon.channel_context import ContextFactory
 from daemon.config.problems import Diagnostics
 from daemon.config.settings import HostPort, ServerSettings
+from daemon.inbox.indexing import SearchIndexer
 from daemon.inbox.live import LiveCounts
+from daemon.inbox.revisions import RevisionWorker
 from daemon.inbox.sent_texts import InboxTextWorker
 from daemon.loading import CurrentSetup, load_setup
 from daemon.model.clock import Clock
@@ -159,6 +161,8 @@ def _assemble(
         DeadlineWorker(store, current, alerts, heartbeats, clock),
         health_ping,
         InboxTextWorker(store, current, clock),
+        SearchIndexer(store, current, clock),
+        RevisionWorker(store, clock),
         system_events,
         retention,
         keys,

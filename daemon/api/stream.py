@@ -1,4 +1,4 @@
-"""The live unread count as server-sent events."""
+"""The changes of an inbox, with its unread count, as server-sent events."""
 
 import json
 import random
@@ -53,16 +53,15 @@ class CountStream(Response):
         async with aclosing(counts):
             shown = None
             async for state in counts:
-                await write(KEEPALIVE_COMMENT if state is None else _events(shown, state))
+                await write(KEEPALIVE_COMMENT if state is None else _event(shown, state))
                 shown = state or shown
         await write(b"")
 
 
-def _events(before: InboxState | None, state: InboxState) -> bytes:
-    names = ["unread"] if before is None or before.unread != state.unread else []
-    names += ["changed"] if before and before.revision != state.revision else []
+def _event(before: InboxState | None, state: InboxState) -> bytes:
+    name = "changed" if before and before.unread == state.unread else "unread"
     data = json.dumps({"count": state.unread})
-    return b"".join(format_sse_event(event=f"notifications.{n}", data_str=data) for n in names)
+    return format_sse_event(event=f"notifications.{name}", data_str=data)
 
 
 async def _cancel_on_disconnect(receive: Receive, stream: anyio.CancelScope) -> None:

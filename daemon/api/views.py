@@ -1,6 +1,6 @@
 """The shapes of replies that several routes share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, TypeVar
@@ -39,6 +39,10 @@ def split_page(
 
 def parse_id(text: str | None) -> int | None:
     return int(text) if text and text.isascii() and text.isdigit() and len(text) < 18 else None
+
+
+def parse_ids(texts: Iterable[str]) -> list[int]:
+    return sorted(set(filter(None, map(parse_id, texts))))
 
 
 def moment(seconds: float) -> datetime:

@@ -15,13 +15,14 @@ from daemon.catalog.renderer import Renderer
 from daemon.catalog.templates import TemplateFailure
 from daemon.model.errors import Invalid
 from daemon.model.event import Event
-from daemon.model.inbox import InboxCounts, InboxRow
+from daemon.model.inbox import InboxCounts, InboxFilter, InboxRow
 from daemon.model.question import Action, Question
 from daemon.model.recipient import Recipient, RenderData
 from daemon.store import Transaction
 
 DEFAULT_PAGE = 50
 LARGEST_PAGE = 100
+_MOST_COUNTED = 1000
 _CPU_SECONDS = 1.0
 _LARGEST_TOTAL = 2_000_000
 _CURSOR = struct.Struct(">dq")
@@ -31,9 +32,12 @@ class StoredPage(NamedTuple):
     rows: list[tuple[InboxRow, Event]]
     render_data: RenderData
     counts: InboxCounts
+    needs_action: int
     next_cursor: str | None
     with_files: set[int]
     """The events whose files are still stored."""
+    names: dict[str, str]
+    """Of those who have acknowledged its events, by their ids."""
 
 
 class Item(NamedTuple):
@@ -47,19 +51,24 @@ class Item(NamedTuple):
     question_status: str
 
 
-def read_page(tx: Transaction, person: Recipient, cursor: str | None, limit: int) -> StoredPage:
-    limit = min(limit, LARGEST_PAGE)
-    found = tx.inbox.page(person.tenant, person.id, _position(cursor), limit + 1)
+def read_page(
+    tx: Transaction, wanted: InboxFilter, cursor: str | None, limit: int, now: float
+) -> StoredPage:
+    tenant, name, limit = wanted.tenant, wanted.recipient, min(limit, LARGEST_PAGE)
+    found = tx.inbox_pages.page(wanted, _position(cursor), limit + 1, now)
     rows = found[: tx.events.fitting([row.event_id for row in found[:limit]])]
     events = tx.events.to_show([row.event_id for row in rows])
+    acknowledgers = {event.acknowledged_by for event in events.values() if event.acknowledged_by}
     return StoredPage(
         [(row, events[row.event_id]) for row in rows],
-        tx.render_data(person.tenant, events.values()),
-        tx.inbox.counts(person.tenant, person.id),
+        tx.render_data(tenant, events.values()),
+        tx.inbox.counts(tenant, name),
+        tx.inbox_pages.count(InboxFilter(tenant, name, needs_action=True), _MOST_COUNTED, now),
         _cursor(rows[-1]) if len(found) > len(rows) else None,
         tx.files.events_with_files(
             [number for number, event in events.items() if event.attachments]
         ),
+        {n: each.name or n for n, each in tx.recipients.get_many(tenant, acknowledgers).items()},
     )
 
 

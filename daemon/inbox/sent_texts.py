@@ -5,7 +5,7 @@ a template may be too slow for the commit itself.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -13,12 +13,15 @@ from daemon.catalog.links import link_or_path
 from daemon.catalog.render_inputs import Content
 from daemon.catalog.renderer import Renderer
 from daemon.catalog.sent_text import sent_text
+from daemon.catalog.types import Catalog
 from daemon.loading import CurrentSetup
 from daemon.model.bus import INBOX_TEXTS
 from daemon.model.clock import Clock
 from daemon.model.computing import compute
 from daemon.model.delivery import SentText
+from daemon.model.event import Event
 from daemon.model.resources import shortage
+from daemon.model.search import words_of
 from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
 
@@ -33,8 +36,8 @@ class _Batch(NamedTuple):
     ids: list[int]
 
 
-_Rendered = tuple[str, SentText]
-"""A language and a text."""
+_Rendered = tuple[str, SentText, str]
+"""A language, a text, and its words for search."""
 
 
 class InboxTextWorker(Worker):
@@ -54,10 +57,7 @@ class InboxTextWorker(Worker):
         waiting = tx.deliveries.get_many(tx.sent_texts.pending(_STEP))
         waiting = waiting[: tx.events.fitting([each.event_id for each in waiting])]
         events = tx.events.to_show({each.event_id for each in waiting})
-        catalog = self._current.setup.catalog
-        if any(event.declared and not catalog.version_of(event) for event in events.values()):
-            # Another node has loaded the type a moment ago.
-            catalog.recall(tx.installation.remembered_types())
+        recall_types(tx, self._current.setup.catalog, events.values())
         batches: dict[object, _Batch] = {}
         for tenant in {each.tenant for each in waiting}:
             theirs = [each for each in waiting if each.tenant == tenant]
@@ -71,6 +71,12 @@ class InboxTextWorker(Worker):
                 batch = batches.setdefault(key, _Batch(Content([event], person, seen), []))
                 batch.ids.append(delivery.id)
         return list(batches.values())[:_TEXTS_A_STEP]
+
+
+def recall_types(tx: Transaction, catalog: Catalog, events: Iterable[Event]) -> None:
+    """Learn the types of these events, if another node has loaded them a moment ago."""
+    if any(event.declared and not catalog.version_of(event) for event in events):
+        catalog.recall(tx.installation.remembered_types())
 
 
 async def _try(renderer: Renderer, content: Content) -> _Rendered | None:
@@ -88,11 +94,13 @@ def _render(renderer: Renderer, content: Content) -> _Rendered:
     text = renderer.event_text(events[0], data, renderer.user_locale(person, data.tenant))
     url, path = link_or_path(text.target, renderer.site(data.tenant))
     actors = renderer.actors_named(content)
-    return text.language, sent_text(events, actors, text.title, text.body, url or path)
+    sent = sent_text(events, actors, text.title, text.body, url or path)
+    return text.language, sent, words_of(text.title, text.body.plain)
 
 
 def _save(batches: list[_Batch], rendered: Mapping[int, _Rendered | None], tx: Transaction) -> None:
     for number, (content, ids) in enumerate(batches):
-        language, text = rendered[number] or (None, None)
+        language, text, words = rendered[number] or (None, None, "")
         if tx.sent_texts.fill_pending(ids, language, text and text.id) and text:
             tx.sent_texts.add(content.render_data.tenant.id, [text])
+            tx.search_index.add(content.events[0], words)

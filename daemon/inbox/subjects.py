@@ -16,19 +16,20 @@ async def update_subject(
     store: Store, tenant: str, subject: Subject, given: Mapping[str, Any]
 ) -> SubjectState:
     """Apply the fields in `given` and return the state. `hidden` and `visible_to` are a pair."""
-    concerns_rows = bool(given.keys() - {"data"})
 
     def save(tx: Transaction) -> tuple[SubjectState, bool]:
         state = _changed(tx, tx.subjects.get(tenant, subject) or SubjectState(), given)
         tx.subjects.save(tenant, subject, state)
-        first = tx.inbox.about(tenant, subject.key, _STEP) if concerns_rows else []
+        first = tx.inbox.about(tenant, subject.key, _STEP)
         follow(first, tx)
         return state, len(first) == _STEP
 
     def follow(ids: Sequence[int], tx: Transaction) -> None:
         # Read again, since a later request may have changed it.
         if ids and (state := tx.subjects.get(tenant, subject)):
-            tx.inbox.follow_subject(tenant, ids, state, reopens="resolved" in given)
+            tx.inbox.follow_subject(
+                tenant, ids, state, reopens="resolved" in given, has_new_data="data" in given
+            )
 
     state, has_more = await store.write(save)
     ids = await store.read(lambda tx: tx.inbox.about(tenant, subject.key)) if has_more else []

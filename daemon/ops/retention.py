@@ -83,6 +83,7 @@ class RetentionWorker(Worker):
         oldest_with_files = id_at(self._clock.steady() - kept.inbox_attachments)
         return _STEP in (
             tx.pruning.read_inbox_rows(now - kept.read_inbox, _STEP),
+            tx.pruning.archived_inbox_rows(id_at(self._clock.steady() - kept.read_inbox), _STEP),
             tx.files.detach_from_archived(oldest_with_files, _STEP),
             tx.pruning.idempotency_keys(now - IDEMPOTENCY_SECONDS, _STEP),
             tx.pruning.access_tokens(now, _STEP),

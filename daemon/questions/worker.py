@@ -1,4 +1,4 @@
-"""Expires questions, and has every copy of a closed one show how it ended."""
+"""Expires questions, and has the messages of a closed one show how it ended."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,6 @@ from daemon.store import Store, Transaction
 log = structlog.get_logger()
 
 _EXPIRED_A_STEP = 100
-_INBOXES_A_STEP = 500
 
 
 class QuestionWorker(Worker):
@@ -44,14 +43,10 @@ class QuestionWorker(Worker):
             return 0
         return next((at - now for _, at in tx.questions.next_to_expire(1)), math.inf)
 
-    def _show(self, tx: Transaction, now: float, closed: Sequence[tuple[int, str]]) -> None:
-        for question_id, after in closed:
-            question = tx.questions.get(question_id)
-            if not after:
-                self._update_messages(tx, question, now)
-            people = tx.questions.revise_inboxes(question, after, _INBOXES_A_STEP)
-            is_last = len(people) < _INBOXES_A_STEP
-            tx.questions.note_shown(question_id, None if is_last else people[-1])
+    def _show(self, tx: Transaction, now: float, closed: Sequence[int]) -> None:
+        for question_id in closed:
+            self._update_messages(tx, tx.questions.get(question_id), now)
+            tx.questions.note_shown(question_id)
 
     def _update_messages(self, tx: Transaction, question: Question, now: float) -> None:
         """Publish an update for the channels that can replace a message that they have sent."""
@@ -78,8 +73,7 @@ class QuestionWorker(Worker):
         tx.events.note(update.id, f"It shows that question {question.id} is {question.state}.")
 
 
-def _give_up(tx: Transaction, closed: tuple[int, str], error: Exception) -> None:
-    log.error(
-        "a question's copies stay as they are", event_id=closed[0], cause=describe_error(error)
-    )
-    tx.questions.note_shown(closed[0], None)
+def _give_up(tx: Transaction, question_id: int, error: Exception) -> None:
+    cause = describe_error(error)
+    log.error("a question's copies stay as they are", event_id=question_id, cause=cause)
+    tx.questions.note_shown(question_id)

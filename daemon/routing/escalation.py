@@ -57,6 +57,8 @@ def _give_up(tx: Transaction, now: float, step: tuple[int, int], error: Exceptio
 
 def acknowledge(tx: Transaction, event: Event, by: str, now: float) -> None:
     """Record an acknowledgement and stop the steps, also those that an update has taken over."""
+    if event.is_cancelled:
+        return
     head = tx.threads.head(event.thread) if event.thread else None
     for event_id in {event.id, head.id if head else event.id}:
         if tx.escalations.acknowledge(event_id, by, now):

@@ -20,7 +20,8 @@ class Devices(Tables):
             recipient,
         )
         device_id: int = self._sql.value(
-            """INSERT INTO devices VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (tenant, endpoint)
+            """INSERT INTO devices (id, tenant, recipient, endpoint, subscription, created_at)
+               VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (tenant, endpoint)
                DO UPDATE SET subscription = excluded.subscription RETURNING id""",
             self._sql.ids.take(),
             tenant,

@@ -7,6 +7,7 @@ from daemon.model.bus import inbox_topic
 from daemon.model.delivery import Delivery
 from daemon.store.deliveries import COLUMNS, read
 from daemon.store.expansions import load_targets
+from daemon.store.search import SearchIndex
 from daemon.store.sql import Tables, dump
 
 MUST_SCRUB = "must_scrub"
@@ -28,9 +29,10 @@ class Erasure(Tables):
         return self._sql.column(query, tenant, dump(recipient))
 
     def events_reaching(self, tenant: str, recipient: str) -> set[int]:
-        query = (
-            f"SELECT event_id FROM {_DELIVERIES} UNION SELECT event_id FROM inbox WHERE {_THEIRS}"
-        )
+        # One part for each of the inbox's indexes.
+        parts = ("hidden = 0 AND archive_id IS NULL", "hidden = 0 AND archive_id IS NOT NULL")
+        sources = [_DELIVERIES, *(f"inbox WHERE {_THEIRS} AND {p}" for p in (*parts, "hidden = 1"))]
+        query = " UNION ".join(f"SELECT event_id FROM {source}" for source in sources)
         return set(self._sql.column(query, tenant, recipient))
 
     def events_by(self, tenant: str, actor: str) -> list[int]:
@@ -62,8 +64,11 @@ class Erasure(Tables):
             f"DELETE FROM {theirs}",
         ):
             self._sql.run(statement, *values)
-        statement = "UPDATE events SET actor = NULL WHERE +tenant = ? AND +actor = ? AND id = ?"
-        self._sql.run_many(statement, [(tenant, recipient, event_id) for event_id in ids])
+        # A template may have put their name into its words.
+        statement = """UPDATE events SET actor = NULL, words = '', is_indexed = 0
+            WHERE +tenant = ? AND +actor = ? AND id = ?"""
+        if self._sql.run_many(statement, [(tenant, recipient, event_id) for event_id in ids]):
+            SearchIndex(self._sql).wake()
         statement = """DELETE FROM inbox WHERE +tenant = ? AND recipient = ? AND event_id IN {}
             RETURNING event_id"""
         return reached.union(*self._sql.rows_in(statement, ids, tenant, recipient))

@@ -6,6 +6,7 @@ from typing import Any
 from daemon.model.bus import ESCALATIONS
 from daemon.model.escalation import Step, StepState
 from daemon.store.expansions import load_targets
+from daemon.store.inbox_revisions import InboxRevisions
 from daemon.store.nodes import Nodes
 from daemon.store.sql import Tables, dump, marks, none_of
 
@@ -78,7 +79,9 @@ class Escalations(Tables):
         """Record an acknowledgement, and return whether it was the first."""
         statement = """UPDATE events SET acknowledged_at = ?, acknowledged_by = ?
             WHERE id = ? AND acknowledged_at IS NULL"""
-        return bool(self._sql.run(statement, now, by, event_id))
+        if is_first := bool(self._sql.run(statement, now, by, event_id)):
+            InboxRevisions(self._sql).add(event_id)
+        return is_first
 
 
 def _steps(rows: list[Any]) -> list[Step]:

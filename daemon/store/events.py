@@ -20,15 +20,18 @@ from daemon.model.event import (
 )
 from daemon.model.file import File
 from daemon.model.question import Action
+from daemon.model.search import words_of
 from daemon.store.files import Files
+from daemon.store.inbox_revisions import InboxRevisions
+from daemon.store.search import SearchIndex
 from daemon.store.sql import Tables, dump, marks, where
 
 _ACCEPTED: tuple[str, ...] = ("id", "tenant", "publisher", "type", "actor", "created_at")
 _ACCEPTED += ("thread", "update_kind", "sequence", "question", "acknowledged_at", "acknowledged_by")
 _COLUMNS = (*_ACCEPTED, "is_cancelled", "size")
 _SELECT = f"SELECT {', '.join(_COLUMNS)}, document, note FROM events"
-_INSERT = f"""INSERT INTO events ({", ".join(_ACCEPTED)}, document, size)
-    VALUES {marks(range(len(_ACCEPTED) + 2))}"""
+_INSERT = f"""INSERT INTO events ({", ".join(_ACCEPTED)}, document, size, is_indexed, words)
+    VALUES {marks(range(len(_ACCEPTED) + 4))}"""
 BYTES_AT_ONCE = 4_000_000
 """How much of events' `size` one piece of work loads, unless a single event is larger."""
 _SMALL_DOCUMENT = 2000
@@ -65,12 +68,19 @@ class Events(Tables):
     def add(self, event: Event) -> None:
         values = zip(_DOCUMENT_DEFAULTS.items(), _document_values(event), strict=True)
         document = dump({name: value for (name, default), value in values if value != default})
-        self._sql.run(_INSERT, *_accepted_values(event), document, _size_of(event, document))
+        size = _size_of(event, document)
+        # Any other text is too slow to render or index within the commit.
+        is_quick = event.has_own_text and not size
+        words = words_of(event.title, event.body) if is_quick else ""
+        self._sql.run(_INSERT, *_accepted_values(event), document, size, int(is_quick), words)
+        if not is_quick:
+            SearchIndex(self._sql).wake()
         if event.attachments:
             Files(self._sql).attach(event.id, {file.id for file in event.attachments})
 
     def mark_cancelled(self, event_id: int) -> None:
         self._sql.run("UPDATE events SET is_cancelled = 1 WHERE id = ?", event_id)
+        InboxRevisions(self._sql).add(event_id)
 
     def note(self, event_id: int, note: str) -> None:
         self._sql.run(

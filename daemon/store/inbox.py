@@ -1,11 +1,11 @@
-"""Inbox rows and their counts. Whatever changes a count announces it."""
+"""Inbox rows and their counts. Whatever changes a row announces it."""
 
 from collections.abc import Collection, Iterable, Mapping
 
 from daemon.model.bus import inbox_topic
 from daemon.model.delivery import Tone
 from daemon.model.event import Event, UpdateKind
-from daemon.model.inbox import InboxCounts, InboxRow, InboxState
+from daemon.model.inbox import Awaited, InboxCounts, InboxState
 from daemon.store.sql import Tables, marks
 from daemon.store.subjects import Subjects, SubjectState
 
@@ -26,14 +26,15 @@ class Inbox(Tables):
         subject = event.subject and event.subject.key
         thread = None if event.update_kind is UpdateKind.PARTLY_RESOLVED else event.thread
         shared = (event.tenant, event.id, thread, subject, now, int(actionable), int(is_open))
+        awaits = int(Awaited.by(event))
         self._sql.insert(
             """INSERT INTO inbox
                (tenant, event_id, thread, subject, created_at, actionable, open,
-                id, recipient, hidden)
+                awaits, id, recipient, hidden)
                VALUES {} ON CONFLICT (event_id, recipient) DO NOTHING""",
             [
-                (*shared, row_id, recipient, 1 if stored and state.hides_from(recipient) else 0)
-                for row_id, recipient in enumerate(recipients, self._sql.ids.take(len(recipients)))
+                (*shared, awaits, row_id, name, 1 if stored and state.hides_from(name) else 0)
+                for row_id, name in enumerate(recipients, self._sql.ids.take(len(recipients)))
             ],
         )
         self._announce(event.tenant, recipients)
@@ -53,10 +54,11 @@ class Inbox(Tables):
         for recipient, (row_id, before, its_subject) in found.items():
             if before >= event.id:
                 continue
-            statement = "UPDATE inbox SET event_id = ?, thread = ? WHERE id = ?"
-            self._sql.run(statement, event.id, event.thread, row_id)
+            statement = "UPDATE inbox SET event_id = ?, thread = ?, awaits = ? WHERE id = ?"
+            self._sql.run(statement, event.id, event.thread, int(Awaited.by(event)), row_id)
             if tones[recipient] in (None, Tone.WAKING):
-                statement = "UPDATE inbox SET read_at = NULL, created_at = ? WHERE id = ?"
+                statement = """UPDATE inbox SET read_at = NULL, archive_id = NULL, created_at = ?
+                    WHERE id = ?"""
                 self._sql.run(statement, now, row_id)
             if subject and subject != its_subject:
                 # It must follow its new subject, which may be hidden from them.
@@ -64,10 +66,6 @@ class Inbox(Tables):
                 tones = {**tones, recipient: None}
                 found[recipient] = []
             self._sql.run(_DELETE_IF_UNSHOWN, before)
-        self._sql.run_many(
-            "UPDATE inbox_counts SET revision = revision + 1 WHERE tenant = ? AND recipient = ?",
-            [(event.tenant, recipient) for recipient in found],
-        )
         self._announce(event.tenant, found)
         return [name for name in tones if not found.get(name) and tones[name] is not Tone.SILENT]
 
@@ -75,30 +73,25 @@ class Inbox(Tables):
         query = "SELECT unread, revision FROM inbox_counts WHERE tenant = ? AND recipient = ?"
         return InboxState(*self._sql.row(query, tenant, recipient) or ())
 
-    def page(
-        self, tenant: str, recipient: str, before: tuple[float, int] | None, limit: int
-    ) -> list[InboxRow]:
-        select = f"SELECT id, event_id, created_at, read_at, open FROM inbox WHERE {_VISIBLE}"
-        order = "ORDER BY created_at DESC, id DESC LIMIT ?"
-        if before is None:
-            rows = self._sql.rows(f"{select} {order}", tenant, recipient, limit)
-        else:
-            # Two seeks: as one row comparison, SQLite would scan all rows of equal time.
-            same_time = f"{select} AND created_at = ? AND id < ? {order}"
-            rows = self._sql.rows(same_time, tenant, recipient, *before, limit)
-            earlier = f"{select} AND created_at < ? {order}"
-            rows += self._sql.rows(earlier, tenant, recipient, before[0], limit - len(rows))
-        return [InboxRow(row[0], row[1], row[2], row[3], bool(row[4])) for row in rows]
-
     def counts(self, tenant: str, recipient: str) -> InboxCounts:
         query = "SELECT unread, open FROM inbox_counts WHERE tenant = ? AND recipient = ?"
         return InboxCounts(*self._sql.row(query, tenant, recipient) or ())
 
-    def mark_read(self, tenant: str, recipient: str, row_id: int, now: float) -> bool:
-        """Mark a row read, and return whether this person has such a row."""
-        self._announce(tenant, [recipient])
-        statement = f"UPDATE inbox SET read_at = coalesce(read_at, ?) WHERE id = ? AND {_VISIBLE}"
-        return bool(self._sql.run(statement, now, row_id, tenant, recipient))
+    def has_row(self, tenant: str, recipient: str, row_id: int) -> bool:
+        query = f"SELECT 1 FROM inbox WHERE id = ? AND {_VISIBLE}"
+        return bool(self._sql.value(query, row_id, tenant, recipient))
+
+    def mark(self, tenant: str, recipient: str, ids: Collection[int], read_at: float | None) -> int:
+        """Mark rows read, or unread with `None`, and count those that were not so before."""
+        return self._set(tenant, recipient, ids, "read_at", read_at)
+
+    def archive(self, tenant: str, recipient: str, ids: Collection[int], batch: int | None) -> int:
+        """Archive rows under a new id, or take them out with `None`, and count those that moved."""
+        return self._set(tenant, recipient, ids, "archive_id", batch)
+
+    def archived_in(self, tenant: str, recipient: str, batch: int) -> list[int]:
+        query = "SELECT id FROM inbox WHERE archive_id = ? AND +tenant = ? AND +recipient = ?"
+        return self._sql.column(query, batch, tenant, recipient)
 
     def mark_event_read(self, tenant: str, recipient: str, event_id: int, now: float) -> None:
         statement = "UPDATE inbox SET read_at = ? WHERE event_id = ? AND recipient = ?"
@@ -106,27 +99,29 @@ class Inbox(Tables):
             self._announce(tenant, [recipient])
 
     def readers(self, event_id: int, among: Collection[str]) -> set[str]:
-        query = f"""SELECT recipient FROM inbox
-            WHERE event_id = ? AND recipient IN {marks(among)} AND read_at IS NOT NULL"""
+        """Return those who have read the event's row, or archived it."""
+        query = f"""SELECT recipient FROM inbox WHERE event_id = ? AND recipient IN {marks(among)}
+            AND (read_at IS NOT NULL OR archive_id IS NOT NULL)"""
         return set(self._sql.column(query, event_id, *among))
 
     def unread(self, tenant: str, recipient: str) -> list[int]:
         # The unread rows are nearly always the newest, so the count lets the search stop early.
-        query = f"""SELECT id FROM inbox WHERE {_VISIBLE} AND read_at IS NULL
+        query = f"""SELECT id FROM inbox WHERE {_VISIBLE} AND archive_id IS NULL AND read_at IS NULL
             ORDER BY created_at DESC LIMIT ?"""
         return self._sql.column(query, tenant, recipient, self.counts(tenant, recipient).unread)
-
-    def mark_many_read(self, tenant: str, recipient: str, ids: Collection[int], now: float) -> None:
-        statement = f"UPDATE inbox SET read_at = ? WHERE id IN {marks(ids)} AND read_at IS NULL"
-        self._sql.run(statement, now, *ids)
-        self._announce(tenant, [recipient])
 
     def about(self, tenant: str, subject: str, limit: int = 2**62) -> list[int]:
         query = "SELECT id FROM inbox WHERE tenant = ? AND subject = ? LIMIT ?"
         return self._sql.column(query, tenant, subject, limit)
 
     def follow_subject(
-        self, tenant: str, ids: Collection[int], state: SubjectState, *, reopens: bool
+        self,
+        tenant: str,
+        ids: Collection[int],
+        state: SubjectState,
+        *,
+        reopens: bool,
+        has_new_data: bool,
     ) -> None:
         """Hide, show and resolve these rows as their subject now is."""
         query = "SELECT id, recipient, event_id, actionable, hidden, open FROM inbox WHERE id IN {}"
@@ -134,10 +129,21 @@ class Inbox(Tables):
         for row_id, who, event_id, actionable, *old in self._sql.rows_in(query, ids):
             may_be_open = actionable if reopens else old[1]
             new = [int(state.hides_from(who)), int(may_be_open and event_id > state.resolved_up_to)]
-            if new != old:
+            if new != old or has_new_data:
                 changes[*new, row_id] = who
         self._sql.run_many("UPDATE inbox SET hidden = ?, open = ? WHERE id = ?", changes)
         self._announce(tenant, changes.values())
+
+    def _set(
+        self, tenant: str, recipient: str, ids: Collection[int], column: str, value: float | None
+    ) -> int:
+        """Set or clear a column of those of a person's rows in which it is not yet set or clear."""
+        statement = f"""UPDATE inbox SET {column} = ? WHERE id IN {marks(ids)}
+            AND +tenant = ? AND +recipient = ? AND hidden = 0
+            AND +{column} IS {"NOT" * (value is None)} NULL"""
+        if changed := self._sql.run(statement, value, *ids, tenant, recipient):
+            self._announce(tenant, [recipient])
+        return changed
 
     def _announce(self, tenant: str, recipients: Iterable[str]) -> None:
         for recipient in recipients:

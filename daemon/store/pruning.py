@@ -77,6 +77,9 @@ class Pruning(Tables):
         """Delete rows that were read before the cutoff, except open requests for action."""
         return self._delete("inbox", "read_at < ? AND open = 0", cutoff, limit)
 
+    def archived_inbox_rows(self, before_id: int, limit: int) -> int:
+        return self._delete("inbox", "archive_id < ? AND open = 0", before_id, limit)
+
     def idempotency_keys(self, cutoff: float, limit: int) -> int:
         return self._delete("idempotency_keys", "created_at < ?", cutoff, limit)
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
-from daemon.model.bus import QUESTIONS, inbox_topic, question_topic
+from daemon.model.bus import QUESTIONS, question_topic
 from daemon.model.event import Event
 from daemon.model.question import Question, QuestionState
+from daemon.store.inbox_revisions import InboxRevisions
 from daemon.store.sql import Tables
 
 _OPEN = "state = 'open'"
@@ -37,11 +38,12 @@ class Questions(Tables):
         """Store how a question has ended, and return whether it was still open."""
         closed = self._sql.run(
             f"""UPDATE questions SET state = ?, answer = ?, answered_by = ?, channel = ?,
-                closed_at = ?, shown_up_to = '' WHERE id = ? AND {_OPEN}""",
+                closed_at = ?, is_shown = 0 WHERE id = ? AND {_OPEN}""",
             *(question.state.value, question.answer, question.answered_by, question.channel),
             *(question.closed_at, question.id),
         )
         if closed:
+            InboxRevisions(self._sql).add_question(question.id)
             self._sql.announce(QUESTIONS)
             self._sql.announce(question_topic(question.id))
         return bool(closed)
@@ -67,30 +69,14 @@ class Questions(Tables):
             ORDER BY expires_at LIMIT ?"""
         return self._sql.rows(query, limit)
 
-    def next_to_show(self) -> tuple[int, str] | None:
-        """Return a closed question that some copies show as open, and how far its inboxes are."""
-        query = """SELECT id, shown_up_to FROM questions WHERE shown_up_to IS NOT NULL
-            ORDER BY closed_at LIMIT 1"""
-        found: tuple[int, str] | None = self._sql.row(query)
+    def next_to_show(self) -> int | None:
+        """Return a closed question whose messages still show it as open."""
+        query = "SELECT id FROM questions WHERE is_shown = 0 ORDER BY closed_at LIMIT 1"
+        found: int | None = self._sql.value(query)
         return found
 
-    def note_shown(self, question_id: int, up_to: str | None) -> None:
-        self._sql.run("UPDATE questions SET shown_up_to = ? WHERE id = ?", up_to, question_id)
-
-    def revise_inboxes(self, question: Question, after: str, limit: int) -> list[str]:
-        """Have the next people's live inboxes read their item again, and return those people."""
-        people = self._sql.column(
-            f"""SELECT recipient FROM inbox WHERE event_id IN ({_ASKING}) AND recipient > ?
-                ORDER BY recipient LIMIT ?""",
-            *(question.id, after, limit),
-        )
-        self._sql.run_many(
-            "UPDATE inbox_counts SET revision = revision + 1 WHERE tenant = ? AND recipient = ?",
-            [(question.tenant, person) for person in people],
-        )
-        for person in people:
-            self._sql.announce(inbox_topic(question.tenant, person))
-        return people
+    def note_shown(self, question_id: int) -> None:
+        self._sql.run("UPDATE questions SET is_shown = 1 WHERE id = ?", question_id)
 
     def latest_events(self, question_id: int, limit: int) -> list[int]:
         return self._sql.column(f"{_ASKING} ORDER BY id DESC LIMIT ?", question_id, limit)

@@ -24,6 +24,8 @@ from daemon.store.groups import Groups
 from daemon.store.heartbeats import Heartbeats
 from daemon.store.holds import Holds
 from daemon.store.inbox import Inbox
+from daemon.store.inbox_pages import InboxPages
+from daemon.store.inbox_revisions import InboxRevisions
 from daemon.store.installation import Installation
 from daemon.store.isolation import Isolation
 from daemon.store.key_rates import KeyRates
@@ -38,6 +40,7 @@ from daemon.store.queue import Queue
 from daemon.store.queued_events import QueuedEvents
 from daemon.store.recipients import Recipients
 from daemon.store.route_rates import RouteRates
+from daemon.store.search import SearchIndex
 from daemon.store.sent_texts import SentTexts
 from daemon.store.sql import Sql
 from daemon.store.subjects import Subjects
@@ -72,6 +75,8 @@ class Transaction:
         self.holds = Holds(sql)
         self.idempotency_keys = IdempotencyKeys(sql)
         self.inbox = Inbox(sql)
+        self.inbox_pages = InboxPages(sql)
+        self.inbox_revisions = InboxRevisions(sql)
         self.installation = Installation(sql)
         self.key_rates = KeyRates(sql)
         self.key_uses = KeyUses(sql)
@@ -86,6 +91,7 @@ class Transaction:
         self.queue = Queue(sql)
         self.recipients = Recipients(sql)
         self.route_rates = RouteRates(sql)
+        self.search_index = SearchIndex(sql)
         self.sent_texts = SentTexts(sql)
         self.subjects = Subjects(sql)
         self.tenants = Tenants(sql)

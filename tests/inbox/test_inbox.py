@@ -72,7 +72,7 @@ async def test_a_page_has_50_rows_or_up_to_100_and_a_malformed_cursor_is_the_top
             return await daemon.get("/v1/inbox", params=params, headers=daemon.ana)
 
         top, most = await page(), await page(limit=1000)
-        assert top.keys() == {"items", "next_cursor", "unread", "open"}
+        assert top.keys() == {"items", "next_cursor", "unread", "open", "needs_action"}
         assert (len(top["items"]), len(most["items"]), top["unread"]) == (50, 100, 120)
         rest = await page(before=most["next_cursor"])
         assert (rest["items"][0]["title"], rest["next_cursor"]) == ("19", None)

@@ -17,6 +17,7 @@ from daemon.inbox.subjects import delete_subject, update_subject
 from daemon.model.bus import Bus
 from daemon.model.clock import Clock
 from daemon.model.event import Event, Subject
+from daemon.model.inbox import InboxFilter
 from daemon.model.recipient import Recipient
 from daemon.store import Transaction, open_sqlite
 from daemon.store.sqlite import SqliteSql
@@ -58,7 +59,7 @@ def test_paging_has_no_gap_or_repeat_with_equal_times_while_rows_arrive(times, a
         expected = [event for _, event in sorted(((t, arrive(tx, t)) for t in times), reverse=True)]
         seen, cursor = [], None
         while True:
-            page = read_page(tx, Recipient(TENANT, "ana"), cursor, limit)
+            page = read_page(tx, InboxFilter(TENANT, "ana"), cursor, limit, 0)
             seen += [event.id for _, event in page.rows]
             if not (cursor := page.next_cursor):
                 break
@@ -75,7 +76,7 @@ CHANGE = st.fixed_dictionaries(
 )
 STEP = st.one_of(
     st.tuples(st.just("arrive"), st.lists(NAME, min_size=1, unique=True), SUBJECT, st.booleans()),
-    st.tuples(st.just("read"), NAME, st.integers(0, 5)),
+    st.tuples(st.sampled_from(["read", "unread", "archive", "unarchive"]), NAME, st.integers(0, 5)),
     st.tuples(st.just("change"), SUBJECT, CHANGE),
     st.tuples(st.just("delete"), SUBJECT),
     st.tuples(st.sampled_from(["read all", "erase", "prune"]), NAME),
@@ -86,8 +87,8 @@ async def take(store, step):
     match step:
         case "arrive", *how:
             await store.write(lambda tx: arrive(tx, NOW, *how))
-        case "read", name, index:
-            await store.write(lambda tx: read_one(tx, name, index))
+        case "read" | "unread" | "archive" | "unarchive" as action, name, index:
+            await store.write(lambda tx: change_one(tx, action, name, index))
         case "change", subject, change:
             await update_subject(store, TENANT, subject, change)
         case "delete", subject:
@@ -101,9 +102,13 @@ async def take(store, step):
             await store.write(lambda tx: tx.pruning.read_inbox_rows(NOW + 1, 100))
 
 
-def read_one(tx, name, index):
-    for row in tx.inbox.page(TENANT, name, None, 100)[index : index + 1]:
-        tx.inbox.mark_read(TENANT, name, row.id, NOW)
+def change_one(tx, action, name, index):
+    rows = tx.inbox_pages.page(
+        InboxFilter(TENANT, name, archived=action == "unarchive"), None, 9, 0
+    )
+    change = tx.inbox.mark if action.endswith("read") else tx.inbox.archive
+    value = None if action.startswith("un") else int(NOW)
+    change(TENANT, name, [row.id for row in rows[index : index + 1]], value)
 
 
 def erase(tx, name):
@@ -114,7 +119,7 @@ def erase(tx, name):
 
 def check_counts(tx):
     for name in NAMES:
-        rows = tx.inbox.page(TENANT, name, None, 100)
+        rows = tx.inbox_pages.page(InboxFilter(TENANT, name), None, 100, 0)
         recount = sum(row.read_at is None for row in rows), sum(row.open for row in rows)
         assert tx.inbox.counts(TENANT, name) == recount
 

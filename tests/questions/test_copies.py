@@ -42,7 +42,7 @@ async def test_what_can_be_edited_is_and_nothing_else_is_sent(run, site, provide
         assert len(providers["mail"].sent) == 2
         item = await inbox_item(daemon, "ben")
         assert (item["event_id"], item["actions"], item["question_status"]) == (event, [], words)
-        assert site.query("SELECT revision FROM inbox_counts") == [(1,), (1,)]
+        assert site.query("SELECT count(*) FROM inbox_counts WHERE revision > 0") == [(2,)]
     assert broken_rules(site) == []
 
 

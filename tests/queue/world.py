@@ -48,7 +48,7 @@ _ANSWERED = "SELECT id, answer, answered_by FROM questions WHERE answer IS NOT N
 _ANSWERED_YET_ESCALATING = """SELECT e.id FROM escalations s JOIN events e ON e.id = s.event_id
     JOIN questions q ON q.id = e.question
     WHERE s.state = 'waiting' AND q.state = 'answered' AND e.created_at < q.closed_at"""
-_CLOSED_AND_SHOWN = "SELECT id FROM questions WHERE state != 'open' AND shown_up_to IS NULL"
+_CLOSED_AND_SHOWN = "SELECT id FROM questions WHERE state != 'open' AND is_shown = 1"
 
 
 @dataclass

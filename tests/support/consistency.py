@@ -17,7 +17,12 @@ _PAIRS = {
     "unread counts": (
         "SELECT tenant, recipient, unread FROM inbox_counts WHERE unread != 0",
         """SELECT tenant, recipient, count(*) FROM inbox
-           WHERE read_at IS NULL AND hidden = 0 GROUP BY 1, 2""",
+           WHERE read_at IS NULL AND hidden = 0 AND archive_id IS NULL GROUP BY 1, 2""",
+    ),
+    "counts of open requests": (
+        "SELECT tenant, recipient, open FROM inbox_counts WHERE open != 0",
+        """SELECT tenant, recipient, count(*) FROM inbox
+           WHERE open = 1 AND hidden = 0 AND archive_id IS NULL GROUP BY 1, 2""",
     ),
     "queued means a queue row": (
         "SELECT delivery_id, address FROM queue",

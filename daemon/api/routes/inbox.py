@@ -1,78 +1,39 @@
 """The inbox: for the person under `/v1/inbox`, and for their application under their id."""
 
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from fastapi import APIRouter, Depends, Request
-from pydantic import BaseModel
+from fastapi import APIRouter, Depends, Query, Request
+from pydantic import BaseModel, Field, model_validator
 
 from daemon.api.authentication import STREAM_PATH
 from daemon.api.authorization import NamedRecipient, SignedIn, signed_in
+from daemon.api.bodies import JsonRoute
+from daemon.api.inbox_views import InboxItem, item_view
 from daemon.api.middleware import Shortcut
 from daemon.api.services import Services, WithServices
 from daemon.api.stream import CountStream
 from daemon.api.views import (
-    ActionView,
-    AnswerView,
-    AttachmentView,
     Limit,
     Page,
-    SubjectView,
-    moment,
-    moment_if,
     parse_id,
+    parse_ids,
 )
-from daemon.catalog.links import LinkForm
-from daemon.inbox.listing import DEFAULT_PAGE, Item, StoredPage, read_page, render_page
-from daemon.inbox.marking import mark_all_read
+from daemon.inbox import marking
+from daemon.inbox.indexing import wait_for_index
+from daemon.inbox.listing import DEFAULT_PAGE, read_page, render_page
 from daemon.model.access import TokenKind
 from daemon.model.computing import compute
 from daemon.model.errors import NotFound
-from daemon.model.event import Priority
-from daemon.model.inbox import InboxCounts
+from daemon.model.inbox import InboxCounts, InboxFilter
 from daemon.model.recipient import Recipient
-from daemon.store import Transaction
+from daemon.model.search import terms_of
+from daemon.routing import submission
 
-router = APIRouter(tags=["inbox"])
+router = APIRouter(tags=["inbox"], route_class=JsonRoute)
 
 TICKET_SECONDS = 60
-
-
-class Links(BaseModel):
-    web: str | None
-    email: str | None
-    mobile: str | None
-
-
-class ActorView(BaseModel):
-    id: str
-    name: str
-
-
-class InboxItem(BaseModel):
-    id: str
-    event_id: str
-    type: str | None
-    title: str
-    title_is_derived: bool
-    body: str
-    body_html: str
-    language: str
-    priority: Priority
-    links: Links
-    actor: ActorView | None
-    subject: SubjectView | None
-    payload: dict[str, Any]
-    payload_version: int | None
-    open: bool
-    can_acknowledge: bool
-    attachments: list[AttachmentView]
-    actions: list[ActionView]
-    question: AnswerView | None
-    question_status: str | None
-    """How the question has ended, in the person's language."""
-    read_at: datetime | None
-    created_at: datetime
+LONGEST_SEARCH = 200
+RowIds = Annotated[list[str], Field(max_length=1000, fail_fast=True)]
 
 
 class Counts(BaseModel):
@@ -88,6 +49,41 @@ class Counts(BaseModel):
 class InboxPage(Page[InboxItem]):
     unread: int
     open: int
+    needs_action: int
+    """Counted up to 1,000."""
+
+
+class Archived(Counts):
+    archived: int
+    undo: str
+    """For `/unarchive`."""
+
+
+class Unarchived(Counts):
+    unarchived: int
+
+
+class ToArchive(submission.Request):
+    ids: RowIds | None = None
+    all_read: bool = False
+    """All that are read, but for those that need action."""
+
+    @model_validator(mode="after")
+    def _is_one_of_them(self) -> Self:
+        if (self.ids is not None) == self.all_read:
+            raise ValueError('give either ids or "all_read": true')
+        return self
+
+
+class ToUnarchive(submission.Request):
+    ids: RowIds | None = None
+    undo: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one_of_them(self) -> Self:
+        if (self.ids is None) == (self.undo is None):
+            raise ValueError("give either ids or undo")
+        return self
 
 
 class Ticket(BaseModel):
@@ -95,61 +91,59 @@ class Ticket(BaseModel):
     expires_in: int
 
 
-def _item(item: Item, page: StoredPage, services: Services) -> InboxItem:
-    row, event, event_text, links, actions, question, question_status = item
-    is_asking = question is not None and question.is_open
-    files = AttachmentView.all_of(
-        event,
-        services.current.renderer,
-        services.clock.now(),
-        is_stored=event.id in page.with_files,
+async def _list(
+    person: Recipient, services: Services, wanted: InboxFilter, before: str | None, limit: int
+) -> InboxPage:
+    now = services.clock.now()
+    if wanted.terms and not before:
+        await wait_for_index(services.store, person, now)
+    page = await services.store.read(
+        lambda tx: read_page(tx, wanted, before, limit, now), is_long=wanted.may_scan
     )
-    actor_name = page.render_data.actor_names.get(event.actor or "")
-    return InboxItem(
-        id=str(row.id),
-        event_id=str(event.id),
-        type=event.type,
-        title=event_text.title,
-        title_is_derived=event_text.title_is_derived,
-        body=event_text.body.plain,
-        body_html=event_text.body.html,
-        language=event_text.language,
-        priority=event.priority,
-        links=Links(
-            web=links[LinkForm.RELATIVE], email=links[LinkForm.ABSOLUTE], mobile=links[LinkForm.APP]
-        ),
-        actor=ActorView(id=event.actor, name=actor_name) if event.actor and actor_name else None,
-        subject=SubjectView.of(event.subject),
-        payload=dict(event.payload),
-        payload_version=event.payload_version,
-        open=row.open,
-        can_acknowledge=event.wants_acknowledgement
-        and event.acknowledged_at is None
-        and not is_asking,
-        attachments=files,
-        actions=list(map(ActionView.of, actions)),
-        question=question and AnswerView.of(question),
-        question_status=question_status or None,
-        read_at=moment_if(row.read_at),
-        created_at=moment(row.created_at),
-    )
-
-
-async def _list(person: Recipient, services: Services, before: str | None, limit: int) -> InboxPage:
-    page = await services.store.read(lambda tx: read_page(tx, person, before, limit))
 
     def render() -> InboxPage:
-        rendered, next_cursor = render_page(
-            page, person, services.current.renderer, services.clock.now()
+        rendered, next_cursor = render_page(page, person, services.current.renderer, now)
+        return InboxPage(
+            items=[item_view(item, page, services) for item in rendered],
+            next_cursor=next_cursor,
+            needs_action=page.needs_action,
+            **page.counts._asdict(),
         )
-        items = [_item(item, page, services) for item in rendered]
-        return InboxPage(items=items, next_cursor=next_cursor, **page.counts._asdict())
 
     return await compute(render)
 
 
+async def _counts(person: Recipient, services: Services) -> Counts:
+    return Counts.of(
+        await services.store.read(lambda tx: tx.inbox.counts(person.tenant, person.id))
+    )
+
+
+async def _own_row(person: Recipient, services: Services, row_id: str) -> list[int]:
+    number = parse_id(row_id) or 0
+    if not await services.store.read(lambda tx: tx.inbox.has_row(person.tenant, person.id, number)):
+        raise NotFound("there is no such row in this inbox")
+    return [number]
+
+
+async def _mark(person: Recipient, services: Services, row_id: str, at: float | None) -> Counts:
+    rows = await _own_row(person, services, row_id)
+    await services.store.write(lambda tx: tx.inbox.mark(person.tenant, person.id, rows, at))
+    return await _counts(person, services)
+
+
+async def _archive(person: Recipient, services: Services, rows: list[int]) -> Archived:
+    moved, batch = await marking.archive(services.store, person, rows)
+    return Archived(**dict(await _counts(person, services)), archived=moved, undo=str(batch))
+
+
+async def _unarchive(person: Recipient, services: Services, rows: list[int]) -> Unarchived:
+    moved = await marking.unarchive(services.store, person, rows)
+    return Unarchived(**dict(await _counts(person, services)), unarchived=moved)
+
+
 def _add_routes(prefix: str, owner: Any) -> None:
-    """Add the four inbox routes under `prefix`; the dependency `owner` gives the recipient."""
+    """Add the inbox routes under `prefix`; the dependency `owner` gives the recipient."""
     Owner = Annotated[Recipient, Depends(owner)]
 
     @router.get(prefix)
@@ -158,31 +152,70 @@ def _add_routes(prefix: str, owner: Any) -> None:
         services: WithServices,
         before: str | None = None,
         limit: Limit = DEFAULT_PAGE,
+        q: Annotated[str | None, Query(max_length=LONGEST_SEARCH)] = None,
+        type: str | None = None,
+        unread: bool | None = None,
+        needs_action: bool | None = None,
+        archived: bool = False,
     ) -> InboxPage:
-        """List the inbox, newest first, 100 at most. A malformed cursor starts from the top."""
-        return await _list(person, services, before, limit)
+        """List the inbox, newest first, 100 at most. A malformed cursor starts from the top.
+
+        `q` finds the items whose title and text have all its words, ignoring case and accents.
+        """
+        wanted = InboxFilter(
+            person.tenant, person.id, terms_of(q), type or None, unread, needs_action, archived
+        )
+        return await _list(person, services, wanted, before, limit)
 
     @router.get(f"{prefix}/count")
     async def count(person: Owner, services: WithServices) -> Counts:
-        return Counts.of(
-            await services.store.read(lambda tx: tx.inbox.counts(person.tenant, person.id))
-        )
+        return await _counts(person, services)
 
     @router.post(f"{prefix}/read-all")
     async def read_all(person: Owner, services: WithServices) -> Counts:
-        await mark_all_read(services.store, person, services.clock.now())
-        return await count(person, services)
+        await marking.mark_all_read(services.store, person, services.clock.now())
+        return await _counts(person, services)
 
     @router.post(prefix + "/{row_id}/read")
     async def read_one(row_id: str, person: Owner, services: WithServices) -> Counts:
-        def work(tx: Transaction) -> InboxCounts:
-            if not tx.inbox.mark_read(
-                person.tenant, person.id, parse_id(row_id) or 0, services.clock.now()
-            ):
-                raise NotFound("there is no such row in this inbox")
-            return tx.inbox.counts(person.tenant, person.id)
+        return await _mark(person, services, row_id, services.clock.now())
 
-        return Counts.of(await services.store.write(work))
+    @router.post(prefix + "/{row_id}/unread")
+    async def unread_one(row_id: str, person: Owner, services: WithServices) -> Counts:
+        return await _mark(person, services, row_id, None)
+
+
+def _add_archive_routes(prefix: str, owner: Any) -> None:
+    Owner = Annotated[Recipient, Depends(owner)]
+
+    @router.post(prefix + "/{row_id}/archive")
+    async def archive_one(row_id: str, person: Owner, services: WithServices) -> Archived:
+        return await _archive(person, services, await _own_row(person, services, row_id))
+
+    @router.post(prefix + "/{row_id}/unarchive")
+    async def unarchive_one(row_id: str, person: Owner, services: WithServices) -> Unarchived:
+        return await _unarchive(person, services, await _own_row(person, services, row_id))
+
+    @router.post(f"{prefix}/archive")
+    async def archive_many(given: ToArchive, person: Owner, services: WithServices) -> Archived:
+        """Archive items. They leave the list and its counts, and keep their read state."""
+        rows, now = parse_ids(given.ids or ()), services.clock.now()
+        if given.all_read:
+            rows = await services.store.read(
+                lambda tx: tx.inbox_pages.dealt_with(person.tenant, person.id, now), is_long=True
+            )
+        return await _archive(person, services, rows)
+
+    @router.post(f"{prefix}/unarchive")
+    async def unarchive_many(
+        given: ToUnarchive, person: Owner, services: WithServices
+    ) -> Unarchived:
+        rows = parse_ids(given.ids or ())
+        if batch := parse_id(given.undo):
+            rows = await services.store.read(
+                lambda tx: tx.inbox.archived_in(person.tenant, person.id, batch)
+            )
+        return await _unarchive(person, services, rows)
 
 
 async def _signed_in_recipient(person: SignedIn) -> Recipient:
@@ -193,8 +226,9 @@ async def _named(person: NamedRecipient) -> Recipient:
     return person
 
 
-_add_routes("/v1/inbox", _signed_in_recipient)
-_add_routes("/v1/recipients/{recipient_id}/inbox", _named)
+for _add in (_add_routes, _add_archive_routes):
+    _add("/v1/inbox", _signed_in_recipient)
+    _add("/v1/recipients/{recipient_id}/inbox", _named)
 
 
 @router.post("/v1/inbox/ticket", status_code=201)
@@ -212,7 +246,7 @@ async def issue_ticket(person: SignedIn, services: WithServices) -> Ticket:
 
 @router.get(STREAM_PATH, response_class=CountStream, status_code=200)
 async def stream(person: SignedIn, services: WithServices) -> CountStream:
-    """Stream `notifications.unread` as server-sent events, at once and after every change."""
+    """Stream `notifications.unread` at once, and it or `notifications.changed` on each change."""
     raise AssertionError("served by SHORTCUTS")
 
 

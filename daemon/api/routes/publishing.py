@@ -134,6 +134,8 @@ async def cancel_events(
 class Acknowledged(BaseModel):
     acknowledged_at: datetime | None
     acknowledged_by: str | None
+    cancelled: bool
+    """There is nothing left to acknowledge."""
 
 
 @router.post("/{event_id}/ack")
@@ -158,5 +160,7 @@ async def acknowledge_event(
 
     event = await services.store.write(work)
     return Acknowledged(
-        acknowledged_at=moment_if(event.acknowledged_at), acknowledged_by=event.acknowledged_by
+        acknowledged_at=moment_if(event.acknowledged_at),
+        acknowledged_by=event.acknowledged_by,
+        cancelled=bool(event.is_cancelled),
     )

@@ -1,17 +1,30 @@
 """The catalog of declared types."""
 
 from fastapi import APIRouter
+from pydantic import BaseModel
 
-from daemon.api.authorization import MayReadHistory, PublisherOrPerson
+from daemon.api.authorization import MayReadHistory, PublisherOrPerson, SignedIn
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
 from daemon.api.views import Page
 from daemon.config.values import Language
 from daemon.model.computing import compute
+from daemon.model.recipient import Tenant
 from daemon.ops.previews import Preview, TypeView, list_types, preview_type
 from daemon.routing import submission
+from daemon.store import Transaction
 
-router = APIRouter(prefix="/v1/types", tags=["types"], route_class=JsonRoute)
+router = APIRouter(prefix="/v1", tags=["types"], route_class=JsonRoute)
+
+
+_RECENT_ROWS = 5000
+_MOST_SEEN = 500
+
+
+class SeenType(BaseModel):
+    type: str
+    label: str
+    declared: bool
 
 
 class PreviewRequest(submission.Request):
@@ -19,7 +32,7 @@ class PreviewRequest(submission.Request):
     payload: submission.Data | None = None
 
 
-@router.get("")
+@router.get("/types")
 async def show_types(
     callers: PublisherOrPerson, services: WithServices, language: Language | None = None
 ) -> Page[TypeView]:
@@ -31,7 +44,27 @@ async def show_types(
     return Page(items=list_types(services.current.setup, language))
 
 
-@router.post("/{name}/preview")
+@router.get("/me/types")
+async def show_my_types(caller: SignedIn, services: WithServices) -> Page[SeenType]:
+    """List the types that the person has lately got, undeclared ones too."""
+    person = caller.recipient
+
+    def read(tx: Transaction) -> tuple[set[str], Tenant]:
+        seen = tx.inbox_pages.recent_types(person.tenant, person.id, _RECENT_ROWS)
+        return seen, tx.tenants.get(person.tenant)
+
+    seen, tenant = await services.store.read(read)
+    language = services.current.renderer.user_locale(person, tenant).language
+    labels = {each.type: each.label for each in list_types(services.current.setup, language)}
+    return Page(
+        items=[
+            SeenType(type=name, label=labels.get(name, name), declared=name in labels)
+            for name in sorted(seen)[:_MOST_SEEN]
+        ]
+    )
+
+
+@router.post("/types/{name}/preview")
 async def preview(
     name: str, wanted: PreviewRequest, grant: MayReadHistory, services: WithServices
 ) -> Page[Preview]:

@@ -61,12 +61,12 @@ CREATE TABLE questions (
     answered_by TEXT,
     channel     TEXT,
     closed_at   REAL,
-    shown_up_to TEXT  -- from its closing until all its copies show that: the last inbox done
+    is_shown    INTEGER NOT NULL DEFAULT 1  -- 0 from its closing until its messages are updated
 );
 CREATE INDEX questions_by_expiry ON questions (expires_at) WHERE state = 'open';
 CREATE INDEX questions_by_subject ON questions (tenant, subject) WHERE state = 'open';
 CREATE INDEX questions_by_answerer ON questions (tenant, answered_by) WHERE answered_by IS NOT NULL;
-CREATE INDEX questions_to_show ON questions (closed_at) WHERE shown_up_to IS NOT NULL;
+CREATE INDEX questions_to_show ON questions (closed_at) WHERE is_shown = 0;
 
 ALTER TABLE events ADD COLUMN question INTEGER;
 CREATE INDEX events_by_question ON events (question/*, id*/) WHERE question IS NOT NULL;
