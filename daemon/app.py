@@ -183,7 +183,7 @@ def _assemble(
             store, current, dispatchers, (cluster, *workers), reloader, keys, clock
         ),
         metrics=metrics,
-        channel_tester=ChannelTester(store, current, clock),
+        channel_tester=ChannelTester(store, current, dispatchers, clock),
         backups=Backups(store, state_dir),
         keys=keys,
         state_dir=state_dir,

@@ -59,11 +59,11 @@ def render_email(
         paragraphs += [*variables["notes"], *(each.line for each in message.buttons if each.url)]
     if message.acknowledgement:
         paragraphs.append(message.acknowledgement.line)
-    # Text that a publisher wrote goes as written. Only the catalog's gets greeting and footer.
+    # Text that a publisher wrote goes as written. Only the catalog's gets a greeting.
     if len(message.events) > 1 or (message.events[0].declared and not message.events[0].body):
         paragraphs.insert(0, variables["greeting"])
-        if message.unsubscribe_url:
-            paragraphs.append(f"-- \n{variables['unsubscribe']}: {message.unsubscribe_url}")
+    if message.unsubscribe_url:
+        paragraphs.append(f"-- \n{variables['unsubscribe']}: {message.unsubscribe_url}")
     # The limit on a template's output is for what the layout adds, however long the body is.
     html = layout.render(variables, user_locale, extra_length=len(message.body.html))
     return Letter("\n\n".join(filter(None, paragraphs)), html)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from daemon.config.values import OneOrMany
 from daemon.model.question import LONGEST_LABEL
-from daemon.model.quiet_hours import normalize_quiet_hours
+from daemon.model.quiet_hours import normalize_quiet_hours, normalize_time_of_day
 from daemon.model.recipient import EVERYONE, GROUP_PREFIX
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -78,6 +78,7 @@ TypePattern = Annotated[Name, AfterValidator(_pattern)]
 TypePatterns = Annotated[tuple[TypePattern, ...], OneOrMany]
 TimeZone = Annotated[Name, AfterValidator(_timezone)]
 QuietHours = Annotated[Name, AfterValidator(normalize_quiet_hours)]
+TimeOfDay = Annotated[Name, AfterValidator(normalize_time_of_day)]
 AppScheme = Annotated[
     str,
     Field(pattern=r"^[A-Za-z][A-Za-z0-9+.-]{0,62}(://)?$"),

@@ -56,6 +56,8 @@ class Reason(StrEnum):
     SCHEDULE = "schedule", "it waits for its time"
     DEBOUNCE = "debounce", "it waits to see whether more happens"
     QUIET_HOURS = "quiet_hours", "it waits for the end of the recipient's quiet hours"
+    DAILY_DIGEST = "daily_digest", "it waits for the recipient's daily digest"
+    PAUSED = "paused", "it waits for the end of the recipient's pause"
     STORM = "storm", "its route's throttle is used up, so it waits for the digest"
     GATHERING = "gathering", "it waits a moment for other alerts"
 

@@ -10,7 +10,8 @@ from daemon.model.event import Priority
 from daemon.model.recipient import Recipient
 
 OFF = "off"
-QUIET_DIGEST = "quiet"
+PERSONAL_DIGEST = "quiet"
+"""The digest key of all waits that a person has chosen."""
 _CLOCK = r"\s*([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)\s*"
 
 
@@ -26,6 +27,12 @@ def normalize_quiet_hours(text: str) -> str:
     return f"{start}-{end}"
 
 
+def normalize_time_of_day(text: str) -> str:
+    if (match := re.fullmatch(_CLOCK, text)) is None:
+        raise ValueError(f'{text!r} is not like "08:00"')
+    return f"{int(match[1]) % 24:02}:{match[2]}"
+
+
 def quiet_hold(
     person: Recipient | None, priority: Priority, default_zone: str, now: float
 ) -> Hold | None:
@@ -36,7 +43,7 @@ def quiet_hold(
         return None
     minute = int(now // 60 * 60)
     end = _end_of_quiet_hours(person.quiet_hours, person.timezone or default_zone, minute)
-    return Hold(end, end, QUIET_DIGEST) if end > now else None
+    return Hold(end, end, PERSONAL_DIGEST) if end > now else None
 
 
 @lru_cache(1024)

@@ -1,20 +1,19 @@
 """People, the groups they are in, and the tenants they belong to."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from daemon.model.event import Event, Subject, type_matches
+from daemon.model.event import Event, Subject
+from daemon.model.preferences import Preferences, allows
 from daemon.model.question import Question
 
 GROUP_PREFIX = "group:"
 EVERYONE = "*"
 """The built-in group of a tenant's active people."""
 MOST_DEVICES = 10_000
-
-Preferences = Mapping[str, bool | Mapping[str, bool]]
-"""By type pattern: one switch for all channels, or a switch for each."""
+DEFAULT_DIGEST_TIME = "08:00"
 
 
 # Like `Event`, it is not frozen: a broadcast makes thousands.
@@ -29,6 +28,14 @@ class Recipient:
     timezone: str | None = None
     quiet_hours: str | None = None
     critical_breaks_quiet: bool = True
+    last_quiet_hours: str | None = None
+    """What they had before they turned them off."""
+    daily_digest: Sequence[str] = ()
+    """Patterns of the types that wait for `digest_time`."""
+    digest_time: str = DEFAULT_DIGEST_TIME
+    paused_until: float = 0
+    tested_at: Mapping[str, float] | None = None
+    """By channel, when a test has shown that an address which had been refused works."""
     active: bool = True
     addresses: Mapping[str, str] = field(default_factory=dict)
     preferences: Preferences = field(default_factory=dict)
@@ -40,15 +47,8 @@ class Recipient:
         return self.addresses.get(channel_id, self.addresses.get(channel_type)) or None
 
     def wants(self, event_type: str | None, category: str | None, channel: Collection[str]) -> bool:
-        """Return whether no preference switches this type off under any of a channel's names."""
-        for pattern, choice in self.preferences.items():
-            if type_matches(pattern, event_type) or (category and pattern == f"{category}.*"):
-                if isinstance(choice, bool):
-                    if not choice:
-                        return False
-                elif not all(choice.get(name, True) for name in (*channel, "*")):
-                    return False
-        return True
+        """Return whether their preferences allow this type under all of a channel's names."""
+        return allows(self.preferences, event_type, category, channel)
 
 
 class Device(NamedTuple):
@@ -56,6 +56,9 @@ class Device(NamedTuple):
     recipient: str
     subscription: str
     created_at: float
+    name: str | None
+    used_at: float | None
+    """When its browser was last here, or its push service last took a message."""
 
 
 class Tenant(NamedTuple):

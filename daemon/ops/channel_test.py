@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
+import anyio
+import anyio.lowlevel
 from pydantic import BaseModel
 
 from daemon.catalog.render_inputs import Content
@@ -11,19 +13,25 @@ from daemon.config.names import Name
 from daemon.config.values import PrioritySetting
 from daemon.loading import CurrentSetup, format_of
 from daemon.model.clock import Clock
-from daemon.model.delivery import Delivery, Reason, Status
+from daemon.model.delivery import Attempt, Delivery, Reason, Status
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority
 from daemon.model.outcome import OutcomeKind
 from daemon.model.recipient import Target
+from daemon.people.reachability import note_working
 from daemon.queue import eligibility
-from daemon.queue.eligibility import Candidate, Decision, Refuse, Send
+from daemon.queue.dispatchers import Dispatchers
+from daemon.queue.eligibility import Candidate, Decision, Refuse, Send, Wait
+from daemon.queue.outcomes import address_is_gone, note_outcomes
 from daemon.routing.audience import audience_page
 from daemon.routing.deduplication import deduplicate
 from daemon.routing.planning import draft_deliveries
 from daemon.routing.submission import Request
 from daemon.store import Store, Transaction
 
+TIME_LIMIT = 25.0
+TIMEOUT = "timeout"
+_ABOUT_THE_ADDRESS = (OutcomeKind.REJECTED, OutcomeKind.ADDRESS_GONE, OutcomeKind.TRY_LATER)
 _MOST_PEOPLE = 20
 _MOST_PARTS = 20
 _HINTS = {
@@ -33,7 +41,10 @@ _HINTS = {
 
 
 class ChannelTestRequest(Request):
-    """Whom to test with. Without `to` or `address` it goes to the channel's own addresses."""
+    """Whom to test with. Without `to` or `address` it goes to the channel's own addresses.
+
+    With both it goes to the address, in that person's language.
+    """
 
     to: Name | None = None
     address: Name | None = None
@@ -44,44 +55,77 @@ class ChannelTestResult(BaseModel):
     recipient: str | None
     address: str | None
     outcome: str
+    reason: str | None = None
+    """Why it was skipped."""
     detail: str
     hint: str
 
 
 class ChannelTester:
-    def __init__(self, store: Store, current: CurrentSetup, clock: Clock) -> None:
+    def __init__(
+        self, store: Store, current: CurrentSetup, dispatchers: Dispatchers, clock: Clock
+    ) -> None:
         self._store = store
         self._current = current
+        self._dispatchers = dispatchers
         self._clock = clock
 
     async def run(
-        self, instance: ChannelInstance, tenant: str, request: ChannelTestRequest
+        self,
+        instance: ChannelInstance,
+        tenant: str,
+        request: ChannelTestRequest,
+        *,
+        is_by_recipient: bool = False,
     ) -> list[ChannelTestResult]:
-        planned = await self._store.write(partial(self._plan, instance, tenant, request))
+        """Send a test, within a time limit. One that a recipient asks for passes their opt-outs."""
+        event = Event(id=0, created_at=self._clock.now(), tenant=tenant, priority=request.priority)
+        event.mandatory = is_by_recipient
+        planned = await self._store.write(partial(self._plan, instance, event, request))
         if not planned:
             raise Invalid(f"{request.to} has no members", "to")
-        return [await self._send(instance, *each) for each in planned]
+        deadline, results = anyio.current_time() + TIME_LIMIT, []
+        for decision, content in planned:
+            if not isinstance(decision, Send):
+                results.append(_skipped(instance, decision))
+                continue
+            attempt = await self._send(instance, decision, content, deadline)
+            # That one person's address is refused says nothing of the channel.
+            tells_of_channel = not (is_by_recipient and attempt.outcome in _ABOUT_THE_ADDRESS)
+            await self._store.write(partial(_record, instance, decision, attempt, tells_of_channel))
+            recipient = content.recipient and content.recipient.id
+            fields = {name: getattr(attempt, name) for name in ("outcome", "detail", "hint")}
+            results.append(
+                ChannelTestResult(recipient=recipient, address=decision.address, **fields)
+            )
+        dispatcher = self._dispatchers.by_channel.get(instance.id)
+        if dispatcher and any(result.outcome == OutcomeKind.SENT for result in results):
+            dispatcher.sender.probe_now()
+        return results
 
     def _plan(
-        self, instance: ChannelInstance, tenant: str, request: ChannelTestRequest, tx: Transaction
+        self, instance: ChannelInstance, event: Event, request: ChannelTestRequest, tx: Transaction
     ) -> list[tuple[Decision, Content]]:
-        setup, now = self._current.setup, self._clock.now()
-        event = Event(id=tx.new_id(), created_at=now, tenant=tenant, priority=request.priority)
+        setup, tenant, event = self._current.setup, event.tenant, replace(event, id=tx.new_id())
         target = Target("the test", (request.to,) if request.to else None, (instance.id,))
-        audience = audience_page(tx, setup, tenant, [target], "", _MOST_PEOPLE)
+        audience, reader = audience_page(tx, setup, tenant, [target], "", _MOST_PEOPLE), None
         if request.address:
+            if request.to and not (reader := audience.people.get(request.to)):
+                raise Invalid("with an address, it must be a person, whose language is used", "to")
             address = _checked(instance, request.address)
             draft = Delivery(0, tenant, event.id, instance.id, address=address)
             drafts = [Candidate(draft, event, None, instance)]
         else:
             drafts = draft_deliveries(setup, event, audience)
+        now = event.created_at
         decisions = eligibility.check(tx, setup, drafts, now, is_first=True, is_operator=True)
         renderer, render_data = self._current.renderer, tx.render_data(tenant, [])
         planned = []
-        for decision in deduplicate(setup, audience, decisions):
+        for decision in decisions if request.address else deduplicate(setup, audience, decisions):
             if isinstance(decision, Refuse) and decision.reason is Reason.SHARED_ADDRESS:
                 continue
-            decision.candidate.delivery.id, person = tx.new_id(), decision.candidate.person
+            decision.candidate.delivery.id = tx.new_id()
+            person = decision.candidate.person or reader
             locale = renderer.user_locale(person, render_data.tenant, instance.settings.language)
             words = renderer.words(locale.language)
             title = words.say("test_title", sender=renderer.site(render_data.tenant).name)
@@ -90,25 +134,46 @@ class ChannelTester:
         return planned
 
     async def _send(
-        self, instance: ChannelInstance, decision: Decision, content: Content
-    ) -> ChannelTestResult:
-        draft, address = decision.candidate.delivery, decision.address
-        result = partial(ChannelTestResult, recipient=draft.recipient or None, address=address)
-        if not isinstance(decision, Send):
-            detail = decision.detail if isinstance(decision, Refuse) else ""
-            hint = _hint(instance, decision.reason, draft.recipient)
-            return result(outcome=Status.SKIPPED, detail=detail or decision.reason.words, hint=hint)
-        for _ in range(_MOST_PARTS):
-            message = self._current.renderer.message(draft, content, format_of(instance))
-            outcome = await instance.test(message, decision.endpoint)
-            if outcome.kind is not OutcomeKind.PARTLY_SENT:
-                break
-            draft.progress = outcome.progress
-        if outcome.kind is OutcomeKind.SENT:
-            await self._store.write(
-                lambda tx: tx.addresses.switch_on([(instance.id, address or "")])
-            )
-        return result(outcome=outcome.kind, detail=outcome.detail, hint=outcome.hint)
+        self, instance: ChannelInstance, send: Send, content: Content, deadline: float
+    ) -> Attempt:
+        draft = send.candidate.delivery
+        with anyio.CancelScope(deadline=deadline):
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            for _ in range(_MOST_PARTS):
+                message = self._current.renderer.message(draft, content, format_of(instance))
+                outcome = await instance.test(message, send.endpoint)
+                if outcome.kind is not OutcomeKind.PARTLY_SENT:
+                    break
+                draft.progress = outcome.progress
+            return Attempt(self._clock.now(), 0, outcome.kind, outcome.detail, outcome.hint)
+        detail = f"there was no answer within {TIME_LIMIT:.0f} seconds"
+        return Attempt(self._clock.now(), 0, TIMEOUT, detail, "the message may still arrive")
+
+
+def _record(
+    instance: ChannelInstance, send: Send, attempt: Attempt, tells_of_channel: bool, tx: Transaction
+) -> None:
+    draft, _, person, _ = send.candidate
+    if attempt.outcome == OutcomeKind.SENT:
+        tx.addresses.switch_on([(instance.id, send.address)])
+        if person:
+            note_working(tx, instance, person, attempt.at)
+    elif attempt.outcome == OutcomeKind.ADDRESS_GONE and person:
+        address_is_gone(tx, draft, send.address, attempt.detail, attempt.at)
+    if tells_of_channel:
+        note_outcomes(tx, instance.id, [(attempt, send.address if person else None)], attempt.at)
+
+
+def _skipped(instance: ChannelInstance, decision: Wait | Refuse) -> ChannelTestResult:
+    recipient = decision.candidate.delivery.recipient
+    return ChannelTestResult(
+        recipient=recipient or None,
+        address=decision.address,
+        outcome=Status.SKIPPED,
+        reason=decision.reason,
+        detail=(decision.detail if isinstance(decision, Refuse) else "") or decision.reason.words,
+        hint=_hint(instance, decision.reason, recipient),
+    )
 
 
 def _hint(instance: ChannelInstance, reason: Reason, recipient: str) -> str:

@@ -14,10 +14,10 @@ from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import Setup
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status, device_id
 from daemon.model.event import Event
-from daemon.model.quiet_hours import quiet_hold
 from daemon.model.recipient import Recipient
 from daemon.queue import threads
 from daemon.queue.mutes import MuteLookup
+from daemon.queue.personal_waits import personal_wait
 from daemon.store import Transaction
 
 # What a channel has let in, it sends, even if it would not take it today.
@@ -118,7 +118,7 @@ def check(
             tx, [decisions[index] for index in outward], even_if_off=is_operator
         )
         if not (is_operator or is_move):
-            found = [_by_quiet_hours(setup, each, now, in_threads.silent) for each in found]
+            found = [_by_own_waits(setup, each, now, in_threads.silent) for each in found]
         for index, decision in zip(outward, addresses.once_each(found), strict=True):
             decisions[index] = decision
     return decisions
@@ -324,12 +324,10 @@ def _with_endpoints(
     return decisions
 
 
-def _by_quiet_hours(setup: Setup, decision: Decision, now: float, silent: set[int]) -> Decision:
+def _by_own_waits(setup: Setup, decision: Decision, now: float, silent: set[int]) -> Decision:
     delivery, event, person, _ = decision.candidate
     # A message that has begun to arrive is finished, and a silent edit wakes nobody.
-    if not isinstance(decision, Send) or delivery.progress or id(delivery) in silent:
+    if not (person and isinstance(decision, Send)) or delivery.progress or id(delivery) in silent:
         return decision
-    hold = quiet_hold(person, event.priority, setup.config.server.timezone, now)
-    return (
-        Wait(decision.candidate, decision.address, Reason.QUIET_HOURS, hold) if hold else decision
-    )
+    wait = personal_wait(setup, person, event, now)
+    return Wait(decision.candidate, decision.address, *wait) if wait else decision

@@ -7,13 +7,13 @@ from functools import partial
 from itertools import groupby, takewhile
 
 from daemon.config.channel import RetrySettings
-from daemon.model.bus import AddressSwitchedOff
 from daemon.model.clock import Clock
 from daemon.model.delivery import OWN_TEXT, TEMPLATE_ERROR, Attempt, Reason, SentText, device_id
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
 from daemon.queue import lifecycle
 from daemon.queue.backoff import backoff
 from daemon.queue.claiming import Claim
+from daemon.queue.outcomes import address_is_gone, note_outcomes
 from daemon.queue.transitions import Attempted, Cause, Change
 from daemon.store import Transaction
 from daemon.store.claims import Retry
@@ -68,6 +68,12 @@ def record(tx: Transaction, channel: str, results: Sequence[Result], clock: Cloc
         record_some = partial(_record, tx, channel, clock)
         tx.isolate(results, record_some, partial(_record_bare, tx, clock.now()))
         _note_outages(tx, channel, results, clock.steady())
+        attempts = [
+            (each.attempt, each.claim.entry.address if each.claim.delivery.recipient else None)
+            for each in results
+            if each.attempt and not (each.at_once or each.crashed)
+        ]
+        note_outcomes(tx, channel, attempts, clock.now())
 
 
 def _record_bare(tx: Transaction, now: float, result: Result, error: Exception) -> None:
@@ -169,13 +175,9 @@ class _Recording:
             tx.channels.wait(channel, outcome.scope, name, self._put_off_until, self._strikes)
         if outcome.new_address:
             tx.addresses.move(channel, address, outcome.new_address)
-        if outcome.kind is not OutcomeKind.ADDRESS_GONE:
-            return
-        delivery = self.result.claim.delivery
-        if device := device_id(address):
-            tx.devices.delete(delivery.tenant, delivery.recipient, device)
-        elif tx.addresses.switch_off(channel, address, outcome.detail, self._clock.now()):
-            tx.report(AddressSwitchedOff(channel, address, outcome.detail))
+        if outcome.kind is OutcomeKind.ADDRESS_GONE:
+            delivery = self.result.claim.delivery
+            address_is_gone(tx, delivery, address, outcome.detail, self._clock.now())
 
     def _name_in(self, scope: Scope) -> str:
         return {Scope.ADDRESS: self.entry.address, Scope.SERVICE: self.entry.service}.get(scope, "")

@@ -1,7 +1,6 @@
 """A channel's running sends, and all that their outcomes change in memory."""
 
 import math
-import re
 from dataclasses import replace
 
 import anyio
@@ -20,6 +19,7 @@ from daemon.queue.breakers import Breakers, SendPermit
 from daemon.queue.claiming import Claim, SendJob
 from daemon.queue.denials import Blame
 from daemon.queue.generations import Generation, Generations
+from daemon.queue.outcomes import without_address
 from daemon.queue.recording import Result
 from daemon.queue.selection import Turns
 from daemon.store import Store
@@ -234,11 +234,10 @@ class Sender:
         self, claim: Claim, permit: SendPermit, verdict: Verdict, attempt: Attempt
     ) -> None:
         if moved := self.breakers.record(permit, claim.entry, verdict, self._clock.steady()):
-            # The operator's notice outlasts the person, so it must not name their address.
-            detail = attempt.in_words
-            if claim.delivery.recipient:
-                detail = re.sub(rf"(?i)(?<!\w){re.escape(claim.entry.address)}(?!\w)", "…", detail)
-            self._breaker_moved(claim.entry.service, moved, detail)
+            personal = claim.entry.address if claim.delivery.recipient else None
+            self._breaker_moved(
+                claim.entry.service, moved, without_address(attempt.in_words, personal)
+            )
 
     def _breaker_moved(self, service: str, state: BreakerState, detail: str) -> None:
         if state is BreakerState.CLOSED:

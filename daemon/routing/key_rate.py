@@ -20,11 +20,20 @@ def check_rate(tx: Transaction, name: str, key: KeySettings, events: int, now: f
             f"this key may send {burst:,} events at once (keys.{name}.burst); split the batch",
             burst / per_second,
         )
+    bucket = refilled(tx, name, burst, per_second, now)
+    return take(
+        bucket, events, per_second, f"this key is over its rate of {rate} (keys.{name}.rate)"
+    )
+
+
+def refilled(tx: Transaction, name: str, burst: int, per_second: float, now: float) -> Bucket:
+    """Return a stored token bucket as it is by now."""
     tokens, updated_at = tx.key_rates.get(name) or Bucket(burst, now)
-    tokens = min(burst, tokens + max(now - updated_at, 0) * per_second)
-    if tokens + _ROUNDING < events:
-        raise TooFrequent(
-            f"this key is over its rate of {rate} (keys.{name}.rate)",
-            (events - tokens - _ROUNDING / 2) / per_second,
-        )
-    return Bucket(tokens - events, now)
+    return Bucket(min(burst, tokens + max(now - updated_at, 0) * per_second), now)
+
+
+def take(bucket: Bucket, tokens: int, per_second: float, refusal: str) -> Bucket:
+    """Return the bucket without these tokens. Raises `TooFrequent` if it has too few."""
+    if bucket.tokens + _ROUNDING < tokens:
+        raise TooFrequent(refusal, (tokens - bucket.tokens - _ROUNDING / 2) / per_second)
+    return bucket._replace(tokens=bucket.tokens - tokens)

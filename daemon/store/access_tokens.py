@@ -59,3 +59,12 @@ class AccessTokens(Tables):
         )
         self._sql.announce(inbox_topic(tenant, recipient))
         return self._sql.run(f"DELETE FROM access_tokens WHERE {condition}", *values)
+
+    def revoke_links(
+        self, kind: TokenKind, tenant: str, recipient: str, scope: str | None = None
+    ) -> None:
+        """Revoke a person's unused links of one kind: all, or those with this scope."""
+        condition, values = where(
+            {"tenant = ?": tenant, "recipient = ?": recipient, "kind = ?": kind, "scope = ?": scope}
+        )
+        self._sql.run(f"DELETE FROM access_tokens WHERE {condition}", *values)

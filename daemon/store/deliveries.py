@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 _BYTES_A_PAGE = 2_000_000
 _REASONS = {reason.value: reason for reason in Reason}
+_RECENT = 500
 _FIXED = (
     *("id", "tenant", "event_id", "channel", "recipient"),
     *("step", "is_digest", "via", "subject", "fallback_from"),
@@ -179,6 +180,15 @@ class Deliveries(Tables):
         whose = "d.recipient != '' AND d.recipient = ?" if recipient else "d.recipient = ?"
         query = f"{SELECT_SHOWN} AND d.tenant = ? AND d.event_id = ? AND {whose}"
         return read(self._sql.rows(query, tenant, event_id, recipient))
+
+    def last_ended(self, tenant: str, recipient: str, channel: str) -> Delivery | None:
+        """Return the last that arrived or died, among a person's recent ones on a channel."""
+        query = f"""{_SELECT} WHERE id IN (
+                SELECT id FROM deliveries WHERE tenant = ? AND recipient = ? AND recipient != ''
+                ORDER BY event_id DESC LIMIT {_RECENT})
+            AND +channel = ? AND +status IN ('sent', 'dead')
+            ORDER BY finished_at DESC, id DESC LIMIT 1"""
+        return next(iter(read(self._sql.rows(query, tenant, recipient, channel))), None)
 
     def at_addresses(
         self, event_id: int, step: int, channel: str, addresses: Collection[str]

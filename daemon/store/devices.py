@@ -3,34 +3,41 @@
 from collections.abc import Collection
 
 from daemon.model.recipient import Device
-from daemon.store.sql import Tables, marks
+from daemon.store.sql import Tables, marks, where
 
-_SELECT = "SELECT id, recipient, subscription, created_at FROM devices"
+_COLUMNS = ", ".join(Device._fields)
+_SELECT = f"SELECT {_COLUMNS} FROM devices"
+# So that a burst of messages does not write a device's row for each.
+_USE_PRECISION = 600
 
 
 class Devices(Tables):
-    def save(
-        self, tenant: str, recipient: str, endpoint: str, subscription: str, now: float
-    ) -> int:
+    def save(self, tenant: str, endpoint: str, device: Device, session_id: int | None) -> Device:
+        """Add or renew a device. With a `session_id`, 0 if unknown, a person has added it."""
         # A browser that changes hands gets a new id, so that what is queued stays behind.
         self._sql.run(
             "DELETE FROM devices WHERE tenant = ? AND endpoint = ? AND recipient != ?",
-            tenant,
-            endpoint,
-            recipient,
+            *(tenant, endpoint, device.recipient),
         )
-        device_id: int = self._sql.value(
-            """INSERT INTO devices (id, tenant, recipient, endpoint, subscription, created_at)
-               VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (tenant, endpoint)
-               DO UPDATE SET subscription = excluded.subscription RETURNING id""",
-            self._sql.ids.take(),
-            tenant,
-            recipient,
-            endpoint,
-            subscription,
-            now,
+        statement = f"""INSERT INTO devices ({_COLUMNS}, tenant, endpoint, session_id)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (tenant, endpoint) DO UPDATE
+            SET subscription = excluded.subscription, used_at = excluded.used_at,
+                name = coalesce(excluded.name, devices.name),
+                session_id = coalesce(excluded.session_id, devices.session_id)
+            RETURNING {_COLUMNS}"""
+        return Device._make(self._sql.row(statement, *device, tenant, endpoint, session_id))
+
+    def note_use(self, ids: Collection[int], now: float) -> None:
+        statement = f"""UPDATE devices SET used_at = ?
+            WHERE id IN {marks(ids)} AND coalesce(used_at, 0) < ?"""
+        self._sql.run(statement, now, *ids, now - _USE_PRECISION)
+
+    def delete_of_sessions(self, tenant: str, recipient: str, session_id: int | None) -> None:
+        """Delete the devices of one of a person's sessions, or all that they added themselves."""
+        condition, values = where(
+            {"tenant = ?": tenant, "recipient = ?": recipient, "session_id = ?": session_id}
         )
-        return device_id
+        self._sql.run(f"DELETE FROM devices WHERE {condition} AND session_id IS NOT NULL", *values)
 
     def page(
         self, tenant: str, recipients: Collection[str], after: int, limit: int

@@ -80,6 +80,8 @@ class Erasure(Tables):
             f"DELETE FROM inbox_counts WHERE {_THEIRS}",
             f"DELETE FROM devices WHERE {_THEIRS}",
             f"DELETE FROM access_tokens WHERE {_THEIRS}",
+            f"DELETE FROM unsubscriptions WHERE {_THEIRS}",
+            f"UPDATE audit_log SET recipient = NULL WHERE {_THEIRS}",
             "DELETE FROM memberships WHERE tenant = ? AND is_group = 0 AND member = ?",
             "DELETE FROM recipients WHERE tenant = ? AND id = ?",
         ):

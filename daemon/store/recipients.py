@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from daemon.model.bus import HOLDS
-from daemon.model.quiet_hours import QUIET_DIGEST
+from daemon.model.quiet_hours import PERSONAL_DIGEST
 from daemon.model.recipient import Recipient
 from daemon.store.sql import Tables, dump, marks
 
@@ -75,7 +75,7 @@ class Recipients(Tables):
                 for name, (fields, from_config) in profiles.items()
             ],
         )
-        self._reconsider_quiet_hours(tenant, profiles)
+        self._reconsider_waits(tenant, profiles)
 
     def choose(self, tenant: str, recipient_id: str, choices: Mapping[str, Any]) -> None:
         """Set fields as the person's own choice. `None` goes back to the profile's value."""
@@ -86,7 +86,7 @@ class Recipients(Tables):
             tenant,
             recipient_id,
         )
-        self._reconsider_quiet_hours(tenant, [recipient_id])
+        self._reconsider_waits(tenant, [recipient_id])
 
     def configured(self) -> dict[tuple[str, str], dict[str, Any]]:
         rows = self._sql.rows("SELECT tenant, id, profile FROM recipients WHERE from_config = 1")
@@ -102,11 +102,11 @@ class Recipients(Tables):
             WHERE instr(fields, '{marker}') > 0) AS languages GROUP BY 1"""
         return dict(self._sql.rows(query))
 
-    def _reconsider_quiet_hours(self, tenant: str, ids: Collection[str]) -> None:
-        """Make due what waits for these people's quiet hours. It is held again if they apply."""
+    def _reconsider_waits(self, tenant: str, ids: Collection[str]) -> None:
+        """Make due what waits for these people's own settings. It is held again if they apply."""
         statement = f"""UPDATE holds SET release_at = 0, due_at = 0
             WHERE tenant = ? AND recipient IN {marks(ids)} AND digest_key = ?"""
-        if self._sql.run(statement, tenant, *ids, QUIET_DIGEST):
+        if self._sql.run(statement, tenant, *ids, PERSONAL_DIGEST):
             self._sql.announce(HOLDS)
 
     def _rows(self, tenant: str, ids: Collection[str]) -> list[Any]:

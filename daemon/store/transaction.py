@@ -7,6 +7,7 @@ from daemon.model.bus import Report
 from daemon.model.event import Event
 from daemon.model.recipient import RenderData
 from daemon.store.access_tokens import AccessTokens
+from daemon.store.activity import Activity
 from daemon.store.alerts import Alerts
 from daemon.store.channels import Addresses, ChannelStates
 from daemon.store.claims import Claims
@@ -46,6 +47,7 @@ from daemon.store.sql import Sql
 from daemon.store.subjects import Subjects
 from daemon.store.tenants import Tenants
 from daemon.store.threads import Threads
+from daemon.store.unsubscriptions import Unsubscriptions
 from daemon.store.withdrawals import Withdrawals
 
 T = TypeVar("T")
@@ -55,6 +57,7 @@ ItemT = TypeVar("ItemT")
 class Transaction:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
+        self.activity = Activity(sql)
         self.addresses = Addresses(sql)
         self.alerts = Alerts(sql)
         self.channels = ChannelStates(sql)
@@ -96,6 +99,7 @@ class Transaction:
         self.subjects = Subjects(sql)
         self.tenants = Tenants(sql)
         self.threads = Threads(sql)
+        self.unsubscriptions = Unsubscriptions(sql)
         self.withdrawals = Withdrawals(sql)
 
     def new_id(self, count: int = 1) -> int:

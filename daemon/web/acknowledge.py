@@ -25,6 +25,9 @@ class AckPage(NamedTuple):
     locale: PageLocale
     titles: list[str]
     is_open: bool
+    is_cancelled: bool
+    name: str | None
+    """Of the person whose link it is."""
 
 
 @router.api_route(_PATH, methods=GET_OR_HEAD)
@@ -66,14 +69,21 @@ def _read_page(tx: Transaction, context: PageContext, code: str) -> AckPage | No
     return AckPage(
         PageLocale(renderer.site(render_data.tenant).name, words),
         titles=[renderer.text_or_label(*each).title for each in contexts],
-        is_open=any(event.acknowledged_at is None for event in events),
+        is_open=any(not (event.acknowledged_at or event.is_cancelled) for event in events),
+        is_cancelled=all(event.is_cancelled for event in events),
+        name=(person.name or person.id) if person else None,
     )
 
 
 def _page(context: PageContext, code: str, ack_page: AckPage | None) -> Response:
     if ack_page is None:
         return context.page("no_such_link.html", context.locale_for_anonymous(), 404)
-    step = "ask" if ack_page.is_open else "done"
+    step = "ask" if ack_page.is_open else "cancelled" if ack_page.is_cancelled else "done"
     return context.page(
-        "acknowledge.html", ack_page.locale, step=step, code=code, ack_page=ack_page
+        "acknowledge.html",
+        ack_page.locale,
+        step=step,
+        code=code,
+        ack_page=ack_page,
+        name=ack_page.name,
     )

@@ -56,7 +56,7 @@ async def _own_page(context: PageContext, template: str) -> Response:
     caller = (await context.callers()).person
     if caller is None:
         return context.page(
-            "signed_out.html", context.locale_for_anonymous(), 401, link_is_used=False
+            "signed_out.html", context.locale_for_anonymous(), 401, link_is_used=False, name=None
         )
     person = caller.recipient
     counts = await context.services.store.read(lambda tx: tx.inbox.counts(person.tenant, person.id))

@@ -10,6 +10,7 @@ from daemon.api.problems import Unauthorized
 from daemon.api.routes.sessions import SignInLink
 from daemon.model.access import Permission, TokenKind
 from daemon.model.errors import Forbidden
+from daemon.people import sessions
 from daemon.routing import submission
 from daemon.store import Transaction
 from daemon.web.page_context import PAGE_HEADERS, PageContext, WithPageContext
@@ -45,9 +46,13 @@ async def check_link() -> Response:
 async def follow_link(token: str, context: WithPageContext) -> Response:
     if signed_in := await _redeem(context, "app", token):
         return signed_in
-    if (await context.callers()).person:
-        return context.redirect("/app/")
-    return context.page("signed_out.html", context.locale_for_anonymous(), 401, link_is_used=True)
+    # It may have been someone else's link, so it must not lead to the inbox that is open here.
+    caller = (await context.callers()).person
+    locale = (
+        await context.locale_for(caller.recipient) if caller else context.locale_for_anonymous()
+    )
+    name = caller and (caller.recipient.name or caller.recipient.id)
+    return context.page("signed_out.html", locale, 401, link_is_used=True, name=name)
 
 
 @router.get("/admin/login/{token}")
@@ -78,19 +83,17 @@ async def create_device_link(context: WithPageContext) -> SignInLink:
 
     Its scope is when this session ends, so that no session can renew itself for ever.
     """
+    await context.callers()  # It refuses a page that was made for someone else.
     cookie, now = context.request.cookies.get(SESSION_COOKIE, ""), context.services.clock.now()
 
     def work(tx: Transaction) -> str:
         own = tx.access_tokens.find(TokenKind.SESSION, cookie, now)
         if own is None or not own.recipient:
             raise Unauthorized("this needs a recipient's session")
+        scope = str(own.expires_at)
+        tx.access_tokens.revoke_links(TokenKind.SIGN_IN, own.tenant, own.recipient, scope)
         return tx.access_tokens.issue(
-            TokenKind.SIGN_IN,
-            own.tenant,
-            own.recipient,
-            now,
-            DEVICE_LINK_SECONDS,
-            str(own.expires_at),
+            TokenKind.SIGN_IN, own.tenant, own.recipient, now, DEVICE_LINK_SECONDS, scope
         )
 
     token = await context.services.store.write(work)
@@ -99,6 +102,7 @@ async def create_device_link(context: WithPageContext) -> SignInLink:
 
 @router.post("/app/logout", dependencies=_CSRF_CHECK)
 async def sign_out(context: WithPageContext) -> Response:
+    await context.callers()  # It refuses a page that was made for someone else.
     return await _end_session(context, "app")
 
 
@@ -138,8 +142,11 @@ async def _redeem(context: PageContext, area: Area, token: str) -> Response | No
 async def _end_session(context: PageContext, area: Area) -> Response:
     cookie, now = context.request.cookies.get(_COOKIES[area], ""), context.services.clock.now()
     store = context.services.store
-    if own := await store.read(lambda tx: tx.access_tokens.find(TokenKind.SESSION, cookie, now)):
-        await store.write(lambda tx: tx.access_tokens.revoke(own.tenant, own.recipient, own.id))
+    own = await store.read(lambda tx: tx.access_tokens.find(TokenKind.SESSION, cookie, now))
+    if own and own.recipient:
+        await store.write(lambda tx: sessions.sign_out(tx, own.tenant, own.recipient, own.id))
+    elif own:
+        await store.write(lambda tx: tx.access_tokens.revoke(own.tenant, "", own.id))
     return _with_cookie(Response(None, 204, PAGE_HEADERS), context, area, "", 0)
 
 

@@ -1,16 +1,17 @@
 """One-click unsubscribe (RFC 8058). The signed token is the only credential; no cookie counts."""
 
-from collections.abc import Collection
-from typing import Annotated, Literal, NamedTuple
-from urllib.parse import urlencode
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 
 from daemon.catalog.languages import Words, translated
 from daemon.catalog.unsubscribe_token import ALL_TYPES, parse_unsubscribe_token, patterns_of
 from daemon.loading import Setup
 from daemon.model.event import Event
-from daemon.model.recipient import Preferences, Recipient
+from daemon.model.recipient import Recipient
+from daemon.people import unsubscribing
+from daemon.people.unsubscribing import Unsubscription
 from daemon.store import Transaction
 from daemon.web.page_context import GET_OR_HEAD, PageContext, WithPageContext
 
@@ -19,8 +20,6 @@ router = APIRouter()
 _PATH = "/app/unsubscribe/{token}"
 _EMAIL = "email"
 Step = Literal["ask", "done", "undone"]
-Switch = tuple[str, str]
-"""A type pattern, and a channel's id or type."""
 
 
 class UnsubscribeRequest(NamedTuple):
@@ -33,39 +32,52 @@ class UnsubscribeRequest(NamedTuple):
     is_partial: bool
     """The message had types that the token does not name, and it has left history."""
 
-    def switches(self, channel_names: Collection[str]) -> list[Switch]:
-        return [(pattern, name) for pattern in self.patterns for name in channel_names]
+    def unsubscription(self, setup: Setup) -> Unsubscription:
+        types = _channel_names(setup, self.channel)
+        ids = {self.channel, *(each.id for each in setup.channels.values() if each.type in types)}
+        return Unsubscription(self.person, self.patterns, types, sorted(ids))
 
 
 @router.api_route(_PATH, methods=GET_OR_HEAD)
 async def ask(token: str, context: WithPageContext) -> Response:
-    """Show what the link would stop. It changes nothing, since mail scanners fetch every link."""
-    return await _page(context, await _read_request(context, token), "ask")
+    """Show what the link would stop, or has. It changes nothing: mail scanners fetch every link."""
+    request, services = await _read_request(context, token), context.services
+    is_done = False
+    if request:
+        wanted = request.unsubscription(services.current.setup)
+        is_done = await services.store.read(lambda tx: unsubscribing.is_done(tx, wanted))
+    return await _page(context, request, "done" if is_done else "ask")
 
 
 @router.post(_PATH)
 async def unsubscribe(token: str, context: WithPageContext) -> Response:
     """Switch the types off. The body, always `List-Unsubscribe=One-Click`, is not read."""
-    request, keep = await _read_request(context, token), []
-    if request:
-        names = _channel_names(context.services.current.setup, request.channel)
-        before = await _save(context, request.person, request.switches(names), off=True)
-        # If this changed nothing, as after the mail program's own click, Undo is to undo that.
-        if not all(_is_off(before, switch) for switch in request.switches(names)):
-            undoable = _undoable(context, request)
-            keep = [number for number, switch in enumerate(undoable) if _is_off(before, switch)]
-    return await _page(context, request, "done", keep)
+    return await _change(context, token, unsubscribing.unsubscribe, "done")
 
 
 @router.post(_PATH + "/undo")
-async def undo(
-    token: str, context: WithPageContext, keep: Annotated[tuple[int, ...], Query()] = ()
+async def undo(token: str, context: WithPageContext) -> Response:
+    """Switch on again what the link has switched off, without a sign-in."""
+    return await _change(context, token, unsubscribing.undo, "undone")
+
+
+@router.api_route(_PATH + "/undo", methods=GET_OR_HEAD)
+async def reopen(token: str, context: WithPageContext) -> Response:
+    """Show the link's page, for whoever comes back to the address that Undo has left."""
+    return await ask(token, context)
+
+
+async def _change(
+    context: PageContext,
+    token: str,
+    change: Callable[[Transaction, Unsubscription, float], None],
+    step: Step,
 ) -> Response:
-    """Switch the types on again, without a sign-in. `keep` numbers those that were off before."""
     if request := await _read_request(context, token):
-        switches = [s for number, s in enumerate(_undoable(context, request)) if number not in keep]
-        await _save(context, request.person, switches, off=False)
-    return await _page(context, request, "undone")
+        services = context.services
+        wanted, now = request.unsubscription(services.current.setup), services.clock.now()
+        await services.store.write(lambda tx: change(tx, wanted, now))
+    return await _page(context, request, step)
 
 
 def _channel_names(setup: Setup, channel_id: str) -> list[str]:
@@ -76,11 +88,6 @@ def _channel_names(setup: Setup, channel_id: str) -> list[str]:
         # Removed or renamed. Of the built-in channels, only mail shows the link.
         return sorted({channel_id, _EMAIL, *mail_types})
     return sorted({_EMAIL, *mail_types}) if instance.type in mail_types else [instance.type]
-
-
-def _undoable(context: PageContext, request: UnsubscribeRequest) -> list[Switch]:
-    names = _channel_names(context.services.current.setup, request.channel)
-    return request.switches(sorted({request.channel, *names}))
 
 
 async def _read_request(context: PageContext, token: str) -> UnsubscribeRequest | None:
@@ -112,42 +119,7 @@ def _events_of(tx: Transaction, delivery_id: int) -> list[Event]:
     return list(tx.events.get_many({part.event_id for part in parts}).values())
 
 
-async def _save(
-    context: PageContext, person: Recipient, switches: list[Switch], *, off: bool
-) -> Preferences:
-    """Set or clear the switches, and return the preferences as they were."""
-
-    def work(tx: Transaction) -> Preferences:
-        before = (tx.recipients.get(person.tenant, person.id) or person).preferences
-        choice = {"preferences": _switched(before, switches, off=off)}
-        tx.recipients.choose(person.tenant, person.id, choice)
-        return before
-
-    return await context.services.store.write(work)
-
-
-def _is_off(preferences: Preferences, switch: Switch) -> bool:
-    pattern, name = switch
-    choice = preferences.get(pattern, True)
-    return not (choice if isinstance(choice, bool) else choice.get(name, True))
-
-
-def _switched(preferences: Preferences, switches: list[Switch], *, off: bool) -> Preferences:
-    changed = dict(preferences)
-    for pattern, name in switches:
-        choice = changed.get(pattern, True)
-        if choice is not False:
-            others = {} if choice is True else {c: on for c, on in choice.items() if c != name}
-            changed[pattern] = others | ({name: False} if off else {})
-    return {pattern: choice for pattern, choice in changed.items() if choice != {}}
-
-
-async def _page(
-    context: PageContext,
-    request: UnsubscribeRequest | None,
-    step: Step,
-    keep: Collection[int] = (),
-) -> Response:
+async def _page(context: PageContext, request: UnsubscribeRequest | None, step: Step) -> Response:
     if request is None:
         return context.page("no_such_link.html", context.locale_for_anonymous(), 404)
     locale, setup = await context.locale_for(request.person), context.services.current.setup
@@ -164,7 +136,7 @@ async def _page(
         locale,
         step=step,
         token=request.token,
-        undo_query=f"?{urlencode({'keep': keep}, doseq=True)}" if keep else "",
+        name=request.person.name or request.person.id,
         channel=_channel_label(setup, request.channel, locale.words),
         labels=[label(pattern) for pattern in request.patterns if pattern not in request.mandatory],
         mandatory=list(map(label, request.mandatory)),

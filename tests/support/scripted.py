@@ -93,6 +93,15 @@ class ScriptedChat(Scripted):
     """A second type, for where it matters that two channels are not alike."""
 
 
+class ScriptedBot(Scripted):
+    """Its link is the bare code, which a test hands to `context.connect`."""
+
+    can_connect = True
+
+    async def connect_url(self, code):
+        return code
+
+
 class ScriptedWithFiles(Scripted):
     sends_files = True
 
@@ -122,6 +131,10 @@ def scripted(**settings):
 
 def scripted_chat(**settings):
     return {"type": f"{__name__}:ScriptedChat", **settings}
+
+
+def scripted_bot(**settings):
+    return {"type": f"{__name__}:ScriptedBot", **settings}
 
 
 def scripted_with_files(**settings):

@@ -43,12 +43,12 @@ async def test_a_link_signs_in_once_however_many_follow_it_at_a_time(daemon):
     assert sorted(await asyncio.gather(*(follow(path) for _ in range(4)))) == [303, 401, 401, 401]
 
 
-async def test_head_leaves_the_link_and_a_used_one_goes_on_for_whoever_is_signed_in(daemon, ana):
+async def test_head_leaves_the_link_and_a_used_one_says_so_and_signs_nobody_out(daemon, ana):
     path = await link(daemon)
     assert "set-cookie" not in (await ana.head(path)).headers
     assert "set-cookie" in (await ana.get(path)).headers
     again = await ana.get(path)
-    assert (again.status_code, again.headers["location"]) == (303, "/app/")
+    assert (again.status_code, "Continue as" in again.text) == (401, True)
     assert (await ana.get("/v1/me")).json()["id"] == "ana"
 
 

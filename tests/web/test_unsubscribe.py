@@ -83,3 +83,39 @@ async def test_a_damaged_token_is_a_page_that_says_so(daemon, url, client, metho
         response = await client.request(method, damaged)
         assert (response.status_code, "This link does not work" in response.text) == (404, True)
     assert await daemon.get(PREFERENCES) == {}
+
+
+async def test_the_reopened_link_says_whose_it_is_and_offers_undo(daemon, url, client):
+    await client.post(url, data=ONE_CLICK)
+    page = (await client.get(url)).text
+    assert "destiné à ana" in page
+    assert "/undo" in page
+    await client.post(f"{url}/undo")
+    assert "Se désabonner</button>" in (await client.get(f"{url}/undo")).text
+
+
+@pytest.mark.parametrize(
+    "before", [{"shop.paid": {TYPE: False}}, {"*": {TYPE: False}, "shop.paid": {"mail": "on"}}]
+)
+async def test_undo_after_the_mail_programs_own_click_restores_all(
+    daemon, providers, client, before
+):
+    await daemon.send("Untyped", to=["ana"])
+    url = at(daemon, providers["mail"].sent[0].message.unsubscribe_url)
+    await daemon.put(PREFERENCES, before)
+    for _ in range(2):
+        await client.post(url, data=ONE_CLICK)
+    event = await daemon.send(type="shop.paid", to=["ana"])
+    assert await daemon.fate(event, channel="mail") == ("skipped", "preference")
+    for _ in range(2):
+        await client.post(f"{url}/undo")
+        assert await daemon.get(PREFERENCES) == before
+
+
+async def test_what_is_queued_is_not_sent_after_it(daemon, url, client, providers):
+    await daemon.post("/v1/channels/mail/pause")
+    event = await daemon.send(type="shop.paid", to=["ana"])
+    await client.post(url, data=ONE_CLICK)
+    await daemon.post("/v1/channels/mail/resume")
+    await daemon.settle()
+    assert await daemon.fate(event, channel="mail") == ("skipped", "preference")

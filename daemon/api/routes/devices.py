@@ -5,16 +5,19 @@ from datetime import datetime
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from daemon.api.authorization import NamedRecipient, PublisherOrPerson
+from daemon.api.authentication import is_signed_in
+from daemon.api.authorization import NamedRecipient, PublisherOrPerson, callers_of
 from daemon.api.bodies import JsonRoute
+from daemon.api.problems import Unauthorized
 from daemon.api.services import Services, WithServices
 from daemon.api.views import Page, moment, parse_id
 from daemon.channels.instance import ChannelInstance
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.recipient import MOST_DEVICES, Device
+from daemon.model.text import without_controls
 from daemon.routing.submission import at_most
 from daemon.store import Transaction
 
@@ -29,17 +32,27 @@ class Subscription(BaseModel):
 
     endpoint: str = Field(max_length=4096)
     keys: Annotated[dict[str, str], at_most(10)]
+    name: str | None = Field(None, max_length=100)
+    """What its person knows it by, such as "Firefox on Android"."""
 
 
 class DeviceView(BaseModel):
     id: str
     service: str
+    name: str | None
     created_at: datetime
+    last_used_at: datetime
 
     @classmethod
     def of(cls, device: Device) -> "DeviceView":
         host = urlsplit(json.loads(device.subscription)["endpoint"]).hostname or ""
-        return cls(id=str(device.id), service=host, created_at=moment(device.created_at))
+        return cls(
+            id=str(device.id),
+            service=host,
+            name=device.name,
+            created_at=moment(device.created_at),
+            last_used_at=moment(device.used_at or device.created_at),
+        )
 
 
 class PushKey(BaseModel):
@@ -65,20 +78,30 @@ async def show_push_key(callers: PublisherOrPerson, services: WithServices) -> P
 
 @router.post(_SUBSCRIPTIONS, status_code=201)
 async def subscribe(
-    given: Subscription, person: NamedRecipient, services: WithServices
+    given: Subscription, person: NamedRecipient, request: Request, services: WithServices
 ) -> DeviceView:
-    """Add a subscription. Sending the same endpoint again renews its keys."""
-    subscription, now = _checked(services, given), services.clock.now()
+    """Add a subscription. Sending the same endpoint again renews its keys.
 
-    def work(tx: Transaction) -> int:
+    One that a person adds themselves goes when their session is revoked.
+    """
+    subscription, now = _checked(services, given), services.clock.now()
+    name, caller = without_controls(given.name or "").strip() or None, callers_of(request).person
+    own = caller if caller and caller.recipient is person else None
+
+    def work(tx: Transaction) -> Device:
         if tx.recipients.get(person.tenant, person.id) is None:
             raise NotFound("there is no such recipient")
-        device_id = tx.devices.save(person.tenant, person.id, given.endpoint, subscription, now)
+        if own and not is_signed_in(tx, own, now):
+            raise Unauthorized("this session has ended")
+        device = Device(tx.new_id(), person.id, subscription, now, name, now)
+        device = tx.devices.save(
+            person.tenant, given.endpoint, device, (own.session_id or 0) if own else None
+        )
         if tx.devices.count(person.tenant, person.id) > MOST_DEVICES:
             raise Invalid(f"a recipient can have {MOST_DEVICES:,} devices at most", "endpoint")
-        return device_id
+        return device
 
-    return DeviceView.of(Device(await services.store.write(work), person.id, subscription, now))
+    return DeviceView.of(await services.store.write(work))
 
 
 @router.get(_SUBSCRIPTIONS)
@@ -105,7 +128,7 @@ def _checked(services: Services, given: Subscription) -> str:
     cause = _NO_PUSH
     for instance in push_channels(services):
         try:
-            return instance.check_address(given.model_dump_json())
+            return instance.check_address(given.model_dump_json(exclude={"name"}))
         except ValueError as error:
             cause = str(error)
     raise Invalid(cause)

@@ -1,23 +1,39 @@
 """Routes for a signed-in person's own settings."""
 
+from contextlib import suppress
+from datetime import date, datetime, time
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
 from fastapi import APIRouter
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator, Field
 
 from daemon.api.authorization import SignedIn
 from daemon.api.bodies import JsonRoute
+from daemon.api.routes.my_channels import MyChannel, channels_of
 from daemon.api.services import Services, WithServices
-from daemon.config.names import QuietHours, TimeZone
+from daemon.api.views import moment
+from daemon.config.names import QuietHours, TimeOfDay, TimeZone, TypePattern
 from daemon.config.values import Language
-from daemon.model.access import TokenKind
-from daemon.model.errors import NotFound
+from daemon.model.errors import Invalid
 from daemon.model.quiet_hours import OFF
 from daemon.model.recipient import Recipient
+from daemon.people import sessions
 from daemon.routing.submission import Request
 from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/me", tags=["people"], route_class=JsonRoute)
 
-CONNECT_SECONDS = 900
+_LONGEST_PAUSE = 367 * 86400
+
+
+def _date_or_moment(value: object) -> date:
+    with suppress(ValueError):
+        return date.fromisoformat(str(value))
+    with suppress(ValueError):
+        if (given := datetime.fromisoformat(str(value))).tzinfo:
+            return given
+    raise ValueError("must be a date, such as 2027-01-10, or a time with an offset")
 
 
 class Choices(Request):
@@ -27,75 +43,60 @@ class Choices(Request):
     timezone: TimeZone | None = None
     quiet_hours: QuietHours | None = None
     critical_breaks_quiet: bool | None = None
-
-
-class MyChannel(BaseModel):
-    id: str
-    type: str
-    name: str
-    to_devices: bool
-    reachable: bool
-    can_connect: bool
-    connected: bool
-    standby_for: str | None
+    daily_digest: list[TypePattern] | None = Field(None, max_length=200, fail_fast=True)
+    digest_time: TimeOfDay | None = None
+    paused_until: Annotated[datetime | date, BeforeValidator(_date_or_moment)] | None = None
+    """A date stands for the start of that day in their zone."""
 
 
 class Me(BaseModel):
     id: str
+    tenant: str
     name: str
     site: str
+    base_url: str | None
+    """The tenant's own, if it has one."""
+    public_url: str
     language: str
     timezone: str
+    timezone_is_default: bool
     quiet_hours: str | None
+    last_quiet_hours: str | None
     critical_breaks_quiet: bool
+    daily_digest: list[str]
+    digest_time: str
+    paused_until: datetime | None
     chosen: list[str]
     can_sign_out: bool
     channels: list[MyChannel]
 
 
-class ConnectLink(BaseModel):
-    url: str
-
-
-def _channels(tx: Transaction, services: Services, person: Recipient) -> list[MyChannel]:
-    connected = tx.recipients.chosen(person.tenant, person.id).get("addresses", {})
-    has_devices = tx.devices.count(person.tenant, person.id) > 0
-    enabled = [each for each in services.current.setup.channels.values() if each.settings.enabled]
-    primaries = {(each.settings.fallback, each.type): each.id for each in enabled}
-    return [
-        MyChannel(
-            id=each.id,
-            type=each.type,
-            name=each.settings.name,
-            to_devices=each.to_devices,
-            reachable=has_devices
-            if each.to_devices
-            else bool(person.address_for(each.id, each.type)),
-            can_connect=each.channel.can_connect,
-            connected=each.id in connected,
-            standby_for=primaries.get((each.id, each.type)),
-        )
-        for each in enabled
-    ]
-
-
 @router.get("")
 async def show_me(caller: SignedIn, services: WithServices) -> Me:
     def read(tx: Transaction) -> Me:
-        person = tx.recipients.get(caller.recipient.tenant, caller.recipient.id) or caller.recipient
+        person = _as_now(tx, caller.recipient)
         renderer, tenant = services.current.renderer, tx.tenants.get(person.tenant)
+        is_paused = person.paused_until > services.clock.now()
         return Me(
             id=person.id,
+            tenant=person.tenant,
             name=person.name or person.id,
             site=renderer.site(tenant).name,
+            base_url=tenant.base_url,
+            public_url=renderer.public_url,
             **renderer.user_locale(person, tenant)._asdict(),
+            timezone_is_default=person.timezone is None,
             quiet_hours=None if person.quiet_hours == OFF else person.quiet_hours,
+            last_quiet_hours=person.last_quiet_hours,
             critical_breaks_quiet=person.critical_breaks_quiet,
+            daily_digest=list(person.daily_digest),
+            digest_time=person.digest_time,
+            paused_until=moment(person.paused_until) if is_paused else None,
             chosen=sorted(
                 tx.recipients.chosen(person.tenant, person.id).keys() & Choices.model_fields
             ),
             can_sign_out=caller.session_id is not None,
-            channels=_channels(tx, services, person),
+            channels=[MyChannel(**dict(each)) for each in channels_of(tx, services, person)],
         )
 
     return await services.store.read(read)
@@ -103,8 +104,17 @@ async def show_me(caller: SignedIn, services: WithServices) -> Me:
 
 @router.put("")
 async def choose(choices: Choices, caller: SignedIn, services: WithServices) -> Me:
-    person, given = caller.recipient, choices.model_dump(mode="json", exclude_unset=True)
-    await services.store.write(lambda tx: tx.recipients.choose(person.tenant, person.id, given))
+    def work(tx: Transaction) -> None:
+        person = _as_now(tx, caller.recipient)
+        given: dict[str, Any] = choices.model_dump(exclude_unset=True)
+        if choices.quiet_hours == OFF and person.quiet_hours not in (None, OFF):
+            given["last_quiet_hours"] = person.quiet_hours
+        if choices.paused_until:
+            zone = choices.timezone or person.timezone
+            given["paused_until"] = _end_of_pause(services, choices.paused_until, zone)
+        tx.recipients.choose(person.tenant, person.id, given)
+
+    await services.store.write(work)
     return await show_me(caller, services)
 
 
@@ -113,32 +123,18 @@ async def sign_out(caller: SignedIn, services: WithServices) -> None:
     person, session = caller
     if session is not None:
         await services.store.write(
-            lambda tx: tx.access_tokens.revoke(person.tenant, person.id, session)
+            lambda tx: sessions.sign_out(tx, person.tenant, person.id, session)
         )
 
 
-@router.post("/connections/{channel_id}", status_code=201)
-async def connect(channel_id: str, caller: SignedIn, services: WithServices) -> ConnectLink:
-    """Create a one-time link, such as Telegram's deep link, that connects an address."""
-    instance, person = services.current.setup.enabled(channel_id), caller.recipient
-    if instance is None or not instance.channel.can_connect:
-        raise NotFound("there is no such channel to connect")
-    now = services.clock.now()
-    code = await services.store.write(
-        lambda tx: tx.access_tokens.issue(
-            TokenKind.CONNECT, person.tenant, person.id, now, CONNECT_SECONDS, channel_id
-        )
-    )
-    return ConnectLink(url=await instance.ask(instance.channel.connect_url, code))
+def _as_now(tx: Transaction, person: Recipient) -> Recipient:
+    return tx.recipients.get(person.tenant, person.id) or person
 
 
-@router.delete("/connections/{channel_id}", status_code=204)
-async def disconnect(channel_id: str, caller: SignedIn, services: WithServices) -> None:
-    person = caller.recipient
-
-    def work(tx: Transaction) -> None:
-        addresses = tx.recipients.chosen(person.tenant, person.id).get("addresses", {})
-        addresses.pop(channel_id, None)
-        tx.recipients.choose(person.tenant, person.id, {"addresses": addresses or None})
-
-    await services.store.write(work)
+def _end_of_pause(services: Services, until: date, zone: str | None) -> float:
+    if not isinstance(until, datetime):
+        zone = zone or services.current.setup.config.server.timezone
+        until = datetime.combine(until, time(), ZoneInfo(zone))
+    if not 0 < until.timestamp() - services.clock.now() <= _LONGEST_PAUSE:
+        raise Invalid("must be in the future, by a year at most; null ends a pause", "paused_until")
+    return until.timestamp()

@@ -1,6 +1,7 @@
 """Recipients and their preferences."""
 
-from typing import Annotated
+from datetime import datetime
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body
 from pydantic import BaseModel, Field, StrictBool
@@ -22,6 +23,7 @@ from daemon.config.names import (
 from daemon.config.values import Language
 from daemon.model.access import Permission
 from daemon.model.errors import Forbidden, Invalid, NotFound
+from daemon.model.preferences import Preferences
 from daemon.model.recipient import Recipient
 from daemon.people.erasure import erase
 from daemon.people.groups import remove_member
@@ -33,8 +35,9 @@ from daemon.store import Transaction
 router = APIRouter(prefix="/v1/recipients", tags=["people"], route_class=BulkRoute)
 
 _IN_THE_CONFIG = "this recipient is in the config file; change them there"
+_Choice = StrictBool | Literal["on"]
 PreferenceMap = Annotated[
-    dict[TypePattern, StrictBool | Annotated[dict[Name, StrictBool], at_most(100)]],
+    dict[TypePattern, _Choice | Annotated[dict[Name, _Choice], at_most(100)]],
     Field(fail_fast=True),
     at_most(1000),
     at_most_bytes(32 * 1024),
@@ -71,6 +74,9 @@ class RecipientView(BaseModel):
     timezone: str | None
     quiet_hours: str | None
     critical_breaks_quiet: bool
+    daily_digest: list[str]
+    digest_time: str
+    paused_until: datetime | None
     active: bool
     groups: list[str]
     addresses: dict[str, str]
@@ -82,10 +88,15 @@ class PatchedView(RecipientView):
     warnings: list[str]
 
 
-def _view(tx: Transaction, person: Recipient) -> RecipientView:
+def _view(tx: Transaction, person: Recipient, now: float) -> RecipientView:
     own = {name: getattr(person, name) for name in RecipientView.model_fields if name != "groups"}
-    groups = tx.groups.of_member(person.tenant, person.id)
-    return RecipientView.model_validate(own | {"name": person.name or None, "groups": groups})
+    shown = {
+        "name": person.name or None,
+        "groups": tx.groups.of_member(person.tenant, person.id),
+        "addresses": {kind: address for kind, address in person.addresses.items() if address},
+        "paused_until": person.paused_until if person.paused_until > now else None,
+    }
+    return RecipientView.model_validate(own | shown)
 
 
 def _find(tx: Transaction, grant: Grant, recipient_id: str) -> Recipient:
@@ -110,7 +121,9 @@ async def list_recipients(
     def read(tx: Transaction) -> Page[RecipientView]:
         found = tx.recipients.page(grant.tenant, before, limit + 1)
         page, cursor = split_page(found, limit, lambda person: person.id)
-        return Page(items=[_view(tx, person) for person in page], next_cursor=cursor)
+        return Page(
+            items=[_view(tx, person, services.clock.now()) for person in page], next_cursor=cursor
+        )
 
     return await services.store.read(read)
 
@@ -126,7 +139,7 @@ async def save_recipient(
         gathered = ProfileChanges(tx, services.current.setup, grant.tenant, [recipient_id])
         add_change(gathered, grant, recipient_id, change)
         gathered.save()
-        return _view(tx, _find(tx, grant, recipient_id))
+        return _view(tx, _find(tx, grant, recipient_id), services.clock.now())
 
     return await services.store.write(work)
 
@@ -164,7 +177,7 @@ async def patch_recipient(
             tx.groups.add(tenant, group, [recipient_id])
         for group in patch.leave:
             remove_member(tx, tenant, group, recipient_id)
-        view = _view(tx, _find(tx, grant, recipient_id))
+        view = _view(tx, _find(tx, grant, recipient_id), services.clock.now())
         return PatchedView(**dict(view), is_new=is_new, warnings=warnings)
 
     warnings = await services.store.read(review)
@@ -175,7 +188,9 @@ async def patch_recipient(
 async def show_recipient(
     recipient_id: str, grant: MayManagePeople, services: WithServices
 ) -> RecipientView:
-    return await services.store.read(lambda tx: _view(tx, _find(tx, grant, recipient_id)))
+    return await services.store.read(
+        lambda tx: _view(tx, _find(tx, grant, recipient_id), services.clock.now())
+    )
 
 
 @router.delete("/{recipient_id}", status_code=204)
@@ -187,15 +202,18 @@ async def delete_recipient(
 
 
 @router.get("/{recipient_id}/preferences")
-async def show_preferences(person: NamedRecipient) -> dict[str, bool | dict[str, bool]]:
-    return {key: v if isinstance(v, bool) else dict(v) for key, v in person.preferences.items()}
+async def show_preferences(person: NamedRecipient) -> Preferences:
+    return person.preferences
 
 
 @router.put("/{recipient_id}/preferences")
 async def save_preferences(
     preferences: Annotated[PreferenceMap, Body()], person: NamedRecipient, services: WithServices
-) -> dict[str, bool | dict[str, bool]]:
-    """Replace all preferences. Everything is on, unless a matching entry says off."""
+) -> Preferences:
+    """Replace all preferences.
+
+    Everything is on, unless a matching entry says `false` and no narrower one says `"on"`.
+    """
     choice = {"preferences": preferences}
     await services.store.write(lambda tx: tx.recipients.choose(person.tenant, person.id, choice))
     return preferences

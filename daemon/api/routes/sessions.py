@@ -10,6 +10,7 @@ from daemon.api.services import Services, WithServices
 from daemon.api.views import moment
 from daemon.model.access import TokenKind
 from daemon.model.errors import Invalid
+from daemon.people.sessions import sign_out
 from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1", tags=["people"])
@@ -60,8 +61,8 @@ async def open_session(
 
 @router.delete("/recipients/{recipient_id}/sessions", status_code=204)
 async def revoke_sessions(person: NamedRecipient, services: WithServices) -> None:
-    """End all their sessions, unused links and open streams."""
-    await services.store.write(lambda tx: tx.access_tokens.revoke(person.tenant, person.id))
+    """End all their sessions, unused links and open streams, and push to the devices of those."""
+    await services.store.write(lambda tx: sign_out(tx, person.tenant, person.id))
 
 
 @router.post("/console/sessions", status_code=201)

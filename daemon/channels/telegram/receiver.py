@@ -55,7 +55,7 @@ class Receiver:
             except (ApiError, NoResponse) as failure:
                 raise RuntimeError(f"cannot learn the bot's name: {explain(failure)}") from None
             await self._save("username", name)
-        return f"https://t.me/{name}?start={code}"
+        return f"{self._settings.link_url}/{name}?start={code}"
 
     async def discover(self) -> list[FoundAddress]:
         """Return the bot's chats and topics, newest first."""

@@ -10,6 +10,8 @@ class TelegramSettings(ChannelSettings):
     """The bot's token, from @BotFather."""
     api_url: WebUrl = "https://api.telegram.org"
     """Where the Bot API is, without `/bot`."""
+    link_url: WebUrl = "https://t.me"
+    """Where the links lead with which people connect their chats."""
     receive: bool = False
     """Poll for what people write to the bot, so that they can connect their own chats."""
     chat_rate: Rate = RateLimit(1, 1.0)
