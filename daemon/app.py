@@ -33,6 +33,7 @@ from daemon.loading import CurrentSetup, load_setup
 from daemon.model.clock import Clock
 from daemon.model.errors import CannotStart, Unavailable
 from daemon.ops import systemd
+from daemon.ops.activity import QueueSampler
 from daemon.ops.backup import Backups
 from daemon.ops.channel_test import ChannelTester
 from daemon.ops.damage_check import check_daily
@@ -163,6 +164,7 @@ def _assemble(
         InboxTextWorker(store, current, clock),
         SearchIndexer(store, current, clock),
         RevisionWorker(store, clock),
+        QueueSampler(store, clock),
         system_events,
         retention,
         keys,

@@ -17,9 +17,11 @@ from daemon.api.problems import MEDIA_TYPE, Problem, handle_error
 from daemon.api.routes import (
     alerts,
     answers,
+    cancelling,
     channels,
     dead_letters,
     devices,
+    explaining,
     groups,
     history,
     inbox,
@@ -41,8 +43,10 @@ from daemon.model.errors import Refusal
 
 _ROUTERS = (
     publishing.router,
+    cancelling.router,
     answers.router,
     history.router,
+    explaining.router,
     dead_letters.router,
     alerts.router,
     mutes.router,

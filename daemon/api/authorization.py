@@ -13,11 +13,13 @@ from daemon.model.errors import Forbidden, Invalid, NotFound
 from daemon.model.event import DEFAULT_TENANT
 from daemon.model.recipient import Recipient
 from daemon.routing.validation import Origin
-from daemon.store.events import EventFilter
+from daemon.store.history import EventFilter
 
 TENANT_HEADER = "Tidings-Tenant"
 CALLERS = "tidings.callers"
 """The key of a request's scope under which the middleware stores its `Callers`."""
+GRANT = "tidings.grant"
+"""Likewise for the `Grant` that its route has used."""
 
 
 class Grant(NamedTuple):
@@ -78,7 +80,8 @@ def callers_of(request: Request) -> Callers:
 def require(request: Request, permission: Permission) -> Grant:
     """Authorize the key behind a request."""
     picked = header_text(request.headers.get(TENANT_HEADER, ""))
-    return authorize(callers_of(request).key, permission, picked)
+    grant = request.scope[GRANT] = authorize(callers_of(request).key, permission, picked)
+    return grant
 
 
 class _Require:

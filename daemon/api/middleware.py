@@ -1,4 +1,4 @@
-"""The middleware of every request: the path prefix, CORS and authentication."""
+"""The middleware of every request: the path prefix, CORS, authentication and the audit."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from urllib.parse import unquote, urlsplit
@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from daemon.api.audit import with_audit
 from daemon.api.authentication import Authenticator
 from daemon.api.authorization import CALLERS, require
 from daemon.api.bodies import ADMISSION, BodyAdmission
@@ -59,6 +60,8 @@ class RequestMiddleware:
                 handler = await self._handler_for(request)
             except Exception as error:
                 handler = problem_of(error)
+            if handler is self._inner and scope["method"] != "GET":
+                send = with_audit(scope, self._services, send)
             return await handler(scope, receive, send)
         finally:
             if admission.holds_anything:

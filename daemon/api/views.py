@@ -9,7 +9,6 @@ from fastapi import Query
 from pydantic import BaseModel, BeforeValidator
 
 from daemon.catalog.renderer import Renderer
-from daemon.model.delivery import OWN_TEXT, PENDING_TEXT, Delivery, SentText, Status
 from daemon.model.escalation import Step, StepState
 from daemon.model.event import AlertStatus, Event, Priority, Subject, UpdateKind
 from daemon.model.question import Action, Question, QuestionState
@@ -22,7 +21,7 @@ Id = Annotated[str, BeforeValidator(str)]
 OptionalId = Annotated[str | None, BeforeValidator(lambda number: number and str(number))]
 Limit = Annotated[int, Query(ge=1)]
 LARGEST_PAGE = 1000
-_TEXT_IDS: dict[str | None, str | None] = {OWN_TEXT: "own", PENDING_TEXT: None}
+SearchText = Annotated[str | None, Query(max_length=1000)]
 
 
 class Page(BaseModel, Generic[ItemT]):
@@ -60,89 +59,6 @@ class SubjectView(BaseModel):
     @classmethod
     def of(cls, subject: Subject | None) -> "SubjectView | None":
         return cls(type=subject.type, id=subject.id) if subject else None
-
-
-class AttemptView(BaseModel):
-    at: datetime
-    seconds: float
-    outcome: str
-    detail: str
-    hint: str
-
-
-class DeliveryView(BaseModel):
-    id: Id
-    event_id: Id
-    tenant: str
-    channel: str
-    recipient: str | None
-    address: str | None
-    status: Status
-    reason: str | None
-    explanation: str
-    detail: str
-    release_at: datetime | None
-    digest: Id | None
-    step: int
-    fallback_from: str | None
-    moved_from: str | None
-    text: str | None
-    """The id, among its event's `texts`, of what went out."""
-    language: str | None
-    provider_id: str | None
-    attempts: list[AttemptView]
-    finished_at: datetime | None
-
-    @classmethod
-    def of(cls, delivery: Delivery, *, with_content: bool = True) -> "DeliveryView":
-        """Return the view. Without content it has no address, nor details, which may quote text."""
-        hidden = {} if with_content else {"detail": "", "hint": ""}
-        return cls(
-            id=str(delivery.id),
-            event_id=str(delivery.event_id),
-            tenant=delivery.tenant,
-            channel=delivery.channel,
-            recipient=delivery.recipient or None,
-            address=delivery.address if with_content else None,
-            status=delivery.status,
-            reason=delivery.reason,
-            explanation=explain_status(delivery),
-            detail=delivery.detail if with_content else "",
-            release_at=moment_if(delivery.held_until),
-            digest=str(delivery.digest_id) if delivery.digest_id else None,
-            step=delivery.step,
-            fallback_from=delivery.fallback_from,
-            moved_from=delivery.moved_from,
-            text=_TEXT_IDS.get(delivery.text_id, delivery.text_id) if with_content else None,
-            language=delivery.language,
-            provider_id=delivery.provider_id if with_content else None,
-            attempts=[AttemptView.model_validate(a._asdict() | hidden) for a in delivery.attempts],
-            finished_at=moment_if(delivery.finished_at),
-        )
-
-
-class TextView(BaseModel):
-    """A text as it went out, without each person's greeting and footer."""
-
-    id: str
-    title: str
-    body: str
-    link: str | None
-
-    @classmethod
-    def of(cls, text: SentText, event: Event) -> "TextView":
-        body = event.body if text.body is None else text.body
-        return cls(
-            id=_TEXT_IDS.get(text.id) or text.id, title=text.title, body=body, link=text.link
-        )
-
-
-def explain_status(delivery: Delivery) -> str:
-    if delivery.reason:
-        return delivery.reason.words
-    if delivery.status is Status.SENDING:
-        return "it is being sent"
-    return "it waits for another try" if delivery.attempts else "it waits its turn"
 
 
 class StepView(BaseModel):
@@ -264,6 +180,9 @@ class EventView(BaseModel):
     attachments: list[AttachmentView]
     actions: list[ActionView]
     question: AnswerView | None
+    cancelled: bool
+    sent_title: str | None
+    """A title with which it went out, if that was not its own."""
     note: str | None
     counts: dict[str, int]
 
@@ -276,7 +195,7 @@ class EventView(BaseModel):
         *,
         with_content: bool,
     ) -> dict[str, Any]:
-        """Return all fields but `counts`. Without content, what the sender wrote is empty."""
+        """Return the fields that the event has. Without content, what its sender wrote is empty."""
         event, note = noted
         if not with_content:
             event = replace(event, attachments=(), actions=())
@@ -300,6 +219,7 @@ class EventView(BaseModel):
                 "actions": list(map(ActionView.of, event.actions)),
                 "question": question and AnswerView.of(question),
                 "note": note,
+                "cancelled": bool(event.is_cancelled),
                 "alert": event.alert
                 and EventAlert(
                     status=event.alert.status,

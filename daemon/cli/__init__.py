@@ -12,6 +12,7 @@ import typer
 from daemon.cli import (
     alerts,
     ask,
+    audit,
     backup,
     channels,
     config,
@@ -31,6 +32,7 @@ from daemon.cli import (
     serve,
     status,
     types,
+    why,
 )
 from daemon.cli.global_options import GlobalOptions, command
 from daemon.cli.run import run_job
@@ -76,6 +78,8 @@ app.command("run", context_settings={"allow_interspersed_args": False})(command(
 app.command()(command(mutes.mute))
 app.command()(command(alerts.heartbeats))
 app.command()(command(status.status))
+app.command()(command(why.why))
+app.command()(command(audit.audit))
 app.command()(command(config.reload))
 app.command()(command(backup.backup))
 app.command()(command(restore.restore, _OFFLINE))

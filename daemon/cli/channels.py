@@ -10,10 +10,11 @@ from daemon.cli.deliveries import describe_recipient
 from daemon.cli.event_options import PriorityOption
 from daemon.cli.failure import ExitStatus, UsageError
 from daemon.cli.global_options import GlobalOptions, group
-from daemon.cli.output import Json, print_error, say, table
+from daemon.cli.output import Json, local_time, print_error, say, table
 
 ChannelId = Annotated[str, Argument(metavar="CHANNEL", help="The channel's id.")]
 
+_STATE_WORDS = {"ok": "working", "untried": "never tried", "cannot_start": "cannot start"}
 _BREAKER_WORDS = {"closed": "working", "half_open": "probing", "open": "failing"}
 
 
@@ -127,7 +128,9 @@ def print_channels(channels: Mapping[str, Json]) -> None:
             if breaker != "closed":
                 say(f"{name}: {service} is {_BREAKER_WORDS[breaker]}")
         if stats["last_error"]:
-            say(f"{name}: last error: {stats['last_error']}")
+            say(f"{name}: last error: {stats['last_error']} ({local_time(stats['last_error_at'])})")
+        if (health := stats["health"])["state"] == "waiting":
+            say(f"{name}: {health['cause']} {health['advice']}")
         _print_backlog(stats["backlog"])
 
 
@@ -137,9 +140,9 @@ def state_of(stats: Json) -> str:
         if is_draining:
             return "paused" if stats["paused"] else "draining"
         return "removed" if stats["is_removed"] else "disabled"
-    if stats["cannot_start"]:
-        return "cannot start"
-    return "paused" if stats["paused"] else _BREAKER_WORDS[stats["breaker"]]
+    if (state := stats["health"]["state"]) == "failing" and stats["breaker"] != "closed":
+        return _BREAKER_WORDS[stats["breaker"]]
+    return _STATE_WORDS.get(state, str(state))
 
 
 def _print_test_results(channel_test: Json) -> None:

@@ -29,12 +29,12 @@ def replay(run: GlobalOptions, ids: Ids = None, channel: Channel = None, all: Al
     selection = _selection(ids, channel, all)
     result = run.daemon.post("/v1/dead-letters/replay", body=selection, no_timeout=True)
     run.show(result, lambda result: say(f"Replayed {result['replayed']}."))
-    if skipped := result["skipped"]:
-        print_error(f"{skipped} skipped: they may no longer go to their person; history says why")
-    if left := result["left"]:
-        print_error(f"{left} left: their queue is full, or their channel or device is gone")
+    for each in result["why_not"]:
+        print_error(f"{each['count']} not replayed: {each['explanation']}")
+    if result["left"]:
+        print_error(f"{result['left']} left as dead letters")
         raise typer.Exit(ExitStatus.FAILED)
-    _fail_if_missing(ids, result["replayed"] + skipped)
+    _fail_if_missing(ids, result["replayed"] + result["skipped"])
 
 
 def purge(run: GlobalOptions, ids: Ids = None, channel: Channel = None, all: All = False) -> None:

@@ -43,7 +43,7 @@ Until = Annotated[str | None, Option(metavar="WHEN", help="Up to then; a date in
 def list_events(
     run: GlobalOptions,
     type: Annotated[str | None, Option(help="Only those of this type.")] = None,
-    search: Annotated[str | None, Option(help="Only those with this text.")] = None,
+    search: Annotated[str | None, Option(help="Words, an id, a name or an address.")] = None,
     recipient: Annotated[str | None, Option(help="Only those for this recipient.")] = None,
     channel: Annotated[str | None, Option(help="Only those over this channel.")] = None,
     status: Annotated[str | None, Option(help="Only those with such a delivery.")] = None,
@@ -71,17 +71,28 @@ def list_events(
 def show(
     run: GlobalOptions,
     event_id: Annotated[str, Argument(metavar="ID")],
-    recipient: Annotated[str | None, Option(help="Only what this recipient got.")] = None,
+    recipient: Annotated[str | None, Option(help="Only what they got, or why nothing.")] = None,
 ) -> None:
     """Say who got an event, in which words, who did not, and why."""
     event = fetch_event(run.daemon, event_id)
     if recipient is not None:
         event["deliveries"] = [d for d in event["deliveries"] if d["recipient"] == recipient]
-        if not event["deliveries"]:
-            raise Failure(f"event {event_id} has no delivery for {recipient}")
+        event["deliveries"] = event["deliveries"] or _deliveries_for(run, event_id, recipient)
         theirs = {delivery["text"] for delivery in event["deliveries"]}
         event["texts"] = [text for text in event["texts"] if text["id"] in theirs]
     run.show(event, _print_event)
+
+
+def _deliveries_for(run: GlobalOptions, event_id: str, recipient: str) -> list[Json]:
+    """Return those of whoever has this name or address. Raises `Failure` if there are none."""
+    try:
+        found = run.daemon.get("/v1/events/{}/recipients/{}", event_id, recipient)
+    except Failure as failure:
+        found = {"deliveries": [], "why_not": [str(failure)]}
+    if not found["deliveries"]:
+        why = " ".join(found["why_not"])
+        raise Failure(f"event {event_id} has no delivery for {recipient}: {why}")
+    return list(found["deliveries"])
 
 
 def cancel(
@@ -129,7 +140,7 @@ def _counts(event: Json) -> str:
 
 def headline(event: Json) -> str:
     files = ", ".join(file["name"] for file in event.get("attachments") or ())
-    text = shortened(event.get("title") or event.get("body") or files)
+    text = shortened(event.get("title") or event.get("sent_title") or event.get("body") or files)
     line = ": ".join(filter(None, [event["type"], text]))
     if alert := event.get("alert"):
         is_known = event["update_kind"] == "ignored"

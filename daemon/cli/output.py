@@ -20,7 +20,8 @@ _CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\
 _COLOURS = {
     **dict.fromkeys(["sent", "working", "up"], "green"),
     **dict.fromkeys(
-        ["queued", "sending", "held", "paused", "probing", "draining", "flapping"], "yellow"
+        ["queued", "sending", "held", "paused", "waiting", "probing", "draining", "flapping"],
+        "yellow",
     ),
     **dict.fromkeys(
         ["dead", "dropped", "failing", "cannot start", "firing", "late", "failed"], "red"

@@ -65,7 +65,7 @@ def _verdict(event: Json, unknown: list[str]) -> tuple[int, str]:
     """Return the exit status and, unless that is 0, its cause."""
     if unknown:
         return ExitStatus.FAILED, f"it was not sent to {', '.join(unknown)}, unknown to the daemon"
-    deliveries = event["deliveries"]
+    deliveries = [each for each in event["deliveries"] if not each["left_out"]]
     if failed := sum(
         d["status"] in _FAILED_STATUSES or d["reason"] in _FAILED_REASONS for d in deliveries
     ):

@@ -135,6 +135,7 @@ class RetentionSettings(Table):
     dead_letters: PositiveDuration = 14 * _DAY
     read_inbox: PositiveDuration = 90 * _DAY
     inbox_attachments: PositiveDuration = 90 * _DAY
+    audit_log: PositiveDuration = 365 * _DAY
 
 
 class AttachmentSettings(Table):

@@ -49,6 +49,11 @@ class Reason(StrEnum):
         reason._value_, reason.words = code, words
         return reason
 
+    @classmethod
+    def words_of(cls, code: str) -> str:
+        """Return the words of a stored code, which may be one that this release does not know."""
+        return next((reason.words for reason in cls if reason == code), code)
+
     ACCEPTED = "accepted", "the provider accepted it"
     STORED = "stored", "it is in the inbox"
     DIGEST_PRUNED = "digest_pruned", "it left in a digest whose record is gone"
@@ -86,6 +91,8 @@ class Reason(StrEnum):
     INVALID_ADDRESS = "invalid_address", "the channel cannot use the address"
     ADDRESS_OFF = "address_off", "the address was switched off"
     SHARED_ADDRESS = "shared_address", "the same address gets it for someone else"
+    DUPLICATE = "duplicate", "another channel of its type sends it to the same address"
+    STANDBY = "standby", "this channel sends only when another one fails, or when it is named"
     UNKNOWN_RECIPIENT = "unknown_recipient", "there is no such recipient or group"
     INACTIVE = "inactive", "the recipient is not active"
     ACTOR = "actor", "the recipient did it themselves"
@@ -99,6 +106,20 @@ class Reason(StrEnum):
     QUEUE_FULL = "queue_full", "the push queue was full (queue_limit)"
     WORKER_GONE = "worker_gone", "the push worker was not running"
     """Only in history that storage format 1 wrote."""
+
+
+LeftOut = tuple[tuple[str, Reason], ...]
+"""Channels that were considered for a person, each with why it has no delivery."""
+
+
+class PastReplay(NamedTuple):
+    """How a delivery had died, and who had it queued again."""
+
+    died_at: float
+    reason: str
+    detail: str
+    at: float
+    by: str
 
 
 class Tone(IntEnum):
@@ -171,6 +192,8 @@ class Delivery:
     """`None` for a message of its own, which wakes like any other."""
     held_until: float | None = None
     """Not stored with it: whoever shows a held delivery takes this from its hold."""
+    left_out: LeftOut = ()
+    """Of a draft: the channels that get none for its person. Only history reads it back."""
 
     def copy(self) -> "Delivery":
         """Return a shallow copy, several times faster than `dataclasses.replace` does."""

@@ -227,7 +227,7 @@ class Reloader:
             != getattr(getattr(self._started_with, table), name, None)
         )
         warnings = found.amend(diagnostics.warnings)
-        warnings += [f"{key}: the change needs a restart" for key in restart_required]
+        warnings += map(restart_warning, restart_required)
         now = self._clock.now()
         return ReloadResult(now, (), tuple(warnings), restart_required, tuple(found.removes))
 
@@ -245,6 +245,8 @@ class Reloader:
         counts = tx.deliveries.counts_by_status()
         known = () if setup is self._current.setup else self._current.setup.channels
         for channel in setup.channels.keys() - set(known):
+            if setup is not self._current.setup:
+                tx.activity.forget_outcome(channel)
             if counts.get(channel, {}).get(Status.HELD):
                 tx.holds.release_for_channel(channel)
         backlogs = {c for c in counts if counts[c].keys() & {Status.QUEUED, Status.HELD}} - {INBOX}
@@ -270,3 +272,7 @@ class Reloader:
             removed=(),
             waits_for_store=waits_for_store,
         )
+
+
+def restart_warning(key: str) -> str:
+    return f"{key}: the change needs a restart"

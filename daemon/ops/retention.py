@@ -11,10 +11,12 @@ from daemon.loading import CurrentSetup
 from daemon.model.bus import ReloadEnded, Report
 from daemon.model.clock import Clock
 from daemon.model.slices import slices
+from daemon.ops.activity import SLOTS
 from daemon.queue.cluster import PRUNING, Cluster
 from daemon.queue.worker import Worker
 from daemon.routing.publisher import IDEMPOTENCY_SECONDS
 from daemon.store import Store, Transaction
+from daemon.store.activity import slot_at
 from daemon.store.ids import id_at
 from daemon.store.notices import Notice, NoticeKind
 
@@ -81,7 +83,9 @@ class RetentionWorker(Worker):
     def _prune_the_rest(self, tx: Transaction) -> bool:
         now, kept = self._clock.now(), self._current.setup.config.retention
         oldest_with_files = id_at(self._clock.steady() - kept.inbox_attachments)
+        tx.activity.prune(slot_at(now) - SLOTS)
         return _STEP in (
+            tx.audit_log.prune(id_at(self._clock.steady() - kept.audit_log), _STEP),
             tx.pruning.read_inbox_rows(now - kept.read_inbox, _STEP),
             tx.pruning.archived_inbox_rows(id_at(self._clock.steady() - kept.read_inbox), _STEP),
             tx.files.detach_from_archived(oldest_with_files, _STEP),

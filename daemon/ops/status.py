@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
@@ -13,6 +13,14 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Status
 from daemon.model.errors import Unavailable
 from daemon.ops.backlog import Backlog, find_backlogs
+from daemon.ops.health import (
+    ChannelFacts,
+    ChannelHealth,
+    ChannelState,
+    OverallHealth,
+    channel_health,
+    overall_health,
+)
 from daemon.ops.keys import KeyRegistry
 from daemon.ops.reloader import Reloader, ReloadResult
 from daemon.ops.review import Removal
@@ -20,14 +28,22 @@ from daemon.queue.dispatcher import Dispatcher
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
+from daemon.store.activity import LastOutcome
 from daemon.store.installation import UNROUTED, WEB_PUSH_DROPPED
 from daemon.supervision import SupervisedLoop
 
 _ADDRESSES_SHOWN = 100
 
 _Counts = dict[str, dict[str, int]]
-_Times = tuple[float | None, float | None]
-"""Since when a channel is paused, and when its oldest delivery was queued."""
+
+
+class _Stored(NamedTuple):
+    """What the store has of one channel, beside its counts."""
+
+    is_paused: bool
+    oldest_queued_at: float | None
+    is_retrying: bool
+    last: LastOutcome | None
 
 
 class ChannelStats(BaseModel):
@@ -43,7 +59,11 @@ class ChannelStats(BaseModel):
     sent: int
     dead: int
     oldest_seconds: float
+    health: ChannelHealth
+    last_sent_at: datetime | None
     last_error: str | None
+    """Of a fault, a refusal or a deferral. A success clears it."""
+    last_error_at: datetime | None
     is_removed: bool
     cannot_start: str | None
     backlog: Backlog | None
@@ -89,6 +109,7 @@ class FullStatus(Stats):
     started_at: datetime
     config: str | None
     public_url: str
+    health: OverallHealth
     troubles: list[str]
     reload: ReloadStatus
     addresses_off: list[AddressOff]
@@ -151,13 +172,20 @@ class StatusReporter:
     async def stats(self) -> Stats:
         dispatchers = dict(self._dispatchers.by_channel)
 
-        def read(tx: Transaction) -> tuple[_Counts, dict[str, int], dict[str, _Times]]:
-            times = {
-                c: (tx.channels.paused_since(c), tx.queue.oldest_queued_at(c)) for c in dispatchers
+        def read(tx: Transaction) -> tuple[_Counts, dict[str, int], dict[str, _Stored]]:
+            outcomes = tx.activity.last_outcomes()
+            stored = {
+                c: _Stored(
+                    tx.channels.paused_since(c) is not None,
+                    tx.queue.oldest_queued_at(c),
+                    tx.queue.is_retrying(c),
+                    outcomes.get(c),
+                )
+                for c in dispatchers
             }
-            return tx.deliveries.counts_by_status(), tx.installation.counters(), times
+            return tx.deliveries.counts_by_status(), tx.installation.counters(), stored
 
-        counts, counters, times = await self._store.read(read)
+        counts, counters, stored = await self._store.read(read)
         configured = self._current.setup.channels
         found = await find_backlogs(self._store, self._current.setup, self._dispatchers)
         backlogs = {backlog.channel: backlog for backlog in found}
@@ -167,7 +195,7 @@ class StatusReporter:
         shown = [c for c in shown if c in configured or c in waiting]
         return Stats(
             channels={
-                c: self._channel(dispatchers[c], counts.get(c, {}), backlogs.get(c), *times[c])
+                c: self._channel(dispatchers[c], counts.get(c, {}), backlogs.get(c), stored[c])
                 for c in shown
             },
             web_push_dropped=counters.get(WEB_PUSH_DROPPED, 0),
@@ -194,6 +222,12 @@ class StatusReporter:
             started_at=datetime.fromtimestamp(self._started_at, UTC),
             config=str(path) if path else None,
             public_url=self._current.renderer.public_url,
+            health=overall_health(
+                troubles,
+                {name: channel.health for name, channel in stats.channels.items()},
+                stats.dead_letters,
+                self._reloader.last,
+            ),
             troubles=troubles,
             refused_tokens=self._keys.refused,
             reload=ReloadStatus.of(self._reloader.last),
@@ -216,7 +250,7 @@ class StatusReporter:
         queued = sum(channel.queued for channel in stats.channels.values())
         parts = [f"{queued} queued, {stats.dead_letters} dead", *self.troubles()]
         for name, channel in stats.channels.items():
-            if channel.paused or channel.breaker is not BreakerState.CLOSED:
+            if channel.paused or channel.health.state is ChannelState.FAILING:
                 parts.append(f"{name} is {'paused' if channel.paused else 'failing'}")
         if self._reloader.last.problems:
             parts.append("the last reload failed")
@@ -227,32 +261,52 @@ class StatusReporter:
         dispatcher: Dispatcher,
         by_status: Mapping[str, int],
         backlog: Backlog | None,
-        paused_since: float | None,
-        oldest_queued_at: float | None,
+        stored: _Stored,
     ) -> ChannelStats:
         sender, now = dispatcher.sender, self._clock.steady()
         instance = self._current.setup.channels.get(dispatcher.id)
         settings = instance.settings if instance else sender.settings
         states, broken = sender.breakers.states(now), self._current.setup.broken.get(dispatcher.id)
+        breaker = max(states.values(), key=list(BreakerState).index, default=BreakerState.CLOSED)
+        facts = ChannelFacts(
+            id=dispatcher.id,
+            is_enabled=instance is not None and settings.enabled,
+            is_paused=stored.is_paused,
+            cannot_start=broken.problem if broken else None,
+            backlog=backlog,
+            is_breaker_open=breaker is not BreakerState.CLOSED,
+            last=stored.last,
+            is_retrying=stored.is_retrying,
+            oldest_seconds=round(max(now - (stored.oldest_queued_at or now), 0), 3),
+            longest_send=sender.longest_send,
+        )
+        last = stored.last or LastOutcome(None, None, None, None)
         return ChannelStats(
             type=settings.type,
             name=settings.name or dispatcher.id,
-            enabled=instance is not None and settings.enabled,
-            paused=paused_since is not None,
-            breaker=max(states.values(), key=list(BreakerState).index, default=BreakerState.CLOSED),
+            enabled=facts.is_enabled,
+            paused=facts.is_paused,
+            breaker=breaker,
             services={service: state for service, state in states.items() if service},
             queued=by_status.get(Status.QUEUED, 0),
             sending=sender.running,
             held=by_status.get(Status.HELD, 0),
             sent=by_status.get(Status.SENT, 0),
             dead=_dead_letters(by_status),
-            oldest_seconds=round(max(now - (oldest_queued_at or now), 0), 3),
-            last_error=sender.last_fault.in_words if sender.last_fault else None,
+            oldest_seconds=facts.oldest_seconds,
+            health=channel_health(facts, self._clock.now()),
+            last_sent_at=_moment_if(last.sent_at),
+            last_error=last.detail or last.outcome,
+            last_error_at=_moment_if(last.failed_at),
             is_removed=instance is None,
-            cannot_start=broken.problem if broken else None,
+            cannot_start=facts.cannot_start,
             backlog=backlog,
         )
 
 
 def _dead_letters(by_status: Mapping[str, int]) -> int:
     return sum(by_status.get(status, 0) for status in Status if status.is_dead_letter)
+
+
+def _moment_if(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

@@ -34,6 +34,16 @@ class Replay(NamedTuple):
     """Those whose queue is full, or whose channel or device is gone. They stay dead letters."""
     skipped: int
     """Those that may no longer go to their person. History says why."""
+    why_not: Counter[str]
+    """Both of those by a `Reason`, and the ids that named no dead letter by what they name."""
+
+
+class _Fate(NamedTuple):
+    """What a replay has done with one letter."""
+
+    cause: Cause | None
+    """`None` if it stays a dead letter."""
+    why_not: str | None = None
 
 
 class DeadLetterQueue:
@@ -47,36 +57,42 @@ class DeadLetterQueue:
         self._current = current
         self._clock = clock
 
-    async def replay(self, wanted: DeadFilter) -> Replay:
+    async def replay(self, wanted: DeadFilter, by: str) -> Replay:
         """Queue dead letters again, as far as they may still go and there is room."""
         causes: Counter[Cause | None] = Counter()
+        why_not = Counter(
+            await self._store.read(
+                lambda tx: tx.dead_letters.why_none(wanted.tenant, wanted.ids or ())
+            )
+        )
         # Or the replay would never end while new letters keep dying.
         newest = await self._store.read(lambda tx: tx.dead_letters.newest(wanted, None, 1))
         after = 0
         while newest and after < newest[0].id:
-            done = await self._store.write(partial(self._replay_step, wanted, after))
+            done = await self._store.write(partial(self._replay_step, wanted, after, by))
             if not done:
                 break
-            causes.update(done.values())
+            causes.update(fate.cause for fate in done.values())
+            why_not.update(fate.why_not for fate in done.values() if fate.why_not)
             after = max(done)
-        return Replay(causes[Cause.REPLAY], causes[None], causes[Cause.REFUSE_REPLAY])
+        return Replay(causes[Cause.REPLAY], causes[None], causes[Cause.REFUSE_REPLAY], why_not)
 
     async def purge(self, wanted: DeadFilter) -> int:
         """Take dead letters off the list, and return how many. History still says they died."""
 
-        def step(tx: Transaction) -> int:
-            ids = [letter.id for letter in tx.dead_letters.oldest(wanted, 0, _STEP)]
+        def step(after: int, tx: Transaction) -> list[int]:
+            ids = [letter.id for letter in tx.dead_letters.oldest(wanted, after, _STEP)]
             tx.dead_letters.purge(ids)
-            return len(ids)
+            return ids
 
-        purged = 0
-        while (count := await self._store.write(step)) == _STEP:
-            purged += count
-        return purged + count
+        purged, after = 0, 0
+        while len(ids := await self._store.write(partial(step, after))) == _STEP:
+            purged, after = purged + _STEP, ids[-1]
+        return purged + len(ids)
 
     def _replay_step(
-        self, wanted: DeadFilter, after: int, tx: Transaction
-    ) -> dict[int, Cause | None]:
+        self, wanted: DeadFilter, after: int, by: str, tx: Transaction
+    ) -> dict[int, _Fate]:
         """Replay the next letters, and return what became of each by its id."""
         by_event: defaultdict[tuple[int, str], dict[int, list[Delivery]]] = defaultdict(dict)
         letters, rows = {}, 0
@@ -87,13 +103,14 @@ class DeadLetterQueue:
             by_event[letter.event_id, letter.channel][letter.id] = parts
             if (rows := rows + len(parts)) >= _STEP:
                 break
-        done: dict[int, Cause | None] = dict.fromkeys(letters)
+        done = dict.fromkeys(letters, _Fate(None, Reason.INTERNAL_ERROR))
         for _, group in sorted(by_event.items()):
             alike = [(letters[number], group[number]) for number in group]
             # One that still cannot be handled stays a dead letter.
-            for causes in tx.isolate(alike, partial(self._replay, tx), lambda *_: None):
-                done |= causes
-        replayed = [letters[number] for number, cause in done.items() if cause is Cause.REPLAY]
+            for fates in tx.isolate(alike, partial(self._replay, tx), lambda *_: None):
+                done |= fates
+        replayed = [letters[number] for number, fate in done.items() if fate.cause is Cause.REPLAY]
+        tx.dead_letters.note_replays(replayed, by, self._clock.now())
         replayed = [letter for letter in replayed if letter.channel != INBOX]
         for channel in {letter.channel for letter in replayed}:
             self._end_waits(
@@ -103,7 +120,7 @@ class DeadLetterQueue:
 
     def _replay(
         self, tx: Transaction, given: Sequence[tuple[Delivery, list[Delivery]]]
-    ) -> dict[int, Cause]:
+    ) -> dict[int, _Fate]:
         """Replay one event's letters on one channel, each given with its parts."""
         letters = [(letter.copy(), [part.copy() for part in own]) for letter, own in given]
         setup, now, first = self._current.setup, self._clock.now(), letters[0][0]
@@ -111,22 +128,25 @@ class DeadLetterQueue:
             return _replay_to_inbox(tx, [letter for letter, _ in letters], now)
         instance = setup.enabled(first.channel)
         if instance is None:
-            return {}
+            return {letter.id: _Fate(None, Reason.CHANNEL_REMOVED) for letter, _ in letters}
         parts = [part for _, own in letters for part in own]
         candidates = eligibility.load_candidates(tx, parts, lambda _: instance)
         decisions = iter(eligibility.check(tx, setup, candidates, now, is_operator=True))
         fits = has_room(tx, instance, first.tenant, first.event_id)
         steady, bulk = self._clock.steady(), len(letters) > SMALL_AUDIENCE
-        done: dict[int, Cause] = {}
+        done: dict[int, _Fate] = {}
         changes: list[Change] = []
         for letter, own_parts in letters:
             own = [next(decisions) for _ in own_parts]
             changes += (refusals := _refusals(own))
             send = next((decision for decision in own if isinstance(decision, Send)), None)
+            why = next((each.reason for each in own if not isinstance(each, Send)), None)
             if len(refusals) == len(own):
-                done[letter.id] = Cause.REFUSE_REPLAY
-            elif send and fits:
-                done[letter.id] = Cause.REPLAY
+                done[letter.id] = _Fate(Cause.REFUSE_REPLAY, why)
+            elif not (send and fits):
+                done[letter.id] = _Fate(None, Reason.EVICTED if send else why)
+            else:
+                done[letter.id] = _Fate(Cause.REPLAY)
                 whole = send._replace(candidate=send.candidate._replace(delivery=letter))
                 changes.append(enqueue(whole, Cause.REPLAY, steady, bulk=bulk))
         lifecycle.apply(tx, changes, now)
@@ -141,14 +161,14 @@ class DeadLetterQueue:
         tx.after_commit(lambda: self._dispatchers.by_channel[channel].sender.probe_now())
 
 
-def _replay_to_inbox(tx: Transaction, letters: list[Delivery], now: float) -> dict[int, Cause]:
+def _replay_to_inbox(tx: Transaction, letters: list[Delivery], now: float) -> dict[int, _Fate]:
     """Hold them for no time at all. One without a person stands for an audience, and stays."""
     changes = [
         Change(letter, Cause.REPLAY_TO_INBOX, Reason.SCHEDULE, "", params=Hold(now, now))
         for letter in letters
         if letter.recipient
     ]
-    return {change.delivery.id: Cause.REPLAY for change in lifecycle.apply(tx, changes, now)}
+    return {each.delivery.id: _Fate(Cause.REPLAY) for each in lifecycle.apply(tx, changes, now)}
 
 
 def _refusals(decisions: list[Decision]) -> list[Change]:

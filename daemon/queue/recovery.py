@@ -62,6 +62,7 @@ def after_reset(tx: Transaction, channel: str) -> set[WaitCause]:
 
 def after_reconnection(tx: Transaction, channel: str) -> set[WaitCause]:
     """Undo what a channel's earlier connection may be to blame for: waits and addresses off."""
+    tx.activity.forget_outcome(channel)
     tx.channels.clear_waits(channel)
     tx.addresses.switch_all_on(channel)
     return tx.queue.end_waits_for(channel, [WaitCause.CHANNEL_FAULT, WaitCause.PUT_OFF])

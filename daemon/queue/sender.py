@@ -56,7 +56,6 @@ class Sender:
         self.room = _BYTES_AT_ONCE
         """What is left for further sends, which each hold several copies of their text."""
         self._shortage = ("", 0.0)
-        self.last_fault: Attempt | None = None
         self._id = channel_id
         self._connection: bytes | None = None
         self._current = current
@@ -64,11 +63,17 @@ class Sender:
         self._bus = store.bus
         self._contents = store.file_contents
         self._wake_up = wake_up
-        self._sends: dict[anyio.CancelScope, Claim] = {}
+        self._sends: dict[anyio.CancelScope, tuple[Claim, float]] = {}
+        """Each with when it began, the oldest first."""
 
     @property
     def running(self) -> int:
         return len(self._sends)
+
+    @property
+    def longest_send(self) -> float:
+        """For how many seconds the oldest running send has gone on."""
+        return next((self._clock.steady() - began for _, began in self._sends.values()), 0)
 
     @property
     def free_slots(self) -> int:
@@ -82,7 +87,7 @@ class Sender:
 
     def running_claims(self) -> list[tuple[int, int]]:
         """Return the position and the token of each running send."""
-        return [(claim.entry.position, claim.token) for claim in self._sends.values()]
+        return [(claim.entry.position, claim.token) for claim, _ in self._sends.values()]
 
     def adopt(self, instance: ChannelInstance | None, position: int) -> None:
         """Make an instance the current one from this queue position on; `None` removes it."""
@@ -91,7 +96,6 @@ class Sender:
             return
         if previous is None:
             self.recovered.update(self.breakers.forget())
-            self.last_fault = None
         self.generations.replace_current(instance, position)
         if self.breakers.not_closed() or self._has_dropped_an_address(instance):
             self.generations.hand_over()
@@ -101,7 +105,6 @@ class Sender:
             if self._connection not in (None, instance.connection):
                 self.breakers.probe_now(self._clock.steady())
                 self.reconnections += 1
-                self.last_fault = None
             self._connection = instance.connection
         self._wake_up.wake()
 
@@ -141,7 +144,7 @@ class Sender:
             self._add_result(Result(job.claim, self.settings.retry))
             return
         scope = anyio.CancelScope()
-        self._sends[scope] = job.claim
+        self._sends[scope] = job.claim, self._clock.steady()
         self.started += 1
         self.room -= job.size
         generation.running += 1
@@ -170,8 +173,6 @@ class Sender:
         is_outdated = generation.instance.connection != self._connection
         self._update_generation(generation, tried, is_outdated=is_outdated)
         verdict = Verdict.NEUTRAL if is_outdated else tried.verdict
-        if verdict is Verdict.FAILURE:
-            self.last_fault = attempt
         blame = self._blame(permit, claim.entry, verdict, outcome)
         is_neutral = blame in (Blame.ADDRESS, Blame.UNKNOWN) and not permit.granted.is_probe
         self._update_breaker(claim, permit, Verdict.NEUTRAL if is_neutral else verdict, attempt)

@@ -14,7 +14,7 @@ from daemon.model.event import Event, Subject, UpdateKind
 from daemon.model.slices import slices
 from daemon.queue import lifecycle
 from daemon.store import Store, Transaction
-from daemon.store.events import EventFilter
+from daemon.store.history import EventFilter
 
 _ROWS_A_STEP = 500
 _ROWS_AN_EVENT = 5

@@ -15,6 +15,7 @@ from daemon.queue.eligibility import Decision, Send, Wait
 from daemon.queue.transitions import Cause, Change
 from daemon.routing.audience import Audience, audience_page, unknown_names
 from daemon.routing.fan_out import FanOut
+from daemon.routing.left_out import channels_left_out, note_left_out
 from daemon.routing.route_actions import (
     apply_routes,
     named_audience,
@@ -51,9 +52,11 @@ def explain(tx: Transaction, current: CurrentSetup, event: Event) -> Explanation
     targets, steps, own = match_routes(tx, current, event, for_real=False)
     FanOut(setup).add(tx, event, [*targets, *(each for step in steps for each in step.targets)])
     audience = audience_page(tx, setup, event.tenant, targets, "", PEOPLE_SHOWN)
+    decisions = decide(tx, setup, event, audience, event.created_at)
+    note_left_out(decisions, channels_left_out(setup, audience, decisions))
     planned = [
         PlannedDelivery(_as_stored(tx, setup, decision), _origins(audience, decision))
-        for decision in decide(tx, setup, event, audience, event.created_at)
+        for decision in decisions
     ]
     notes = list(_notes(setup, event, audience, [each.delivery for each in planned]))
     if unknown := unknown_names(tx, config, event.tenant, targets, audience):

@@ -24,6 +24,7 @@ from daemon.routing.asking import with_question
 from daemon.routing.audience import Audience, audience_page, unknown_names
 from daemon.routing.deduplication import deduplicate
 from daemon.routing.fan_out import FanOut
+from daemon.routing.left_out import channels_left_out, note_left_out
 from daemon.routing.planning import draft_deliveries
 from daemon.routing.replacing import replacing
 from daemon.routing.route_actions import (
@@ -222,8 +223,10 @@ class Router:
                 (audience, is_first_chunk) if some is names else (audience.part(some), False)
             )
             decisions = decide(tx, setup, event, page, now, avoid, step, is_first=is_first)
+            left_out = channels_left_out(setup, page, decisions, avoid)
             decisions = supersede(tx, setup, event, page, decisions, now)
             with replacing(tx, event, page, decisions, now) as admitted:
+                note_left_out(admitted, left_out)
                 self._admission.admit(tx, event, admitted, bulk=bulk)
             return decisions
 

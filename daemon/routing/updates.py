@@ -12,7 +12,7 @@ from daemon.model.recipient import Target
 from daemon.routing.route_actions import as_sent
 from daemon.routing.validation import check_key_limits
 from daemon.store import Transaction
-from daemon.store.events import EventFilter
+from daemon.store.history import EventFilter
 
 _PARTIES = "its thread"
 _MOST_CHANNELS = 1000

@@ -1,19 +1,15 @@
 """Deliveries: the record of what went where. What is pending also has a queue or hold row."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import from_json
 
 from daemon.model.delivery import INBOX, Attempt, Delivery, Reason, Status, Tone
-from daemon.store.sent_texts import SentTexts
 from daemon.store.sql import Tables, dump, marks
 
 T = TypeVar("T")
 
-_BYTES_A_PAGE = 2_000_000
 _REASONS = {reason.value: reason for reason in Reason}
 _RECENT = 500
 _FIXED = (
@@ -31,7 +27,8 @@ _LATER = ("moved_from", "thread", "tone")
 COLUMNS = ", ".join(f"d.{name}" for name in (*_FIXED, *_CHANGING, *_LATER))
 _SELECT = f"SELECT {COLUMNS} FROM deliveries d"
 _INSERT = f"""INSERT INTO deliveries ({", ".join(_FIXED)}, address, status, reason, detail,
-    finished_at, time_left, fallback_due, may_have_arrived, text_id, thread, tone) VALUES {{}}"""
+    finished_at, time_left, fallback_due, may_have_arrived, text_id, thread, tone, left_out)
+    VALUES {{}}"""
 _UPDATE = f"""UPDATE deliveries SET {", ".join(f"{name} = ?" for name in _CHANGING)},
     fallback_due = ?, warned_at = NULL WHERE id = ?"""
 
@@ -39,8 +36,8 @@ _UPDATE = f"""UPDATE deliveries SET {", ".join(f"{name} = ?" for name in _CHANGI
 _JOINED = """FROM deliveries d JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
     LEFT JOIN queue q ON q.delivery_id = shown.id"""
 AS_SHOWN = f"{_JOINED} WHERE d.is_digest = 0"
-_SHOWN_STATUS = "CASE WHEN q.claim IS NULL THEN shown.status ELSE 'sending' END"
-_SHOWN = ", ".join(_SHOWN_STATUS if name == "status" else f"shown.{name}" for name in _SHARED)
+SHOWN_STATUS = "CASE WHEN q.claim IS NULL THEN shown.status ELSE 'sending' END"
+_SHOWN = ", ".join(SHOWN_STATUS if name == "status" else f"shown.{name}" for name in _SHARED)
 SELECT_SHOWN = f"""SELECT {", ".join(f"d.{name}" for name in _FIXED)}, {_SHOWN},
     d.digest_id, d.time_left, d.moved_from, d.thread, d.tone {AS_SHOWN}"""
 _MAY_STILL_GO = "shown.status IN ('held', 'queued', 'dead', 'dropped') AND shown.purged = 0"
@@ -78,7 +75,7 @@ class Deliveries(Tables):
 
     def states(self, ids: Collection[int]) -> dict[int, StoredState]:
         """Return the state of each. Those that were erased or purged are left out."""
-        query = f"""SELECT d.id, {_SHOWN_STATUS}, d.digest_id, q.claim, q.withdrawn {_JOINED}
+        query = f"""SELECT d.id, {SHOWN_STATUS}, d.digest_id, q.claim, q.withdrawn {_JOINED}
             WHERE shown.purged = 0 AND d.id IN {{}}"""
         return {
             number: StoredState(Status(status), bool(digest), claim, why and Reason(why))
@@ -163,17 +160,6 @@ class Deliveries(Tables):
 
     # The rest shows deliveries as history does.
 
-    def of_event(self, event_id: int, after: int, limit: int) -> tuple[list[Delivery], bool]:
-        """Return the next ones, fewer if their logs or texts are long, and whether more follow."""
-        query = f"""SELECT d.id, coalesce(length(shown.attempts), 0), shown.text_id {AS_SHOWN}
-            AND d.event_id = ? AND +d.id > ? ORDER BY +d.id LIMIT ?"""
-        rows = self._sql.rows(query, event_id, after, limit + 1)
-        texts = SentTexts(self._sql).sizes({text_id for *_, text_id in rows if text_id})
-        totals = list(accumulate(log + texts.pop(text_id, 0) for _, log, text_id in rows[:limit]))
-        ids = [row[0] for row in rows[: max(bisect_right(totals, _BYTES_A_PAGE), 1)]]
-        query = f"{SELECT_SHOWN} AND d.id IN {{}} ORDER BY d.id"
-        return read(self._sql.rows_in(query, ids)), len(ids) < len(rows)
-
     def of_person(self, tenant: str, event_id: int, recipient: str) -> list[Delivery]:
         """Return what an event has for one person, or for own addresses if `recipient` is empty."""
         # The first spelling lets the partial index be used.
@@ -222,7 +208,7 @@ class Deliveries(Tables):
         return self._sql.column(query, event_id, *steps or (), limit)
 
     def counts(self, event_id: int) -> dict[str, int]:
-        query = f"SELECT {_SHOWN_STATUS}, count(*) {AS_SHOWN} AND d.event_id = ? GROUP BY 1"
+        query = f"SELECT {SHOWN_STATUS}, count(*) {AS_SHOWN} AND d.event_id = ? GROUP BY 1"
         return dict(self._sql.rows(query, event_id))
 
     def events_pending_about(self, tenant: str, subject: str) -> list[int]:
@@ -258,7 +244,7 @@ def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
             recipient=row[4],
             step=row[5],
             is_digest=bool(row[6]),
-            via=tuple(_listed(row[7], str)) if row[7] else (),
+            via=tuple(parse_list(row[7], str)) if row[7] else (),
             subject=row[8],
             fallback_from=row[9],
             address=row[10],
@@ -267,7 +253,7 @@ def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
             detail=row[13],
             may_have_arrived=bool(row[14]),
             progress=row[15],
-            attempts=_listed(row[16], lambda each: Attempt(*each)) if row[16] else [],
+            attempts=parse_list(row[16], lambda each: Attempt(*each)) if row[16] else [],
             finished_at=row[17],
             language=row[18],
             text_id=row[19],
@@ -282,7 +268,7 @@ def read(rows: Iterable[Sequence[Any]]) -> list[Delivery]:
     ]
 
 
-def _listed(stored: str, build: Callable[[Any], T]) -> list[T]:
+def parse_list(stored: str, build: Callable[[Any], T]) -> list[T]:
     """Parse a JSON list. One that cannot be read is empty: the delivery can go without it."""
     try:
         return list(map(build, from_json(stored)))
@@ -297,7 +283,7 @@ def _as_new_row(d: Delivery, fallback_is_due: bool) -> tuple[object, ...]:
         d.step, int(d.is_digest), dump(d.via) if d.via else None, d.subject, d.fallback_from,
         d.address, str(d.status), d.reason and str(d.reason), d.detail,
         d.finished_at, d.time_left, int(fallback_is_due), 0, d.text_id,
-        d.thread, None if d.tone is None else int(d.tone),
+        d.thread, None if d.tone is None else int(d.tone), dump(d.left_out) if d.left_out else None,
     )
 
 

@@ -22,6 +22,7 @@ from daemon.model.file import File
 from daemon.model.question import Action
 from daemon.model.search import words_of
 from daemon.store.files import Files
+from daemon.store.history import EventFilter
 from daemon.store.inbox_revisions import InboxRevisions
 from daemon.store.search import SearchIndex
 from daemon.store.sql import Tables, dump, marks, where
@@ -50,18 +51,6 @@ class NotedEvent(NamedTuple):
     event: Event
     note: str | None
     """What history has to say of the event as a whole, such as that it reached nobody."""
-
-
-class EventFilter(NamedTuple):
-    tenant: str | None = None
-    publisher: str | None = None
-    type: str | None = None
-    text: str | None = None
-    recipient: str | None = None
-    channel: str | None = None
-    status: str | None = None
-    since: float | None = None
-    until: float | None = None
 
 
 class Events(Tables):
@@ -122,10 +111,12 @@ class Events(Tables):
         return _shown(row).event if row else None
 
     def in_history(self, event_id: int, scope: EventFilter) -> NotedEvent | None:
-        return next(iter(self.noted(self._find({"id = ?": event_id}, scope, 1))), None)
-
-    def history(self, wanted: EventFilter, before: int | None, limit: int) -> list[int]:
-        return self._find({"id < ?": before}, wanted, limit)
+        """Return the event, if it is in history and of the scope's tenant and publisher."""
+        condition, values = where(
+            {"id = ?": event_id, "tenant = ?": scope.tenant, "publisher = ?": scope.publisher}
+        )
+        row = self._sql.row(f"{_SELECT} WHERE archived = 0 AND {condition}", *values)
+        return _shown(row) if row else None
 
     def noted(self, ids: Collection[int]) -> list[NotedEvent]:
         """Return the events as history shows them, newest first."""
@@ -136,40 +127,6 @@ class Events(Tables):
         """Count the stored events of each of these types. This reads the whole table."""
         query = f"SELECT type, count(*) FROM events WHERE type IN {marks(types)} GROUP BY type"
         return dict(self._sql.rows(query, *types))
-
-    def _find(self, ids: dict[str, object], wanted: EventFilter, limit: int) -> list[int]:
-        prefix = wanted.type[:-2] if wanted.type and wanted.type.endswith(".*") else None
-        condition, values = where(
-            {
-                **ids,
-                "tenant = ?": wanted.tenant,
-                "publisher = ?": wanted.publisher,
-                "created_at >= ?": wanted.since,
-                "created_at < ?": wanted.until,
-                "type = ?": None if prefix or wanted.type == "*" else wanted.type,
-                "instr(type || '.', ?) = 1": prefix and f"{prefix}.",
-                "instr(lower(coalesce(type, '') || document), lower(?)) > 0": (
-                    dump(wanted.text)[1:-1] if wanted.text else None
-                ),
-            }
-        )
-        delivered, delivered_values = where(
-            {
-                "+d.recipient = ?": wanted.recipient,
-                "d.channel = ?": wanted.channel,
-                "shown.status = ?": wanted.status,
-            }
-        )
-        if delivered_values:
-            condition += f""" AND EXISTS (SELECT 1 FROM deliveries d
-                JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)
-                WHERE d.event_id = events.id AND {delivered})"""
-        return self._sql.column(
-            f"SELECT id FROM events WHERE archived = 0 AND {condition} ORDER BY id DESC LIMIT ?",
-            *values,
-            *delivered_values,
-            limit,
-        )
 
 
 def _size_of(event: Event, document: str) -> int:

@@ -7,7 +7,7 @@ from pydantic_core import from_json
 
 from daemon.model.bus import DEADLINES
 from daemon.model.mute import Mute
-from daemon.store.sql import Tables, dump
+from daemon.store.sql import Tables, dump, where
 
 _COLUMNS = "id, tenant, starts_at, ends_at, types, alerts, channels, reason, created_by"
 _SELECT = f"SELECT {_COLUMNS}, cursor FROM mutes"
@@ -19,19 +19,20 @@ class Mutes(Tables):
         self._sql.insert(f"INSERT INTO mutes ({_COLUMNS}) VALUES {{}}", [row])
         self._sql.announce(DEADLINES)
 
-    def unended(self, tenant: str, now: float) -> list[Mute]:
+    def unended(self, tenant: str | None, now: float) -> list[Mute]:
         """Return those that are in force or yet to start, oldest first."""
-        rows = self._sql.rows(f"{_SELECT} WHERE tenant = ? AND ends_at > ?", tenant, now)
+        condition, values = where({"tenant = ?": tenant, "ends_at > ?": now})
+        rows = self._sql.rows(f"{_SELECT} WHERE {condition}", *values)
         return sorted(map(_mute, rows))
 
     def in_force(self, tenant: str, now: float) -> list[Mute]:
         query = f"{_SELECT} WHERE tenant = ?1 AND ends_at > ?2 AND starts_at <= ?2"
         return sorted(map(_mute, self._sql.rows(query, tenant, now)))
 
-    def end(self, tenant: str, mute_id: int, now: float) -> bool:
+    def end(self, tenant: str | None, mute_id: int, now: float) -> bool:
         self._sql.announce(DEADLINES)
-        statement = "UPDATE mutes SET ends_at = ?3 WHERE tenant = ?1 AND id = ?2 AND ends_at > ?3"
-        return bool(self._sql.run(statement, tenant, mute_id, now))
+        condition, values = where({"tenant = ?": tenant, "id = ?": mute_id, "ends_at > ?": now})
+        return bool(self._sql.run(f"UPDATE mutes SET ends_at = ? WHERE {condition}", now, *values))
 
     def next_to_end(self) -> tuple[Mute, int] | None:
         """Return the mute that ends first, with its cursor."""

@@ -273,5 +273,12 @@ class Queue(Tables):
         queued_at: float | None = self._sql.value(query, channel)
         return queued_at
 
+    def is_retrying(self, channel: str) -> bool:
+        """Return whether a delivery has failed, among the first that wait."""
+        query = """SELECT 1 FROM (
+            SELECT attempts FROM queue WHERE channel = ? AND wait_until IS NOT NULL
+            ORDER BY wait_until DESC LIMIT 100) AS waiting WHERE attempts > 0 LIMIT 1"""
+        return bool(self._sql.value(query, channel))
+
     def _has_bulk(self, channel: str) -> bool:
         return any(self.ready(channel, s, True, "", 1) for s in self.ready_services(channel))

@@ -1,6 +1,6 @@
 """Recipients. Profile and own choices are kept apart, so that neither undoes the other."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -8,11 +8,13 @@ from pydantic_core import from_json
 from daemon.model.bus import HOLDS
 from daemon.model.quiet_hours import PERSONAL_DIGEST
 from daemon.model.recipient import Recipient
+from daemon.model.search import fold
 from daemon.store.sql import Tables, dump, marks
 
 # Inside a JSON string the quotes would be escaped.
 IS_ACTIVE = """instr(profile, '"active":false') = 0"""
 _BYTES_AT_ONCE = 1_000_000
+_ROWS_AT_ONCE = 500
 _SELECT = "SELECT tenant, id, profile, chosen, from_config FROM recipients"
 
 
@@ -58,6 +60,16 @@ class Recipients(Tables):
             f"{_SELECT} WHERE tenant = ? AND id > ? ORDER BY id LIMIT ?", tenant, after, limit
         )
         return [_recipient(*row) for row in rows]
+
+    def matching(self, tenant: str | None, terms: Sequence[str]) -> Iterator[Recipient]:
+        """Yield the people, by id, who have all terms anywhere in their row. It reads them all."""
+        query = f"{_SELECT} WHERE (tenant, id) > (?, ?) ORDER BY tenant, id LIMIT {_ROWS_AT_ONCE}"
+        after = (tenant or "", "")
+        while rows := [r for r in self._sql.rows(query, *after) if tenant in (None, r[0])]:
+            for row in rows:
+                if all(map(fold(" ".join(row[1:4])).__contains__, terms)):
+                    yield _recipient(*row)
+            after = rows[-1][:2]
 
     def profiles(self, tenant: str, ids: Collection[str]) -> dict[str, Profile]:
         return {row[1]: Profile(_fields(row[2]), bool(row[4])) for row in self._rows(tenant, ids)}

@@ -22,6 +22,17 @@ class Tenants(Tables):
             for side in "<>"
         )
 
+    def in_use(self, limit: int) -> set[str]:
+        """Return the first that have a row, people or events."""
+        found = set(self._sql.column("SELECT id FROM tenants ORDER BY id LIMIT ?", limit))
+        for rows in ("recipients WHERE", "events WHERE archived = 0 AND"):
+            query, after = f"SELECT tenant FROM {rows} tenant > ? ORDER BY tenant LIMIT 1", ""
+            for _ in range(limit):
+                if not (after := self._sql.value(query, after)):
+                    break
+                found.add(after)
+        return found
+
     def save(self, tenant: Tenant, *, from_config: bool = False) -> None:
         self._sql.run("DELETE FROM tenants WHERE id = ?", tenant.id)
         self._sql.run("INSERT INTO tenants VALUES (?, ?, ?, ?, ?, ?)", *tenant, int(from_config))

@@ -9,6 +9,7 @@ from daemon.model.recipient import RenderData
 from daemon.store.access_tokens import AccessTokens
 from daemon.store.activity import Activity
 from daemon.store.alerts import Alerts
+from daemon.store.audit_log import AuditLog
 from daemon.store.channels import Addresses, ChannelStates
 from daemon.store.claims import Claims
 from daemon.store.config_items import ConfigItems
@@ -23,6 +24,7 @@ from daemon.store.fallbacks import Fallbacks
 from daemon.store.files import FileChunks, Files
 from daemon.store.groups import Groups
 from daemon.store.heartbeats import Heartbeats
+from daemon.store.history import History
 from daemon.store.holds import Holds
 from daemon.store.inbox import Inbox
 from daemon.store.inbox_pages import InboxPages
@@ -60,6 +62,7 @@ class Transaction:
         self.activity = Activity(sql)
         self.addresses = Addresses(sql)
         self.alerts = Alerts(sql)
+        self.audit_log = AuditLog(sql)
         self.channels = ChannelStates(sql)
         self.claims = Claims(sql)
         self.config_items = ConfigItems(sql)
@@ -75,6 +78,7 @@ class Transaction:
         self.files = Files(sql)
         self.groups = Groups(sql)
         self.heartbeats = Heartbeats(sql)
+        self.history = History(sql)
         self.holds = Holds(sql)
         self.idempotency_keys = IdempotencyKeys(sql)
         self.inbox = Inbox(sql)

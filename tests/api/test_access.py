@@ -25,7 +25,7 @@ KEYS = {
     "platform": {"role": "app", "tenant": "*"},
 }
 ADMIN_ONLY = ("/v1/stats", "/v1/status", "/metrics", "/v1/reload", "/v1/backup", "/v1/channels")
-ADMIN_ONLY += ("/v1/tenants", "/v1/console", "/v1/keys", "/v1/review")
+ADMIN_ONLY += ("/v1/tenants", "/v1/console", "/v1/keys", "/v1/review", "/v1/audit", "/v1/activity")
 FOR_PUBLISHERS = ("/v1/events", "/v1/types", "/v1/push-key")
 
 

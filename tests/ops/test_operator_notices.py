@@ -115,7 +115,7 @@ async def test_the_daemons_own_events_show_nothing_of_another_tenant(site, provi
         assert {event["type"].removeprefix("tidings.") for event in events} == kinds
         assert "acme" not in str(events)
         assert lost[:-3] not in "".join(event["body"] for event in events)
-        assert secret in (await daemon.stats("mail"))["last_error"]
+        assert (await daemon.stats("mail"))["last_error"] == "421 …"
 
 
 async def test_a_digest_that_dies_is_reported_though_system_events_waited_with_it(site, providers):

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from daemon.channels import Outcome
+from daemon.model.delivery import Reason
 from tests.support.scripted import FAULT, scripted, scripted_push
 
 
@@ -68,7 +69,8 @@ async def test_a_replay_never_evicts(run, provider):
         for title in "abcde":
             await daemon.send(title)
         replay = await daemon.post("/v1/dead-letters/replay", {"channel": "out"})
-        assert replay == {"replayed": 0, "left": 3, "skipped": 0}
+        full = {"reason": "evicted", "explanation": Reason.EVICTED.words, "count": 3}
+        assert replay == {"replayed": 0, "left": 3, "skipped": 0, "why_not": [full]}
         await daemon.post("/v1/channels/out/resume")
         await daemon.settle()
         replay = await daemon.post("/v1/dead-letters/replay", {"channel": "out"})

@@ -6,7 +6,7 @@ import pytest
 
 from daemon.channels import Outcome
 from daemon.routing import cancellation
-from daemon.store.events import EventFilter
+from daemon.store.history import EventFilter
 from tests.catalog.support import DOCUMENT, declare, saying
 from tests.support.consistency import broken_rules
 from tests.support.people import got, replay, run_with_people

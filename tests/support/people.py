@@ -41,6 +41,9 @@ async def reload(site, daemon, **tables):
 async def replay(daemon):
     result = await daemon.post("/v1/dead-letters/replay", {"all": True})
     await daemon.settle()
+    assert (
+        sum(each["count"] for each in result.pop("why_not")) == result["left"] + result["skipped"]
+    )
     return result
 
 

@@ -71,7 +71,9 @@ class Api:
         return (await self.post("/v1/events", event, headers=headers))["id"]
 
     async def deliveries(self, event_id, **wanted):
+        """Without the channels that were left out, unless `left_out` is given."""
         found = (await self.get(f"/v1/events/{event_id}"))["deliveries"]
+        wanted = {"left_out": False} | wanted
         return [each for each in found if all(each[key] == wanted[key] for key in wanted)]
 
     async def fate(self, event_id, **wanted):

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from daemon.alerts.heartbeats import Ping, type_of
+from daemon.api.audit import WithAuditNote
 from daemon.api.authorization import Grant, MayReadHistory, MaySteerEvents
 from daemon.api.services import WithServices
 from daemon.api.views import Id, Limit, Page, moment, moment_if, parse_id, split_page
@@ -131,7 +133,7 @@ def _told_with(tx: Transaction, alert: Alert) -> list[int]:
 
 @router.post("/alerts/{key_or_id:path}/ack")
 async def acknowledge_alert(
-    key_or_id: str, grant: MaySteerEvents, services: WithServices
+    key_or_id: str, grant: MaySteerEvents, services: WithServices, note: WithAuditNote
 ) -> AlertView:
     """Stop the escalation of an alert, and of those that were told together with it."""
 
@@ -142,11 +144,15 @@ async def acknowledge_alert(
                 acknowledge(tx, head, f"key {grant.key.name}", now)
         return _views(tx, alerts, now)[0]
 
-    return await services.store.write(work)
+    view = await services.store.write(work)
+    note.target = view.key
+    return view
 
 
 @router.post("/alerts/{key_or_id:path}/resolve")
-async def resolve_alert(key_or_id: str, grant: MaySteerEvents, services: WithServices) -> AlertView:
+async def resolve_alert(
+    key_or_id: str, grant: MaySteerEvents, services: WithServices, note: WithAuditNote
+) -> AlertView:
     """Resolve an alert as its sender would. It opens anew if that reports it again."""
 
     def work(tx: Transaction) -> AlertView:
@@ -154,13 +160,16 @@ async def resolve_alert(key_or_id: str, grant: MaySteerEvents, services: WithSer
         services.alerts.resolve(tx, alerts, now, f"It was resolved by key {grant.key.name}.")
         return _views(tx, alerts, now)[0]
 
-    return await services.store.write(work)
+    view = await services.store.write(work)
+    note.target = view.key
+    return view
 
 
 class HeartbeatView(BaseModel):
     name: str
     tenant: str
     schedule: str
+    alert_key: str
     state: Literal["new", "up", "late", "failed"]
     last_ping_at: datetime | None
     running_since: datetime | None
@@ -178,6 +187,7 @@ async def list_heartbeats(grant: MayReadHistory, services: WithServices) -> Page
                 beat._asdict()
                 | {
                     "schedule": configured[beat.name].in_words,
+                    "alert_key": type_of(beat.name),
                     "last_ping_at": beat.pinged_at,
                     "running_since": beat.started_at,
                     "last_run_seconds": beat.seconds,
@@ -187,3 +197,16 @@ async def list_heartbeats(grant: MayReadHistory, services: WithServices) -> Page
             if beat.name in configured and grant.history.tenant in (None, beat.tenant)
         ]
     )
+
+
+@router.post("/heartbeats/{name}/ping", status_code=204)
+async def ping_heartbeat(name: str, grant: MaySteerEvents, services: WithServices) -> None:
+    """Record a successful run, as the job's own ping would."""
+
+    def work(tx: Transaction) -> None:
+        heartbeat = services.current.setup.config.heartbeats.get(name)
+        if heartbeat is None or grant.history.tenant not in (None, heartbeat.tenant):
+            raise NotFound("there is no such heartbeat")
+        services.heartbeats.ping(tx, name, Ping("success"), services.clock.now())
+
+    await services.store.write(work)

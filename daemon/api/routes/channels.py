@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
+from daemon.api.audit import WithAuditNote
 from daemon.api.authorization import MayAdminister
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import Services, WithServices
@@ -104,6 +105,7 @@ async def try_channel(
     dispatcher: WithDispatcher,
     grant: MayAdminister,
     services: WithServices,
+    note: WithAuditNote,
     wanted: ChannelTestRequest | None = None,
 ) -> ChannelTest:
     """Send a test now, past the queue, a pause and the breaker, and give the answer."""
@@ -111,6 +113,7 @@ async def try_channel(
     results = await services.channel_tester.run(
         instance, grant.tenant, wanted or ChannelTestRequest()
     )
+    note.detail = ", ".join(dict.fromkeys(result.outcome for result in results))
     return ChannelTest(
         ok=all(result.outcome == OutcomeKind.SENT for result in results),
         results=results,
@@ -149,7 +152,11 @@ def _hand_over(dispatcher: Dispatcher, tx: Transaction) -> None:
 
 @router.post("/{channel_id}/move")
 async def move(
-    channel_id: str, wanted: MoveRequest, grant: MayAdminister, services: WithServices
+    channel_id: str,
+    wanted: MoveRequest,
+    grant: MayAdminister,
+    services: WithServices,
+    note: WithAuditNote,
 ) -> MoveResult:
     """Move what is queued or held, of all tenants, to another channel that reaches its people."""
     store, current = services.store, services.current
@@ -159,6 +166,7 @@ async def move(
     result = await move_backlog(
         store, current, services.clock, channel_id, wanted.to, dead_too=wanted.dead_letters
     )
+    note.detail = f"{result.moved:,} moved to {wanted.to}"
     return MoveResult(
         moved=result.moved,
         skipped=result.skipped,

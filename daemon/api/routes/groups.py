@@ -9,7 +9,9 @@ from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, Limit, Page, split_page
 from daemon.config.names import AnyGroupName, GroupName, Name
 from daemon.config.settings import TenantSettings
+from daemon.model.access import ANY_TENANT
 from daemon.model.errors import Forbidden
+from daemon.model.event import DEFAULT_TENANT
 from daemon.people.groups import remove_member, set_members
 from daemon.people.profiles import is_known
 from daemon.people.warnings import group_slips
@@ -140,6 +142,19 @@ async def delete_member(
     group: GroupName, member: Name, grant: MayManagePeople, services: WithServices
 ) -> None:
     await services.store.write(lambda tx: remove_member(tx, grant.tenant, group, member))
+
+
+@router.get("/tenants")
+async def list_tenants(grant: MayAdminister, services: WithServices) -> Page[TenantView]:
+    """List the first 1,000 tenants that have settings, keys, people or events."""
+    config = services.current.setup.config
+    of_keys = {key.tenant for key in config.keys.values()} - {ANY_TENANT}
+
+    def read(tx: Transaction) -> list[TenantView]:
+        ids = sorted({DEFAULT_TENANT, *of_keys, *tx.tenants.in_use(LARGEST_PAGE)})[:LARGEST_PAGE]
+        return [TenantView.model_validate(tx.tenants.get(each)._asdict()) for each in ids]
+
+    return Page(items=await services.store.read(read))
 
 
 @router.get("/tenants/{tenant_id}")

@@ -1,43 +1,44 @@
-"""Routes for the history of events, and for explaining where one would go."""
+"""Routes for the history of events: all of them, one, and what they had for one person."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
-from pydantic import AwareDatetime, BaseModel
+from pydantic import BaseModel, Field
 
-from daemon.api.authorization import Grant, MayPublish, MayReadHistory
-from daemon.api.bodies import JsonRoute
+from daemon.api.authorization import Grant, MayPublish, MayReadHistory, NamedRecipient
+from daemon.api.delivery_views import DeliveryView, DeliveryViewer, TextView
+from daemon.api.event_filters import EventQuery, named_in
 from daemon.api.services import Services, WithServices
 from daemon.api.views import (
     LARGEST_PAGE,
-    DeliveryView,
     EventView,
+    Id,
     Limit,
     Page,
+    SearchText,
     StepView,
-    TextView,
-    moment_if,
+    moment,
     parse_id,
     split_page,
 )
-from daemon.loading import Setup
-from daemon.model.access import ANY_TENANT
-from daemon.model.delivery import OWN_TEXT, SentText, Status
-from daemon.model.errors import Forbidden, Invalid, NotFound
-from daemon.model.event import Event, Priority
-from daemon.routing.explain import Explanation, explain
-from daemon.routing.submission import Submission
-from daemon.routing.updates import with_original
-from daemon.routing.validation import Origin, to_event
+from daemon.model.delivery import OWN_TEXT, Delivery, SentText, Status
+from daemon.model.errors import Invalid, NotFound
+from daemon.model.event import Event
+from daemon.model.recipient import Recipient
+from daemon.model.text import cut_middle
+from daemon.people.search import addressee
+from daemon.routing.why_not import why_not_for
 from daemon.store import Transaction
 from daemon.store.events import NotedEvent
+from daemon.store.history import EventFilter
 
-router = APIRouter(prefix="/v1", tags=["events"], route_class=JsonRoute)
+router = APIRouter(prefix="/v1", tags=["events"])
 
 DELIVERIES_SHOWN = 10_000
-LONGEST_SEARCH = 1000
+_PERSON_PAGE = 100
+_DELIVERIES_A_PERSON = 100
+_LONGEST_TITLE = 200
 
 
 class EventWithDeliveries(EventView):
@@ -53,54 +54,49 @@ class DeliveryPage(Page[DeliveryView]):
     """What these deliveries sent, each text once."""
 
 
+class PersonEvent(BaseModel):
+    event_id: Id
+    created_at: datetime
+    type: str | None
+    title: str
+    recipient: str
+    deliveries: list[DeliveryView]
+    why_not: list[str]
+    """Why they have no delivery, if so, going by today's routes and groups."""
+
+
+class EventPageQuery(EventQuery):
+    before: str | None = None
+    limit: int = Field(50, ge=1)
+
+
 @router.get("/events")
 async def list_events(
-    grant: MayPublish,
-    services: WithServices,
-    before: str | None = None,
-    limit: Limit = 50,
-    type: str | None = None,
-    since: AwareDatetime | None = None,
-    until: AwareDatetime | None = None,
-    text: Annotated[str | None, Query(alias="q", max_length=LONGEST_SEARCH)] = None,
-    recipient: str | None = None,
-    channel: str | None = None,
-    status: Status | None = None,
+    grant: MayPublish, services: WithServices, query: Annotated[EventPageQuery, Query()]
 ) -> Page[EventView]:
-    """List events, newest first, that were accepted from `since` on and before `until`.
-
-    The last three filters keep those that have such a delivery.
-    """
-    if text and not grant.sees_content:
-        raise Forbidden("searching the text of events needs a key with the role app", "q")
-    limit = min(limit, LARGEST_PAGE)
-    wanted = grant.history._replace(
-        type=type,
-        text=text,
-        recipient=recipient,
-        channel=channel,
-        status=status,
-        since=since.timestamp() if since else None,
-        until=until.timestamp() if until else None,
-    )
+    """List events, newest first."""
+    limit = min(query.limit, LARGEST_PAGE)
 
     def read(tx: Transaction) -> Page[EventView]:
-        found = tx.events.history(wanted, parse_id(before), limit + 1)
+        found = tx.history.events(query.within(tx, grant), parse_id(query.before), limit + 1)
         page, cursor = split_page(found, tx.events.fitting(found[:limit]), str)
         items = [EventView(**_fields(tx, grant, services, each)) for each in tx.events.noted(page)]
         return Page(items=items, next_cursor=cursor)
 
     # A filter may have to pass over all of history.
-    return await services.store.read(read, is_long=wanted != grant.history)
+    return await services.store.read(read, is_long=not query.is_empty)
 
 
 @router.get("/events/{event_id}")
 async def show_event(
     event_id: str, grant: MayPublish, services: WithServices
 ) -> EventWithDeliveries:
+    viewer = DeliveryViewer(services, with_content=grant.sees_content)
+
     def read(tx: Transaction) -> EventWithDeliveries:
         event = (noted := _find(tx, grant, event_id)).event
-        deliveries = _deliveries(tx, grant, event, None, DELIVERIES_SHOWN)
+        found = tx.history.deliveries(event.id, 0, DELIVERIES_SHOWN)
+        deliveries = _delivery_page(tx, grant, viewer, event, *found)
         return EventWithDeliveries(
             **_fields(tx, grant, services, noted),
             expanding=tx.expansions.is_running(event.id),
@@ -120,11 +116,85 @@ async def list_deliveries(
     services: WithServices,
     after: str | None = None,
     limit: Limit = 1000,
+    recipient: SearchText = None,
+    status: Status | None = None,
 ) -> DeliveryPage:
-    """List an event's deliveries, oldest first, for one with more than it shows itself."""
+    """List an event's deliveries, oldest first. `recipient` is an id, a name or an address."""
     limit = min(limit, DELIVERIES_SHOWN)
-    return await services.store.read(
-        lambda tx: _deliveries(tx, grant, _find(tx, grant, event_id).event, after, limit)
+    viewer = DeliveryViewer(services, with_content=grant.sees_content)
+
+    def read(tx: Transaction) -> DeliveryPage:
+        event = _find(tx, grant, event_id).event
+        whose = named_in(tx, grant._replace(tenant=event.tenant, sees_all_tenants=False), recipient)
+        found = tx.history.deliveries(event.id, parse_id(after) or 0, limit, whose, status)
+        page = _delivery_page(tx, grant, viewer, event, *found)
+        page.items = [each for each in page.items if status in (None, each.status)]
+        return page
+
+    return await services.store.read(read, is_long=bool(recipient))
+
+
+@router.get("/events/{event_id}/recipients/{recipient}")
+async def show_for_person(
+    event_id: str, recipient: str, grant: MayReadHistory, services: WithServices
+) -> PersonEvent:
+    """Say what an event had for a person, given by id, name or address, or why it had nothing."""
+    viewer = DeliveryViewer(services, with_content=grant.sees_content)
+
+    def read(tx: Transaction) -> PersonEvent:
+        event = _find(tx, grant, event_id).event
+        text, named, _ = addressee(tx, event.tenant, recipient.strip())
+        people = tx.recipients.get_many(event.tenant, [name for _, name in named] or [text])
+        if not people:
+            raise NotFound("there is no such recipient in the event's tenant")
+        if len(people) > 1:
+            raise Invalid(f"it names several people: {', '.join(sorted(people)[:10])}", "recipient")
+        return _for_person(tx, services, viewer, event, *people.values())
+
+    return await services.store.read(read, is_long=True)
+
+
+@router.get("/recipients/{recipient_id}/events")
+async def list_for_person(
+    grant: MayReadHistory,
+    person: NamedRecipient,
+    services: WithServices,
+    before: str | None = None,
+    limit: Limit = 20,
+    all: Annotated[bool, Query(description="Also the events that left them out.")] = False,
+) -> Page[PersonEvent]:
+    """List a person's events, newest first, each with what became of it on every channel."""
+    limit, cursor = min(limit, _PERSON_PAGE), parse_id(before)
+    viewer = DeliveryViewer(services, with_content=grant.sees_content)
+
+    def read(tx: Transaction) -> Page[PersonEvent]:
+        if all:
+            found = tx.history.events(EventFilter(person.tenant), cursor, limit + 1)
+        else:
+            found = tx.history.events_of_person(person.tenant, person.id, cursor, limit + 1)
+        page, next_cursor = split_page(found, tx.events.fitting(found[:limit]), str)
+        items = [
+            _for_person(tx, services, viewer, event, person) for event, _ in tx.events.noted(page)
+        ]
+        return Page(items=items, next_cursor=next_cursor)
+
+    return await services.store.read(read)
+
+
+def _for_person(
+    tx: Transaction, services: Services, viewer: DeliveryViewer, event: Event, person: Recipient
+) -> PersonEvent:
+    theirs = tx.deliveries.of_person(event.tenant, event.id, person.id)
+    theirs = sorted(theirs, key=lambda delivery: delivery.id)[:_DELIVERIES_A_PERSON]
+    title = tx.history.sent_title(event.id) or event.title or event.body
+    return PersonEvent(
+        event_id=str(event.id),
+        created_at=moment(event.created_at),
+        type=event.type,
+        title=cut_middle(title, _LONGEST_TITLE),
+        recipient=person.id,
+        deliveries=viewer.views(tx, theirs),
+        why_not=[] if theirs else why_not_for(tx, services.current.setup, event, person),
     )
 
 
@@ -132,7 +202,8 @@ def _fields(tx: Transaction, grant: Grant, services: Services, noted: NotedEvent
     event, renderer, now = noted.event, services.current.renderer, services.clock.now()
     question = tx.questions.get(event.question) if event.question else None
     fields = EventView.fields_of(noted, question, renderer, now, with_content=grant.sees_content)
-    return fields | {"counts": tx.deliveries.counts(event.id)}
+    title = tx.history.sent_title(event.id) if grant.sees_content and event.declared else None
+    return fields | {"counts": tx.deliveries.counts(event.id), "sent_title": title}
 
 
 def _find(tx: Transaction, grant: Grant, event_id: str) -> NotedEvent:
@@ -141,96 +212,18 @@ def _find(tx: Transaction, grant: Grant, event_id: str) -> NotedEvent:
     raise NotFound("there is no such event")
 
 
-def _deliveries(
-    tx: Transaction, grant: Grant, event: Event, after: str | None, limit: int
+def _delivery_page(
+    tx: Transaction,
+    grant: Grant,
+    viewer: DeliveryViewer,
+    event: Event,
+    page: list[Delivery],
+    has_more: bool,
 ) -> DeliveryPage:
-    page, has_more = tx.deliveries.of_event(event.id, parse_id(after) or 0, limit)
-    ends = tx.deliveries.hold_ends([d.id for d in page if d.status is Status.HELD])
-    for delivery in page:
-        delivery.held_until = ends.get(delivery.id) or None
     named = {d.text_id for d in page if d.text_id is not None and grant.sees_content}
     own = [SentText(OWN_TEXT, event.title, event.url, None)] if OWN_TEXT in named else []
     return DeliveryPage(
         texts=[TextView.of(text, event) for text in (*own, *tx.sent_texts.get_many(named))],
-        items=[DeliveryView.of(d, with_content=grant.sees_content) for d in page],
+        items=viewer.views(tx, page),
         next_cursor=str(page[-1].id) if has_more else None,
     )
-
-
-class RouteMatch(BaseModel):
-    route: str
-    matches: bool
-    why_not: str | None
-
-
-class PlannedDeliveryView(BaseModel):
-    channel: str
-    recipient: str | None
-    address: str | None
-    status: Status
-    reason: str | None
-    explanation: str
-    because: list[str]
-    release_at: datetime | None
-
-
-class ExplanationView(BaseModel):
-    routes: list[RouteMatch]
-    deliveries: list[PlannedDeliveryView]
-    escalation: list[StepView]
-    notes: list[str]
-    priority: Priority
-    """As its routes leave it."""
-
-
-@router.post("/explain")
-async def explain_event(
-    given: Submission,
-    grant: MayReadHistory,
-    services: WithServices,
-    key: Annotated[str | None, Query(description="The name of the key that would send it.")] = None,
-) -> ExplanationView:
-    """Say where the event would go and why. Nothing is stored or sent."""
-    origin = _origin_of(key, grant, services.current.setup) if key else grant.origin
-
-    def read(tx: Transaction) -> Explanation:
-        event = to_event(services.current.setup, origin, given, 0, services.clock.now())
-        if event.replaces is not None:
-            event = replace(with_original(tx, services.current.setup, event), thread=None)
-        return explain(tx, services.current, event)
-
-    found = await services.store.read(read)
-    return ExplanationView(
-        routes=[
-            RouteMatch(route=r, matches=not why, why_not=why) for r, why in found.routes.items()
-        ],
-        deliveries=[
-            PlannedDeliveryView(
-                channel=draft.channel,
-                recipient=draft.recipient or None,
-                address=draft.address,
-                status=draft.status,
-                reason=draft.reason,
-                explanation=": ".join(
-                    filter(
-                        None, [draft.reason.words if draft.reason else "it would go", draft.detail]
-                    )
-                ),
-                because=because,
-                release_at=moment_if(draft.held_until),
-            )
-            for draft, because in found.planned
-        ],
-        escalation=list(map(StepView.of, found.steps)),
-        notes=found.notes,
-        priority=found.priority,
-    )
-
-
-def _origin_of(name: str, grant: Grant, setup: Setup) -> Origin:
-    key = setup.config.keys.get(name)
-    if key and key.tenant in (grant.tenant, ANY_TENANT):
-        return Origin(grant.tenant, name)
-    if key and grant.sees_all_tenants:
-        return Origin(key.tenant, name)
-    raise Invalid("there is no such key in this tenant", "key")

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, model_validator
 
+from daemon.api.audit import WithAuditNote
 from daemon.api.authorization import MayReadHistory, MaySteerEvents
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
@@ -68,7 +69,9 @@ class MuteView(BaseModel):
 
 
 @router.post("", status_code=201)
-async def create_mute(given: NewMute, grant: MaySteerEvents, services: WithServices) -> MuteView:
+async def create_mute(
+    given: NewMute, grant: MaySteerEvents, services: WithServices, note: WithAuditNote
+) -> MuteView:
     known, now = [INBOX, *services.current.setup.channels], services.clock.now()
     for channel in set(given.channels).difference(known):
         raise Invalid(unknown(f'channel "{channel}"', channel, known), "channels")
@@ -90,14 +93,17 @@ async def create_mute(given: NewMute, grant: MaySteerEvents, services: WithServi
         tx.mutes.add(mute)
         return mute
 
-    return MuteView.of(await services.store.write(work), now)
+    mute = await services.store.write(work)
+    note.target, patterns = str(mute.id), ", ".join((*mute.types, *mute.alerts, *mute.channels))
+    note.detail = f"{patterns} until {moment(end):%F %R} UTC. {mute.reason}".strip()
+    return MuteView.of(mute, now)
 
 
 @router.get("")
 async def list_mutes(grant: MayReadHistory, services: WithServices) -> Page[MuteView]:
-    """List the tenant's mutes that are in force or yet to start."""
+    """List the mutes that are in force or yet to start."""
     now = services.clock.now()
-    mutes = await services.store.read(lambda tx: tx.mutes.unended(grant.tenant, now))
+    mutes = await services.store.read(lambda tx: tx.mutes.unended(grant.history.tenant, now))
     return Page(items=[MuteView.of(mute, now) for mute in reversed(mutes)])
 
 
@@ -105,5 +111,5 @@ async def list_mutes(grant: MayReadHistory, services: WithServices) -> Page[Mute
 async def end_mute(mute_id: str, grant: MaySteerEvents, services: WithServices) -> None:
     """End a mute now. The alerts that it has held back, and that still fire, are sent."""
     number, now = parse_id(mute_id) or 0, services.clock.now()
-    if not await services.store.write(lambda tx: tx.mutes.end(grant.tenant, number, now)):
+    if not await services.store.write(lambda tx: tx.mutes.end(grant.history.tenant, number, now)):
         raise NotFound("there is no such mute, or it has ended")

@@ -1,6 +1,7 @@
-"""Health, status, metrics, reload and backup."""
+"""Health, status, metrics, the record of actions, reload and backup."""
 
 from collections.abc import AsyncIterator
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -9,11 +10,15 @@ from fastapi.responses import FileResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
 
+from daemon.api.audit import WithAuditNote
 from daemon.api.authorization import MayAdminister, MayReadMetrics
 from daemon.api.bodies import BulkRoute
 from daemon.api.problems import problem
 from daemon.api.services import WithServices
+from daemon.api.views import LARGEST_PAGE, Id, Limit, Page, parse_id, split_page
 from daemon.model.errors import Unavailable
+from daemon.model.text import counted
+from daemon.ops.activity import LastDay, last_day
 from daemon.ops.backlog import Backlog, find_backlogs
 from daemon.ops.outline import Outline
 from daemon.ops.review import Review, review
@@ -50,6 +55,48 @@ async def show_status(grant: MayAdminister, services: WithServices) -> FullStatu
     return await services.status.full()
 
 
+@router.get("/v1/activity")
+async def show_activity(
+    grant: MayAdminister, services: WithServices, channel: str | None = None
+) -> LastDay:
+    """Count what was sent, failed and waited in each half hour of the last day, oldest first."""
+    now = services.clock.now()
+    return await services.store.read(lambda tx: last_day(tx, channel or None, now))
+
+
+class AuditView(BaseModel):
+    id: Id
+    at: datetime
+    by: str
+    """The name of a key, or `(control socket)`."""
+    via: str
+    tenant: str | None
+    action: str
+    target: str | None
+    detail: str
+
+
+@router.get("/v1/audit")
+async def list_actions(
+    grant: MayAdminister, services: WithServices, before: str | None = None, limit: Limit = 50
+) -> Page[AuditView]:
+    """List what operators have done, newest first."""
+    limit, tenant = min(limit, LARGEST_PAGE), grant.history.tenant
+    found = await services.store.read(
+        lambda tx: tx.audit_log.newest(tenant, parse_id(before), limit + 1)
+    )
+    page, cursor = split_page(found, limit, lambda entry: entry.id)
+    items = [
+        AuditView.model_validate(
+            entry._asdict()
+            | {"at": entry.created_at, "by": entry.actor}
+            | {"target": ": ".join(filter(None, [entry.target, entry.recipient])) or None}
+        )
+        for entry in page
+    ]
+    return Page(items=items, next_cursor=cursor)
+
+
 @router.get("/metrics", response_class=Response)
 async def show_metrics(grant: MayReadMetrics, services: WithServices) -> Response:
     status, streams = await services.status.full(), len(services.live_counts)
@@ -63,7 +110,7 @@ class Reloaded(ReloadStatus):
 
 @router.post("/v1/reload", response_model=Reloaded)
 async def reload(
-    grant: MayAdminister, services: WithServices, dry_run: bool = False
+    grant: MayAdminister, services: WithServices, note: WithAuditNote, dry_run: bool = False
 ) -> Reloaded | Response:
     """200 once the new settings are in force; 422 with the problems, and nothing has changed.
 
@@ -71,10 +118,12 @@ async def reload(
     """
     if not services.publisher.is_open:
         raise Unavailable("the daemon is shutting down")
+    note.is_dry_run = dry_run
     result = await (services.reloader.dry_run() if dry_run else services.reloader.reload())
     if result.problems:
         status = 503 if result.waits_for_store else 422
         return problem(status, "\n".join(result.problems), problems=result.problems)
+    note.detail = f"{len(result.removed)} removed, {counted(len(result.warnings), 'warning')}"
     backlog = await find_backlogs(services.store, services.current.setup, services.dispatchers)
     return Reloaded.of(result, backlog=backlog)
 

@@ -1,13 +1,13 @@
-"""Routes for publishing, cancelling and acknowledging events."""
+"""Routes for publishing and acknowledging events."""
 
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Header, Request, Response
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from daemon.api.authorization import MayPublish, PublisherOrPerson, require
+from daemon.api.authorization import PublisherOrPerson, require
 from daemon.api.bodies import JsonRoute
 from daemon.api.middleware import Shortcut
 from daemon.api.services import Services, WithServices
@@ -17,10 +17,9 @@ from daemon.config.names import LONGEST_NAME
 from daemon.model.access import Permission
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.event import Event
-from daemon.routing import cancellation, submission
 from daemon.routing.escalation import acknowledge
 from daemon.routing.publisher import Receipt
-from daemon.routing.submission import LONGEST_BATCH, SubjectName, Submission
+from daemon.routing.submission import Submission
 from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/events", tags=["events"], route_class=JsonRoute)
@@ -92,43 +91,6 @@ async def publish_batch(
 ) -> AcceptedBatch:
     """Accept all of the events, or none."""
     raise AssertionError("served by SHORTCUTS")
-
-
-class Cancellation(submission.Request):
-    ids: list[str] = Field(default_factory=list, max_length=LONGEST_BATCH, fail_fast=True)
-    subjects: list[SubjectName] = Field(
-        default_factory=list, max_length=LONGEST_BATCH, fail_fast=True
-    )
-
-    @model_validator(mode="after")
-    def _names_something(self) -> Self:
-        if not self.model_fields_set:
-            raise ValueError("give ids or subjects")
-        return self
-
-
-class Cancelled(BaseModel):
-    cancelled: int
-
-
-@router.post("/cancel")
-async def cancel_events(
-    wanted: Cancellation, grant: MayPublish, services: WithServices
-) -> Cancelled:
-    """Cancel events, and count the deliveries stopped. One that is being sent may still arrive."""
-    ids = [event_id for text in wanted.ids if (event_id := parse_id(text))]
-    subjects = [subject.to_subject() for subject in wanted.subjects]
-    store, clock, in_tenant = (
-        services.store,
-        services.clock,
-        grant.history._replace(tenant=grant.tenant),
-    )
-    by_id = await cancellation.cancel(
-        store, clock, cancellation.Cancellation(grant.history, sorted(set(ids)))
-    )
-    return Cancelled(
-        cancelled=by_id + await cancellation.cancel_about(store, clock, in_tenant, subjects)
-    )
 
 
 class Acknowledged(BaseModel):

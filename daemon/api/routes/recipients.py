@@ -1,6 +1,7 @@
 """Recipients and their preferences."""
 
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field, StrictBool
 from daemon.api.authorization import Grant, MayManagePeople, NamedRecipient
 from daemon.api.bodies import BulkRoute
 from daemon.api.services import WithServices
-from daemon.api.views import LARGEST_PAGE, Limit, Page, split_page
+from daemon.api.views import LARGEST_PAGE, Limit, Page, SearchText, split_page
 from daemon.config.names import (
     Address,
     FullName,
@@ -28,6 +29,7 @@ from daemon.model.recipient import Recipient
 from daemon.people.erasure import erase
 from daemon.people.groups import remove_member
 from daemon.people.profiles import ProfileChanges
+from daemon.people.search import search_people
 from daemon.people.warnings import Spellings, group_slips, overridden, unused_kinds
 from daemon.routing.submission import Request, at_most, at_most_bytes
 from daemon.store import Transaction
@@ -113,19 +115,27 @@ def add_change(changes: ProfileChanges, grant: Grant, name: str, change: Recipie
 
 @router.get("")
 async def list_recipients(
-    grant: MayManagePeople, services: WithServices, before: str = "", limit: Limit = 50
+    grant: MayManagePeople,
+    services: WithServices,
+    before: str = "",
+    limit: Limit = 50,
+    q: SearchText = None,
 ) -> Page[RecipientView]:
-    """List recipients in the order of their ids."""
+    """List recipients in the order of their ids. `q` searches ids, names and addresses."""
     limit = min(limit, LARGEST_PAGE)
 
     def read(tx: Transaction) -> Page[RecipientView]:
-        found = tx.recipients.page(grant.tenant, before, limit + 1)
+        if q:
+            later = (each for each in search_people(tx, grant.tenant, q) if each.id > before)
+            found = list(islice(later, limit + 1))
+        else:
+            found = tx.recipients.page(grant.tenant, before, limit + 1)
         page, cursor = split_page(found, limit, lambda person: person.id)
         return Page(
             items=[_view(tx, person, services.clock.now()) for person in page], next_cursor=cursor
         )
 
-    return await services.store.read(read)
+    return await services.store.read(read, is_long=bool(q))
 
 
 @router.put("/{recipient_id}")

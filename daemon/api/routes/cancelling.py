@@ -1,0 +1,101 @@
+"""The route that cancels events: by id, by subject, or all that match a filter."""
+
+from typing import Self
+
+from fastapi import APIRouter
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from daemon.api.audit import WithAuditNote
+from daemon.api.authorization import Grant, MayPublish
+from daemon.api.bodies import JsonRoute
+from daemon.api.event_filters import EventQuery
+from daemon.api.services import WithServices
+from daemon.api.views import Id, parse_id, parse_ids
+from daemon.model.errors import Invalid
+from daemon.model.text import counted
+from daemon.routing import cancellation, submission
+from daemon.routing.submission import LONGEST_BATCH, SubjectName
+from daemon.store import Transaction
+
+router = APIRouter(prefix="/v1/events", tags=["events"], route_class=JsonRoute)
+
+
+class CancelFilter(EventQuery):
+    """Of the events that match, those are cancelled that have something yet to go out."""
+
+    # A misspelt field would widen it.
+    model_config = ConfigDict(extra="forbid")
+
+    up_to: str | None = Field(None, pattern=r"^[0-9]{1,17}$")
+    """From a dry run, so that no event is cancelled that came after it."""
+
+
+class Cancellation(submission.Request):
+    ids: list[str] = Field(default_factory=list, max_length=LONGEST_BATCH, fail_fast=True)
+    subjects: list[SubjectName] = Field(
+        default_factory=list, max_length=LONGEST_BATCH, fail_fast=True
+    )
+    filter: CancelFilter | None = None
+    dry_run: bool = False
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.model_fields_set & {"ids", "subjects"} or self.filter):
+            raise ValueError("give ids, subjects or a filter")
+        return self
+
+
+class Cancelled(BaseModel):
+    cancelled: int
+    """Deliveries and steps. Of a large audience, only those that have been planned so far."""
+
+
+class Matched(Cancelled):
+    events: int
+    up_to: Id
+
+
+@router.post("/cancel")
+async def cancel_events(
+    wanted: Cancellation, grant: MayPublish, services: WithServices, note: WithAuditNote
+) -> Matched | Cancelled:
+    """Cancel events, and count the deliveries stopped. One that is being sent may still arrive."""
+    store, clock, ids = services.store, services.clock, parse_ids(wanted.ids)
+    if wanted.subjects and wanted.dry_run:
+        raise Invalid("works with ids or a filter", "dry_run")
+    if wanted.filter or wanted.dry_run:
+        ids, counts = await store.read(lambda tx: _match(tx, grant, wanted), is_long=True)
+    if wanted.dry_run:
+        note.is_dry_run = True
+        return counts
+    subjects = [subject.to_subject() for subject in wanted.subjects]
+    in_tenant = grant.history._replace(tenant=grant.tenant)
+    stopped = await cancellation.cancel(store, clock, cancellation.Cancellation(grant.history, ids))
+    stopped += await cancellation.cancel_about(store, clock, in_tenant, subjects)
+    note.target = str(ids[0]) if len(ids) == 1 else None
+    note.detail = _in_words(wanted, len(ids), stopped)
+    if wanted.filter:
+        return counts.model_copy(update={"cancelled": stopped})
+    return Cancelled(cancelled=stopped)
+
+
+def _match(tx: Transaction, grant: Grant, wanted: Cancellation) -> tuple[list[int], Matched]:
+    ids = {n for n in parse_ids(wanted.ids) if tx.events.in_history(n, grant.history)}
+    if given := wanted.filter:
+        ids.update(tx.history.unfinished_events(given.within(tx, grant), parse_id(given.up_to)))
+    stoppable = tx.history.count_stoppable(ids)
+    return sorted(ids), Matched(
+        cancelled=stoppable, events=len(ids), up_to=str(max(ids, default=0))
+    )
+
+
+def _in_words(wanted: Cancellation, events: int, stopped: int) -> str:
+    parts = [counted(events, "event")] if events or not wanted.subjects else []
+    parts += [counted(len(wanted.subjects), "subject")] if wanted.subjects else []
+    words = f"{counted(stopped, 'delivery', 'deliveries')} of {' and '.join(parts)}"
+    if wanted.filter is None:
+        return words
+    given = wanted.filter.model_dump(exclude_none=True, exclude={"up_to"}, mode="json")
+    # These two may name a person.
+    shown = (name if name in ("q", "recipient") else f"{name} {v}" for name, v in given.items())
+    return f"{words}, by {', '.join(shown)}" if given else f"{words}: all that were waiting"
