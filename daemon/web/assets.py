@@ -1,5 +1,7 @@
 """Scripts, styles, icons and words. They are the same for everyone, and need no credential."""
 
+import re
+
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.staticfiles import StaticFiles
@@ -16,11 +18,15 @@ _HEADERS = {
     "Content-Security-Policy": POLICY,
     "X-Content-Type-Options": "nosniff",
 }
+# The widget's loader comes from the browser's cache while the daemon is down, and keeps trying.
+_LOADER_CACHING = "max-age=3600, stale-while-revalidate=2592000, stale-if-error=2592000"
+# It then asks under a new folder each time, since a browser remembers a module that failed.
+_RETRY_FOLDER = re.compile(r"^retry-\d+/")
 
 
 @router.api_route("/app/static/{path:path}", methods=GET_OR_HEAD)
 async def send_file(path: str, request: Request) -> Response:
-    response = await _files.get_response(path, request.scope)
+    response = await _files.get_response(_RETRY_FOLDER.sub("", path), request.scope)
     response.headers.update(_HEADERS)
     return response
 
@@ -33,7 +39,9 @@ async def send_service_worker(request: Request) -> Response:
 
 @router.api_route("/app/widget.js", methods=GET_OR_HEAD)
 async def send_widget(request: Request) -> Response:
-    return await send_file("widget/loader.js", request)
+    response = await send_file("widget/loader.js", request)
+    response.headers["Cache-Control"] = _LOADER_CACHING
+    return response
 
 
 @router.get("/app/words/{language}")

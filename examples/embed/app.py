@@ -14,8 +14,8 @@ PORT = int(os.environ.get("PORT", "8471"))
 USER = "ana"  # In a real application: whoever is signed in.
 HERE = Path(__file__).parent
 POLICY = (
-    f"default-src 'none'; style-src 'self'; script-src {TIDINGS}/; connect-src {TIDINGS}/; "
-    "require-trusted-types-for 'script'"
+    f"default-src 'none'; style-src 'self'; script-src 'self' {TIDINGS}/; "
+    f"connect-src 'self' {TIDINGS}/; require-trusted-types-for 'script'"
 )
 
 
@@ -26,18 +26,36 @@ def call(path: str, body: dict[str, object]) -> dict[str, str]:
         return dict(json.load(reply))
 
 
+def new_token() -> str:
+    """Return a session token, or "" while the daemon is down: the shop works without it."""
+    try:
+        return call(f"/v1/recipients/{USER}/sessions", {})["token"]
+    except OSError:
+        return ""
+
+
 class Shop(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if self.path == "/":
-            token = call(f"/v1/recipients/{USER}/sessions", {})["token"]
+            token = new_token()
             page = Template((HERE / "index.html").read_text())
             self.answer("text/html", page.substitute(tidings=html.escape(TIDINGS), token=token))
         elif self.path == "/shop.css":
             self.answer("text/css", (HERE / "shop.css").read_text())
+        elif self.path == "/shop.js":
+            self.answer("text/javascript", (HERE / "shop.js").read_text())
         else:
             self.send_error(404)
 
     def do_POST(self) -> None:
+        if self.path != "/token":
+            self.place_order()
+        elif token := new_token():
+            self.answer("application/json", json.dumps({"token": token}))
+        else:
+            self.send_error(503)
+
+    def place_order(self) -> None:
         order = {"to": [USER], "title": "Your order is on its way", "body": "It arrives tomorrow."}
         call("/v1/events", order)
         self.send_response(204)  # The browser stays on the page, and the bell rings.

@@ -61,7 +61,7 @@ async def test_a_burst_and_older_pages_leave_no_gap_or_repeat(daemon, page):
 
 
 async def test_the_count_is_right_without_the_stream(daemon, page):
-    await page.route("**/v1/inbox/stream", lambda route: route.abort())
+    await page.route("**/v1/inbox/stream*", lambda route: route.abort())
     await publish_numbers(daemon, [1, 2])
     await sign_in(page, daemon)
     await expect(page.locator("#summary")).to_have_text("2 unread")

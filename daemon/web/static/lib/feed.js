@@ -1,14 +1,18 @@
-// The rows of an inbox that are on show: always one unbroken run from the newest down.
+// The rows of an inbox that are on show: always one unbroken run of matches from the newest down.
 
 const PAGE = 50;
 const MOST_NEW_ROWS = 200;
 const BREATHER_MS = 150;
+const RETRY_MS = 5000;
 
 export class Feed {
+  /** The filters of `GET /v1/inbox`. */
+  query = {};
   rows = [];
   cursor = null;
-  unread = 0;
-  open = 0;
+  /** `unread` and `needs_action` of the whole inbox, once they are known. */
+  counts = null;
+  /** Whether `rows` answer `query`. Until they do, the earlier rows stay on show. */
   isLoaded = false;
   /** Why the last refresh failed, if it did. */
   error = null;
@@ -17,78 +21,108 @@ export class Feed {
   #onChange;
   #work = Promise.resolve();
   #refreshIsWaiting = false;
+  #retry;
 
   constructor(api, onChange) {
     this.#api = api;
     this.#onChange = onChange;
   }
 
+  /** Starts again with other filters, without waiting for a request that is under way. */
+  find = (query) => {
+    Object.assign(this, { query: { ...query }, isLoaded: false, cursor: null });
+    this.#work = Promise.resolve();
+    this.#refreshIsWaiting = false;
+    this.refresh();
+    this.#onChange();
+  };
+
   /** Reloads the rows. During a burst of calls, one runs and one waits. */
   refresh = () => {
-    if (this.#refreshIsWaiting) return;
+    if (this.#refreshIsWaiting || this.#api.signal.aborted) return;
     this.#refreshIsWaiting = true;
-    this.#inTurn(async () => {
+    this.#inTurn((query) => {
       this.#refreshIsWaiting = false;
-      this.error = await this.#readAgain().then(() => null, (error) => error);
+      clearTimeout(this.#retry);
+      return this.#readAgain(query).catch((error) => this.#afterFailure(error));
     });
     this.#work = this.#work.then(() => new Promise((done) => setTimeout(done, BREATHER_MS)));
   };
 
-  loadOlder = () => this.#inTurn(async () => {
-    if (!this.cursor) return;
-    const page = await this.#page(this.cursor);
-    this.rows = [...this.rows, ...page.items];
-    this.cursor = page.next_cursor;
+  loadOlder = () => this.#inTurn(async (query) => {
+    if (!this.cursor) return {};
+    const page = await this.#page(query, this.cursor);
+    return { rows: [...this.rows, ...page.items], cursor: page.next_cursor };
   });
 
-  markRead = (row) => this.#change(`v1/inbox/${row.id}/read`);
-  markAllRead = () => this.#change("v1/inbox/read-all");
+  /** Posts a change, at once and not in turn, since the page may be about to close. */
+  change = (path, body) => this.#api.post(path, body).finally(this.refresh);
 
-  async acknowledge(row) {
-    await this.#api.post(`v1/events/${row.event_id}/ack`);
-    await this.markRead(row);
-  }
+  mark = (row, state) => this.change(`v1/inbox/${row.id}/${state}`);
+  markAllRead = () => this.change("v1/inbox/read-all");
+
+  /** If it was cancelled or someone else came first, the row then says so. */
+  acknowledge = (row) => this.change(`v1/events/${row.event_id}/ack`);
 
   /** Gives an answer. If another came first, the row then shows that one. */
   async answer(row, answer) {
     try {
-      await this.#api.post(`v1/events/${row.event_id}/answer`, { answer });
+      await this.change(`v1/events/${row.event_id}/answer`, { answer });
     } catch (error) {
       if (error.status !== 409) throw error;
     }
-    this.refresh();
   }
 
-  // Sent at once and not in turn, since the page may be about to close.
-  async #change(path) {
-    await this.#api.post(path);
-    this.refresh();
-  }
-
-  // All that is on show is read again, since any row may have been read elsewhere, or hidden.
-  async #readAgain() {
-    const oldest = this.rows.at(-1)?.id;
+  // All that is on show is read again, since any row may have changed or gone.
+  async #readAgain(query) {
+    const shown = this.isLoaded ? this.rows : [];
+    const oldest = shown.at(-1);
     const rows = [];
-    let page, end;
+    const isShort = () => oldest && rows.length < shown.length + MOST_NEW_ROWS
+      && rows.every((row) => isNewer(row, oldest));
+    let page;
     do {
-      page = await this.#page(page?.next_cursor);
+      page = await this.#page(query, page?.next_cursor);
       rows.push(...page.items);
-      end = rows.findIndex((row) => row.id === oldest) + 1;
-    } while (oldest && !end && page.next_cursor && rows.length < this.rows.length + MOST_NEW_ROWS);
+    } while (page.next_cursor && isShort());
 
-    const endsAsBefore = end > 0 && this.cursor !== null && end >= PAGE;
-    this.rows = endsAsBefore ? rows.slice(0, end) : rows;
-    this.cursor = endsAsBefore ? this.cursor : page.next_cursor;
-    Object.assign(this, { unread: page.unread, open: page.open, isLoaded: true });
+    const end = rows.findIndex((row) => row.id === oldest?.id) + 1;
+    const endsAsBefore = this.cursor !== null && end >= PAGE && end < rows.length;
+    return {
+      rows: endsAsBefore ? rows.slice(0, end) : rows,
+      cursor: endsAsBefore ? this.cursor : page.next_cursor,
+      counts: { unread: page.unread, needs_action: page.needs_action },
+      isLoaded: true,
+      error: null,
+    };
   }
 
-  #page(before) {
-    return this.#api.get("v1/inbox", { before, limit: PAGE });
+  #afterFailure(error) {
+    // Whoever gave us the client tells of an ended session.
+    if (error.status === 401) return {};
+    clearTimeout(this.#retry);
+    this.#retry = setTimeout(this.refresh, RETRY_MS);
+    return { error, rows: this.isLoaded ? this.rows : [] };
   }
 
+  #page(query, before) {
+    return this.#api.get("v1/inbox", { ...query, before, limit: PAGE });
+  }
+
+  // A task gives the fields to change. They are dropped if the query has changed meanwhile.
   #inTurn(task) {
-    const result = this.#work.then(task).finally(this.#onChange);
+    const { query } = this;
+    const result = this.#work.then(async () => {
+      const changes = query === this.query && await task(query);
+      if (query !== this.query) return;
+      Object.assign(this, changes);
+      this.#onChange();
+    });
     this.#work = result.catch(() => {});
     return result;
   }
+}
+
+function isNewer(one, other) {
+  return (Date.parse(one.created_at) - Date.parse(other.created_at) || one.id - other.id) > 0;
 }

@@ -1,102 +1,108 @@
 // Draws a feed, for the inbox page and the widget.
 
-import { root } from "./api.js";
-import { bellIcon, formatSize, h, safeUrl, show } from "./dom.js";
+import { bellIcon, h, show } from "./dom.js";
+import { LongTexts } from "./long-text.js";
+import { RowBuilder } from "./row.js";
 
 export class FeedView {
   #list = h("ol", { class: "rows" });
-  #above = h("div");
+  #above = h("div", { class: "above" });
   #below = h("div");
-  #feed;
+  /** By id: a row's element, and the row as JSON when that was built. */
+  #drawn = new Map();
+  #container;
   #words;
-  #options;
+  #parts;
+  #builder;
+  #longTexts;
 
-  /** `options.body(row)` makes a row's body; `options.onError` hears of a click that failed. */
-  constructor(container, feed, words, options) {
-    this.#feed = feed;
+  /** `parts` is as for `RowBuilder`, with the `filters`. */
+  constructor(container, words, parts) {
+    this.#container = container;
     this.#words = words;
-    this.#options = options;
-    container.replaceChildren(this.#above, this.#list, this.#below);
+    this.#parts = parts;
+    this.#builder = new RowBuilder(words, parts);
+    this.#longTexts = new LongTexts(this.#list, words);
+    container.tabIndex = -1;
+    container.append(this.#above, this.#list, this.#below);
   }
 
   draw() {
-    const { rows, cursor, isLoaded, error } = this.#feed;
-    const { say, failure } = this.#words;
-    show(this.#above, error && h("p", { class: "trouble", role: "alert" }, failure(error)));
-    show(this.#list, rows.map((row) => this.#row(row)));
+    const { rows, cursor, isLoaded, error } = this.#parts.feed;
+    const restoreFocus = this.#noteFocus();
+    this.#drawn = new Map(rows.map((row) => [row.id, this.#current(row)]));
+    show(this.#above, error && this.#trouble(error));
+    show(this.#list, [...this.#drawn.values()].map(({ element }) => element));
     show(this.#below,
-      isLoaded && !rows.length && h("div", { class: "empty" },
-        bellIcon(), h("b", {}, say("empty")), h("p", {}, say("empty_help"))),
-      cursor && h("button", { class: "older", onclick: () => this.#loadOlder() }, say("load_older")));
+      isLoaded && !rows.length && !cursor && this.#emptiness(),
+      cursor && h("button", { class: "older", onclick: () => this.#loadOlder() }, this.#words.say("load_older")));
+    this.#list.ariaBusy = !isLoaded;
+    for (const time of this.#list.querySelectorAll("time")) this.#tellTime(time);
+    this.#longTexts.measure();
+    restoreFocus();
+  }
+
+  /** Puts the focus on the row with this id, or else at the top of the list. */
+  focus(id) {
+    (control(this.#drawn.get(id)?.element, "title") ?? this.#container).focus({ preventScroll: true });
+  }
+
+  // A row that has not changed keeps its element, and so its focus, selection and loaded images.
+  #current(row) {
+    const [json, before] = [JSON.stringify(row), this.#drawn.get(row.id)];
+    return before?.json === json ? before : { json, element: this.#builder.build(row) };
+  }
+
+  /** Returns a function that moves a lost focus to the same row, or else to the nearest one left. */
+  #noteFocus() {
+    const active = () => this.#container.getRootNode().activeElement;
+    const focused = active();
+    if (!this.#container.contains(focused)) return () => {};
+    const ids = [...this.#drawn.keys()];
+    const index = ids.indexOf(focused.closest(".row")?.dataset.id);
+    const nearest = index < 0 ? [] : [...ids.slice(index), ...ids.slice(0, index).reverse()];
+    return () => {
+      if (active() === focused) return;
+      const id = nearest.find((each) => this.#drawn.has(each));
+      // Another row's Acknowledge or answer must not be one key press away.
+      const name = id === ids[index] || focused.closest(".controls") ? focused.dataset.control : null;
+      const same = name && control(this.#drawn.get(id)?.element, name);
+      if (same && !same.hidden) same.focus({ preventScroll: true });
+      else this.focus(id);
+    };
+  }
+
+  #tellTime(time) {
+    const text = this.#words.ago(time.dateTime).replace(/^./, (first) => first.toUpperCase());
+    if (time.textContent !== text) time.textContent = text;
+  }
+
+  #trouble(error) {
+    const { say, failure } = this.#words;
+    const { rows, refresh } = this.#parts.feed;
+    return h("div", { class: "trouble" },
+      h("span", { role: "alert" }, failure(error), rows.length > 0 && ` ${say("list_is_stale")}`),
+      h("button", { onclick: refresh }, say("list_retry")));
+  }
+
+  #emptiness() {
+    const { say } = this.#words;
+    const { feed, filters } = this.#parts;
+    const { archived, q } = feed.query;
+    const kind = filters.isNarrowed ? "no_matches" : archived ? "empty_archive" : "empty";
+    return h("div", { class: "empty" },
+      bellIcon(), h("b", {}, say(kind)), h("p", {}, say(`${kind}_help`)),
+      q && !archived && h("button", { onclick: () => filters.set({ archived: true }) }, say("search_archive")));
   }
 
   async #loadOlder() {
-    const shown = this.#feed.rows.length;
-    await this.#feed.loadOlder().catch(this.#options.onError);
-    this.#list.children[shown]?.querySelector(".title").focus({ preventScroll: true });
-  }
-
-  #row(row) {
-    const { say, ago, date } = this.#words;
-    const markRead = () => row.read_at || this.#feed.markRead(row).catch(this.#options.onError);
-    const acknowledge = () => this.#feed.acknowledge(row).catch(this.#options.onError);
-    // Without a base URL there is only the path, which is then on the page's own site.
-    const href = safeUrl(row.links.email ?? (row.links.web && new URL(row.links.web, location).href));
-    const key = `row-${row.id}`;
-
-    // A derived title is only the body's first words, so a short body can stand in its place.
-    const isOneLine = row.title_is_derived && row.title === row.body.trim();
-    const title = h(href ? "a" : "span",
-      { class: "title", href, rel: href && "noreferrer", tabindex: !href && -1, "data-key": key },
-      row.title);
-    const hasMarkup = /<a /.test(row.body_html);
-    const body = row.body && !(isOneLine && !hasMarkup) && this.#options.body(row);
-
-    const onclick = ({ target, button }) => {
-      if (target.closest("button") || button > 1) return;
-      if (target.closest("a")) markRead();
-      else if (button === 0 && !String(getSelection())) href ? title.click() : markRead();
-    };
-    const classes = ["row", !row.read_at && "unread", href && "linked"].filter(Boolean).join(" ");
-    const isUrgent = this.#words.has(`priority_${row.priority}`);
-    const fullTime = date(row.created_at, { dateStyle: "long", timeStyle: "short" });
-
-    return h("li", { class: classes, "data-id": row.id, onclick, onauxclick: onclick },
-      h("div", { class: "words", lang: row.language, dir: "auto" }, title, body),
-      row.attachments.length > 0 && h("div", { class: "files" }, row.attachments.map((file) => this.#file(file))),
-      (row.question_status || row.actions.length > 0) && h("div", { class: "actions" },
-        row.question_status && h("span", { class: "answer", dir: "auto" }, row.question_status),
-        row.actions.map((action) => this.#action(row, action, key))),
-      !row.read_at && h("button", {
-        class: "dot", title: say("mark_read"), "aria-label": say("mark_read"), "data-key": key,
-        onclick: markRead,
-      }),
-      h("div", { class: "facts" },
-        h("time", { datetime: row.created_at, title: fullTime }, ago(row.created_at)),
-        isUrgent && h("span", { class: `tag ${row.priority}` }, say(`priority_${row.priority}`)),
-        row.open && h("span", { class: "tag" }, say("needs_action")),
-        row.can_acknowledge && h("button", {
-          class: "acknowledge", "data-key": key, onclick: acknowledge,
-        }, say("acknowledge"))));
-  }
-
-  #file({ name, size, path, is_image }) {
-    if (!path) return h("span", { class: "file" }, h("bdi", {}, name), ` · ${this.#words.say("file_gone")}`);
-    const href = new URL(path, root).href;
-    if (!is_image) {
-      return h("a", { class: "file", href }, h("bdi", {}, name), " ", h("small", {}, formatSize(size)));
-    }
-    return h("a", { class: "file image", href, target: "_blank", rel: "noreferrer", title: name },
-      h("img", { src: href, alt: name, loading: "lazy" }));
-  }
-
-  #action(row, { id, label, url }, key) {
-    if (!id) return h("a", { class: "action", href: safeUrl(url.startsWith("/") ? new URL(url, location).href : url), rel: "noreferrer" }, label);
-    const onclick = () => this.#feed.answer(row, id).catch(this.#options.onError);
-    return h("button", { class: "action", value: id, "data-key": key, "data-event": row.event_id, onclick }, label);
+    const { feed, onError } = this.#parts;
+    const shown = feed.rows.length;
+    await feed.loadOlder().catch(onError);
+    if (feed.rows[shown]) this.focus(feed.rows[shown].id);
   }
 }
 
-export function plainBody(row) {
-  return h("div", { class: "body plain" }, row.body);
+function control(row, name) {
+  return row?.querySelector(`[data-control="${CSS.escape(name)}"]`);
 }

@@ -2,18 +2,17 @@
 //
 // It writes no style attribute and parses no HTML, so a strict CSP with Trusted Types lets it run.
 
-import { Api, root } from "../lib/api.js";
-import { bellIcon, h } from "../lib/dom.js";
-import { Feed } from "../lib/feed.js";
+import { root } from "../lib/api.js";
 import { watchInbox } from "../lib/live.js";
-import { FeedView, plainBody } from "../lib/rows.js";
 import { Words } from "../lib/words.js";
+import { Dropdown } from "./dropdown.js";
+import { Session } from "./session.js";
 
 const RETRY_MS = 5000;
-const MARGIN_PX = 8;
+const TIMEOUT_MS = 10_000;
 
 async function fetched(path) {
-  const response = await fetch(new URL(path, root), { credentials: "omit" });
+  const response = await fetch(new URL(path, root), { credentials: "omit", signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (!response.ok) throw new Error(`${path}: HTTP ${response.status}`);
   return response;
 }
@@ -25,7 +24,11 @@ async function styleSheet(path) {
 class TidingsInbox extends HTMLElement {
   static observedAttributes = ["token"];
 
+  #isConnected = false;
   #session = null;
+  /** What is on show, or being loaded: `{ person, dropdown, api, ended }`. */
+  #view = null;
+  #watch = null;
 
   constructor() {
     super();
@@ -33,120 +36,88 @@ class TidingsInbox extends HTMLElement {
   }
 
   connectedCallback() {
-    this.#restart();
+    this.#isConnected = true;
+    this.#takeToken();
   }
 
   disconnectedCallback() {
-    this.#session?.abort();
-    this.#session = null;
+    this.#isConnected = false;
+    this.#stop();
   }
 
   attributeChangedCallback(name, before, after) {
-    if (this.#session && before !== after) this.#restart();
+    if (this.#isConnected && before !== after) this.#takeToken();
   }
 
-  #restart() {
-    this.#session?.abort();
-    const session = (this.#session = new AbortController());
+  #takeToken() {
+    const token = this.getAttribute("token");
+    if (!token) return this.#stop();
+    this.#session ??= new Session({
+      onChange: () => this.#follow(),
+      askHost: () => this.#tell("tidings-expired"),
+    });
+    this.#session.use(token);
+  }
+
+  #stop() {
+    this.#session?.end();
+    this.#session = null;
+    this.#clear();
+  }
+
+  #clear() {
+    this.#watch?.abort();
+    this.#view?.ended.abort();
+    this.#view = null;
     this.shadowRoot.replaceChildren();
-    if (!this.getAttribute("token")) return;
-    this.#start(session).catch((error) => {
-      console.warn("tidings-inbox:", error.message);
-      setTimeout(() => session.signal.aborted || this.#restart(), RETRY_MS);
-    });
   }
 
-  async #start(session) {
-    const { signal } = session;
-    let sayExpired = () => {};
-    const api = new Api({
-      token: this.getAttribute("token"),
-      onSignedOut: () => {
-        if (signal.aborted) return;
-        session.abort();
-        sayExpired();
-        this.#tell("tidings-expired");
-      },
-    });
-    const [me, ...sheets] = await Promise.all(
-      [api.get("v1/me"), styleSheet("widget/widget.css"), styleSheet("lib/rows.css")]);
-    const { language, table } = await (await fetched(`app/words/${me.language}`)).json();
+  // A new token of the same person changes nothing on screen.
+  #follow() {
+    const { person, trouble } = this.#session;
+    if (this.#view?.person !== person) {
+      this.#clear();
+      this.#view = { person, ended: new AbortController() };
+      this.#load(this.#view);
+    }
+    const { dropdown, api } = this.#view;
+    this.#watch?.abort();
+    dropdown?.showTrouble(trouble);
+    if (!api || trouble) return;
+    // The stream ends with the token that opened it, so each token gets a new one.
+    this.#watch = new AbortController();
+    watchInbox(api, dropdown.feed.refresh, this.#watch.signal);
+    dropdown.feed.refresh();
+  }
+
+  async #load(view) {
+    const { signal } = view.ended;
     if (signal.aborted) return;
+    const { me, askAgain } = this.#session;
+    const wanted = me?.language ?? (this.closest("[lang]")?.lang || navigator.language);
+    const loaded = await Promise.all([
+      fetched(`app/words/${encodeURIComponent(wanted)}`).then((response) => response.json()),
+      styleSheet("widget/widget.css"),
+      styleSheet("lib/rows.css"),
+    ]).catch((error) => console.warn("tidings-inbox:", error.message));
+    if (signal.aborted) return;
+    if (!loaded) return setTimeout(() => this.#load(view), RETRY_MS);
 
-    const words = new Words(language, table, me.timezone);
-    const parts = this.#build(words, signal);
-    const complain = (text) => Object.assign(parts.trouble, { textContent: text, hidden: false });
-    const onError = (error) => signal.aborted || complain(words.failure(error));
-    sayExpired = () => {
-      complain(words.say("session_over"));
-      parts.list.hidden = parts.badge.hidden = parts.readAll.hidden = true;
-    };
-
-    let told;
-    const feed = new Feed(api, () => {
-      if (signal.aborted) return;
-      view.draw();
-      showCount(parts, words, feed.unread);
-      if (feed.isLoaded && told !== feed.unread) this.#tell("tidings-count", { count: feed.unread });
-      if (feed.isLoaded) told = feed.unread;
-    });
-    const view = new FeedView(parts.list, feed, words, { body: plainBody, onError });
-    parts.readAll.addEventListener("click", () => feed.markAllRead().catch(onError));
-    parts.panel.addEventListener("beforetoggle", ({ newState }) => {
-      if (newState !== "open" || signal.aborted) return;
-      parts.trouble.hidden = true;
-      feed.refresh();
-    });
-
+    const [{ language, table }, ...sheets] = loaded;
+    view.dropdown = new Dropdown(new Words(language, table, me?.timezone), { onOpen: askAgain, signal });
+    addEventListener("online", askAgain, { signal });
+    if (me) {
+      view.api = this.#session.client(signal);
+      view.dropdown.fill(view.api, me, (count) => this.#tell("tidings-count", { count }));
+    }
     this.shadowRoot.adoptedStyleSheets = sheets;
-    this.shadowRoot.replaceChildren(parts.bell, parts.panel);
-    feed.refresh();
-    watchInbox(api, feed.refresh, signal);
-  }
-
-  // A popover: the browser lifts it above the page, and closes it on Escape or a click outside.
-  #build({ say, language }, signal) {
-    const badge = h("span", { class: "badge", part: "badge", hidden: true });
-    const bell = h("button", {
-      class: "opener", part: "bell", popovertarget: "panel", "aria-label": say("notifications"),
-    }, bellIcon(), badge);
-    const readAll = h("button", { class: "read-all" }, say("mark_all_read"));
-    const trouble = h("p", { class: "trouble", role: "alert", hidden: true });
-    const list = h("div", { class: "list" });
-    const panel = h("div", {
-      id: "panel", part: "panel", popover: "auto", role: "dialog", lang: language,
-      "aria-label": say("notifications"),
-    },
-    h("header", {}, h("b", {}, say("notifications")), readAll), trouble, list,
-    language !== "en" && h("footer", {}, say("machine_translation")));
-
-    const place = () => placeBeside(bell, panel);
-    const follow = () => panel.matches(":popover-open") && place();
-    panel.addEventListener("beforetoggle", place);
-    addEventListener("resize", follow, { signal });
-    addEventListener("scroll", follow, { signal, capture: true, passive: true });
-    return { bell, badge, panel, readAll, trouble, list };
+    this.shadowRoot.replaceChildren(view.dropdown.bell, view.dropdown.panel);
+    this.#follow();
   }
 
   #tell(name, detail) {
     this.dispatchEvent(new CustomEvent(name, { detail, bubbles: true, composed: true }));
   }
-}
-
-function showCount({ bell, badge, readAll }, { say }, count) {
-  badge.textContent = count > 99 ? "99+" : count;
-  badge.hidden = readAll.disabled = !count;
-  const unread = count ? `, ${say("unread_count", { count })}` : "";
-  bell.setAttribute("aria-label", say("notifications") + unread);
-}
-
-/** Places the panel below the bell, or above it near the bottom. The style sheet keeps it on screen. */
-function placeBeside(bell, panel) {
-  const { top, bottom, right } = bell.getBoundingClientRect();
-  const isAbove = top > innerHeight * 0.6;
-  panel.classList.toggle("above", isAbove);
-  panel.style.setProperty("--edge", `${(isAbove ? innerHeight - top : bottom) + MARGIN_PX}px`);
-  panel.style.setProperty("--right", `${right}px`);
 }
 
 if (!customElements.get("tidings-inbox")) customElements.define("tidings-inbox", TidingsInbox);

@@ -1,0 +1,52 @@
+"""Steps that the tests of the inbox page and the widget share."""
+
+import asyncio
+import socket
+import sys
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+EXAMPLE = Path(__file__).parents[2] / "examples/embed/app.py"
+PEOPLE = {"ana": {"name": "Ana"}, "ben": {"name": "Ben"}}
+KEYS = {"shop": {"token": "the-shop-token", "role": "app"}}
+ALERTS = {"types": "alert", "to": ["ana", "ben"], "escalate": [{"after": "10m", "to": "lea"}]}
+
+
+def titles(page):
+    return page.locator(".title")
+
+
+def row(page, text):
+    return page.locator(".row", has_text=text)
+
+
+async def token_of(daemon, name):
+    return (await daemon.post(f"/v1/recipients/{name}/sessions"))["token"]
+
+
+@asynccontextmanager
+async def example_shop(daemon_url):
+    """The address of the example application, which has a bell for ana."""
+    env = {"TIDINGS_URL": daemon_url, "TIDINGS_TOKEN": KEYS["shop"]["token"], "PORT": "0"}
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, EXAMPLE, env=env, stdout=asyncio.subprocess.PIPE
+    )
+    try:
+        yield (await process.stdout.readline()).decode().strip()
+    finally:
+        process.terminate()
+        await process.communicate()
+
+
+async def allow(site, daemon, origin):
+    site.configure(web={"allow_origins": [origin]})
+    await daemon.post("/v1/reload")
+
+
+@contextmanager
+def kept_address():
+    """An address that a daemon can listen on again after a restart, since no other test gets it."""
+    with socket.socket() as keeper:
+        keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        keeper.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{keeper.getsockname()[1]}"
