@@ -8,7 +8,7 @@ from fastapi import Depends, Request
 from starlette.types import Message, Scope, Send
 
 from daemon.api.authentication import CONTROL
-from daemon.api.authorization import GRANT, Grant
+from daemon.api.authorization import GRANTS, Grant
 from daemon.api.services import Services
 from daemon.model.access import Permission
 from daemon.model.errors import Unavailable
@@ -78,7 +78,7 @@ class AuditNote:
 
 
 async def _note(request: Request) -> AuditNote:
-    note = request.scope[_NOTE] = AuditNote()
+    note: AuditNote = request.scope[_NOTE]
     return note
 
 
@@ -86,6 +86,9 @@ WithAuditNote = Annotated[AuditNote, Depends(_note)]
 
 
 def with_audit(scope: Scope, services: Services, send: Send) -> Send:
+    # Set here and filled in later, since a route with a body gets a copy of the scope.
+    scope[GRANTS], scope[_NOTE] = [], AuditNote()
+
     async def record_and_send(message: Message) -> None:
         is_success = message["type"] == "http.response.start" and message["status"] < 400
         if is_success and (entry := _entry(scope, services.clock.now())):
@@ -96,8 +99,8 @@ def with_audit(scope: Scope, services: Services, send: Send) -> Send:
 
 
 def _entry(scope: Scope, now: float) -> AuditEntry | None:
-    grant: Grant | None = scope.get(GRANT)
-    name, note = getattr(scope.get("route"), "name", ""), scope.get(_NOTE) or AuditNote()
+    grant: Grant | None = next(iter(scope[GRANTS]), None)
+    name, note = getattr(scope.get("route"), "name", ""), scope[_NOTE]
     if grant is None or note.is_dry_run or not grant.may(Permission.STEER_EVENTS):
         return None
     actions = STEERING | (OF_THE_DAEMON | OF_PEOPLE if grant.may(Permission.ADMINISTER) else {})

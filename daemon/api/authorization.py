@@ -18,8 +18,8 @@ from daemon.store.history import EventFilter
 TENANT_HEADER = "Tidings-Tenant"
 CALLERS = "tidings.callers"
 """The key of a request's scope under which the middleware stores its `Callers`."""
-GRANT = "tidings.grant"
-"""Likewise for the `Grant` that its route has used."""
+GRANTS = "tidings.grants"
+"""Likewise for a list, if the request is audited, of the grants that its route has used."""
 
 
 class Grant(NamedTuple):
@@ -80,7 +80,8 @@ def callers_of(request: Request) -> Callers:
 def require(request: Request, permission: Permission) -> Grant:
     """Authorize the key behind a request."""
     picked = header_text(request.headers.get(TENANT_HEADER, ""))
-    grant = request.scope[GRANT] = authorize(callers_of(request).key, permission, picked)
+    grant = authorize(callers_of(request).key, permission, picked)
+    request.scope.get(GRANTS, []).append(grant)
     return grant
 
 

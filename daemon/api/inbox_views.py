@@ -60,6 +60,7 @@ class InboxItem(BaseModel):
 def item_view(item: Item, page: StoredPage, services: Services) -> InboxItem:
     row, event, event_text, links, actions, question, question_status = item
     is_asking = question is not None and question.is_open
+    is_unacknowledged = Awaited.by(event) is Awaited.ACKNOWLEDGEMENT
     files = AttachmentView.all_of(
         event,
         services.current.renderer,
@@ -86,12 +87,12 @@ def item_view(item: Item, page: StoredPage, services: Services) -> InboxItem:
         payload_version=event.payload_version,
         open=row.open,
         archived=row.archived,
-        needs_action=row.needs_action,
-        can_acknowledge=Awaited.by(event) is Awaited.ACKNOWLEDGEMENT and not is_asking,
+        needs_action=row.open or row.is_awaited,
+        can_acknowledge=is_unacknowledged and row.is_awaited and not is_asking,
         acknowledged_at=moment_if(event.acknowledged_at),
         acknowledged_by=event.acknowledged_by,
         acknowledged_by_name=page.names.get(event.acknowledged_by or ""),
-        cancelled=bool(event.is_cancelled),
+        cancelled=bool(event.is_cancelled) or (is_unacknowledged and not row.is_awaited),
         attachments=files,
         actions=list(map(ActionView.of, actions)),
         question=question and AnswerView.of(question),

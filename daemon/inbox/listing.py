@@ -23,6 +23,7 @@ from daemon.store import Transaction
 DEFAULT_PAGE = 50
 LARGEST_PAGE = 100
 _MOST_COUNTED = 1000
+_LARGE = 5000
 _CPU_SECONDS = 1.0
 _LARGEST_TOTAL = 2_000_000
 _CURSOR = struct.Struct(">dq")
@@ -49,6 +50,12 @@ class Item(NamedTuple):
     """Its links, and its answers while they can be given."""
     question: Question | None
     question_status: str
+
+
+def is_large(tx: Transaction, wanted: InboxFilter, now: float) -> bool:
+    """Return whether a pass over the rows that the filter starts from would be a long read."""
+    rows = InboxFilter(wanted.tenant, wanted.recipient, archived=wanted.archived)
+    return tx.inbox_pages.count(rows, _LARGE, now) == _LARGE
 
 
 def read_page(

@@ -32,8 +32,8 @@ class InboxRow(NamedTuple):
     read_at: float | None
     open: bool
     archived: bool
-    needs_action: bool
-    """It is an open request, or has yet to be acknowledged or answered."""
+    is_awaited: bool
+    """It has yet to be acknowledged or answered."""
 
 
 class InboxFilter(NamedTuple):

@@ -73,7 +73,10 @@ class Escalations(Tables):
         """End these of the event's waiting steps, or all, and return how many there were."""
         chosen = "" if numbers is None else f"AND number IN {marks(numbers)}"
         statement = f"UPDATE escalations SET state = ? WHERE event_id = ? AND {_WAITING} {chosen}"
-        return self._sql.run(statement, state.value, event_id, *numbers or ())
+        ended = self._sql.run(statement, state.value, event_id, *numbers or ())
+        if ended and state is StepState.CANCELLED:
+            InboxRevisions(self._sql).add(event_id)
+        return ended
 
     def acknowledge(self, event_id: int, by: str, now: float) -> bool:
         """Record an acknowledgement, and return whether it was the first."""

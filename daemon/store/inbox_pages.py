@@ -4,11 +4,14 @@ from daemon.model.inbox import Awaited, InboxFilter, InboxRow
 from daemon.store.search import has_terms, of_type
 from daemon.store.sql import Tables, where
 
+_STEP = "SELECT 1 FROM escalations WHERE event_id = a.id AND +state"
+# As by a later event that `cancels` it.
+_STEPS_WERE_CANCELLED = f"EXISTS ({_STEP} = 'cancelled') AND NOT EXISTS ({_STEP} = 'waiting')"
 STILL_AWAITED = f"""(i.awaits > 0 AND EXISTS (
     SELECT 1 FROM events a LEFT JOIN questions q ON q.id = a.question WHERE a.id = i.event_id
     AND ((q.state = 'open' AND coalesce(q.expires_at > ?, TRUE))
          OR (i.awaits = {Awaited.ACKNOWLEDGEMENT:d} AND a.acknowledged_at IS NULL
-             AND a.is_cancelled = 0))))"""
+             AND a.is_cancelled = 0 AND NOT ({_STEPS_WERE_CANCELLED})))))"""
 """Whether the row `i` can be answered or acknowledged at the time that its placeholder gives."""
 _NEEDS_ACTION = f"(i.open = 1 OR {STILL_AWAITED})"
 _ORDER = "ORDER BY i.created_at DESC, i.id DESC LIMIT ?"
@@ -20,7 +23,7 @@ class InboxPages(Tables):
     ) -> list[InboxRow]:
         source, values = _source(wanted, now)
         select = f"""SELECT i.id, i.event_id, i.created_at, i.read_at, i.open,
-            i.archive_id IS NOT NULL, {_NEEDS_ACTION} {source}"""
+            i.archive_id IS NOT NULL, {STILL_AWAITED} {source}"""
         values = [now, *values]
         if before is None:
             rows = self._sql.rows(f"{select} {_ORDER}", *values, limit)

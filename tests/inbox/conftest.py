@@ -14,6 +14,8 @@ TYPES = {
     "posted": {"text": POSTED, "link": "/posts/{{ subject.id }}"},
     "due": saying("Due {{ payload.day | date('long') }}"),
     "asked": saying("Asked", actionable=True),
+    "disk.low": saying("Low"),
+    "disk.freed": saying("Freed", cancels=["disk.low"]),
 }
 
 

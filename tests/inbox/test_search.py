@@ -168,3 +168,15 @@ async def test_an_item_says_who_has_acknowledged_it_or_that_it_was_cancelled(run
         (False, None, None, True),
         (True, None, None, False),
     ]
+
+
+async def test_an_alert_that_a_later_event_cancels_wants_nothing_more(run):
+    routes = [ESCALATING[0] | {"types": "disk.low"}]
+    async with run(routes=routes, retention={"history": "1d"}) as daemon:
+        await daemon.send(type="disk.low", subject=DOCUMENT)
+        await daemon.send(type="disk.freed", subject=DOCUMENT, to="ana")
+        for _ in range(2):
+            item = (await daemon.get("/v1/inbox", headers=daemon.bob))["items"][0]
+            assert (item["cancelled"], item["can_acknowledge"]) == (True, False)
+            assert await titles(daemon, "bob", needs_action=True) == []
+            await daemon.advance(2 * DAY)

@@ -75,7 +75,7 @@ async def test_a_replay_never_evicts(run, provider):
         await daemon.settle()
         replay = await daemon.post("/v1/dead-letters/replay", {"channel": "out"})
         await daemon.settle()
-        assert replay == {"replayed": 2, "left": 1, "skipped": 0}
+        assert replay == {"replayed": 2, "left": 1, "skipped": 0, "why_not": [full | {"count": 1}]}
         assert provider.titles == list("deab")
 
 

@@ -5,6 +5,7 @@
 
 import asyncio
 import itertools
+from datetime import UTC, datetime
 
 import pytest
 import uvloop
@@ -213,6 +214,35 @@ class DeliveryLife(RuleBasedStateMachine):
     async def quiet_hours(world, name, is_on):
         world.people[name].quiet_from = world.hour if is_on else None
         await world.save(name)
+
+    @move(name=people, seconds=st.sampled_from([0, 600, DAY]), retry=retrying)
+    async def pause_or_resume(world, name, seconds, retry):
+        until = seconds and world.site.clock.now() + seconds
+        given = {"paused_until": datetime.fromtimestamp(until, UTC).isoformat() if until else None}
+        if await world.call_as(name, "PUT", "/v1/me", given):
+            world.people[name].paused_until = until
+        await world.step()
+        await world.retry_if(retry)
+
+    @move(name=people, is_on=st.sampled_from([True, True, False]), over=channel_lists)
+    async def daily_digest(world, name, is_on, over):
+        given = {"daily_digest": ["news"] * is_on, "digest_time": "00:00"}
+        if await world.call_as(name, "PUT", "/v1/me", given):
+            world.people[name].has_digest = is_on
+        await world.publish("news", [name], over)
+
+    @move(name=people)
+    async def clear_the_inbox(world, name):
+        await world.call_as(name, "POST", "/v1/inbox/read-all")
+        await world.call_as(name, "POST", "/v1/inbox/archive", {"all_read": True})
+
+    @move(channel=channels)
+    async def cancel_what_waits(world, channel):
+        wanted = {"filter": {"channel": channel, "type": "news"}}
+        await world.daemon.post("/v1/events/cancel", wanted)
+        await world.step()
+        left = await world.daemon.post("/v1/events/cancel", wanted | {"dry_run": True})
+        assert left["cancelled"] == 0
 
     @move(back=recent)
     async def cancel(world, back):

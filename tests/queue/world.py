@@ -48,6 +48,10 @@ _ANSWERED = "SELECT id, answer, answered_by FROM questions WHERE answer IS NOT N
 _ANSWERED_YET_ESCALATING = """SELECT e.id FROM escalations s JOIN events e ON e.id = s.event_id
     JOIN questions q ON q.id = e.question
     WHERE s.state = 'waiting' AND q.state = 'answered' AND e.created_at < q.closed_at"""
+_SETTLED_YET_AWAITED = """SELECT i.id FROM inbox i JOIN events e ON e.id = i.event_id
+    LEFT JOIN questions q ON q.id = e.question
+    WHERE i.awaits > 0 AND coalesce(q.state, '') != 'open'
+    AND (i.awaits = 1 OR e.acknowledged_at IS NOT NULL OR e.is_cancelled = 1)"""
 _CLOSED_AND_SHOWN = "SELECT id FROM questions WHERE state != 'open' AND is_shown = 1"
 
 
@@ -58,6 +62,9 @@ class Person:
     active: bool = True
     quiet_from: int | None = None
     """The first of three quiet hours."""
+    paused_until: float = 0
+    has_digest: bool = False
+    """For news, at midnight."""
 
 
 class World:
@@ -147,6 +154,13 @@ class World:
         self.events.append(event)
         await self.step()
 
+    async def call_as(self, name, method, path, body=None):
+        """Returns whether they could: an inactive person has no session."""
+        if is_active := self.people[name].active:
+            token = (await self.daemon.post(f"/v1/recipients/{name}/sessions"))["token"]
+            await self.daemon.call(method, path, body, headers=bearer(token))
+        return is_active
+
     async def give_answer(self, name, event, choice):
         if not self.people[name].active:
             return
@@ -210,6 +224,7 @@ class World:
     def forget(self, name):
         """Their deliveries and their choices are about to be deleted with them."""
         self.people[name].opted_out.clear()
+        self.people[name].paused_until, self.people[name].has_digest = 0, False
         for (number,) in self.site.query(f"SELECT id FROM deliveries WHERE recipient = '{name}'"):
             del self._states[number]
 
@@ -250,6 +265,7 @@ class World:
         assert self.site.query(_WITHOUT_A_TEXT) == []
         assert self.site.query(_OUTDATED_YET_ESCALATING) == []
         assert self.site.query(_ANSWERED_YET_ESCALATING) == []
+        assert self.site.query(_SETTLED_YET_AWAITED) == []
         for question, choice, by in self.site.query(_ANSWERED):
             assert (choice, by) in (self.answers[question], (self.answers[question][0], None))
         self._closed = {question for (question,) in self.site.query(_CLOSED_AND_SHOWN)}
@@ -273,9 +289,17 @@ class World:
             assert event.type == "receipt" or channel not in person.opted_out
             is_silent = message.update and message.update.is_silent
             assert event.priority == "critical" or is_silent or not is_quiet
+            if not (event.priority == "critical" or is_silent or event.type == "receipt"):
+                self._check_own_waits(person, event)
             assert str(event.id) not in self.cancelled
             is_a_step = event.type == "alert" and (event.to, message.recipient) == (("ana",), "ben")
             assert not (is_a_step and str(event.id) in self.acknowledged)
+
+    def _check_own_waits(self, person, event):
+        now = self.site.clock.now()
+        assert now >= person.paused_until
+        if person.has_digest and event.type == "news" and not event.question:
+            assert now // DAY > max(event.created_at, event.send_at or 0) // DAY
 
     def _check_files_and_buttons(self, channel, message):
         """No file is gone while a delivery needs it, and no closed question is asked."""

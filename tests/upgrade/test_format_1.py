@@ -306,3 +306,22 @@ async def test_an_old_event_can_become_a_question_with_a_file(site, old):
         assert await answer(daemon, "ben", event, "yes") == 200
         assert await files_of(daemon, event) == {"log.txt": b"A line\n"}
     assert broken_rules(site) == []
+
+
+async def test_old_items_are_searched_and_old_devices_go_with_the_sessions(site, old):
+    site.execute(
+        f"""INSERT INTO inbox (id, tenant, recipient, event_id, created_at, actionable, open, hidden)
+            VALUES (1, 'default', 'ana', {old.ids["Alert"]}, 1, 0, 0, 0)"""
+    )
+    async with site.run() as daemon:
+        inbox = "/v1/recipients/ana/inbox"
+        items = (await daemon.get(inbox))["items"]
+        for item in items:
+            found = await daemon.get(inbox, params={"q": item["title"].upper()})
+            assert item["id"] in [each["id"] for each in found["items"]]
+        waiting = (await daemon.get(inbox, params={"needs_action": True}))["items"]
+        assert [(each["title"], each["can_acknowledge"]) for each in waiting] == [("Alert", True)]
+        assert (await daemon.stats("mail"))["health"]["state"] != "untried"
+        [(owner,)] = site.query("SELECT DISTINCT recipient FROM devices")
+        await daemon.call("DELETE", f"/v1/recipients/{owner}/sessions")
+        assert site.query("SELECT id FROM devices") == []

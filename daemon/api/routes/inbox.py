@@ -20,7 +20,7 @@ from daemon.api.views import (
 )
 from daemon.inbox import marking
 from daemon.inbox.indexing import wait_for_index
-from daemon.inbox.listing import DEFAULT_PAGE, read_page, render_page
+from daemon.inbox.listing import DEFAULT_PAGE, is_large, read_page, render_page
 from daemon.model.access import TokenKind
 from daemon.model.computing import compute
 from daemon.model.errors import NotFound
@@ -97,8 +97,9 @@ async def _list(
     now = services.clock.now()
     if wanted.terms and not before:
         await wait_for_index(services.store, person, now)
+    is_long = wanted.may_scan and await services.store.read(lambda tx: is_large(tx, wanted, now))
     page = await services.store.read(
-        lambda tx: read_page(tx, wanted, before, limit, now), is_long=wanted.may_scan
+        lambda tx: read_page(tx, wanted, before, limit, now), is_long=is_long
     )
 
     def render() -> InboxPage:

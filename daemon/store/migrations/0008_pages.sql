@@ -10,7 +10,8 @@ UPDATE inbox SET awaits = 1 WHERE event_id IN (
     SELECT e.id FROM events e JOIN questions q ON q.id = e.question WHERE q.state = 'open');
 UPDATE inbox SET awaits = 2 WHERE event_id IN (
     SELECT id FROM events WHERE acknowledged_at IS NULL AND is_cancelled = 0
-    AND document LIKE '%"wants_acknowledgement":true%');
+    AND document LIKE '%"wants_acknowledgement":true%'
+    AND NOT EXISTS (SELECT 1 FROM escalations WHERE event_id = events.id AND state = 'cancelled'));
 
 DROP INDEX inbox_pages;
 CREATE INDEX inbox_pages ON inbox (tenant, recipient, created_at/*, id*/)
