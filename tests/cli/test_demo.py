@@ -71,6 +71,26 @@ def test_a_signal_in_the_middle_stops_its_daemon_too(tmp_path):
         httpx.get(link, trust_env=False)
 
 
+def try_the_settings(url, sign_in_path):
+    with httpx.Client(base_url=url, headers={"Tidings-Page": "1"}, trust_env=False) as browser:
+
+        def is_connected():
+            channels = browser.get("/v1/me").json()["channels"]
+            return next(each["connected"] for each in channels if each["id"] == "telegram")
+
+        browser.get(sign_in_path)
+        types = browser.get("/v1/me/types").json()["items"]
+        assert "comment.added" in [each["type"] for each in types if not each["declared"]]
+        assert len(browser.get("/v1/types").json()["items"]) == 6
+
+        browser.delete("/v1/me/connections/telegram")
+        assert not is_connected()
+        link = browser.post("/v1/me/connections/telegram").json()["url"]
+        assert link.startswith("http://127.0.0.1:")
+        browser.post(link, data={"press": "start"}, timeout=60)
+        assert is_connected()
+
+
 def test_on_a_terminal_it_stays_up_until_enter(tmp_path):
     ours, theirs = pty.openpty()
     with (
@@ -85,6 +105,6 @@ def test_on_a_terminal_it_stays_up_until_enter(tmp_path):
         url = re.search(rb"(http://[\d.:]+)/app/login/", shown)[1].decode()
         assert f"{url}/admin/login/".encode() in shown
         assert b"Email: 9 arrived" in shown
-        assert httpx.get(f"{url}/healthz", trust_env=False).status_code == 200
+        try_the_settings(url, re.search(rb"/app/login/[\w-]+", shown)[0].decode())
         terminal.write(b"\n")
         assert process.wait(60) == 0

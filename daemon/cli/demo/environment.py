@@ -9,21 +9,22 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
+from daemon.cli.demo.telegram_page import CHAT, TelegramWithPage
 from daemon.cli.failure import Failure
 from daemon.cli.output import Json
 from daemon.testing.process import DaemonProcess, write_config
 from daemon.testing.push import PushStandIn
 from daemon.testing.smtp import SmtpStandIn
-from daemon.testing.telegram import TelegramStandIn
 
 RECIPIENT = "you"
+_CATALOG = Path(__file__).with_name("catalog")
 
 
 @dataclass
 class Environment:
     mail: SmtpStandIn
     push: PushStandIn
-    telegram: TelegramStandIn
+    telegram: TelegramWithPage
     http: httpx.AsyncClient
 
     def arrivals(self) -> dict[str, list[str]]:
@@ -56,10 +57,9 @@ async def demo_environment() -> AsyncIterator[Environment]:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="tidings-demo-")))
         mail = await stack.enter_async_context(SmtpStandIn())
         push = await stack.enter_async_context(PushStandIn())
-        telegram = await stack.enter_async_context(TelegramStandIn())
+        telegram = await stack.enter_async_context(TelegramWithPage())
         token, config = secrets.token_urlsafe(), folder / "tidings.toml"
-        channels = {"mail": mail.settings, "push": push.settings}
-        channels["telegram"] = telegram.settings | {"receive": True}
+        channels = {"mail": mail.settings, "push": push.settings, "telegram": telegram.settings}
         write_config(config, _config(token, channels))
         daemon = await stack.enter_async_context(DaemonProcess(config))
         http = httpx.AsyncClient(
@@ -69,22 +69,26 @@ async def demo_environment() -> AsyncIterator[Environment]:
             trust_env=False,
         )
         environment = Environment(mail, push, telegram, await stack.enter_async_context(http))
-        await environment.call(
-            "POST", f"/v1/recipients/{RECIPIENT}/push-subscriptions", push.subscribe()
-        )
+        device = push.subscribe() | {"name": "The demo's phone"}
+        await environment.call("POST", f"/v1/recipients/{RECIPIENT}/push-subscriptions", device)
         yield environment
 
 
 def _config(token: str, channels: Json) -> Json:
     return {
-        "server": {"listen": "127.0.0.1:0", "state_dir": "state", "shutdown_timeout": "0"},
+        "server": {
+            "listen": "127.0.0.1:0",
+            "state_dir": "state",
+            "shutdown_timeout": "0",
+            "types_dir": str(_CATALOG),
+        },
         # Seconds, where a real installation takes minutes.
         "retry": {"first": "500ms", "max": "1s"},
         "breaker": {"threshold": 3, "cooldown": "2s", "max_cooldown": "2s"},
         "keys": {"demo": {"token": token, "role": "admin"}},
         "channels": channels,
         "recipients": {
-            RECIPIENT: {"name": "You", "addresses": {"mail": "you@example.org", "telegram": "1001"}}
+            RECIPIENT: {"name": "You", "addresses": {"mail": "you@example.org", "telegram": CHAT}}
         },
         "routes": [{"types": ["*"], "to": [RECIPIENT]}],
     }

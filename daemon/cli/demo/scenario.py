@@ -20,17 +20,18 @@ from daemon.cli.output import Json, say
 PAUSE_SECONDS = 1.0
 TIMEOUT_SECONDS = 30.0
 _FRAME_SECONDS = 0.1
+# By title, the type and the body. The catalog leaves out "comment.added", to have one undeclared.
 BEFORE = {
-    "Backup finished": "412 GB in 38 minutes.",
-    "Order 1042 paid": "Two items, to be sent by Friday.",
-    "Version 2.4 is live": "All health checks pass.",
+    "Backup finished": ("servers.backup", "412 GB in 38 minutes."),
+    "Order 1042 paid": ("shop.order.paid", "Two items, to be sent by Friday."),
+    "Version 2.4 is live": ("servers.release", "All health checks pass."),
 }
 DURING = {
-    "Disk 91% full": "/var on db1 has 18 GB left.",
-    "Order 1043 paid": "One item, for collection.",
-    "Certificate renewed": "It is valid for 90 days.",
-    "New comment on Rota": "Can anyone swap Tuesday?",
-    "Weekly report ready": "Orders are up by a tenth.",
+    "Disk 91% full": ("servers.disk", "/var on db1 has 18 GB left."),
+    "Order 1043 paid": ("shop.order.paid", "One item, for collection."),
+    "Certificate renewed": ("servers.certificate", "It is valid for 90 days."),
+    "New comment on Rota": ("comment.added", "Can anyone swap Tuesday?"),
+    "Weekly report ready": ("shop.report", "Orders are up by a tenth."),
 }
 QUESTION = "Open the gate?"
 
@@ -109,9 +110,10 @@ class Scenario:
         )
         await self._pause(1)
 
-    async def _publish(self, events: dict[str, str]) -> None:
-        for title, body in events.items():
-            await self._environment.call("POST", "/v1/events", {"title": title, "body": body})
+    async def _publish(self, events: dict[str, tuple[str, str]]) -> None:
+        for title, (event_type, body) in events.items():
+            event = {"type": event_type, "title": title, "body": body}
+            await self._environment.call("POST", "/v1/events", event)
             self._sent.append(title)
             await self._pause(1.25)
 
@@ -163,7 +165,7 @@ async def run_demo() -> int:
                     await Scenario(environment, shown).run()
                 status = 0
                 if on_terminal and sys.stdin and sys.stdin.isatty():
-                    await _wait_for_enter()
+                    await _wait_for_enter(environment)
                 tasks.cancel_scope.cancel()
         except ExceptionGroup as failed:
             raise failed.exceptions[0] from None
@@ -175,8 +177,9 @@ async def _cancel_on(signals: AsyncIterator[signal.Signals], scope: anyio.Cancel
     scope.cancel()
 
 
-async def _wait_for_enter() -> None:
+async def _wait_for_enter(environment: Environment) -> None:
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    say("The daemon stays up so that you can open the links. Enter ends it.")
+    say(f"Your Telegram chat, where you can block the bot: {environment.telegram.page_url}")
+    say("The daemon stays up so that you can open the links and try the settings. Enter ends it.")
     await anyio.wait_readable(sys.stdin)
     sys.stdin.readline()
