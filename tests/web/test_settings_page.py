@@ -1,16 +1,15 @@
-"""Preferences, language, quiet hours and chats, in Chromium."""
+"""The table of preferences and the language, in Chromium."""
 
+import json
 import random
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.async_api import expect
 
 from daemon.model.recipient import Recipient
-from daemon.testing.telegram import TelegramStandIn
 from tests.support.scripted import scripted
-from tests.support.site import eventually
-from tests.web.browsing import PEOPLE, PUBLIC_URL, at, button, open_settings
+from tests.web.browsing import PUBLIC_URL, assert_accessible, at, button, open_settings
+from tests.web.settings_steps import become, lasting_toast, saved, without_stream
 
 PREFERENCES = "/v1/recipients/ana/preferences"
 TYPES = """
@@ -37,28 +36,42 @@ async def daemon(site):
     async with site.run(
         server={"types_dir": "types", "public_url": PUBLIC_URL},
         channels={"mail": scripted(name="Mail")},
-        recipients={"ana": {"addresses": {"mail": "ana@example.org"}}},
+        recipients={"ana": {"addresses": {"mail": "ana@example.org"}}, "ben": {}},
     ) as daemon:
         yield daemon
 
 
-async def saved(page, path, change):
-    async with page.expect_response(lambda r: r.request.method == "PUT" and path in r.url) as put:
-        await change
-    return await (await put.value).json()
+async def test_after_unsubscribing_from_all_mail_a_tick_brings_back_one_type(
+    daemon, page, providers
+):
+    async def mailed():
+        providers["mail"].sent.clear()
+        for name in ("shop.paid", "parcel.sent", "undeclared", None):
+            await daemon.send(name or "No type", type=name, to=["ana"])
+        return providers["mail"].titles
 
-
-async def test_switching_one_type_on_splits_a_wider_entry(daemon, page):
-    await daemon.put(PREFERENCES, {"shop.*": False, "old.type": {"sms": False}})
+    await mailed()
+    await daemon.http.post(at(daemon, providers["mail"].sent[-1].message.unsubscribe_url))
+    unsubscribed = await daemon.get(PREFERENCES)
     await open_settings(page, daemon)
     await expect(page.get_by_label("Recalls: Mail")).to_be_disabled()
     await expect(page.get_by_label("Recalls: Mail")).to_be_checked()
-    assert await saved(page, PREFERENCES, page.get_by_label("Payments: Mail").check()) == {
-        "shop.*": {"inbox": False},
-        "parcel.sent": {"mail": False},
-        "old.type": {"sms": False},
-    }
-    await expect(page.get_by_label("Shop: Mail")).to_have_js_property("indeterminate", True)
+
+    box = page.get_by_label("Payments: Mail")
+    await saved(page, PREFERENCES, box.check())
+    assert await mailed() == ["shop.paid"]
+    for wider in ("Shop: Mail", "All notifications: Mail"):
+        await expect(page.get_by_label(wider)).to_have_js_property("indeterminate", True)
+    assert await saved(page, PREFERENCES, box.uncheck()) == unsubscribed
+    assert await mailed() == []
+
+
+async def test_a_received_type_that_is_not_declared_has_a_line(daemon, page, providers):
+    await daemon.send("Done", type="backup.done", to=["ana"])
+    await open_settings(page, daemon)
+    await saved(page, PREFERENCES, page.get_by_label("backup.done: Mail").uncheck())
+    await daemon.send("Done again", type="backup.done", to=["ana"])
+    assert providers["mail"].titles == ["Done"]
 
 
 async def test_unsubscribing_from_an_undeclared_type_can_be_undone(daemon, page, providers):
@@ -81,7 +94,9 @@ async def test_a_standby_shares_its_primarys_column(site, page, providers):
         await button(page, "Unsubscribe").click()
         await expect(page.get_by_role("heading")).to_have_text("You are unsubscribed")
         await open_settings(page, daemon)
-        await expect(page.locator("#preferences thead th")).to_have_text(["Inbox", "Mail"])
+        await expect(page.locator("#preferences thead th")).to_have_text(
+            ["Inbox", "Mail", "Daily digest"]
+        )
         box = page.get_by_label("All notifications: Mail")
         await expect(box).not_to_be_checked()
         assert await saved(page, PREFERENCES, box.check()) == {}
@@ -90,29 +105,36 @@ async def test_a_standby_shares_its_primarys_column(site, page, providers):
         }
 
 
-async def test_switching_on_changes_nothing_else_as_the_daemon_reads_it(daemon, page):
+async def test_a_tick_changes_its_own_lines_and_no_other_as_the_daemon_reads_it(daemon, page):
     channels = [{"id": i, "type": t} for i, t in (("a", "email"), ("b", "email"), ("c", "chat"))]
-    types = {"shop.paid": "shop", "shop.a.b": "news", "parcel": "shop", "news": "news", "x": None}
-    topics = [{"pattern": pattern} for pattern in ("*", "shop.*", "news.*", "shop.a.*")]
-    topics += [{"pattern": name, "category": category} for name, category in types.items()]
+    listed = {"shop.paid": "shop", "shop.a.b": "news", "parcel": "shop", "news": "news", "x": None}
+    types = listed | {"shop.unlisted": None, "shop.a.unlisted": None, "unlisted": None, None: None}
+    topics = [{"pattern": pattern} for pattern in ("*", "shop.*", "news.*")]
+    topics += [{"pattern": name, "category": category} for name, category in listed.items()]
+    topics.append({"pattern": "shop.a.*"})
     choices = [False, True, {"a": False}, {"email": False, "a": True}, {"*": False}, {"c": False}]
+    choices += ["on", {"a": "on"}, {"email": "on", "b": False}, {"*": False, "a": "on"}]
     chance = random.Random(1)
     cases = [
         [
-            {topic["pattern"]: chance.choice(choices) for topic in chance.sample(topics, 3)},
-            chance.choice(list(types)),
+            {topic["pattern"]: chance.choice(choices) for topic in chance.sample(topics, 4)},
+            chance.choice(topics),
             chance.choice(channels),
+            chance.choice([True, False]),
         ]
-        for _ in range(500)
+        for _ in range(1000)
     ]
     await page.goto(daemon.url)
     results = await page.evaluate(
-        """async ([cases, topics, channels]) => {
-          const { switchedOn } = await import("./static/app/preference-rules.js");
-          return cases.map(([before, name, channel]) => switchedOn(
-            before, topics.find((topic) => topic.pattern === name), channel, topics, channels));
+        """async (json) => {
+          const [cases, topics, channels] = JSON.parse(json);
+          const { isOn, switched } = await import("./static/app/preference-rules.js");
+          return JSON.stringify(cases.map(([before, topic, channel, on]) => [
+            topics.filter((each) => isOn(before, each, channel)).map((each) => each.pattern),
+            switched(before, topic, channel, on, topics, channels),
+          ]));
         }""",
-        [cases, topics, channels],
+        json.dumps([cases, topics, channels]),
     )
 
     def wanted(preferences):
@@ -120,39 +142,83 @@ async def test_switching_on_changes_nothing_else_as_the_daemon_reads_it(daemon, 
         pairs = ((name, channel) for name in types for channel in channels)
         return {(n, c["id"]) for n, c in pairs if person.wants(n, types[n], list(c.values()))}
 
-    for (before, name, channel), after in zip(cases, results, strict=True):
-        assert wanted(after) == wanted(before) | {(name, channel["id"])}, (before, name, channel)
+    for case, (ticked, after) in zip(cases, json.loads(results), strict=True):
+        before, topic, channel, on = case
+        assert {n for n in listed if (n, channel["id"]) in wanted(before)} == {*ticked} & {*listed}
+        covered = wanted({}) - wanted({topic["pattern"]: {channel["id"]: False}})
+        assert wanted(after) == (wanted(before) | covered if on else wanted(before) - covered), case
 
 
-async def test_time_zone_quiet_hours_and_language_are_saved(daemon, page):
+async def test_an_old_tab_neither_changes_nor_signs_out_the_next_person(daemon, page):
+    await without_stream(page)
+    for control in (
+        page.get_by_label("Payments: Mail"),
+        page.get_by_label("Hold messages back"),
+        button(page, "Make a link"),
+        button(page, "Sign out"),
+        button(page, "Sign out everywhere"),
+    ):
+        await become(page, daemon, "ana")
+        await page.goto(f"{daemon.url}/app/settings")
+        await expect(control).to_be_visible()
+        await become(page, daemon, "ben")
+        await control.click()
+        await expect(page.get_by_role("link", name="Continue as ben")).to_be_visible()
+    for name in ("ana", "ben"):
+        assert await daemon.get(f"/v1/recipients/{name}/preferences") == {}
+        assert (await daemon.get(f"/v1/recipients/{name}"))["quiet_hours"] is None
+
+
+async def test_in_german_on_a_phone_the_whole_table_shows_and_offline_nothing_seems_saved(
+    site, new_page
+):
+    names = ("Mail", "Telegram", "Bereitschaftstelefon")
+    page = await new_page(viewport={"width": 360, "height": 740})
+    async with site.run(
+        channels={name.lower(): scripted(name=name) for name in names},
+        recipients={"ana": {"addresses": {name.lower(): "ana" for name in names}}},
+    ) as daemon:
+        await daemon.send("Fertig", type="datensicherung.erfolgreich.abgeschlossen", to=["ana"])
+        await open_settings(page, daemon)
+        await page.get_by_label("Language").select_option("de")
+        await expect(page.locator("html")).to_have_attribute("lang", "de")
+        boxes = page.locator("#preferences input")
+        await expect(boxes).to_have_count(10)
+        for box in await boxes.all():
+            assert 0 < (await box.bounding_box())["x"] < 320
+        assert await page.locator("#preferences label span").evaluate_all(
+            "(names) => names.every((name) => name.offsetHeight > 0 && name.offsetHeight < 30)"
+        )
+        await assert_accessible(page)
+
+        toast = await lasting_toast(page)
+        await page.context.set_offline(True)
+        await boxes.first.click()
+        await page.locator("#quiet-on").click()
+        await page.get_by_label("Zeitzone").select_option("Asia/Tokyo")
+        await expect(toast).to_contain_text("Nicht gespeichert: Der Server")
+        await expect(boxes.first).to_be_checked()
+        await expect(page.locator("#quiet-on")).not_to_be_checked()
+        await expect(page.get_by_label("Zeitzone")).to_have_value("")
+
+
+async def test_labels_follow_the_language(daemon, page):
     await open_settings(page, daemon)
-    me = await saved(page, "/v1/me", page.get_by_label("Time zone").select_option("Asia/Tokyo"))
-    assert me["timezone"] == "Asia/Tokyo"
-    quiet = page.get_by_label("Hold messages back")
-    await saved(page, "/v1/me", quiet.check())
-    await saved(page, "/v1/me", page.get_by_label("Until").fill("06:30"))
-    me = await saved(page, "/v1/me", page.get_by_label("Let critical ones through").uncheck())
-    assert (me["quiet_hours"], me["critical_breaks_quiet"]) == ("22:00-06:30", False)
-    assert (await saved(page, "/v1/me", quiet.uncheck()))["quiet_hours"] is None
-
     await page.get_by_label("Language").select_option("fr")
     await expect(page.get_by_role("rowheader", name="Boutique")).to_be_visible()
     await expect(page.locator("footer")).to_contain_text("traduite automatiquement")
 
 
-async def test_telegram_is_connected_through_a_deep_link(site, page):
-    async with (
-        TelegramStandIn() as telegram,
-        site.run(recipients=PEOPLE, channels={"tg": telegram.settings | {"receive": True}}) as api,
-    ):
+async def test_the_digest_column_takes_a_category_and_gives_one_type_back(daemon, page):
+    async def digest(change):
+        return (await saved(page, "/v1/me", change))["daily_digest"]
 
-        async def addresses_are(wanted):
-            return (await api.get("/v1/recipients/ana"))["addresses"] == wanted
-
-        await open_settings(page, api)
-        await button(page, "Connect Telegram").click()
-        link = await page.get_by_role("link", name="Open Telegram").get_attribute("href")
-        telegram.write(1001, f"/start {parse_qs(urlsplit(link).query)['start'][0]}")
-        await eventually(lambda: addresses_are({"tg": "1001"}))
-        await button(page, "Disconnect").click()
-        await eventually(lambda: addresses_are({}))
+    await daemon.send("Done", type="backup.done", to=["ana"])
+    await open_settings(page, daemon)
+    await expect(page.get_by_label("Recalls: Daily digest")).to_be_disabled()
+    assert await digest(page.get_by_label("Parcels: Daily digest").check()) == ["parcel.sent"]
+    assert await digest(page.get_by_label("All notifications: Daily digest").check()) == ["*"]
+    assert await digest(page.get_by_label("backup.done: Daily digest").uncheck()) == ["shop.*"]
+    assert await digest(page.get_by_label("Payments: Daily digest").uncheck()) == ["parcel.sent"]
+    assert await digest(page.get_by_label("Parcels: Daily digest").uncheck()) == []
+    await expect(page.get_by_label("Send the digest at")).to_be_hidden()

@@ -1,8 +1,10 @@
 // Connecting a chat, such as Telegram, through a one-time link.
 
-import { byId, h, safeUrl, show } from "../lib/dom.js";
-import { settingsRow } from "./settings-row.js";
-import { api, channelName, showError, me, say } from "./page.js";
+import { byId, h, safeUrl } from "../lib/dom.js";
+import { forgetTest } from "./channel-test.js";
+import { redraw, refresh } from "./choices.js";
+import { api, channelName, me, say } from "./page.js";
+import { actionButton } from "./settings-row.js";
 
 const CHECK_MS = 1500;
 const LINK_MS = 15 * 60_000;
@@ -10,49 +12,51 @@ const LINK_MS = 15 * 60_000;
 /** The links that wait to be followed, by channel. */
 const links = new Map();
 const pathOf = (channel) => `v1/me/connections/${encodeURIComponent(channel.id)}`;
+const works = ({ connected, problem }) => connected && !problem;
 
-export function drawConnections() {
-  const channels = me.channels.filter((channel) => channel.can_connect || channel.connected);
-  show(byId("connections"), channels.map(connection));
-}
+export const isConnecting = (channel) => links.has(channel.id) && !works(channel);
 
-function connection(channel) {
-  const name = channelName(channel);
+export function connectionControls(channel) {
+  const values = { channel: channelName(channel) };
+  // One key for each step, so that the focus goes from "Connect" to "Open" to "Disconnect".
   const key = `connect-${channel.id}`;
-  const button = (label, action) =>
-    h("button", { "data-key": key, onclick: () => action(channel).catch(showError) }, label);
+  const disconnectButton = (key) => actionButton(say("disconnect"), key, () => disconnect(channel));
 
-  if (channel.connected) return settingsRow(name, say("connected"), button(say("disconnect"), disconnect));
-  if (links.has(channel.id)) {
+  if (isConnecting(channel)) {
     // A link to press, since a window opened after a request would be blocked as a pop-up.
-    const link = h("a", {
-      class: "button primary", "data-key": key,
-      href: safeUrl(links.get(channel.id)), target: "_blank", rel: "noreferrer",
-    }, say("connect_open", { channel: name }));
-    return settingsRow(name, say("connect_waiting"), link);
+    const href = safeUrl(links.get(channel.id));
+    return h("a", { class: "button primary", "data-key": key, href, target: "_blank", rel: "noreferrer" },
+      say("connect_open", values));
   }
-  const state = say(channel.reachable ? "connected" : "not_connected");
-  return settingsRow(name, state, button(say("connect", { channel: name }), connect));
+  if (!channel.can_connect || works(channel)) return channel.connected && disconnectButton(key);
+  return [
+    actionButton(say(channel.connected ? "connect_again" : "connect", values), key, () => connect(channel)),
+    channel.connected && disconnectButton(`disconnect-${channel.id}`),
+  ];
 }
 
 async function connect(channel) {
   links.set(channel.id, (await api.post(pathOf(channel))).url);
-  drawConnections();
-  const end = Date.now() + LINK_MS;
-  while (Date.now() < end && !me.channels.find(({ id }) => id === channel.id)?.connected) {
+  forgetTest(channel);
+  awaitConnection(channel);
+}
+
+async function awaitConnection({ id }) {
+  const [url, end] = [links.get(id), Date.now() + LINK_MS];
+  const isWaiting = () => me.channels.some((each) => each.id === id && isConnecting(each));
+  while (links.get(id) === url && Date.now() < end && isWaiting()) {
     await new Promise((done) => setTimeout(done, CHECK_MS));
-    if (!document.hidden) await readChannels().catch(() => {});
+    if (!document.hidden) await refresh().catch(() => {});
   }
-  links.delete(channel.id);
-  drawConnections();
+  if (links.get(id) === url) links.delete(id);
+  redraw();
 }
 
 async function disconnect(channel) {
   await api.delete(pathOf(channel));
-  await readChannels();
-  drawConnections();
-}
-
-async function readChannels() {
-  me.channels = (await api.get("v1/me")).channels;
+  // No "Connect" will take the focus over.
+  if (!channel.can_connect) byId("channels").focus();
+  links.delete(channel.id);
+  forgetTest(channel);
+  await refresh();
 }

@@ -1,63 +1,59 @@
-// Reads and edits preferences, where everything is on unless a matching entry says off.
-//
-// A topic is a line of the table: `{ pattern, category, mandatory }`. A channel is `{ id, type }`.
+// Reads and edits preferences. A topic is on for a channel unless an entry that covers it says
+// `false` and no narrower one says "on". A channel is `{ id, type }`.
 
-/** Whether an entry for `pattern` decides all of `topic`. */
-export function covers(pattern, topic) {
-  if (pattern === "*" || pattern === topic.pattern) return true;
-  if (!pattern.endsWith(".*")) return false;
-  const prefix = pattern.slice(0, -2);
-  return prefix === topic.category || `${topic.pattern}.`.startsWith(`${prefix}.`);
-}
+import { covers, within } from "./topics.js";
 
-export function isOff(preferences, topic, channel) {
-  return Object.entries(preferences).some(
-    ([pattern, choice]) => covers(pattern, topic) && saysOff(choice, channel));
-}
+const ON = "on";
+const namesOf = (channel) => [channel.id, channel.type, "*"];
 
-export function switchedOff(preferences, topic, channel) {
-  const choice = Object.hasOwn(preferences, topic.pattern) ? preferences[topic.pattern] : true;
-  if (choice === false) return preferences;
-  return { ...preferences, [topic.pattern]: { ...choice, [channel.id]: false } };
+/** Whether an entry, which is one value or a value for each channel, has `value` for this channel. */
+const says = (choice, channel, value) =>
+  choice === value || namesOf(channel).some((name) => choice[name] === value);
+
+/** Greater is narrower: "*", then "a.*" or a category, then "a.b.*", and at last a type. */
+const narrowness = (pattern) => (pattern.endsWith("*") ? pattern.split(".").length : Infinity);
+
+export function isOn(preferences, topic, channel) {
+  const narrowest = (value) => Math.max(-1, ...Object.entries(preferences)
+    .filter(([pattern, choice]) => covers(pattern, topic) && says(choice, channel, value))
+    .map(([pattern]) => narrowness(pattern)));
+  return narrowest(false) < 0 || narrowest(ON) > narrowest(false);
 }
 
 /**
- * No entry can overrule a wider one that says off. So that one is lifted for this channel, and
- * whatever else it covered gets an entry of its own. `topics` lists the wider before the narrower.
+ * Returns the preferences with `topic`, and all that it covers, on or off for this channel. Wider
+ * entries are never touched, so that types without a line stay as they are.
  */
-export function switchedOn(preferences, topic, channel, topics, channels) {
-  const within = (outer) => topics.filter((each) => covers(outer.pattern, each));
-  const wanted = within(topic);
-  const staysOff = (each) => !wanted.includes(each) && isOff(preferences, each, channel);
-
-  let changed = Object.fromEntries(Object.entries(preferences).flatMap(([pattern, choice]) => {
-    const isInTheWay = saysOff(choice, channel) && wanted.some((each) => covers(pattern, each));
-    if (!isInTheWay) return [[pattern, choice]];
-    const rest = lifted(choice, channel, channels);
-    return Object.keys(rest).length ? [[pattern, rest]] : [];
-  }));
-  for (const other of topics) {
-    if (!other.mandatory && !isOff(changed, other, channel) && within(other).every(staysOff)) {
-      changed = switchedOff(changed, other, channel);
+export function switched(preferences, topic, channel, on, topics, channels) {
+  const [wanted, opposite] = on ? [ON, false] : [false, ON];
+  const entries = new Map(Object.entries(preferences));
+  const widerFirst = within(topic, topics).sort((a, b) => within(b, topics).length - within(a, topics).length);
+  for (const each of widerFirst) {
+    const choice = entries.get(each.pattern) ?? true;
+    if (says(choice, channel, opposite)) {
+      const rest = without(choice, opposite, channel, channels);
+      if (Object.keys(rest).length) entries.set(each.pattern, rest);
+      else entries.delete(each.pattern);
+    }
+    if (isOn(Object.fromEntries(entries), each, channel) !== on) {
+      entries.set(each.pattern, { ...byChannel(entries.get(each.pattern)), [channel.id]: wanted });
     }
   }
-  return changed;
+  return Object.fromEntries(entries);
 }
 
-const namesOf = (channel) => [channel.id, channel.type, "*"];
-
-function saysOff(choice, channel) {
-  return choice === false || namesOf(channel).some((name) => choice[name] === false);
+function byChannel(choice = true) {
+  if (choice === true) return {};
+  return typeof choice === "object" ? { ...choice } : { "*": choice };
 }
 
-/** Returns the choice with this channel on, and every other as it was. */
-function lifted(choice, channel, channels) {
-  const rest = choice === false ? {} : { ...choice };
-  for (const name of namesOf(channel)) delete rest[name];
+/** Returns the entry without `value` for this channel, and as it was for every other. */
+function without(choice, value, channel, channels) {
+  const rest = byChannel(choice);
+  for (const name of namesOf(channel)) if (rest[name] === value) delete rest[name];
   for (const other of channels) {
-    if (other.id !== channel.id && saysOff(choice, other) && !saysOff(rest, other)) {
-      rest[other.id] = false;
-    }
+    const hasLostIt = other.id !== channel.id && says(choice, other, value) && !says(rest, other, value);
+    if (hasLostIt && rest[other.id] !== false) rest[other.id] = value;
   }
   return rest;
 }

@@ -1,89 +1,64 @@
-// The table of what the person hears about, derived from the catalog.
+// What the person hears about, on which channel, and what waits for the daily digest.
 
-import { byId, h, show } from "../lib/dom.js";
-import { toast } from "../lib/toast.js";
-import { api, channelName, showError, me, myPath, say } from "./page.js";
-import { covers, isOff, switchedOff, switchedOn } from "./preference-rules.js";
+import { byId } from "../lib/dom.js";
+import { keepDrawn, save } from "./choices.js";
+import { addedToDigest, isInDigest, takenFromDigest } from "./digest-rules.js";
+import { api, channelName, me, myPath, say } from "./page.js";
+import { isOn, switched } from "./preference-rules.js";
+import { PreferenceTable } from "./preference-table.js";
+import { setUpTimeForm } from "./time-form.js";
+import { putInZone } from "./time-zone.js";
+import { declaredTopics } from "./topics.js";
 
 const path = `${myPath}/preferences`;
 const channels = [{ id: "inbox", type: "inbox", reachable: true }, ...me.channels];
-const usable = channels.filter((each) => each.reachable || each.to_devices || each.can_connect);
-// A standby has no column: switching its primary off covers it too.
-const columns = usable.filter((each) => !usable.some(({ id }) => id === each.standby_for));
+const usable = channels.filter((each) => each.reachable || each.address || each.to_devices || each.can_connect);
+// A standby has no column: switching its primary covers it too.
+const primaries = usable.filter((each) => !usable.some(({ id }) => id === each.standby_for));
 const withStandbys = (channel) =>
   [channel, ...usable.filter((each) => each.standby_for === channel.id).flatMap(withStandbys)];
 
-const topics = [{ pattern: "*", label: say("everything"), kind: "group" }];
-const boxes = [];
-let preferences = {};
-let saving = Promise.resolve();
-let unsaved = 0;
+let preferences, table;
 
-export async function setUpPreferences(types) {
-  for (const key of new Set(types.map((type) => type.category.key))) {
-    const members = types.filter((type) => type.category.key === key);
-    const mandatory = members.every((type) => type.mandatory);
-    topics.push({ pattern: `${key}.*`, label: members[0].category.label, kind: "group", mandatory });
-    for (const { type, label, mandatory } of members) {
-      topics.push({ pattern: type, label, category: key, kind: "member", mandatory });
-    }
-  }
-  const head = h("tr", {}, h("td"), columns.map((each) => h("th", { scope: "col" }, channelName(each))));
-  show(byId("preferences"), h("thead", {}, head), h("tbody", {}, topics.map(row)));
-  await load();
-  drawBoxes();
-}
-
-/** Loads the preferences. An undeclared type gets a line too, so that any unsubscribe can be undone. */
-async function load() {
-  preferences = await api.get(path);
-  const body = byId("preferences").tBodies[0];
-  for (const pattern of Object.keys(preferences).sort()) {
-    if (topics.some((topic) => topic.pattern === pattern)) continue;
-    if (!byId("others")) {
-      body.append(h("tr", { id: "others", class: "group" },
-        h("th", { colspan: columns.length + 1 }, say("other_types"))));
-    }
-    topics.push({ pattern, label: pattern, kind: "member" });
-    body.append(row(topics.at(-1)));
-  }
-}
-
-function row(topic) {
-  const cells = columns.map((channel) => {
-    const box = h("input", {
-      type: "checkbox",
-      disabled: topic.mandatory,
-      "aria-label": `${topic.label}: ${channelName(channel)}`,
-      onchange: () => save(topic, channel, box.checked),
-    });
-    boxes.push({ box, topic, channel });
-    return h("td", {}, h("label", {}, box));
+/** `received` are the types that the person has lately got, and `stored` their preferences. */
+export function setUpPreferences(types, received, stored) {
+  preferences = stored;
+  table = new PreferenceTable(byId("preferences"), [...primaries.map(channelColumn), digestColumn]);
+  table.add([{ pattern: "*", label: say("everything"), kind: "group" }, ...declaredTopics(types)]);
+  // Whatever has an entry gets a line too, so that any unsubscribe can be undone.
+  table.addOthers([...received.map(({ type }) => type), ...Object.keys(preferences), ...me.daily_digest]);
+  keepDrawn(() => {
+    table.draw();
+    byId("digest").hidden = !me.daily_digest.length;
   });
-  const note = topic.mandatory && topic.kind === "member" && h("small", {}, say("mandatory"));
-  return h("tr", { class: topic.kind }, h("th", { scope: "row" }, topic.label, note), cells);
-}
-
-function drawBoxes() {
-  for (const { box, topic, channel } of boxes) {
-    const off = (each) => !each.mandatory && isOff(preferences, each, channel);
-    const someOff = topics.some((each) => covers(topic.pattern, each) && off(each));
-    box.checked = !someOff;
-    box.indeterminate = someOff && !off(topic);
-  }
-}
-
-// One at a time, each on what is stored now: the map is replaced whole, and a link may have changed it.
-function save(topic, channel, on) {
-  unsaved += 1;
-  saving = saving.then(async () => {
-    await load();
-    const change = (before, each) =>
-      on ? switchedOn(before, topic, each, topics, channels) : switchedOff(before, topic, each);
-    preferences = await api.put(path, withStandbys(channel).reduce(change, preferences));
-    toast(say("saved"));
-  }).catch(showError).finally(() => {
-    unsaved -= 1;
-    if (!unsaved) drawBoxes();
+  setUpTimeForm(byId("digest-time"), {
+    saved: () => [me.digest_time],
+    write: ([time]) => putInZone({ digest_time: time }),
   });
 }
+
+// Both kinds of column change what is stored now: it is replaced whole, and a link or another tab may have changed it.
+
+function channelColumn(channel) {
+  return {
+    name: channelName(channel),
+    isTicked: (topic) => topic.mandatory || isOn(preferences, topic, channel),
+    onTick: (topic, on) => save(async () => {
+      preferences = await api.get(path);
+      table.addOthers(Object.keys(preferences));
+      const change = (before, each) => switched(before, topic, each, on, table.topics, channels);
+      preferences = await api.put(path, withStandbys(channel).reduce(change, preferences));
+    }),
+  };
+}
+
+const digestColumn = {
+  name: say("digest"),
+  kind: "digest",
+  isTicked: (topic) => !topic.mandatory && isInDigest(me.daily_digest, topic),
+  onTick: (topic, on) => save(async () => {
+    const { daily_digest: patterns } = await api.get("v1/me");
+    table.addOthers(patterns);
+    await putInZone({ daily_digest: (on ? addedToDigest : takenFromDigest)(patterns, topic, table.topics) });
+  }),
+};

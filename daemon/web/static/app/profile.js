@@ -1,28 +1,25 @@
-// Language, time zone and quiet hours.
+// Language and time zone.
 
 import { byId, h } from "../lib/dom.js";
-import { toast } from "../lib/toast.js";
-import { api, showError, me, say } from "./page.js";
-
-let saving = Promise.resolve();
-
-/** Saves in the order of the clicks, and returns whether it worked. */
-function save(choices) {
-  saving = saving.then(() => api.put("v1/me", choices)).then(
-    () => (toast(say("saved")), true),
-    (error) => (showError(error), false));
-  return saving;
-}
+import { choose, keepDrawn } from "./choices.js";
+import { me, say } from "./page.js";
+import { deviceZone, zoneName } from "./time-zone.js";
 
 function setUpChoice(field, values, labelOf, onSaved) {
   const select = byId(field);
-  const isChosen = me.chosen.includes(field);
-  select.append(
-    h("option", { value: "" }, say("default"), !isChosen && ` (${labelOf(me[field])})`),
-    ...[...new Set([...values, me[field]])].map((value) => h("option", { value }, labelOf(value))));
-  select.value = isChosen ? me[field] : "";
+  const option = (value) => h("option", { value }, labelOf(value));
+  const byDefault = h("option", { value: "" });
+  select.append(byDefault, ...[...new Set(values)].map(option));
   select.addEventListener("change", async () => {
-    if (await save({ [field]: select.value || null })) onSaved?.();
+    if (await choose({ [field]: select.value || null })) onSaved?.();
+  });
+  keepDrawn(() => {
+    const value = me.chosen.includes(field) ? me[field] : "";
+    const label = value ? say("default") : `${say("default")} (${labelOf(me[field])})`;
+    if (![...select.options].some((each) => each.value === value)) select.append(option(value));
+    // Only what differs, so that an open list is left alone.
+    if (byDefault.text !== label) byDefault.text = label;
+    if (select.value !== value) select.value = value;
   });
 }
 
@@ -39,24 +36,5 @@ function languageName(tag) {
 export function setUpLanguageAndTime(types) {
   const languages = [...byId("language").dataset.own.split(" "), ...types.flatMap((t) => t.languages)];
   setUpChoice("language", languages, languageName, () => location.reload());
-  const here = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const zones = [here, "UTC", ...Intl.supportedValuesOf("timeZone")];
-  setUpChoice("timezone", zones, (zone) => zone.replaceAll("_", " "));
-}
-
-export function setUpQuietHours() {
-  const [on, from, until, critical, details] =
-    ["on", "from", "until", "critical", "details"].map((name) => byId(`quiet-${name}`));
-  on.checked = Boolean(me.quiet_hours);
-  if (me.quiet_hours) [from.value, until.value] = me.quiet_hours.split("-");
-  critical.checked = me.critical_breaks_quiet;
-  details.hidden = !on.checked;
-
-  function saveHours() {
-    details.hidden = !on.checked;
-    if (!on.checked) save({ quiet_hours: "off" });
-    else if (from.value && until.value) save({ quiet_hours: `${from.value}-${until.value}` });
-  }
-  for (const control of [on, from, until]) control.addEventListener("change", saveHours);
-  critical.addEventListener("change", () => save({ critical_breaks_quiet: critical.checked }));
+  setUpChoice("timezone", [deviceZone ?? "UTC", "UTC", ...Intl.supportedValuesOf("timeZone")], zoneName);
 }

@@ -1,7 +1,8 @@
 // The page's side of push: the service worker, and whether this browser can have one.
 
 import { root } from "../lib/api.js";
-import { me } from "./page.js";
+import { deviceName } from "./device-name.js";
+import { api, me } from "./page.js";
 import "./subscription.js";
 
 export const siteHasPush = me.channels.some((channel) => channel.to_devices);
@@ -17,7 +18,11 @@ export function pushObstacle() {
 export async function openSubscriptions() {
   if (!siteHasPush || !("serviceWorker" in navigator && "PushManager" in self)) return null;
   await navigator.serviceWorker.register(new URL("app/service-worker.js", root));
-  return new Subscriptions(await navigator.serviceWorker.ready);
+  return new Subscriptions(await navigator.serviceWorker.ready, {
+    person: api.person,
+    name: deviceName(),
+    call: (method, path, body) => api[method.toLowerCase()](path, body),
+  });
 }
 
 /** Renews a changed subscription on each visit, since not every browser tells the worker. */

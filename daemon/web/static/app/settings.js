@@ -2,42 +2,49 @@
 
 import { byId } from "../lib/dom.js";
 import { watchInbox } from "../lib/live.js";
-import { drawConnections } from "./connections.js";
-import { setUpDevices } from "./devices.js";
-import { api, showError, me, say, showUnread } from "./page.js";
+import { setUpChannels } from "./channels.js";
+import { refresh } from "./choices.js";
+import { refreshDevices, setUpDevices } from "./devices.js";
+import { api, me, myPath, showUnread } from "./page.js";
+import { setUpPause } from "./pause.js";
 import { setUpPreferences } from "./preferences.js";
-import { setUpLanguageAndTime, setUpQuietHours } from "./profile.js";
-import { openSubscriptions, siteHasPush } from "./push.js";
+import { setUpLanguageAndTime } from "./profile.js";
+import { siteHasPush } from "./push.js";
+import { setUpQuietHours } from "./quiet-hours.js";
+import { setUpSession } from "./session.js";
+import { showFailure } from "./settings-row.js";
+import { setUpZoneNotes } from "./time-zone.js";
 
-async function createDeviceLink() {
-  const field = byId("handover-link");
-  field.value = (await api.post("app/handover")).url;
-  field.hidden = false;
-  field.focus();
-  field.select();
+const RETRY_MS = 3000;
+
+async function load() {
+  for (;;) {
+    try {
+      return await Promise.all([
+        api.get("v1/types", { language: me.language }), api.get("v1/me/types"), api.get(`${myPath}/preferences`),
+      ]);
+    } catch (error) {
+      showFailure(error);
+      await new Promise((done) => setTimeout(done, RETRY_MS));
+    }
+  }
 }
 
-async function signOut() {
-  // The next person at this browser must not get these notifications.
-  await openSubscriptions().then((subscriptions) => subscriptions?.stop()).catch(console.warn);
-  await api.post("app/logout");
-  location.reload();
+/** A new message may have shown that an address or a device has stopped working. */
+function catchUp() {
+  const count = api.get("v1/inbox/count").then(({ unread }) => showUnread(unread));
+  return Promise.allSettled([count, refresh(), refreshDevices()]);
 }
 
-async function setUp() {
-  const { items: types } = await api.get("v1/types", { language: me.language });
-  await setUpPreferences(types);
-  setUpLanguageAndTime(types);
-  setUpQuietHours();
-  drawConnections();
-  byId("reach").hidden = !siteHasPush && !byId("connections").children.length;
-  byId("who").textContent = say("signed_in_as", { name: me.name });
-  byId("session").hidden = !me.can_sign_out;
-  byId("settings").hidden = false;
-  if (siteHasPush) await setUpDevices();
-}
-
-byId("handover").addEventListener("click", () => createDeviceLink().catch(showError));
-byId("sign-out").addEventListener("click", () => signOut().catch(showError));
-watchInbox(api, () => api.get("v1/inbox/count").then(({ unread }) => showUnread(unread), () => {}));
-setUp().catch(showError);
+const [{ items: types }, { items: received }, preferences] = await load();
+// First, since the table measures its room. Nothing is painted before the rest has run.
+byId("settings").hidden = false;
+setUpChannels();
+setUpPreferences(types, received, preferences);
+setUpQuietHours();
+setUpPause();
+setUpZoneNotes();
+setUpLanguageAndTime(types);
+setUpSession();
+watchInbox(api, catchUp);
+if (siteHasPush) setUpDevices().catch(showFailure);

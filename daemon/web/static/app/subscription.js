@@ -1,78 +1,112 @@
 // This browser's push subscription, kept in step with the daemon.
 // A classic script, since the service worker loads it too, and not every browser's can import.
+//
+// All tabs share the subscription, and the browser may have signed in as someone else since a tab
+// was loaded. So the daemon is always asked first, and the browser is changed only if it agrees.
 
 self.Subscriptions = class {
   #registration;
-  #root;
+  #page;
 
-  constructor(registration) {
+  /**
+   * A page gives `person`, whom it was made for, the device's `name`, and its own `call`. The worker
+   * gives nothing, and acts for the person who subscribed.
+   */
+  constructor(registration, page = {}) {
     this.#registration = registration;
-    this.#root = new URL("..", registration.scope);
+    this.#page = page;
   }
 
   /** Subscribes, in place of any earlier subscription, and gives the device's id. */
-  async start(recipient, publicKey, fresh = null) {
-    const { pushManager } = this.#registration;
-    const subscription = fresh ?? await pushManager.subscribe({
-      userVisibleOnly: true,
-      applicationServerKey: this.#bytes(publicKey),
-    });
-    const earlier = await this.#recall();
-    const { id } = await this.call("POST", this.#devices(recipient), subscription.toJSON());
-    await this.#remember({ recipient, id, publicKey, print: JSON.stringify(subscription) });
-    if (earlier && earlier.id !== id) await this.#withdraw(earlier);
-    return id;
+  async start() {
+    const account = await this.#account();
+    // One that we have no record of may be tied to another key.
+    await this.#unsubscribe();
+    return this.#register(account);
   }
 
   async stop() {
-    const known = await this.#recall();
-    await (await this.#registration.pushManager.getSubscription())?.unsubscribe();
-    await this.#remember(null);
-    if (known) await this.#withdraw(known);
+    const [known, account] = [await this.#recall(), await this.#account()];
+    if (known && this.#isTheirs(known, account)) await this.#withdraw(known);
+    await this.forget();
   }
 
-  /** Renews what has changed, and gives the device's id, or null if this device is not notified. */
+  /** Ends it in the browser alone. If the daemon still has it, the push service's next answer removes it. */
+  async forget() {
+    await this.#unsubscribe();
+    await this.#remember(null);
+  }
+
+  /** Renews it, which counts as a use, and gives the device's id if this device is notified. */
   async renew(fresh = null) {
     const known = await this.#recall();
-    if (!known) return null;
-    const { id: recipient } = await this.call("GET", "v1/me");
+    if (!known) return;
+    const account = await this.#account();
     // A browser that has changed hands must not go on showing the last person's messages.
-    if (recipient !== known.recipient || Notification.permission !== "granted") return this.#end();
+    if (!this.#isTheirs(known, account)) return this.forget();
+    if (Notification.permission !== "granted") return this.stop();
+    if (account.publicKey !== known.publicKey) return this.start();
 
-    const { public_key: publicKey } = await this.call("GET", "v1/push-key");
     const current = fresh ?? await this.#registration.pushManager.getSubscription();
-    if (publicKey !== known.publicKey) {
-      await current?.unsubscribe();
-      return this.start(recipient, publicKey);
+    if (JSON.stringify(current) === known.print) {
+      // The person may have removed it from another device.
+      const { items } = await this.call("GET", this.#devices(known));
+      if (!items.some(({ id }) => id === known.id)) return this.forget();
     }
-    if (JSON.stringify(current) !== known.print) return this.start(recipient, publicKey, current);
-    // Unchanged, but the person may have removed it from another device.
-    const { items } = await this.call("GET", this.#devices(recipient));
-    return items.some(({ id }) => id === known.id) ? known.id : this.#end();
+    return this.#register(account, current);
   }
 
   async call(method, path, body) {
-    const response = await fetch(new URL(path, this.#root), {
+    if (this.#page.call) return this.#page.call(method, path, body);
+    const { person } = await this.#holder();
+    const response = await fetch(new URL(`../${path}`, this.#registration.scope), {
       method,
-      headers: { "Tidings-Page": "1", "Content-Type": "application/json" },
+      headers: { "Tidings-Page": "1", "Content-Type": "application/json", ...(person && { "Tidings-Person": person }) },
       body: body && JSON.stringify(body),
+      signal: AbortSignal.timeout(10_000),
     });
-    const answer = await response.json().catch(() => null);
-    if (!response.ok) throw new Error(answer?.detail ?? `HTTP ${response.status}`);
-    return answer;
+    if (response.ok) return response.status === 204 ? null : response.json();
+    throw Object.assign(new Error(`${method} ${path}: ${response.status}`), { status: response.status });
   }
 
-  async #end() {
-    await this.stop();
-    return null;
+  async #holder() {
+    const { person, name } = this.#page.person ? this.#page : await this.#recall() ?? {};
+    return { person, name };
   }
 
-  // If this fails, the push service's answer to the next message has the daemon delete it.
-  #withdraw({ recipient, id }) {
-    return this.call("DELETE", `${this.#devices(recipient)}/${id}`).catch(() => {});
+  async #account() {
+    const [{ id }, { public_key }] = await Promise.all([this.call("GET", "v1/me"), this.call("GET", "v1/push-key")]);
+    return { ...await this.#holder(), recipient: id, publicKey: public_key };
   }
 
-  #devices(recipient) {
+  // `person` also names the tenant, but a record from an earlier version has none.
+  #isTheirs(known, account) {
+    return known.person ? known.person === account.person : known.recipient === account.recipient;
+  }
+
+  async #register(account, current = null) {
+    const subscription = current ?? await this.#registration.pushManager.subscribe({
+      userVisibleOnly: true,
+      applicationServerKey: this.#bytes(account.publicKey),
+    });
+    const earlier = await this.#recall();
+    const { id } = await this.call("POST", this.#devices(account), { ...subscription.toJSON(), name: account.name });
+    await this.#remember({ ...account, id, print: JSON.stringify(subscription) });
+    if (earlier && earlier.id !== id && this.#isTheirs(earlier, account)) await this.#withdraw(earlier).catch(() => {});
+    return id;
+  }
+
+  async #withdraw(known) {
+    await this.call("DELETE", `${this.#devices(known)}/${known.id}`).catch((error) => {
+      if (error.status !== 404) throw error;
+    });
+  }
+
+  async #unsubscribe() {
+    await (await this.#registration.pushManager.getSubscription())?.unsubscribe();
+  }
+
+  #devices({ recipient }) {
     return `v1/recipients/${encodeURIComponent(recipient)}/push-subscriptions`;
   }
 
