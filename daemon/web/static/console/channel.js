@@ -1,56 +1,71 @@
 // One channel's card.
 
 import { h } from "../lib/dom.js";
-import { action, api, figure, number, pill, span } from "./parts.js";
-import { plot } from "./plot.js";
-import { openChannelTest } from "./channel-test.js";
+import { button } from "./actions.js";
+import { bars, peakOf } from "./bars.js";
+import { testButton } from "./channel-test.js";
+import { api } from "./client.js";
+import { number, span, sum, time } from "./format.js";
+import { facts, figure, pill, toneOf } from "./parts.js";
+import { href } from "./route.js";
 
-const BREAKER = { closed: "healthy", open: "failing", half_open: "probing" };
-
-function stateOf({ enabled, breaker, backlog, cannot_start, is_removed }) {
-  if (cannot_start) return "failing";
-  if (enabled) return BREAKER[breaker];
-  return backlog?.state === "draining" ? "draining" : is_removed ? "removed" : "disabled";
-}
+const STATE_WORDS = { ok: "healthy", untried: "not_tried_yet" };
+const BREAKER_WORDS = { open: "failing", half_open: "being probed" };
 
 /** The card's contents. */
 export function channelCard(channel) {
-  const { id, name, type, paused, breaker, queued, dead } = channel;
-  const path = `v1/channels/${encodeURIComponent(id)}`;
-  const button = (label, key, onclick) => h("button", { "data-key": `${id}/${key}`, onclick }, label);
-  const command = (verb, done) => action(async () => {
-    await api.post(`${path}/${verb}`);
-    return `${name} ${done}`;
-  });
+  const { id, name, type, paused, breaker, queued, dead, health } = channel;
   const troubled = Object.entries(channel.services).filter(([, state]) => state !== "closed");
-  const kind = [name !== id && id, type, `breaker ${breaker.replace("_", "-")}`];
-
+  const errorIsCause = channel.last_error && health.cause?.includes(channel.last_error);
   return [
     h("header", {},
-      h("div", {}, h("h2", {}, name), h("p", { class: "quiet" }, kind.filter(Boolean).join(" · "))),
-      paused && pill("paused"),
-      !(paused && breaker === "closed") && pill(stateOf(channel))),
+      h("div", {}, h("h2", {}, name), facts(name !== id && id, type, `breaker ${breaker.replace("_", "-")}`)),
+      paused && health.state !== "paused" && pill("paused"),
+      pill(STATE_WORDS[health.state] ?? health.state)),
     h("dl", {},
       figure("Queued", number(queued)),
       figure("Oldest", queued ? span(Math.max(1, channel.oldest_seconds)) : "–"),
       figure("Held", number(channel.held)),
       figure("Sent", number(channel.sent)),
-      figure("Dead", dead
-        ? h("a", { class: "bad", href: `#/dead?${new URLSearchParams({ channel: id })}` }, number(dead))
-        : "0")),
-    plot(channel.recent_sent, channel.recent_failed),
-    troubled.map(([service, state]) => h("p", { class: "quiet" }, `${service} is ${BREAKER[state]}`)),
-    channel.cannot_start && h("p", { class: "notice" }, channel.cannot_start),
-    channel.backlog && channel.backlog.state !== "paused" && h("p", { class: "notice" }, channel.backlog.advice),
-    channel.last_error && h("p", { class: breaker === "closed" ? "quiet" : "notice" },
-      `Last error: ${channel.last_error}`),
-    h("div", { class: "buttons" },
-      button("Test", "test", () => openChannelTest(name, path)),
-      paused
-        ? button("Resume", "pause", command("resume", "is sending again"))
-        : button("Pause", "pause", command("pause", "is paused; its queue still fills")),
-      (breaker !== "closed" || channel.backlog?.state === "earlier_settings")
-        && button("Reset", "reset", command("reset", "will try again now")),
-      h("a", { href: `#/history?${new URLSearchParams({ channel: id })}` }, "History")),
+      figure("Dead", dead ? h("a", { class: "bad", href: href("dead", { channel: id }) }, number(dead)) : "0")),
+    lastHour(channel),
+    health.cause && h("p", { class: `cause-box ${toneOf(health.state) ?? ""}` }, health.cause),
+    troubled.map(([service, state]) => facts(`${service} is ${BREAKER_WORDS[state]}`)),
+    channel.last_error
+      ? facts(["Last error", channel.last_error_at && [" at ", time(channel.last_error_at)],
+        !errorIsCause && `: ${channel.last_error}`])
+      : channel.last_sent_at && facts(["Last sent at ", time(channel.last_sent_at)]),
+    controls(channel),
   ];
+}
+
+function lastHour({ recent_sent, recent_failed }) {
+  const slots = recent_sent.map((sent, minute) => {
+    const [failed, age] = [recent_failed[minute], recent_sent.length - 1 - minute];
+    return { sent, failed, title: `${age ? `${age} min ago` : "This minute"}: ${number(sent)} sent, ${number(failed)} failed` };
+  });
+  const [sent, failed] = [`${number(sum(recent_sent))} sent`, `${number(sum(recent_failed))} failed`];
+  const peak = peakOf(slots, ["sent", "failed"]);
+  return h("figure", {},
+    bars(slots, ["sent", "failed"], `In the last hour: ${sent}, ${failed}`),
+    h("figcaption", { class: "legend" },
+      h("span", { class: "key sent" }, sent), h("span", { class: "key failed" }, failed),
+      h("span", { class: "scale" }, peak ? `last hour, peak ${number(peak)}/min` : "last hour")));
+}
+
+function controls(channel) {
+  const { id, name, paused, breaker, health, backlog } = channel;
+  const command = (verb, done) => async () => {
+    await api.post(`v1/channels/${encodeURIComponent(id)}/${verb}`);
+    return `${name} ${done}`;
+  };
+  const canReset = breaker !== "closed" || backlog?.state === "earlier_settings"
+    || (channel.queued > 0 && ["failing", "waiting"].includes(health.state));
+  return h("div", { class: "buttons" },
+    !channel.is_removed && testButton(channel),
+    paused
+      ? button("Resume", `${id}/pause`, command("resume", "is no longer paused"))
+      : button("Pause", `${id}/pause`, command("pause", "is paused; its queue still fills")),
+    canReset && button("Reset", `${id}/reset`, command("reset", "will try again now")),
+    h("a", { href: href("history", { channel: id }) }, "History"));
 }

@@ -1,67 +1,78 @@
 // The console: picks the view that the address names, and keeps it fresh.
 //
-// A view is `async ({ status, id, query }) => draw`: it fetches, and is drawn if still wanted.
+// A view is `async ({ id, query }) => draw`: it fetches, and is drawn if still wanted.
 
 import { byId } from "../lib/dom.js";
+import { action } from "./actions.js";
+import { alerts } from "./alerts.js";
+import { audit } from "./audit.js";
+import { api } from "./client.js";
 import { dead } from "./dead.js";
 import { event } from "./event.js";
-import { fillSearch, history } from "./history.js";
+import { focusOn } from "./focus.js";
+import { history } from "./history.js";
 import { overview } from "./overview.js";
-import { action, api, number } from "./parts.js";
+import { people } from "./people.js";
+import { person } from "./person.js";
+import { poll } from "./polling.js";
+import { bindSearch, currentRoute, fillSearch } from "./route.js";
+import { refreshStatus, reportViewError } from "./status.js";
 
-const VIEWS = { overview, history, event, dead };
-const REFRESH_MS = 2000;
+const VIEWS = { overview, alerts, history, event, dead, people, person, audit };
+const siteTitle = document.title;
 
-let timer;
-let turn = 0;
+let route;
+let isNewPage = false;
 
-function currentRoute() {
-  const [path, search] = location.hash.split("?");
-  const [, name, id] = path.split("/");
-  return { name: Object.hasOwn(VIEWS, name) ? name : "overview", id, query: new URLSearchParams(search) };
-}
-
-async function refresh() {
-  clearTimeout(timer);
-  const mine = ++turn;
-  const { name, id, query } = currentRoute();
-  const started = performance.now();
-  try {
-    const status = await api.get("v1/status");
-    const draw = await VIEWS[name]({ status, id, query });
-    if (mine !== turn) return;
+const refreshView = poll(async () => {
+  const section = byId(route.name);
+  const draw = await VIEWS[route.name](route);
+  return () => {
     draw();
-    showFrame(name, status);
-  } catch (error) {
-    if (mine !== turn) return;
-    Object.assign(byId("offline"), { hidden: false, textContent: `Not up to date: ${error.message}.` });
-  }
-  // A search through a long history is asked for less often, so that looking costs the daemon little.
-  const pause = Math.max(REFRESH_MS, 10 * (performance.now() - started));
-  timer = setTimeout(() => document.hidden || refresh(), Math.min(pause, 60_000));
+    reveal(section);
+  };
+}, {
+  longestPauseMs: 60_000,
+  onEnd(error) {
+    reportViewError(error);
+    byId(route.name).ariaBusy = null;
+    // Without an id the section has nothing of another event or person, and its search can be mended.
+    if (error && !route.id) reveal(byId(route.name));
+  },
+});
+
+function reveal(section) {
+  const heading = section.querySelector("h1");
+  section.hidden = false;
+  document.title = `${heading.textContent} · ${siteTitle}`;
+  if (isNewPage) focusOn(heading);
+  isNewPage = false;
 }
 
-function showFrame(name, status) {
-  byId("offline").hidden = true;
-  for (const each of Object.keys(VIEWS)) byId(each).hidden = each !== name;
+function navigate() {
+  const earlier = route;
+  route = currentRoute();
+  if (!Object.hasOwn(VIEWS, route.name)) route.name = "overview";
+  if (route.name !== earlier?.name || route.id !== earlier.id) {
+    for (const name of Object.keys(VIEWS)) byId(name).hidden = true;
+    isNewPage = Boolean(earlier);
+  }
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.dataset.view.split(" ").includes(name) ? "page" : null;
+    link.ariaCurrent = link.dataset.view.split(" ").includes(route.name) ? "page" : null;
   }
-  byId("badge").textContent = number(status.dead_letters);
-  byId("badge").hidden = !status.dead_letters;
-}
-
-function onNavigate() {
-  fillSearch(currentRoute().query);
+  const section = byId(route.name);
+  const form = section.querySelector("form");
+  if (form) fillSearch(form, route.query);
+  section.ariaBusy = "true";
   scrollTo(0, 0);
-  refresh();
+  refreshView();
 }
 
 byId("sign-out").addEventListener("click", action(async () => {
   await api.post("admin/logout");
   location.reload();
 }));
-addEventListener("hashchange", onNavigate);
-addEventListener("stale", refresh);
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
-onNavigate();
+document.querySelectorAll("form.search").forEach(bindSearch);
+addEventListener("hashchange", navigate);
+navigate();
+refreshStatus();

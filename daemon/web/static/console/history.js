@@ -1,47 +1,66 @@
-// Searching the events.
+// Searching the events, and cancelling those that match.
 
-import { withoutBlanks } from "../lib/api.js";
 import { byId, h, show } from "../lib/dom.js";
-import { api, empty, pager, pill, time } from "./parts.js";
+import { action } from "./actions.js";
+import { cancelEvents } from "./cancel.js";
+import { inTenant } from "./client.js";
+import { tenantNote, time, titleOf } from "./format.js";
+import { leftOutNote, leftOutRows } from "./left-out.js";
+import { countPills, empty, facts, pager, pill } from "./parts.js";
+import { currentRoute, href } from "./route.js";
 
-const form = byId("search");
+const FILTERS = {
+  q: "text", type: "type", recipient: "person", channel: "channel", status: "status", since: "from", until: "until",
+};
 
-export const titleOf = (event) =>
-  event.title || event.body?.slice(0, 200) || event.attachments?.[0]?.name || event.type || "Untitled";
-
-export function fillSearch(query) {
-  for (const field of form.elements) if (field.name) field.value = query.get(field.name) ?? "";
-}
+/** The address of the latest search, to go back to. */
+export let lastSearch = href("history");
 
 export async function history({ query }) {
-  const page = await api.get("v1/events", Object.fromEntries(query));
-  const nothing = query.size
+  lastSearch = href("history", query);
+  const [client, filter] = [inTenant(query.tenant), filterOf(query)];
+  const page = await client.get("v1/events", { ...filter, before: query.before });
+  const note = filter.recipient && await leftOutNote(client, filter.recipient);
+  const leftOut = filter.recipient && !page.items.length && await leftOutRows(client, filter);
+  const nothing = Object.keys(query).length
     ? empty("No event matches", "Try fewer filters.")
     : empty("No events yet", "Whatever is published shows here, with what became of it.");
-  return () => show(byId("events"),
-    page.items.length ? page.items.map(entry) : nothing,
-    pager("history", query, page.next_cursor));
+  return () => {
+    show(byId("left-out"), note);
+    show(byId("events"),
+      page.items.length ? page.items.map((event) => row(event, query)) : leftOut || nothing,
+      pager(page.next_cursor));
+  };
 }
 
-function entry(event) {
-  const counts = Object.entries(event.counts).filter(([, count]) => count);
-  const facts = [
-    event.type !== titleOf(event) && event.type,
-    event.alert && `alert ${event.alert.status}`,
-    event.to?.length && `to ${event.to.slice(0, 3).join(", ")}${event.to.length > 3 ? ", …" : ""}`,
-    `from ${event.publisher}`,
-    event.tenant !== "default" && `tenant ${event.tenant}`,
-  ];
-  return h("a", { class: "entry", href: `#/event/${event.id}`, "data-key": event.id },
+const usedFilters = (query) => Object.keys(FILTERS).filter((name) => query[name]);
+
+function filterOf(query) {
+  // The form's times are in the browser's zone. One that cannot be read is left for the daemon to refuse.
+  const valueOf = (name) => (["since", "until"].includes(name) && new Date(query[name]).toJSON()) || query[name];
+  return Object.fromEntries(usedFilters(query).map((name) => [name, valueOf(name)]));
+}
+
+function row(event, { recipient }) {
+  const counts = countPills(event.counts);
+  return h("a", { class: "entry", href: href("event", { recipient }, event.id), "data-key": event.id },
     h("div", {},
       h("b", {}, titleOf(event)),
-      h("p", { class: "quiet" }, time(event.created_at), " · ", facts.filter(Boolean).join(" · "))),
-    h("div", { class: "pills" },
-      counts.length ? counts.map(([status, count]) => pill(status, count)) : pill("no deliveries")));
+      facts(time(event.created_at),
+        event.type !== titleOf(event) && event.type,
+        event.alert && `alert ${event.alert.status}`,
+        event.to?.length && `to ${event.to.slice(0, 3).join(", ")}${event.to.length > 3 ? ", …" : ""}`,
+        event.publisher && `from ${event.publisher}`,
+        tenantNote(event.tenant))),
+    h("div", { class: "pills" }, counts.length ? counts : pill("no deliveries")));
 }
 
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  location.hash = `#/history?${withoutBlanks(Object.fromEntries(new FormData(form)))}`;
-});
-form.elements.status.addEventListener("change", () => form.requestSubmit());
+byId("cancel-matching").addEventListener("click", action(() => {
+  // What has been typed counts, even if Search has not been pressed.
+  byId("search").requestSubmit();
+  const { query } = currentRoute();
+  const terms = usedFilters(query).map((name) => `${FILTERS[name]} “${query[name]}”`);
+  const events = terms.length ? `Events with ${terms.join(", ")}` : "No filter is set: every event that still waits";
+  const scope = `${events}, of ${query.tenant ? `tenant ${query.tenant}` : "any tenant"}.`;
+  return cancelEvents(inTenant(query.tenant), { filter: filterOf(query) }, scope);
+}));

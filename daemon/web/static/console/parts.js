@@ -1,79 +1,68 @@
-// What the console's views share.
+// The small pieces that the console's views are made of.
 
-import { Api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { toast } from "../lib/toast.js";
-
-export const api = new Api({ onSignedOut: () => location.reload() });
+import { dotted, inWords, number } from "./format.js";
+import { currentRoute, href } from "./route.js";
 
 const TONES = {
-  good: ["sent", "healthy", "ok"],
-  bad: ["dead", "dropped", "failing", "failed", "rejected", "channel_fault", "address_gone"],
-  warn: ["queued", "sending", "paused", "probing", "draining", "try_later", "throttled", "interrupted"],
+  good: ["sent", "healthy", "ok", "up"],
+  bad: [
+    "dead", "dropped", "failing", "failed", "rejected", "channel_fault", "address_gone", "cannot_start",
+    "timeout", "firing", "late", "not_working",
+  ],
+  warn: [
+    "queued", "sending", "paused", "probing", "draining", "try_later", "throttled", "interrupted",
+    "waiting", "warning", "removed", "flapping",
+  ],
 };
 
 export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].includes(state));
-export const inWords = (code) => code.replaceAll("_", " ");
-export const number = (value) => value.toLocaleString("en");
 
 export function pill(state, count) {
   const text = count === undefined ? inWords(state) : `${number(count)} ${inWords(state)}`;
   return h("span", { class: `pill ${toneOf(state) ?? ""}` }, text);
 }
 
-export function time(moment) {
-  const text = new Date(moment).toLocaleString("en-GB", {
-    day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", second: "2-digit",
-  });
-  return h("time", { datetime: moment, title: moment }, text);
-}
-
-export function span(seconds) {
-  const units = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
-  const [unit, length] = units.find(([, length]) => seconds >= length) ?? ["ms", 0.001];
-  return `${Math.round(seconds / length)} ${unit}`;
-}
+export const countPills = (counts) =>
+  Object.entries(counts).filter(([, count]) => count).map(([state, count]) => pill(state, count));
 
 export function figure(name, value, tone) {
   return h("div", {}, h("dt", {}, name), h("dd", { class: tone }, value));
+}
+
+/** A list of the named values that are set. */
+export function figures(values) {
+  return h("dl", { class: "figures" },
+    Object.entries(values).map(([name, value]) => (value ? figure(name, value) : null)));
+}
+
+export const facts = (...parts) => h("p", { class: "quiet" }, dotted(...parts));
+
+/** A row of a list: its text, and what stands beside that. */
+export function entry(text, ...beside) {
+  return h("div", { class: "entry" }, h("div", {}, text), h("div", { class: "buttons" }, beside));
 }
 
 export function empty(title, help) {
   return h("div", { class: "empty" }, h("b", {}, title), h("p", { class: "quiet" }, help));
 }
 
-/** A click handler. What `work` returns, or why it failed, is shown, and the view is drawn again. */
-export function action(work) {
-  return async ({ currentTarget: control }) => {
-    // Not `disabled`, which would take the keyboard's focus away.
-    if (control.ariaBusy) return;
-    control.ariaBusy = "true";
-    try {
-      const outcome = await work();
-      if (outcome) toast(outcome);
-    } catch (error) {
-      toast(`That did not work: ${error.message}`);
-    }
-    control.ariaBusy = null;
-    dispatchEvent(new Event("stale"));
-  };
+export const eventLink = (id, title, query) => h("a", { href: href("event", query, id) }, h("b", {}, title));
+export const personLink = (id, tenant, label = id) => h("a", { href: href("person", { tenant }, id) }, label);
+
+const opened = new Set();
+
+/** A `<details>` that stays open when its view is drawn again. */
+export function disclosure(key, label, ...content) {
+  const ontoggle = ({ target }) => (target.open ? opened.add(key) : opened.delete(key));
+  return h("details", { open: opened.has(key), ontoggle }, h("summary", { "data-key": key }, label), content);
 }
 
-export async function replay(selection) {
-  const { replayed, left, skipped } = await api.post("v1/dead-letters/replay", selection);
-  const rest = left ? `; ${number(left)} left: the queue is full, or the channel or device is gone` : "";
-  const unwanted = skipped ? `; ${number(skipped)} skipped: they may no longer go to their person` : "";
-  return `${number(replayed)} replayed${unwanted}${rest}`;
-}
-
-/** The links under a list that is paged through `before` in the address. */
-export function pager(view, query, cursor) {
-  const link = (before, label) => {
-    const target = new URLSearchParams(query);
-    if (before) target.set("before", before);
-    else target.delete("before");
-    return h("a", { href: `#/${view}?${target}` }, label);
-  };
-  const links = [query.has("before") && link(null, "Newest"), cursor && link(cursor, "Older")];
-  return links.some(Boolean) && h("div", { class: "pager" }, links);
+/** The links under a list whose page is named by `parameter` in the address. */
+export function pager(cursor, { parameter = "before", first = "Newest", next = "Older" } = {}) {
+  const { name, id, query } = currentRoute();
+  const link = (value, label) =>
+    h("a", { href: href(name, { ...query, [parameter]: value }, id), "data-key": `pager/${label}` }, label);
+  const links = [query[parameter] && link(null, first), cursor && link(cursor, next)].filter(Boolean);
+  return links.length > 0 && h("div", { class: "pager" }, links);
 }
