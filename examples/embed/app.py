@@ -3,6 +3,7 @@
 import html
 import json
 import os
+from collections.abc import Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from string import Template
@@ -19,7 +20,7 @@ POLICY = (
 )
 
 
-def call(path: str, body: dict[str, object]) -> dict[str, str]:
+def call(path: str, body: Mapping[str, object]) -> dict[str, str]:
     """The app key stays on the server. The browser gets only its own user's session token."""
     headers = {"Authorization": f"Bearer {APP_TOKEN}", "Content-Type": "application/json"}
     with urlopen(Request(TIDINGS + path, json.dumps(body).encode(), headers), timeout=10) as reply:

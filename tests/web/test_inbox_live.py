@@ -98,7 +98,7 @@ async def test_what_changed_during_a_restart_shows_after_it(site, address, page)
 
 
 async def test_a_request_that_hangs_times_out_and_is_made_again(daemon, page):
-    # Playwright's clock does not reach AbortSignal.timeout, so the test fires the timeouts itself.
+    # The test fires the page's timeouts itself, in place of waiting ten seconds.
     await page.add_init_script("""
         const timeouts = [];
         AbortSignal.timeout = (ms) => {

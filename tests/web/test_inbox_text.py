@@ -6,18 +6,20 @@ import pytest
 from playwright.async_api import expect
 
 from tests.web.browsing import PUBLIC_URL, sign_in
-from tests.web.inbox_steps import row, titles
+from tests.web.inbox_steps import PEOPLE, row, titles
 
-PEOPLE = {"ana": {"name": "Ana", "timezone": "America/Los_Angeles"}}
+ZONE = "America/Los_Angeles"
 
 
 def links_in(page):
     return page.locator("#feed a").evaluate_all("links => links.map((link) => link.href)")
 
 
-async def test_days_are_those_of_the_readers_calendar(site, page):
+@pytest.mark.parametrize(("ana", "browsers_zone"), [({"timezone": ZONE}, "UTC"), ({}, ZONE)])
+async def test_days_are_those_of_the_readers_calendar(site, new_page, ana, browsers_zone):
+    page = await new_page(timezone_id=browsers_zone)
     times = ["2031-03-07T23:00-08:00", "2031-03-08T23:00-08:00", "2031-03-09T05:00-07:00"]
-    async with site.run(recipients=PEOPLE) as daemon:
+    async with site.run(recipients={"ana": ana}) as daemon:
         for time in times:
             daemon.clock.set_wall(datetime.fromisoformat(time).timestamp())
             await daemon.send(time, to="ana")
