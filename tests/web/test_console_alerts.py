@@ -56,3 +56,8 @@ async def test_a_late_heartbeat_is_muted_and_a_run_is_recorded(site, page):
         await confirm(page, "Record it")
         await expect(heartbeat.locator(".pill")).to_have_text("up")
         await expect(page.get_by_text("No open alerts")).to_be_visible()
+
+        await page.get_by_role("link", name="Audit log").click()
+        await expect(page.locator("#audit-entries b")).to_contain_text(
+            ["heartbeat.ping", "mute.create"]
+        )
