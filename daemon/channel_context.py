@@ -8,6 +8,7 @@ from daemon.config.channel import DeviceChannelSettings
 from daemon.loading import CurrentSetup
 from daemon.model.access import TokenKind
 from daemon.model.clock import Clock
+from daemon.people.reachability import note_working
 from daemon.questions.pressing import press
 from daemon.routing.escalation import acknowledge_from, resolve_ack_code
 from daemon.store import Store, Transaction
@@ -45,6 +46,9 @@ class ContextFactory:
             choice = {"addresses": addresses | {channel_id: address}}
             tx.recipients.choose(found.tenant, found.recipient, choice)
             tx.addresses.switch_on([(channel_id, address)])
+            person = tx.recipients.get(found.tenant, found.recipient)
+            if person and (instance := self.current.setup.channels.get(channel_id)):
+                note_working(tx, instance, person, self._clock.now())
             return self._say(tx, found.tenant, found.recipient, "connected")
 
         return await self.store.write(work)

@@ -61,6 +61,7 @@ def item_view(item: Item, page: StoredPage, services: Services) -> InboxItem:
     row, event, event_text, links, actions, question, question_status = item
     is_asking = question is not None and question.is_open
     is_unacknowledged = Awaited.by(event) is Awaited.ACKNOWLEDGEMENT
+    has_lapsed = is_unacknowledged and not row.is_awaited
     files = AttachmentView.all_of(
         event,
         services.current.renderer,
@@ -92,7 +93,7 @@ def item_view(item: Item, page: StoredPage, services: Services) -> InboxItem:
         acknowledged_at=moment_if(event.acknowledged_at),
         acknowledged_by=event.acknowledged_by,
         acknowledged_by_name=page.names.get(event.acknowledged_by or ""),
-        cancelled=bool(event.is_cancelled) or (is_unacknowledged and not row.is_awaited),
+        cancelled=bool(event.is_cancelled) or (has_lapsed and not event.alert),
         attachments=files,
         actions=list(map(ActionView.of, actions)),
         question=question and AnswerView.of(question),

@@ -29,12 +29,14 @@ def replay(run: GlobalOptions, ids: Ids = None, channel: Channel = None, all: Al
     selection = _selection(ids, channel, all)
     result = run.daemon.post("/v1/dead-letters/replay", body=selection, no_timeout=True)
     run.show(result, lambda result: say(f"Replayed {result['replayed']}."))
-    for each in result["why_not"]:
-        print_error(f"{each['count']} not replayed: {each['explanation']}")
-    if result["left"]:
-        print_error(f"{result['left']} left as dead letters")
+    counts = [f"{result[what]} {what}" for what in ("skipped", "left") if result[what]]
+    if missing := _missing(ids, result["replayed"] + result["skipped"] + result["left"]):
+        counts.append(missing)
+    if counts:
+        why = "; ".join(f"{each['explanation']} ({each['count']})" for each in result["why_not"])
+        print_error(": ".join(filter(None, [", ".join(counts), why])))
+    if missing or result["left"]:
         raise typer.Exit(ExitStatus.FAILED)
-    _fail_if_missing(ids, result["replayed"] + result["skipped"])
 
 
 def purge(run: GlobalOptions, ids: Ids = None, channel: Channel = None, all: All = False) -> None:
@@ -42,7 +44,9 @@ def purge(run: GlobalOptions, ids: Ids = None, channel: Channel = None, all: All
     selection = _selection(ids, channel, all)
     result = run.daemon.post("/v1/dead-letters/purge", body=selection, no_timeout=True)
     run.show(result, lambda result: say(f"Purged {result['purged']}."))
-    _fail_if_missing(ids, result["purged"])
+    if missing := _missing(ids, result["purged"]):
+        print_error(f"{missing}; `tidings dead list` shows them")
+        raise typer.Exit(ExitStatus.FAILED)
 
 
 def _selection(ids: list[str] | None, channel: str | None, everything: bool) -> Json:
@@ -51,10 +55,9 @@ def _selection(ids: list[str] | None, channel: str | None, everything: bool) -> 
     return {"ids": ids or None, "channel": channel, "all": everything}
 
 
-def _fail_if_missing(ids: list[str] | None, found: int) -> None:
-    if ids and (missing := len(set(ids)) - found):
-        print_error(f"{missing} of the ids named no dead letter; `tidings dead list` shows them")
-        raise typer.Exit(ExitStatus.FAILED)
+def _missing(ids: list[str] | None, found: int) -> str | None:
+    count = len(set(ids)) - found if ids else 0
+    return f"{count} of the ids named no dead letter" if count else None
 
 
 def _print_page(page: Json) -> None:

@@ -30,6 +30,8 @@ async def update_subject(
             tx.inbox.follow_subject(
                 tenant, ids, state, reopens="resolved" in given, has_new_data="data" in given
             )
+            if "data" in given and not given["data"]:
+                tx.search_index.renew_for_rows(ids)
 
     state, has_more = await store.write(save)
     ids = await store.read(lambda tx: tx.inbox.about(tenant, subject.key)) if has_more else []

@@ -161,7 +161,8 @@ def _record(
     elif attempt.outcome == OutcomeKind.ADDRESS_GONE and person:
         address_is_gone(tx, draft, send.address, attempt.detail, attempt.at)
     if tells_of_channel:
-        note_outcomes(tx, instance.id, [(attempt, send.address if person else None)], attempt.at)
+        personal = None if send.address in instance.own_addresses else send.address
+        note_outcomes(tx, instance.id, [(attempt, personal)], attempt.at)
 
 
 def _skipped(instance: ChannelInstance, decision: Wait | Refuse) -> ChannelTestResult:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -34,9 +35,10 @@ async def erase(store: Store, current: CurrentSetup, clock: Clock, tenant: str, 
             events.popleft()
     while await store.write(lambda tx: tx.sent_texts.delete_naming(tenant, name, _STEP)) == _STEP:
         pass
-    person = await store.write(partial(_erase, setup, tenant, name, events, clock), alone=True)
+    versions = await store.write(partial(_erase, setup, tenant, name, events, clock), alone=True)
     for instance in map(setup.channels.__getitem__, setup.enabled_ids):
-        if address := person.address_for(instance.id, instance.type):
+        addresses = {each.address_for(instance.id, instance.type) for each in versions}
+        for address in filter(None, addresses):
             await instance.forget(address)
     while await delete_unused(store, clock.steady()):
         pass
@@ -71,8 +73,8 @@ def _erase_some(
 
 def _erase(
     setup: Setup, tenant: str, name: str, naming: Collection[int], clock: Clock, tx: Transaction
-) -> Recipient:
-    """Delete all that is left of the person, and return them as they were."""
+) -> list[Recipient]:
+    """Delete all that is left of the person. Returns them with and without own addresses."""
     person = _erasable(tx, tenant, name)
     profile = tx.recipients.profiles(tenant, [name])[name]
     addresses = {
@@ -88,7 +90,7 @@ def _erase(
     tx.questions.forget_answerer(tenant, name)
     tx.erasure.delete_person(tenant, name, addresses)
     tx.subjects.forget_viewer(tenant, name)
-    return person
+    return [person, replace(person, addresses=profile.fields.get("addresses", {}))]
 
 
 def _erase_from(

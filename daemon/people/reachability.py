@@ -37,7 +37,7 @@ def address_problem(
 
 
 def note_working(tx: Transaction, instance: ChannelInstance, person: Recipient, now: float) -> None:
-    """Note that a test has reached the person's own address, if that was in doubt."""
+    """Note that the person's address has been tested or connected anew, if it was in doubt."""
     if address_problem(tx, instance, person):
         tested_at = {**(person.tested_at or {}), instance.id: now}
         tx.recipients.choose(person.tenant, person.id, {"tested_at": tested_at})

@@ -27,8 +27,8 @@ class Unsubscription(NamedTuple):
 
 
 def is_done(tx: Transaction, wanted: Unsubscription) -> bool:
-    """Return whether such a link has been used, and is still in force."""
-    is_used = tx.unsubscriptions.get(*wanted.key) is not None
+    """Return whether such a link has changed something, and is still in force."""
+    is_used = bool(tx.unsubscriptions.get(*wanted.key))
     return is_used and not _still_on(_preferences(tx, wanted), wanted)
 
 

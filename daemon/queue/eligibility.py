@@ -14,14 +14,17 @@ from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import Setup
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status, device_id
 from daemon.model.event import Event
+from daemon.model.quiet_hours import PERSONAL_DIGEST
 from daemon.model.recipient import Recipient
 from daemon.queue import threads
 from daemon.queue.mutes import MuteLookup
-from daemon.queue.personal_waits import personal_wait
+from daemon.queue.personal_waits import PERSONAL_REASONS, is_sooner_for_a_sharer, personal_wait
 from daemon.store import Transaction
 
 # What a channel has let in, it sends, even if it would not take it today.
 _ADMITTED = (Status.QUEUED, Status.MERGED, Status.DEAD, Status.DROPPED)
+# A mute may be ended early.
+_MUTE_CHECK_SECONDS = 600
 
 
 class Candidate(NamedTuple):
@@ -107,7 +110,7 @@ def check(
         or _by_channel(candidate, now)
         or outdated.get(id(candidate))
         or _by_thread(candidate, in_threads)
-        or _by_mute(candidate, mutes)
+        or _by_mute(candidate, mutes, now)
         or addresses.find(candidate)
         for candidate in candidates
     ]
@@ -118,7 +121,7 @@ def check(
             tx, [decisions[index] for index in outward], even_if_off=is_operator
         )
         if not (is_operator or is_move):
-            found = [_by_own_waits(setup, each, now, in_threads.silent) for each in found]
+            found = [_by_own_waits(tx, setup, each, now, in_threads.silent) for each in found]
         for index, decision in zip(outward, addresses.once_each(found), strict=True):
             decisions[index] = decision
     return decisions
@@ -185,9 +188,15 @@ def _by_thread(candidate: Candidate, review: threads.Review) -> Refuse | None:
     return Refuse(candidate, None, reason) if reason else None
 
 
-def _by_mute(candidate: Candidate, mutes: MuteLookup) -> Refuse | None:
-    mute = mutes.covering(candidate.event, candidate.delivery.channel)
-    return mute and Refuse(candidate, None, Reason.MUTED, f"by {mute.in_words}")
+def _by_mute(candidate: Candidate, mutes: MuteLookup, now: float) -> Wait | Refuse | None:
+    delivery, event, *_ = candidate
+    if (mute := mutes.covering(event, delivery.channel)) is None:
+        return None
+    # What has waited for its person since before the mute outlasts it. An alert is told afresh.
+    if delivery.reason in PERSONAL_REASONS and not event.alert:
+        until = min(mute.ends_at, now + _MUTE_CHECK_SECONDS)
+        return Wait(candidate, None, delivery.reason, Hold(until, until, PERSONAL_DIGEST))
+    return Refuse(candidate, None, Reason.MUTED, f"by {mute.in_words}")
 
 
 def _have_left(tx: Transaction, candidates: Sequence[Candidate]) -> dict[int, Refuse]:
@@ -268,8 +277,8 @@ class _Addresses:
                 wanted[_batch_of(delivery)].append(index)
         for batch, indexes in wanted.items():
             used = self._used(batch, (decisions[index].address or "" for index in indexes))
-            # One who can have it now goes before one who is in quiet hours.
-            for index in sorted(indexes, key=lambda index: isinstance(decisions[index], Wait)):
+            # It goes to whoever can have it first.
+            for index in sorted(indexes, key=lambda index: _due_at(decisions[index])):
                 candidate, address, *_ = decisions[index]
                 if address in used:
                     decisions[index] = Refuse(candidate, address, Reason.SHARED_ADDRESS)
@@ -290,6 +299,10 @@ class _Addresses:
         if self._is_first:
             return set()
         return self._tx.deliveries.addresses_used(*batch, set(addresses))
+
+
+def _due_at(decision: Decision) -> float:
+    return decision.hold.release_at if isinstance(decision, Wait) else 0
 
 
 def _batch_of(delivery: Delivery) -> _Batch:
@@ -324,10 +337,15 @@ def _with_endpoints(
     return decisions
 
 
-def _by_own_waits(setup: Setup, decision: Decision, now: float, silent: set[int]) -> Decision:
+def _by_own_waits(
+    tx: Transaction, setup: Setup, decision: Decision, now: float, silent: set[int]
+) -> Decision:
     delivery, event, person, _ = decision.candidate
     # A message that has begun to arrive is finished, and a silent edit wakes nobody.
     if not (person and isinstance(decision, Send)) or delivery.progress or id(delivery) in silent:
         return decision
-    wait = personal_wait(setup, person, event, now)
-    return Wait(decision.candidate, decision.address, *wait) if wait else decision
+    if (wait := personal_wait(setup, person, event, now)) is None:
+        return decision
+    if delivery.id and is_sooner_for_a_sharer(tx, setup, delivery, event, wait[1], now):
+        return Refuse(decision.candidate, decision.address, Reason.SHARED_ADDRESS)
+    return Wait(decision.candidate, decision.address, *wait)

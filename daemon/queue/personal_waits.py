@@ -8,11 +8,14 @@ from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from daemon.loading import Setup
-from daemon.model.delivery import Hold, Reason
+from daemon.model.delivery import Delivery, Hold, Reason
 from daemon.model.event import Event, Priority
 from daemon.model.preferences import covers
 from daemon.model.quiet_hours import PERSONAL_DIGEST, quiet_hold
 from daemon.model.recipient import Recipient
+from daemon.store import Transaction
+
+PERSONAL_REASONS = (Reason.PAUSED, Reason.DAILY_DIGEST, Reason.QUIET_HOURS)
 
 
 def personal_wait(
@@ -29,6 +32,19 @@ def personal_wait(
     return (Reason.QUIET_HOURS, hold) if hold else None
 
 
+def is_sooner_for_a_sharer(
+    tx: Transaction, setup: Setup, delivery: Delivery, event: Event, hold: Hold, now: float
+) -> bool:
+    """Return whether the person who would take over its address could have the event earlier."""
+    sharers = tx.deliveries.sharing_address(delivery, delivery.address or "")
+    if not (
+        person := tx.recipients.get(delivery.tenant, sharers[0].recipient) if sharers else None
+    ):
+        return False
+    wait = personal_wait(setup, person, event, now)
+    return wait is None or wait[1].release_at < hold.release_at
+
+
 def next_time_of_day(clock_time: str, zone_name: str, after: float) -> float:
     """Return when the clocks there next show this time.
 
@@ -41,7 +57,9 @@ def next_time_of_day(clock_time: str, zone_name: str, after: float) -> float:
 
 
 def _is_urgent(setup: Setup, event: Event) -> bool:
-    return event.priority is Priority.CRITICAL or setup.catalog.is_mandatory(event)
+    # A resolution goes only to those who have had the alarm, and may be acting on it.
+    is_pressing = event.priority is Priority.CRITICAL or event.is_resolution
+    return is_pressing or setup.catalog.is_mandatory(event)
 
 
 def _digest_time(setup: Setup, person: Recipient, event: Event, zone: str) -> float:

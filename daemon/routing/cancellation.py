@@ -29,6 +29,8 @@ class Cancellation(NamedTuple):
     only: Callable[[Event], bool] = lambda _: True
     unfinished: int | None = None
     """An event that is marked, and has more deliveries than its step could stop."""
+    with_updates: bool = True
+    """Whether to cancel the updates that have taken over what was left of them."""
 
 
 def pending_about(tx: Transaction, tenant: str, subject: Subject) -> set[int]:
@@ -85,8 +87,7 @@ def cancel_some(tx: Transaction, wanted: Cancellation, now: float) -> tuple[int,
             stopped += _withdraw(unsent, now, tx)
             rows += len(unsent)
             unfinished = event.id if len(unsent) == _ROWS_A_STEP else None
-            # An update has taken over what was left of the event.
-            head = tx.threads.head(event.thread) if event.thread else None
+            head = tx.threads.head(event.thread) if event.thread and wanted.with_updates else None
             if head and head.id > event.id and head.kind is not UpdateKind.RESOLVED:
                 updates.add(head.id)
     left = wanted._replace(ids=[*wanted.ids[done:], *updates], unfinished=unfinished)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import Literal
 
 from daemon.catalog.signing import Purpose, Signer
 from daemon.model.bus import ESCALATIONS
@@ -12,12 +13,15 @@ from daemon.model.escalation import StepState
 from daemon.model.event import Event
 from daemon.queue import lifecycle
 from daemon.queue.worker import Worker
+from daemon.routing.updates import head_of
 from daemon.store import Store, Transaction
 
 _STEP = 100
 _WITHDRAWN_AT_ONCE = 1000
 # The steps of a storm's events fall due together. They wait up to twice this to go as one digest.
 _DIGEST_WINDOW = 5
+
+Standing = Literal["open", "acknowledged", "resolved", "cancelled"]
 
 
 class Escalator(Worker):
@@ -57,13 +61,29 @@ def _give_up(tx: Transaction, now: float, step: tuple[int, int], error: Exceptio
 
 def acknowledge(tx: Transaction, event: Event, by: str, now: float) -> None:
     """Record an acknowledgement and stop the steps, also those that an update has taken over."""
-    if event.is_cancelled:
-        return
     head = tx.threads.head(event.thread) if event.thread else None
-    for event_id in {event.id, head.id if head else event.id}:
+    # An inbox that an update has passed over still shows an earlier event.
+    shown = tx.threads.unacknowledged_in_inboxes(event.thread) if event.thread else []
+    for event_id in {event.id, head.id if head else event.id, *shown}:
         if tx.escalations.acknowledge(event_id, by, now):
             numbers = [n for n, is_so in tx.escalations.if_unread(event_id).items() if not is_so]
             stop_steps(tx, event_id, numbers, StepState.ACKNOWLEDGED, Reason.ACKNOWLEDGED, now)
+
+
+def is_called_off(tx: Transaction, event: Event) -> bool:
+    """Return whether it was cancelled, by request or by a later event, before anyone took it on."""
+    was_cancelled = event.is_cancelled or tx.escalations.were_cancelled(event.id)
+    return bool(was_cancelled) and event.acknowledged_at is None
+
+
+def standing_of(tx: Transaction, event: Event) -> Standing:
+    """Return whether an event still wants an acknowledgement, going by its whole thread."""
+    if is_called_off(tx, event):
+        return "cancelled"
+    head = head_of(tx, event.thread) if event.thread else None
+    if event.acknowledged_at or (head and head.acknowledged_at):
+        return "acknowledged"
+    return "resolved" if head and head.is_resolution else "open"
 
 
 def stop_steps(
@@ -95,5 +115,6 @@ def acknowledge_from(
 ) -> None:
     """Acknowledge events in the name of a delivery's person, for whom they count as read."""
     for event in events:
-        acknowledge(tx, event, delivery.recipient or f"channel {delivery.channel}", now)
+        if not is_called_off(tx, event):
+            acknowledge(tx, event, delivery.recipient or f"channel {delivery.channel}", now)
         tx.inbox.mark_event_read(event.tenant, delivery.recipient, event.id, now)

@@ -112,6 +112,8 @@ def pass_escalation_on(
     if event.update_kind is UpdateKind.RESOLVED:
         tx.expansions.stop(head.id)
         tx.escalations.end(head.id, StepState.RESOLVED)
+        if head.wants_acknowledgement and head.thread:
+            tx.inbox_revisions.add_thread(head.thread)  # It may not reach them all.
         return event, []
     steps = [step._replace(event_id=event.id) for step in tx.escalations.of_event(head.id)]
     is_running = any(step.state is StepState.WAITING for step in steps)

@@ -74,7 +74,9 @@ class DeadLetters(Tables):
             new = PastReplay(each.finished_at or now, each.reason or "", each.detail, now, by)
             replays = [*parse_list(earlier.get(each.id, "[]"), PastReplay._make), new]
             rows.append((dump(replays[-_REPLAYS_KEPT:]), each.id))
-        self._sql.run_many("UPDATE deliveries SET replays = ? WHERE id = ?", rows)
+        # A digest's members too, since they may leave it.
+        for column in ("id", "digest_id"):
+            self._sql.run_many(f"UPDATE deliveries SET replays = ? WHERE {column} = ?", rows)
 
     def purge(self, ids: Collection[int]) -> None:
         """Take these off the list, so that they are not replayed and do not fall back any more."""

@@ -24,9 +24,10 @@ _DELETE_ALERTS = """DELETE FROM alerts WHERE thread = ?1
 
 class Erasure(Tables):
     def events_naming(self, tenant: str, recipient: str) -> list[int]:
-        """Return the events whose audience may name the person. This reads the whole table."""
-        query = "SELECT id FROM events WHERE +tenant = ? AND instr(document, ?) > 0"
-        return self._sql.column(query, tenant, dump(recipient))
+        """Return the events that may name the person. This reads the whole table."""
+        query = """SELECT id FROM events
+            WHERE +tenant = ? AND (instr(document, ?) > 0 OR acknowledged_by = ?)"""
+        return self._sql.column(query, tenant, dump(recipient), recipient)
 
     def events_reaching(self, tenant: str, recipient: str) -> set[int]:
         # One part for each of the inbox's indexes.
@@ -59,15 +60,17 @@ class Erasure(Tables):
         for statement in (
             f"DELETE FROM queue WHERE delivery_id IN (SELECT id FROM {theirs})",
             f"DELETE FROM holds WHERE delivery_id IN (SELECT id FROM {theirs})",
-            f"""UPDATE events SET acknowledged_by = NULL
-                WHERE id IN (SELECT event_id FROM {theirs}) AND acknowledged_by = ?2""",
             f"DELETE FROM {theirs}",
         ):
             self._sql.run(statement, *values)
+        rows = [(tenant, recipient, event_id) for event_id in ids]
+        statement = """UPDATE events SET acknowledged_by = NULL
+            WHERE +tenant = ? AND acknowledged_by = ? AND id = ?"""
+        self._sql.run_many(statement, rows)
         # A template may have put their name into its words.
         statement = """UPDATE events SET actor = NULL, words = '', is_indexed = 0
             WHERE +tenant = ? AND +actor = ? AND id = ?"""
-        if self._sql.run_many(statement, [(tenant, recipient, event_id) for event_id in ids]):
+        if self._sql.run_many(statement, rows):
             SearchIndex(self._sql).wake()
         statement = """DELETE FROM inbox WHERE +tenant = ? AND recipient = ? AND event_id IN {}
             RETURNING event_id"""

@@ -6,6 +6,7 @@ from typing import Any
 from daemon.model.bus import ESCALATIONS
 from daemon.model.escalation import Step, StepState
 from daemon.store.expansions import load_targets
+from daemon.store.inbox_pages import STEPS_WERE_CANCELLED
 from daemon.store.inbox_revisions import InboxRevisions
 from daemon.store.nodes import Nodes
 from daemon.store.sql import Tables, dump, marks, none_of
@@ -77,6 +78,10 @@ class Escalations(Tables):
         if ended and state is StepState.CANCELLED:
             InboxRevisions(self._sql).add(event_id)
         return ended
+
+    def were_cancelled(self, event_id: int) -> bool:
+        query = f"SELECT 1 FROM events a WHERE id = ? AND {STEPS_WERE_CANCELLED}"
+        return bool(self._sql.value(query, event_id))
 
     def acknowledge(self, event_id: int, by: str, now: float) -> bool:
         """Record an acknowledgement, and return whether it was the first."""

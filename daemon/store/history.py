@@ -2,10 +2,12 @@
 
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
+from dataclasses import fields
 from itertools import accumulate
 from typing import NamedTuple
 
 from daemon.model.delivery import Delivery, LeftOut, PastReplay, Reason, Status
+from daemon.model.event import Event
 from daemon.model.search import terms_of
 from daemon.store.deliveries import AS_SHOWN, SELECT_SHOWN, SHOWN_STATUS, parse_list, read
 from daemon.store.search import has_terms, of_type
@@ -74,6 +76,9 @@ class History(Tables):
         )
         return sum(n for q in queries for (n,) in self._sql.rows_in(f"{q} IN {{}}", event_ids))
 
+    def is_any_expanding(self, event_ids: Collection[int]) -> bool:
+        return bool(self._sql.rows_in("SELECT 1 FROM expansions WHERE event_id IN {}", event_ids))
+
     def events_of_person(
         self, tenant: str, recipient: str, before: int | None, limit: int
     ) -> list[int]:
@@ -114,9 +119,10 @@ class History(Tables):
 
     def remarks(self, ids: Collection[int]) -> dict[int, Remarks]:
         """Return those of the deliveries that have any."""
-        query = """SELECT d.id, d.left_out, shown.replays, shown.purged FROM deliveries d
+        query = """SELECT d.id, d.left_out, coalesce(d.replays, shown.replays), shown.purged
+            FROM deliveries d
             JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id) WHERE d.id IN {}
-            AND (d.left_out IS NOT NULL OR shown.replays IS NOT NULL OR shown.purged = 1)"""
+            AND (coalesce(d.left_out, d.replays, shown.replays) IS NOT NULL OR shown.purged = 1)"""
         return {
             number: Remarks(
                 tuple(parse_list(left_out or "[]", lambda each: (each[0], Reason(each[1])))),
@@ -159,10 +165,14 @@ def _conditions(wanted: EventFilter) -> list[_Condition]:
 
 def _has_text(given: Addressee) -> _Condition:
     terms, (is_for, addressees) = terms_of(given.text), _is_for(given)
+    stored, quoted = "document", dump(given.text)[1:-1]
+    # Or a word such as "title" would find every event.
+    for name in (f'"{each.name}":' for each in fields(Event)):
+        stored = f"replace({stored}, '{name}', '')" if quoted.lower() in name else stored
     condition = f"""(CAST(events.id AS TEXT) = ? OR ({has_terms("words", terms) or "FALSE"})
-        OR instr(lower(coalesce(type, '') || document), lower(?)) > 0
+        OR instr(lower(coalesce(type, '') || {stored}), lower(?)) > 0
         OR EXISTS ({_OF_EVENT} AND {is_for}))"""
-    return condition, [given.text, *terms, dump(given.text)[1:-1], *addressees]
+    return condition, [given.text, *terms, quoted, *addressees]
 
 
 def _is_for(given: Addressee) -> _Condition:

@@ -6,6 +6,7 @@ from daemon.model.bus import inbox_topic
 from daemon.model.delivery import Tone
 from daemon.model.event import Event, UpdateKind
 from daemon.model.inbox import Awaited, InboxCounts, InboxState
+from daemon.store.inbox_pages import STILL_AWAITED
 from daemon.store.sql import Tables, marks
 from daemon.store.subjects import Subjects, SubjectState
 
@@ -37,6 +38,7 @@ class Inbox(Tables):
                 for row_id, name in enumerate(recipients, self._sql.ids.take(len(recipients)))
             ],
         )
+        self._clear_if_settled(event, recipients, now)
         self._announce(event.tenant, recipients)
 
     def update(self, event: Event, tones: Mapping[str, Tone | None], now: float) -> list[str]:
@@ -66,6 +68,7 @@ class Inbox(Tables):
                 tones = {**tones, recipient: None}
                 found[recipient] = []
             self._sql.run(_DELETE_IF_UNSHOWN, before)
+        self._clear_if_settled(event, found, now)
         self._announce(event.tenant, found)
         return [name for name in tones if not found.get(name) and tones[name] is not Tone.SILENT]
 
@@ -133,6 +136,13 @@ class Inbox(Tables):
                 changes[*new, row_id] = who
         self._sql.run_many("UPDATE inbox SET hidden = ?, open = ? WHERE id = ?", changes)
         self._announce(tenant, changes.values())
+
+    def _clear_if_settled(self, event: Event, recipients: Collection[str], now: float) -> None:
+        """Have these rows await nothing, if the event was answered or ended while they waited."""
+        if Awaited.by(event):
+            statement = f"""UPDATE inbox AS i SET awaits = 0 WHERE event_id = ? AND awaits > 0
+                AND NOT {STILL_AWAITED} AND recipient IN {{}} RETURNING id"""
+            self._sql.rows_in(statement, recipients, event.id, now)
 
     def _set(
         self, tenant: str, recipient: str, ids: Collection[int], column: str, value: float | None

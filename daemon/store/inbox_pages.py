@@ -5,13 +5,15 @@ from daemon.store.search import has_terms, of_type
 from daemon.store.sql import Tables, where
 
 _STEP = "SELECT 1 FROM escalations WHERE event_id = a.id AND +state"
-# As by a later event that `cancels` it.
-_STEPS_WERE_CANCELLED = f"EXISTS ({_STEP} = 'cancelled') AND NOT EXISTS ({_STEP} = 'waiting')"
+STEPS_WERE_CANCELLED = f"EXISTS ({_STEP} = 'cancelled') AND NOT EXISTS ({_STEP} = 'waiting')"
+"""Of the event `a`, as by a later event that `cancels` it."""
+_IS_RESOLVED = """EXISTS (SELECT 1 FROM events r
+    WHERE r.thread = a.thread AND r.id > a.id AND r.update_kind = 'resolved')"""
 STILL_AWAITED = f"""(i.awaits > 0 AND EXISTS (
     SELECT 1 FROM events a LEFT JOIN questions q ON q.id = a.question WHERE a.id = i.event_id
     AND ((q.state = 'open' AND coalesce(q.expires_at > ?, TRUE))
          OR (i.awaits = {Awaited.ACKNOWLEDGEMENT:d} AND a.acknowledged_at IS NULL
-             AND a.is_cancelled = 0 AND NOT ({_STEPS_WERE_CANCELLED})))))"""
+             AND a.is_cancelled = 0 AND NOT ({STEPS_WERE_CANCELLED}) AND NOT {_IS_RESOLVED}))))"""
 """Whether the row `i` can be answered or acknowledged at the time that its placeholder gives."""
 _NEEDS_ACTION = f"(i.open = 1 OR {STILL_AWAITED})"
 _ORDER = "ORDER BY i.created_at DESC, i.id DESC LIMIT ?"

@@ -12,6 +12,9 @@ class InboxRevisions(Tables):
     def add_question(self, question_id: int) -> None:
         self._add("question", question_id)
 
+    def add_thread(self, thread: int) -> None:
+        self._add("thread", thread)
+
     def is_any_left(self) -> bool:
         return bool(self._sql.value("SELECT 1 FROM inbox_revisions LIMIT 1"))
 

@@ -15,6 +15,7 @@ from daemon.store.sql import Tables, dump, marks
 IS_ACTIVE = """instr(profile, '"active":false') = 0"""
 _BYTES_AT_ONCE = 1_000_000
 _ROWS_AT_ONCE = 500
+_TEXT = "id || profile || chosen"
 _SELECT = "SELECT tenant, id, profile, chosen, from_config FROM recipients"
 
 
@@ -63,9 +64,12 @@ class Recipients(Tables):
 
     def matching(self, tenant: str | None, terms: Sequence[str]) -> Iterator[Recipient]:
         """Yield the people, by id, who have all terms anywhere in their row. It reads them all."""
-        query = f"{_SELECT} WHERE (tenant, id) > (?, ?) ORDER BY tenant, id LIMIT {_ROWS_AT_ONCE}"
+        # The database can tell only of a row that is all ASCII that it lacks the longest term.
+        query = f"""{_SELECT} WHERE (tenant, id) > (?1, ?2) AND coalesce(tenant = ?3, TRUE)
+            AND (instr(lower({_TEXT}), ?4) > 0 OR length({_TEXT}) < length(CAST({_TEXT} AS BLOB)))
+            ORDER BY tenant, id LIMIT {_ROWS_AT_ONCE}"""
         after = (tenant or "", "")
-        while rows := [r for r in self._sql.rows(query, *after) if tenant in (None, r[0])]:
+        while rows := self._sql.rows(query, *after, tenant, max(terms, key=len, default="")):
             for row in rows:
                 if all(map(fold(" ".join(row[1:4])).__contains__, terms)):
                     yield _recipient(*row)

@@ -1,11 +1,11 @@
 """The words by which events are found, and the conditions that searches share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from daemon.model.bus import SEARCH_INDEX
 from daemon.model.event import Event
 from daemon.model.search import words_of
-from daemon.store.sql import Tables
+from daemon.store.sql import Tables, marks
 
 
 class SearchIndex(Tables):
@@ -33,6 +33,13 @@ class SearchIndex(Tables):
     def finish(self, event: Event) -> None:
         statement = "UPDATE events SET is_indexed = 1 WHERE id = ? AND (actor IS NOT NULL) = ?"
         self._sql.run(statement, event.id, event.actor is not None)
+
+    def renew_for_rows(self, inbox_ids: Collection[int]) -> None:
+        """Forget the words of these rows' events, and have them indexed as they read now."""
+        statement = f"""UPDATE events SET words = '', is_indexed = 0
+            WHERE id IN (SELECT event_id FROM inbox WHERE id IN {marks(inbox_ids)})"""
+        if self._sql.run(statement, *inbox_ids):
+            self.wake()
 
     def wake(self) -> None:
         self._sql.announce(SEARCH_INDEX)

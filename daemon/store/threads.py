@@ -60,6 +60,12 @@ class Threads(Tables):
                 SELECT 1 FROM events WHERE id = x.event_id AND thread = ?1))"""
         return not self._sql.value(query, thread)
 
+    def unacknowledged_in_inboxes(self, thread: int) -> list[int]:
+        query = """SELECT id FROM events WHERE thread = ? AND acknowledged_at IS NULL
+            AND EXISTS (SELECT 1 FROM inbox WHERE event_id = events.id AND awaits > 0)
+            ORDER BY id DESC LIMIT 100"""
+        return self._sql.column(query, thread)
+
     def has_deliveries_on(self, thread: int, channels: Collection[str]) -> bool:
         query = f"""SELECT 1 FROM deliveries WHERE thread = ? AND +channel IN {marks(channels)}
             AND +status != 'skipped' LIMIT 1"""

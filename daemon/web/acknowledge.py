@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fastapi import APIRouter, Response
 
 from daemon.catalog.digest import in_reading_order
-from daemon.routing.escalation import acknowledge_from, resolve_ack_code
+from daemon.routing.escalation import acknowledge_from, resolve_ack_code, standing_of
 from daemon.store import Transaction
 from daemon.web.page_context import (
     FROM_ANY_PAGE,
@@ -19,13 +19,14 @@ from daemon.web.page_context import (
 router = APIRouter()
 
 _PATH = "/app/ack/{code}"
+# A digest's page shows the first that is true of any of its events.
+_STEPS = {"open": "ask", "acknowledged": "done", "resolved": "resolved", "cancelled": "cancelled"}
 
 
 class AckPage(NamedTuple):
     locale: PageLocale
     titles: list[str]
-    is_open: bool
-    is_cancelled: bool
+    step: str
     name: str | None
     """Of the person whose link it is."""
 
@@ -66,11 +67,11 @@ def _read_page(tx: Transaction, context: PageContext, code: str) -> AckPage | No
     renderer = current.renderer
     contexts = ((e, renderer.render_context(e, render_data, user_locale)) for e in shown)
     words = page_words(user_locale.language, current.setup.config.server.language)
+    standings = {standing_of(tx, event) for event in events}
     return AckPage(
         PageLocale(renderer.site(render_data.tenant).name, words),
         titles=[renderer.text_or_label(*each).title for each in contexts],
-        is_open=any(not (event.acknowledged_at or event.is_cancelled) for event in events),
-        is_cancelled=all(event.is_cancelled for event in events),
+        step=next(step for standing, step in _STEPS.items() if standing in standings),
         name=(person.name or person.id) if person else None,
     )
 
@@ -78,11 +79,10 @@ def _read_page(tx: Transaction, context: PageContext, code: str) -> AckPage | No
 def _page(context: PageContext, code: str, ack_page: AckPage | None) -> Response:
     if ack_page is None:
         return context.page("no_such_link.html", context.locale_for_anonymous(), 404)
-    step = "ask" if ack_page.is_open else "cancelled" if ack_page.is_cancelled else "done"
     return context.page(
         "acknowledge.html",
         ack_page.locale,
-        step=step,
+        step=ack_page.step,
         code=code,
         ack_page=ack_page,
         name=ack_page.name,

@@ -194,3 +194,24 @@ async def test_signing_out_and_a_newer_link_end_unused_links(run):
         unused = await link(daemon)
         await browser.post("/app/logout", headers=PAGE)
         assert [(await browser.get(url)).status_code for url in (newer["url"], unused)] == [401] * 2
+
+
+async def test_connecting_again_clears_a_refusal(run, providers):
+    async with run() as daemon:
+        providers["bot"].answer = Outcome.rejected("400")
+        await daemon.send("Hello", to="ana")
+        code = (await daemon.post("/v1/me/connections/bot", headers=daemon.ana))["url"]
+        await providers["bot"].started[0].context.connect(code, "1")
+        assert await channel(daemon, "bot", "problem") == (None,)
+
+
+async def test_erasure_leaves_neither_a_disconnected_chat_nor_a_tested_address(run, providers):
+    async with run() as daemon:
+        await daemon.put("/v1/recipients/cleo", {"addresses": {"bot": "77"}})
+        cleo = bearer((await daemon.post("/v1/recipients/cleo/sessions"))["token"])
+        await daemon.call("DELETE", "/v1/me/connections/bot", headers=cleo)
+        providers["bot"].answer = Outcome.rejected("chat 77 refuses")
+        await daemon.post("/v1/channels/bot/test", {"to": "cleo", "address": "77"})
+        await daemon.call("DELETE", "/v1/recipients/cleo")
+        assert (await daemon.stats("bot"))["last_error"] == "chat … refuses"
+    assert providers["bot"].forgotten == ["77"]

@@ -62,8 +62,20 @@ async def test_a_filter_keeps_to_its_key_and_refuses_a_misspelt_field(daemon):
         (await daemon.post(CANCEL, everything, headers=h))["events"] for h in (CRON, SHOP, {})
     ]
     assert counts == [1, 2, 3]
-    for wrong in ({"filter": {"tpye": "x"}}, {"filter": {"up_to": "x"}}, {"dry_run": True}):
-        assert (await daemon.http.post(CANCEL, json=wrong)).status_code == 422
+    for wrong in ({"tpye": "x"}, {"up_to": "x"}, {"recipient": ""}, {"q": " "}, None):
+        assert (await daemon.http.post(CANCEL, json={"filter": wrong})).status_code == 422
+    assert (await daemon.post(CANCEL, {"filter": {"q": "title"}}))["events"] == 0
+
+
+async def test_a_correction_sent_after_the_count_is_not_cancelled(daemon, providers):
+    await daemon.post("/v1/channels/mail/pause")
+    wrong = await daemon.send("Wrong price", to=["ana", "ben"])
+    counted = await daemon.post(CANCEL, {"filter": {"q": "wrong"}, "dry_run": True})
+    await daemon.send("Right price", to="ana", replaces=wrong)
+    await daemon.post(CANCEL, {"filter": {"q": "wrong", "up_to": counted["up_to"]}})
+    await daemon.post("/v1/channels/mail/resume")
+    await daemon.settle()
+    assert providers["mail"].titles == ["Right price"]
 
 
 async def test_dead_letters_are_grouped_by_cause_and_discarded_by_it(daemon, providers):
@@ -136,7 +148,7 @@ async def test_the_record_forgets_an_erased_person_and_is_pruned(daemon):
 
 def test_every_route_that_changes_something_is_recorded_or_known_not_to_be():
     routes = [route for router in _ROUTERS for route in router.routes if route.methods - {"GET"}]
-    names = {r.name for r in routes if "/inbox" not in r.path and not r.path.startswith("/v1/me")}
+    names = {r.name for r in routes if not r.path.startswith(("/v1/me", "/v1/inbox"))}
     recorded = {*audit.STEERING, *audit.OF_THE_DAEMON, *audit.OF_PEOPLE}
     assert names ^ recorded == {
         *("publish", "publish_batch", "give_answer"),

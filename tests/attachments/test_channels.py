@@ -28,7 +28,9 @@ async def test_every_channel_carries_them(site):
         await drain(daemon)
         [received] = mail.received
         assert received.attachments == {"cam.png": PNG, "Prüfung; 1.bin": LARGE}
-        assert (received.text.strip(), "Motion" in received.html) == ("Motion", True)
+        link = received.message["List-Unsubscribe"].strip("<>")
+        assert received.text.strip() == f"Motion\n\n-- \nUnsubscribe: {link}"
+        assert "Motion" in received.html
         assert [(m.text, m.file.kind, m.file.name, m.file.content) for m in tg.received] == [
             ("Gate\n\nMotion", "photo", "cam.png", PNG),
             ("", "document", "Prüfung; 1.bin", LARGE),
@@ -54,7 +56,10 @@ async def test_a_mail_says_its_true_size_and_takes_any_name(site):
         [mail] = daemon.at.mail.received
     assert list(map(len, mail.attachments.values())) == [0, 57, 58, 300_000]
     assert list(mail.attachments)[1:] == names[1:]
-    assert (mail.text.strip(), mail.message.defects) == (".\n--=_files_tidings", [])
+    assert (mail.text.partition("\n\n-- \n")[0], mail.message.defects) == (
+        ".\n--=_files_tidings",
+        [],
+    )
 
 
 @pytest.mark.parametrize(

@@ -173,3 +173,20 @@ async def test_login_needs_one_known_person(daemon, tidings):
     assert "no such recipient" in (await tidings("login", "cy")).complaint(1)
     assert "either" in (await tidings("login")).complaint(2)
     assert "either" in (await tidings("login", "ana", "--console")).complaint(2)
+
+
+async def test_why_says_what_each_channel_had_for_someone_and_audit_who_acted(daemon, tidings):
+    missed = await daemon.send("Not hers", channels="inbox", to="group:nobody")
+    await daemon.put("/v1/recipients/cleo", {"name": "Cleo Roy"})
+    event = await daemon.send("Hello", to="cleo")
+    lines = (await tidings("why", "cleo")).out
+    assert "skipped   chat: there is no address for this channel" in lines
+    assert "names group:nobody, which does not include cleo" in lines
+    assert (
+        "there is no address" in (await tidings("events", "show", event, "--recipient", "roy")).out
+    )
+    shown = await tidings("events", "show", missed, "--recipient", "cleo")
+    assert "does not include cleo" in shown.complaint(1)
+    await tidings("channels", "pause", "chat")
+    newest = (await tidings("audit")).out.splitlines()[1]
+    assert newest.split()[2:] == ["(control", "socket)", "command", "channel.pause", "chat"]

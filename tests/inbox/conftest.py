@@ -14,6 +14,7 @@ TYPES = {
     "posted": {"text": POSTED, "link": "/posts/{{ subject.id }}"},
     "due": saying("Due {{ payload.day | date('long') }}"),
     "asked": saying("Asked", actionable=True),
+    "ticket": saying("Ticket of {{ subject.customer }}"),
     "disk.low": saying("Low"),
     "disk.freed": saying("Freed", cancels=["disk.low"]),
 }

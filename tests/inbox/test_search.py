@@ -175,8 +175,56 @@ async def test_an_alert_that_a_later_event_cancels_wants_nothing_more(run):
     async with run(routes=routes, retention={"history": "1d"}) as daemon:
         await daemon.send(type="disk.low", subject=DOCUMENT)
         await daemon.send(type="disk.freed", subject=DOCUMENT, to="ana")
+        event = (await daemon.get("/v1/events", params={"type": "disk.low"}))["items"][0]["id"]
+        assert (await daemon.post(f"/v1/events/{event}/ack", headers=daemon.bob))["cancelled"]
         for _ in range(2):
             item = (await daemon.get("/v1/inbox", headers=daemon.bob))["items"][0]
             assert (item["cancelled"], item["can_acknowledge"]) == (True, False)
             assert await titles(daemon, "bob", needs_action=True) == []
             await daemon.advance(2 * DAY)
+
+
+@pytest.mark.parametrize("ending", ["ack", "resolve"])
+async def test_an_item_that_a_mute_has_kept_from_an_update_still_follows_its_alert(
+    run, site, ending
+):
+    async with run(routes=ESCALATING) as daemon:
+        await daemon.send("Full", type="disk", alert={"key": "sda"})
+        await daemon.advance(60)
+        await daemon.post("/v1/mutes", {"types": "disk", "duration": "1h"})
+        await daemon.send("Fuller", type="disk", alert={"key": "sda"})
+        await daemon.advance(60)
+        await daemon.post(f"/v1/alerts/sda/{ending}")
+        await daemon.advance(60)
+        [item] = (await daemon.get("/v1/inbox", headers=daemon.ana))["items"]
+        assert {item[name] for name in ("needs_action", "can_acknowledge", "cancelled")} == {False}
+        assert item["acknowledged_by"] == ("key admin" if ending == "ack" else None)
+        assert site.query("SELECT max(awaits) FROM inbox") == [(0,)]
+
+
+async def test_an_open_alert_can_be_acknowledged_though_its_event_was_cancelled(run):
+    async with run(routes=ESCALATING) as daemon:
+        event = await daemon.send("Full", type="disk", alert={"key": "sda"})
+        await daemon.post("/v1/events/cancel", {"ids": [event]})
+        assert (await daemon.post("/v1/alerts/sda/ack"))["acknowledged_by"] == "key admin"
+
+
+async def test_erasure_takes_their_name_off_what_they_acknowledged_late(run):
+    async with run(routes=ESCALATING, retention={"history": "1d"}) as daemon:
+        event = await daemon.send("Full", type="disk")
+        await daemon.advance(2 * HOUR)
+        await daemon.advance(2 * DAY)
+        await daemon.post(f"/v1/events/{event}/ack", headers=daemon.ana)
+        await daemon.call("DELETE", "/v1/recipients/ana")
+        [item] = (await daemon.get("/v1/inbox", headers=daemon.bob))["items"]
+    assert (bool(item["acknowledged_at"]), item["acknowledged_by"]) == (True, None)
+
+
+async def test_a_deleted_subjects_data_is_no_longer_found(run):
+    subject = f"/v1/subjects/{DOCUMENT['type']}/{DOCUMENT['id']}"
+    async with run() as daemon:
+        await daemon.put(subject, {"data": {"customer": "Zelda"}})
+        await daemon.send(type="ticket", subject=DOCUMENT, to="ana")
+        assert await titles(daemon, q="zelda") == ["Ticket of Zelda"]
+        await daemon.call("DELETE", subject)
+        assert (await titles(daemon, q="zelda"), len(await titles(daemon, q="ticket"))) == ([], 1)

@@ -297,7 +297,7 @@ class World:
 
     def _check_own_waits(self, person, event):
         now = self.site.clock.now()
-        assert now >= person.paused_until
+        assert now >= person.paused_until or event.is_resolution
         if person.has_digest and event.type == "news" and not event.question:
             assert now // DAY > max(event.created_at, event.send_at or 0) // DAY
 

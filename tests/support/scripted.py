@@ -32,6 +32,7 @@ class Provider:
     files: list[dict] = field(default_factory=list)
     """Of each message that was sent with `scripted_with_files`."""
     closed: list[Channel] = field(default_factory=list)
+    forgotten: list[str] = field(default_factory=list)
     hanging: bool = False
     stalled: list[asyncio.Future] = field(default_factory=list)
 
@@ -100,6 +101,9 @@ class ScriptedBot(Scripted):
 
     async def connect_url(self, code):
         return code
+
+    async def forget(self, address):
+        PROVIDERS[self.context.id].forgotten.append(address)
 
 
 class ScriptedWithFiles(Scripted):

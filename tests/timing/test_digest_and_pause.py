@@ -10,7 +10,16 @@ from daemon.queue.personal_waits import next_time_of_day
 from tests.catalog.support import declare, saying
 from tests.questions.support import YES_NO
 from tests.support.consistency import broken_rules
-from tests.support.people import DAY, HOUR, got, opt_out, run_with_people
+from tests.support.people import (
+    DAY,
+    HOUR,
+    change,
+    got,
+    opt_out,
+    replay,
+    run_with_people,
+    start_quiet_hours,
+)
 from tests.support.site import bearer
 
 BERLIN = "Europe/Berlin"
@@ -164,3 +173,60 @@ async def test_quiet_hours_are_remembered_while_they_are_off(run):
         await daemon.choose(quiet_hours="off")
         me = await daemon.choose(quiet_hours="off")
     assert (me["quiet_hours"], me["last_quiet_hours"]) == (None, "22:00-06:30")
+
+
+@pytest.mark.parametrize("is_ended_early", [False, True])
+async def test_a_digest_that_falls_due_in_a_mute_goes_after_it(run, providers, is_ended_early):
+    async with run(daily_digest=["*"], digest_time="13:00") as daemon:
+        for title in ("One", "Two"):
+            await daemon.send(title, to="ana")
+        duration = "30d" if is_ended_early else "90m"
+        mute = await daemon.post("/v1/mutes", {"channels": "mail", "duration": duration})
+        await daemon.send("Muted", to="ana")
+        await daemon.advance(HOUR)
+        assert providers["mail"].sent == []
+        if is_ended_early:
+            await daemon.call("DELETE", f"/v1/mutes/{mute['id']}")
+        await daemon.advance(HOUR)
+    assert got(providers["mail"]) == [("ana@", "One", "Two")]
+
+
+@pytest.mark.parametrize("pauses_first", [True, False])
+async def test_her_pause_holds_nothing_for_one_who_shares_her_address(run, providers, pauses_first):
+    async with run() as daemon:
+        await change(daemon, "ben", addresses={"mail": "ana@"})
+        until = iso(daemon.clock.now() + 30 * DAY)
+        if pauses_first:
+            await daemon.choose(paused_until=until)
+            await start_quiet_hours(daemon, "ben")
+        await daemon.send("Hello", to=["ana", "ben"], send_at=daemon.clock.now() + 60)
+        await daemon.choose(paused_until=until)
+        await daemon.advance(4 * HOUR)
+        assert [each.message.recipient for each in providers["mail"].sent] == ["ben"]
+        await daemon.advance(30 * DAY)
+    assert len(providers["mail"].sent) == 1
+
+
+async def test_the_end_of_an_alarm_that_got_through_gets_through(run, providers):
+    async with run(daily_digest=["*"]) as daemon:
+        await daemon.choose(paused_until=iso(daemon.clock.now() + 30 * DAY))
+        for priority in ("critical", "normal"):
+            await daemon.send(priority, to="ana", priority=priority, alert={"key": priority})
+            await daemon.advance(60)
+            await daemon.send(alert={"key": priority, "status": "resolved"})
+            await daemon.advance(60)
+        assert [each.message.events[0].is_resolution for each in providers["mail"].sent] == [
+            False,
+            True,
+        ]
+
+
+async def test_a_replay_stays_in_the_timeline_of_a_digest_that_is_held_again(run, providers):
+    async with run(daily_digest=["*"]) as daemon:
+        event, _ = [await daemon.send(title, to="ana") for title in ("One", "Two")]
+        providers["mail"].answer = Outcome.rejected("550")
+        await daemon.advance(DAY)
+        await daemon.choose(paused_until=iso(daemon.clock.now() + DAY))
+        await replay(daemon)
+        [held] = await daemon.deliveries(event, channel="mail")
+    assert (held["reason"], [each["detail"] for each in held["replays"]]) == ("paused", ["550"])

@@ -310,7 +310,8 @@ async def test_an_old_event_can_become_a_question_with_a_file(site, old):
 
 async def test_old_items_are_searched_and_old_devices_go_with_the_sessions(site, old):
     site.execute(
-        f"""INSERT INTO inbox (id, tenant, recipient, event_id, created_at, actionable, open, hidden)
+        f"""INSERT INTO inbox
+            (id, tenant, recipient, event_id, created_at, actionable, open, hidden)
             VALUES (1, 'default', 'ana', {old.ids["Alert"]}, 1, 0, 0, 0)"""
     )
     async with site.run() as daemon:

@@ -119,3 +119,10 @@ async def test_what_is_queued_is_not_sent_after_it(daemon, url, client, provider
     await daemon.post("/v1/channels/mail/resume")
     await daemon.settle()
     assert await daemon.fate(event, channel="mail") == ("skipped", "preference")
+
+
+async def test_an_undone_link_offers_no_undo_of_a_later_choice(daemon, url, client):
+    await client.post(url, data=ONE_CLICK)
+    await client.post(f"{url}/undo")
+    await daemon.put(PREFERENCES, {"shop.paid": False})
+    assert "/undo" not in (await client.get(url)).text

@@ -3,7 +3,7 @@
 from typing import Self
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from daemon.api.audit import WithAuditNote
 from daemon.api.authorization import Grant, MayPublish
@@ -12,6 +12,7 @@ from daemon.api.event_filters import EventQuery
 from daemon.api.services import WithServices
 from daemon.api.views import Id, parse_id, parse_ids
 from daemon.model.errors import Invalid
+from daemon.model.search import terms_of
 from daemon.model.text import counted
 from daemon.routing import cancellation, submission
 from daemon.routing.submission import LONGEST_BATCH, SubjectName
@@ -28,6 +29,13 @@ class CancelFilter(EventQuery):
 
     up_to: str | None = Field(None, pattern=r"^[0-9]{1,17}$")
     """From a dry run, so that no event is cancelled that came after it."""
+
+    @field_validator("type", "q", "recipient", "channel")
+    @classmethod
+    def _is_not_blank(cls, value: str | None) -> str | None:
+        if value is not None and not terms_of(value):
+            raise ValueError("is blank; leave it out if every event is meant")
+        return value
 
 
 class Cancellation(submission.Request):
@@ -47,11 +55,13 @@ class Cancellation(submission.Request):
 
 class Cancelled(BaseModel):
     cancelled: int
-    """Deliveries and steps. Of a large audience, only those that have been planned so far."""
+    """Deliveries and steps."""
 
 
 class Matched(Cancelled):
     events: int
+    expanding: bool
+    """Some have an audience that is not yet planned in full, and so will stop more."""
     up_to: Id
 
 
@@ -70,7 +80,9 @@ async def cancel_events(
         return counts
     subjects = [subject.to_subject() for subject in wanted.subjects]
     in_tenant = grant.history._replace(tenant=grant.tenant)
-    stopped = await cancellation.cancel(store, clock, cancellation.Cancellation(grant.history, ids))
+    # A filter cancels what it has counted, and not a correction that has been sent since.
+    chosen = cancellation.Cancellation(grant.history, ids, with_updates=wanted.filter is None)
+    stopped = await cancellation.cancel(store, clock, chosen)
     stopped += await cancellation.cancel_about(store, clock, in_tenant, subjects)
     note.target = str(ids[0]) if len(ids) == 1 else None
     note.detail = _in_words(wanted, len(ids), stopped)
@@ -83,9 +95,9 @@ def _match(tx: Transaction, grant: Grant, wanted: Cancellation) -> tuple[list[in
     ids = {n for n in parse_ids(wanted.ids) if tx.events.in_history(n, grant.history)}
     if given := wanted.filter:
         ids.update(tx.history.unfinished_events(given.within(tx, grant), parse_id(given.up_to)))
-    stoppable = tx.history.count_stoppable(ids)
+    stoppable, is_expanding = tx.history.count_stoppable(ids), tx.history.is_any_expanding(ids)
     return sorted(ids), Matched(
-        cancelled=stoppable, events=len(ids), up_to=str(max(ids, default=0))
+        cancelled=stoppable, events=len(ids), expanding=is_expanding, up_to=str(max(ids, default=0))
     )
 
 

@@ -89,13 +89,13 @@ async def list_events(
 
 @router.get("/events/{event_id}")
 async def show_event(
-    event_id: str, grant: MayPublish, services: WithServices
+    event_id: str, grant: MayPublish, services: WithServices, limit: Limit = DELIVERIES_SHOWN
 ) -> EventWithDeliveries:
     viewer = DeliveryViewer(services, with_content=grant.sees_content)
 
     def read(tx: Transaction) -> EventWithDeliveries:
         event = (noted := _find(tx, grant, event_id)).event
-        found = tx.history.deliveries(event.id, 0, DELIVERIES_SHOWN)
+        found = tx.history.deliveries(event.id, 0, min(limit, DELIVERIES_SHOWN))
         deliveries = _delivery_page(tx, grant, viewer, event, *found)
         return EventWithDeliveries(
             **_fields(tx, grant, services, noted),

@@ -16,8 +16,7 @@ from daemon.api.views import moment_if, parse_id
 from daemon.config.names import LONGEST_NAME
 from daemon.model.access import Permission
 from daemon.model.errors import Invalid, NotFound
-from daemon.model.event import Event
-from daemon.routing.escalation import acknowledge
+from daemon.routing.escalation import acknowledge, is_called_off
 from daemon.routing.publisher import Receipt
 from daemon.routing.submission import Submission
 from daemon.store import Transaction
@@ -108,7 +107,7 @@ async def acknowledge_event(
     key, person = callers
     number, now = parse_id(event_id) or 0, services.clock.now()
 
-    def work(tx: Transaction) -> Event:
+    def work(tx: Transaction) -> Acknowledged:
         reader = person.recipient if person else None
         if reader and tx.deliveries.has_reached(reader.tenant, reader.id, number):
             by = reader.id
@@ -117,12 +116,13 @@ async def acknowledge_event(
             by = f"key {key.name}"
         else:
             raise NotFound("there is no such event")
-        acknowledge(tx, tx.events.get_many([number])[number], by, now)
-        return tx.events.get_many([number])[number]
+        if not (is_off := is_called_off(tx, event := tx.events.get_many([number])[number])):
+            acknowledge(tx, event, by, now)
+            event = tx.events.get_many([number])[number]
+        return Acknowledged(
+            acknowledged_at=moment_if(event.acknowledged_at),
+            acknowledged_by=event.acknowledged_by,
+            cancelled=is_off,
+        )
 
-    event = await services.store.write(work)
-    return Acknowledged(
-        acknowledged_at=moment_if(event.acknowledged_at),
-        acknowledged_by=event.acknowledged_by,
-        cancelled=bool(event.is_cancelled),
-    )
+    return await services.store.write(work)

@@ -14,6 +14,7 @@ _STATEMENT = {
     r"\bIN \(\)": "= ANY('{}')",
     r"\bmax(?=\([^()]*,)": "greatest",
     r"\binstr\(": "strpos(",
+    r"\blength\(CAST\(([^()]+) AS BLOB\)\)": r"octet_length(\1)",
     r"\browid\b": "ctid",
 }
 _SCHEMA = {

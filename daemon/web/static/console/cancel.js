@@ -15,6 +15,7 @@ export async function cancelEvents(client, wanted, scope) {
     notes: [
       scope,
       `This stops ${messages(found.cancelled)}, to all people and on all channels. What has been sent stays sent.`,
+      ...(found.expanding ? ["It also stops the rest of an audience that is still being worked through."] : []),
       "It cannot be undone.",
     ],
     yes: `Cancel ${events}`,

@@ -16,7 +16,7 @@ const PAGE = 100;
 export async function event({ id, query: { recipient, status, after } }) {
   const path = `v1/events/${encodeURIComponent(id)}`;
   const [found, page, forPerson] = await Promise.all([
-    api.get(path).catch(nullIfMissing),
+    api.get(path, { limit: 1 }).catch(nullIfMissing),
     api.get(`${path}/deliveries`, { recipient, status, after, limit: PAGE }).catch(nullIfMissing),
     recipient && api.get(`${path}/recipients/${encodeURIComponent(recipient)}`).catch(nullIfMissing),
   ]);
