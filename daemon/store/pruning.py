@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from daemon.store.inbox_revisions import InboxRevisions
 from daemon.store.sql import Tables
 from daemon.store.threads import IS_HEAD
 
@@ -30,7 +31,8 @@ _IS_OF_A_LIVE_ALERT = f"""SELECT 1 FROM events e WHERE id = ?
 # Its sender could no longer read an answer, though an inbox may still show the question.
 _EXPIRE_QUESTION = """UPDATE questions SET state = 'expired', closed_at = ?2
     WHERE id = (SELECT question FROM events WHERE id = ?1) AND +state = 'open' AND NOT EXISTS (
-        SELECT 1 FROM events WHERE question = questions.id AND id != ?1 AND +archived = 0)"""
+        SELECT 1 FROM events WHERE question = questions.id AND id != ?1 AND +archived = 0)
+    RETURNING id"""
 # A digest is filed under one of its events. It stays for as long as any member does.
 _OTHER_MEMBERS = "FROM deliveries m WHERE m.digest_id = deliveries.id AND +m.event_id != ?1"
 _REFILE_DIGESTS = f"""UPDATE deliveries SET event_id = (SELECT max(+m.event_id) {_OTHER_MEMBERS})
@@ -64,7 +66,8 @@ class Pruning(Tables):
                 if budget <= 0:
                     return done
             self._sql.run("DELETE FROM escalations WHERE event_id = ?", event_id)
-            self._sql.run(_EXPIRE_QUESTION, event_id, cutoff)
+            for question_id in self._sql.column(_EXPIRE_QUESTION, event_id, cutoff):
+                InboxRevisions(self._sql).add_question(question_id)
             if self._sql.value("SELECT 1 FROM inbox WHERE event_id = ? LIMIT 1", event_id):
                 self._sql.run(
                     "UPDATE events SET archived = 1, acknowledged_by = NULL WHERE id = ?", event_id

@@ -315,7 +315,9 @@ class DeliveryLife(RuleBasedStateMachine):
     @move(downtime=st.sampled_from([0, 10 * DAY]))
     async def kill_and_restart(world, downtime):
         expired = "SELECT id FROM deliveries WHERE reason = 'expired'"
-        before = set(world.site.query(expired))
+        # A send that hangs may have outlasted its time already.
+        running = "SELECT delivery_id FROM queue WHERE claim IS NOT NULL"
+        before = {*world.site.query(expired), *world.site.query(running)}
         await world.kill()
         world.site.clock.advance(downtime)
         await world.start()
