@@ -20,8 +20,8 @@ from daemon.model.outcome import OutcomeKind
 from daemon.model.recipient import Target
 from daemon.people.reachability import note_working
 from daemon.queue import eligibility
+from daemon.queue.decisions import Candidate, Decision, Refuse, Send, Wait
 from daemon.queue.dispatchers import Dispatchers
-from daemon.queue.eligibility import Candidate, Decision, Refuse, Send, Wait
 from daemon.queue.outcomes import address_is_gone, note_outcomes
 from daemon.routing.audience import audience_page
 from daemon.routing.deduplication import deduplicate

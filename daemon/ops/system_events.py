@@ -20,7 +20,7 @@ from daemon.ops.notice_texts import event_of, notice_of, outdated_by
 from daemon.people.profiles import is_known
 from daemon.queue import lifecycle
 from daemon.queue.admission import has_room
-from daemon.queue.eligibility import Refuse
+from daemon.queue.decisions import Refuse
 from daemon.queue.worker import Worker
 from daemon.routing.audience import audience_page
 from daemon.routing.route_actions import apply_routes

@@ -11,7 +11,7 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import OWN_TEXT, PENDING_TEXT, Reason, Status
 from daemon.model.event import Event
 from daemon.queue import lifecycle
-from daemon.queue.eligibility import Decision, Refuse, Send, Wait
+from daemon.queue.decisions import Decision, Refuse, Send, Wait
 from daemon.queue.transitions import Cause, Change, InboxItem, Placement
 from daemon.store import Transaction
 from daemon.store.installation import WEB_PUSH_DROPPED

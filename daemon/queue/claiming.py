@@ -15,7 +15,7 @@ from daemon.model.event import UpdateKind
 from daemon.model.outcome import Scope
 from daemon.queue import eligibility, lifecycle, threads
 from daemon.queue.admission import continue_eviction, enqueue, hold_or_end
-from daemon.queue.eligibility import Decision, Refuse, Send, Wait
+from daemon.queue.decisions import Decision, Refuse, Send, Wait
 from daemon.queue.rate_limit import free_by_rate
 from daemon.queue.selection import Capacity, Turns, choose
 from daemon.queue.transitions import Cause, Change

@@ -10,8 +10,8 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, SMALL_AUDIENCE, Delivery, Hold, Reason, Status
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import enqueue, has_room
+from daemon.queue.decisions import Decision, Refuse, Send
 from daemon.queue.dispatchers import Dispatchers
-from daemon.queue.eligibility import Decision, Refuse, Send
 from daemon.queue.transitions import Cause, Change
 from daemon.store import Store, Transaction
 from daemon.store.dead_letters import DeadFilter

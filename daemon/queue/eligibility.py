@@ -5,62 +5,23 @@ claim asks last, since everything that is queued passes it. Nothing here writes.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, partial
-from typing import NamedTuple
 
 from daemon.channels.instance import ChannelInstance
 from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import Setup
-from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status, device_id
-from daemon.model.event import Event
+from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
 from daemon.model.quiet_hours import PERSONAL_DIGEST
-from daemon.model.recipient import Recipient
 from daemon.queue import threads
+from daemon.queue.addressing import AddressFinder, with_endpoints
+from daemon.queue.decisions import ADMITTED, Candidate, Decision, Refuse, Send, Wait
 from daemon.queue.mutes import MuteLookup
 from daemon.queue.personal_waits import PERSONAL_REASONS, is_sooner_for_a_sharer, personal_wait
 from daemon.store import Transaction
 
-# What a channel has let in, it sends, even if it would not take it today.
-_ADMITTED = (Status.QUEUED, Status.MERGED, Status.DEAD, Status.DROPPED)
 # A mute may be ended early.
 _MUTE_CHECK_SECONDS = 600
-
-
-class Candidate(NamedTuple):
-    """A delivery with all that the rules read. A digest is asked about member by member."""
-
-    delivery: Delivery
-    event: Event
-    person: Recipient | None
-    instance: ChannelInstance | None
-    """`None` for the inbox, and for a channel that is not loaded."""
-
-
-class Send(NamedTuple):
-    candidate: Candidate
-    address: str
-    endpoint: str
-    """What the channel is given: a device's subscription, or where the address has moved to."""
-
-
-class Wait(NamedTuple):
-    candidate: Candidate
-    address: str | None
-    reason: Reason
-    hold: Hold
-
-
-class Refuse(NamedTuple):
-    candidate: Candidate
-    address: str | None
-    reason: Reason
-    detail: str = ""
-
-
-Decision = Send | Wait | Refuse
-_Batch = tuple[int, int, str]
-"""An event, a step of its escalation and a channel: within these an address is used once."""
 
 
 def load_candidates(
@@ -104,7 +65,7 @@ def check(
     members = [(d, e, i) for d, e, _, i in candidates if e.thread]
     in_threads = threads.review(tx, members) if members else threads.Review({}, set())
     mutes = MuteLookup(tx, now)
-    addresses = _Addresses(tx, is_first=is_first, is_move=is_move)
+    addresses = AddressFinder(tx, is_first=is_first, is_move=is_move)
     decisions: list[Decision] = [
         _by_person(tx, setup, candidate)
         or _by_channel(candidate, now)
@@ -117,9 +78,7 @@ def check(
     # The inbox has no address to look up or share, and disturbs nobody.
     outward = [index for index, candidate in enumerate(candidates) if candidate.instance]
     if outward:
-        found = _with_endpoints(
-            tx, [decisions[index] for index in outward], even_if_off=is_operator
-        )
+        found = with_endpoints(tx, [decisions[index] for index in outward], even_if_off=is_operator)
         if not (is_operator or is_move):
             found = [_by_own_waits(tx, setup, each, now, in_threads.silent) for each in found]
         for index, decision in zip(outward, addresses.once_each(found), strict=True):
@@ -177,7 +136,7 @@ def _by_channel(candidate: Candidate, now: float) -> Wait | Refuse | None:
     if not instance.settings.enabled:
         return Refuse(candidate, None, Reason.CHANNEL_DISABLED)
     # The end of an alert has a low priority, yet must reach all who heard of its start.
-    is_filtered = delivery.status not in _ADMITTED and event.is_routed
+    is_filtered = delivery.status not in ADMITTED and event.is_routed
     if is_filtered and event.priority.is_below(instance.settings.min_priority):
         return Refuse(candidate, None, Reason.FILTER)
     return None
@@ -235,106 +194,6 @@ def _needless_steps(tx: Transaction, candidates: Sequence[Candidate]) -> dict[in
             elif delivery.step not in if_unread and event.acknowledged_at:
                 refusals[id(candidate)] = Refuse(candidate, None, Reason.ACKNOWLEDGED)
     return refusals
-
-
-class _Addresses:
-    """Finds each candidate's address as it is now, and keeps an address from being used twice."""
-
-    def __init__(self, tx: Transaction, *, is_first: bool, is_move: bool) -> None:
-        self._tx = tx
-        self._is_move = is_move
-        self._is_first = is_first
-        self._reassigned: dict[_Batch, set[str]] = {}
-
-    def find(self, candidate: Candidate) -> Send | Refuse:
-        delivery, _, person, instance = candidate
-        address: str | None
-        if instance is None:
-            address = delivery.recipient
-        elif instance.is_broken and delivery.address:
-            address = delivery.address
-        elif instance.to_devices:
-            address = delivery.address if device_id(delivery.address) else None
-        elif person is None:
-            address = self._own_address(delivery, instance)
-        elif (address := person.address_for(instance.id, instance.type)) != delivery.address:
-            try:
-                address = address and instance.check_address(address)
-            except ValueError as error:
-                return Refuse(candidate, None, Reason.INVALID_ADDRESS, str(error))
-        if not address:
-            return Refuse(candidate, None, Reason.NO_ADDRESS)
-        return Send(candidate, address, address)
-
-    def once_each(self, decisions: list[Decision]) -> list[Decision]:
-        """Refuse those that would newly take an address which another delivery has."""
-        wanted: defaultdict[_Batch, list[int]] = defaultdict(list)
-        for index, decision in enumerate(decisions):
-            delivery = decision.candidate.delivery
-            is_new = self._is_move or delivery.status in (Status.NEW, Status.SKIPPED)
-            takes = is_new or decision.address not in (None, delivery.address)
-            if takes and not isinstance(decision, Refuse):
-                wanted[_batch_of(delivery)].append(index)
-        for batch, indexes in wanted.items():
-            used = self._used(batch, (decisions[index].address or "" for index in indexes))
-            # It goes to whoever can have it first.
-            for index in sorted(indexes, key=lambda index: _due_at(decisions[index])):
-                candidate, address, *_ = decisions[index]
-                if address in used:
-                    decisions[index] = Refuse(candidate, address, Reason.SHARED_ADDRESS)
-                used.add(address or "")
-        return decisions
-
-    def _own_address(self, delivery: Delivery, instance: ChannelInstance) -> str | None:
-        """Keep the address if the channel still has it, or else take one that has replaced it."""
-        if delivery.status is Status.NEW or delivery.address in instance.own_addresses:
-            return delivery.address
-        taken = self._reassigned.setdefault(batch := _batch_of(delivery), set())
-        used = taken | self._used(batch, instance.own_addresses)
-        free = next((address for address in instance.own_addresses if address not in used), None)
-        taken.add(free or "")
-        return free
-
-    def _used(self, batch: _Batch, addresses: Iterable[str]) -> set[str]:
-        if self._is_first:
-            return set()
-        return self._tx.deliveries.addresses_used(*batch, set(addresses))
-
-
-def _due_at(decision: Decision) -> float:
-    return decision.hold.release_at if isinstance(decision, Wait) else 0
-
-
-def _batch_of(delivery: Delivery) -> _Batch:
-    return delivery.event_id, delivery.step, delivery.channel
-
-
-def _with_endpoints(
-    tx: Transaction, decisions: list[Decision], *, even_if_off: bool
-) -> list[Decision]:
-    """Look up subscriptions and moved addresses, and refuse what is gone or switched off."""
-    devices: dict[int, int | None] = {}
-    for index, decision in enumerate(decisions):
-        if isinstance(decision, Send) and (instance := decision.candidate.instance):
-            devices[index] = device_id(decision.address) if instance.to_devices else None
-    subscriptions = tx.devices.subscriptions({device for device in devices.values() if device})
-    states = tx.addresses.states({decisions[i].address or "" for i in devices if not devices[i]})
-    for index, device in devices.items():
-        candidate, address = decisions[index].candidate, decisions[index].address or ""
-        # What was admitted dies, so that it falls back and can be replayed.
-        was_admitted = candidate.delivery.status in _ADMITTED
-        if device and device in subscriptions:
-            decisions[index] = Send(candidate, address, subscriptions[device])
-        elif device:
-            reason = Reason.ADDRESS_GONE if was_admitted else Reason.NO_ADDRESS
-            decisions[index] = Refuse(candidate, None, reason, "the device was removed")
-        elif state := states.get((candidate.delivery.channel, address)):
-            if state.off_since is None or even_if_off:
-                decisions[index] = Send(candidate, address, state.moved_to or address)
-            else:
-                reason = Reason.ADDRESS_GONE if was_admitted else Reason.ADDRESS_OFF
-                decisions[index] = Refuse(candidate, address, reason, state.off_detail or "")
-    return decisions
 
 
 def _by_own_waits(

@@ -17,7 +17,7 @@ from daemon.model.delivery import SMALL_AUDIENCE, Delivery, Hold, Reason, Status
 from daemon.model.errors import Invalid
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import enqueue, has_room
-from daemon.queue.eligibility import Candidate, Decision, Refuse, Send
+from daemon.queue.decisions import Candidate, Decision, Refuse, Send
 from daemon.queue.transitions import Cause, Change
 from daemon.store import Store, Transaction
 

@@ -19,7 +19,7 @@ from daemon.model.escalation import Step
 from daemon.model.event import Event
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import Admission
-from daemon.queue.eligibility import Candidate, Decision, Refuse, Send, Wait
+from daemon.queue.decisions import Candidate, Decision, Refuse, Send, Wait
 from daemon.queue.transitions import Cause, Change
 from daemon.queue.worker import Worker
 from daemon.routing import config_items

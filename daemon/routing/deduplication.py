@@ -5,7 +5,7 @@ from functools import partial
 
 from daemon.loading import Setup
 from daemon.model.delivery import Delivery, Reason
-from daemon.queue.eligibility import Candidate, Decision, Refuse
+from daemon.queue.decisions import Candidate, Decision, Refuse
 from daemon.routing.audience import Audience
 
 

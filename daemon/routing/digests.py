@@ -9,7 +9,7 @@ from daemon.loading import format_of
 from daemon.model.delivery import Delivery
 from daemon.model.event import Priority
 from daemon.queue import lifecycle
-from daemon.queue.eligibility import Send
+from daemon.queue.decisions import Send
 from daemon.queue.transitions import Cause, Change
 from daemon.store import Transaction
 

@@ -11,7 +11,7 @@ from daemon.model.event import Event, Priority
 from daemon.model.recipient import GROUP_PREFIX
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import hold_or_end
-from daemon.queue.eligibility import Decision, Send, Wait
+from daemon.queue.decisions import Decision, Send, Wait
 from daemon.queue.transitions import Cause, Change
 from daemon.routing.audience import Audience, audience_page, unknown_names
 from daemon.routing.fan_out import FanOut

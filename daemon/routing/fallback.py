@@ -12,7 +12,7 @@ from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status, Tone
 from daemon.model.recipient import MOST_DEVICES, Target
 from daemon.queue import eligibility, lifecycle, threads
 from daemon.queue.admission import hold_or_end
-from daemon.queue.eligibility import Decision, Refuse, Wait
+from daemon.queue.decisions import Decision, Refuse, Wait
 from daemon.queue.worker import Worker
 from daemon.routing.audience import audience_page
 from daemon.routing.deduplication import deduplicate

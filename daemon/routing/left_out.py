@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from daemon.channels.instance import ChannelInstance
 from daemon.loading import Setup
 from daemon.model.delivery import LeftOut, Reason
-from daemon.queue.eligibility import Decision
+from daemon.queue.decisions import Decision
 from daemon.routing.audience import Audience
 
 

@@ -7,7 +7,7 @@ from daemon.loading import Setup
 from daemon.model.delivery import DEVICE_PREFIX, INBOX, Delivery
 from daemon.model.event import Event, UpdateKind
 from daemon.model.recipient import Device, Recipient
-from daemon.queue.eligibility import Candidate
+from daemon.queue.decisions import Candidate
 from daemon.routing.audience import Audience, AudienceMatch
 
 _Pair = tuple[str, str | None, tuple[str, ...]]

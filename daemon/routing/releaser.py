@@ -15,7 +15,7 @@ from daemon.model.delivery import Hold, Reason
 from daemon.model.slices import slices
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import Admission
-from daemon.queue.eligibility import Decision, Send, Wait
+from daemon.queue.decisions import Decision, Send, Wait
 from daemon.queue.worker import Worker
 from daemon.routing import digests
 from daemon.store import Store, Transaction

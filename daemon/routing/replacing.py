@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from daemon.model.delivery import INBOX, Delivery, Reason, Status, Tone
 from daemon.model.event import Event, UpdateKind
 from daemon.queue import lifecycle, threads
-from daemon.queue.eligibility import Decision, Refuse, Send, Wait
+from daemon.queue.decisions import Decision, Refuse, Send, Wait
 from daemon.queue.threads import Standing
 from daemon.routing.audience import Audience
 from daemon.store import Transaction

@@ -18,7 +18,7 @@ from daemon.model.mute import Mute, MuteMatcher
 from daemon.model.recipient import Target
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import Admission
-from daemon.queue.eligibility import Decision, Refuse
+from daemon.queue.decisions import Decision, Refuse
 from daemon.routing import updates
 from daemon.routing.asking import with_question
 from daemon.routing.audience import Audience, audience_page, unknown_names

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from daemon.catalog.types import NotificationType
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason
 from daemon.model.event import Event
-from daemon.queue.eligibility import Decision, Refuse, Wait
+from daemon.queue.decisions import Decision, Refuse, Wait
 from daemon.routing.audience import Audience, AudienceMatch
 
 # Events of one burst settle moments apart. The first waits this share of its debounce for the rest.

@@ -7,7 +7,7 @@ from daemon.model.delivery import Delivery, Reason, Status
 from daemon.model.escalation import StepState
 from daemon.model.event import Event, UpdateKind
 from daemon.queue import lifecycle
-from daemon.queue.eligibility import Decision, Refuse, Wait
+from daemon.queue.decisions import Decision, Refuse, Wait
 from daemon.routing.audience import Audience
 from daemon.routing.updates import only_own
 from daemon.store import Transaction
