@@ -16,7 +16,8 @@ USER = "ana"  # In a real application: whoever is signed in.
 HERE = Path(__file__).parent
 POLICY = (
     f"default-src 'none'; style-src 'self'; script-src 'self' {TIDINGS}/; "
-    f"connect-src 'self' {TIDINGS}/; require-trusted-types-for 'script'"
+    f"img-src 'self' {TIDINGS}/; connect-src 'self' {TIDINGS}/; "
+    "require-trusted-types-for 'script'"
 )
 
 

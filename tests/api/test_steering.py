@@ -154,3 +154,17 @@ def test_every_route_that_changes_something_is_recorded_or_known_not_to_be():
         *("publish", "publish_batch", "give_answer"),
         *("explain_event", "preview", "review_config"),
     }
+
+
+async def test_nothing_is_cancelled_if_an_older_event_has_begun_to_match(daemon):
+    await daemon.post("/v1/channels/mail/pause")
+    older = await daemon.send("Scheduled", to="ana", send_at=daemon.clock.now() + 30)
+    await daemon.send("Counted", to="ana")
+    counted = await daemon.post(CANCEL, {"filter": {"status": "queued"}, "dry_run": True})
+    await daemon.advance(30)
+    wanted = {
+        "filter": {"status": "queued", "up_to": counted["up_to"]},
+        "at_most": counted["events"],
+    }
+    assert (await daemon.http.post(CANCEL, json=wanted)).status_code == 409
+    assert await daemon.fate(older, channel="mail") == ("queued", None)

@@ -154,3 +154,15 @@ async def test_a_persons_page_has_their_addresses_and_recent_deliveries(
     await button(page, "Send test").click()
     await expect(page.locator("#channel-test-results")).to_have_text("sent to ann at @ann")
     await expect(chat.locator(".pill")).to_have_count(0)
+
+
+async def test_a_half_filled_filter_offers_no_cancelling(daemon, page):
+    await daemon.post("/v1/channels/mail/pause")
+    await daemon.send("Right", to=["bob"], channels=["mail"])
+    await open_console(page, daemon, "history")
+    await page.get_by_text("More filters").click()
+    since = page.locator("#search [name=since]")
+    await since.press("1")
+    await button(page, "Cancel all that match…").click()
+    await expect(since).to_be_focused()
+    await expect(page.locator("#confirm")).to_be_hidden()

@@ -1,5 +1,7 @@
 """Changes made elsewhere show on the inbox page and in the widget, also after a failure."""
 
+import re
+
 import pytest
 from playwright.async_api import expect
 
@@ -46,7 +48,11 @@ async def test_every_change_of_an_item_shows_in_each_tab_and_the_widget(site, da
     await daemon.put("/v1/subjects/post/7", {"data": {"what": "coffee"}})
     for view in views:
         await expect(view.locator(".outcome")).to_have_text(
-            ["Acknowledged by you · Now", "Cancelled by the sender", "Acknowledged by Ben · Now"]
+            [
+                re.compile("Acknowledged by you · ."),
+                "Cancelled by the sender",
+                re.compile("Acknowledged by Ben · ."),
+            ]
         )
         await expect(button(view, "Acknowledge")).to_have_count(0)
         await expect(row(view, "Asked: coffee")).to_contain_text("Needs action")

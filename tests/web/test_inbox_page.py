@@ -31,7 +31,7 @@ async def test_rows_and_their_state_appear_live_in_every_tab(daemon, page):
 
     await button(page, "Mark as read").first.press("Enter")
     await expect(other.locator(".unread .title")).to_have_text(["1"])
-    await expect(page.locator(".title").first).to_be_focused()
+    await expect(button(page, "Mark as unread")).to_be_focused()
     await button(other, "Mark all as read").click()
     await expect(page.locator("#badge")).to_be_hidden()
 

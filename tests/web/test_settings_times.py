@@ -135,3 +135,28 @@ async def test_a_pause_holds_all_but_urgent_messages_until_it_is_ended(daemon, p
     await expect(page.locator("#paused-notice")).to_be_hidden()
     await daemon.settle()
     assert providers["mail"].titles == ["Fire", "Can wait"]
+
+
+async def test_a_typed_zone_is_saved_once_and_a_language_keeps_the_focus(daemon, page):
+    puts = []
+    page.on("request", lambda r: r.method == "PUT" and puts.append(r.post_data_json))
+    await open_settings(page, daemon, "ben")
+    zone = page.get_by_label("Time zone", exact=True)
+    for _ in range(3):
+        await zone.press("ArrowDown")
+    async with page.expect_response(lambda response: response.request.method == "PUT"):
+        await zone.press("Shift+Tab")
+    assert puts == [{"timezone": await zone.input_value()}]
+    for key in ("ArrowDown", "ArrowDown"):
+        await page.keyboard.press(key)
+    await page.keyboard.press("Tab")
+    await expect(page.locator("html")).to_have_attribute("lang", "fr")
+    await expect(page.locator("#timezone")).to_be_focused()
+
+
+async def test_the_table_follows_what_has_changed_elsewhere(daemon, page):
+    await open_settings(page, daemon)
+    await daemon.put("/v1/recipients/ana/preferences", {"*": {"mail": False}})
+    await daemon.send("Hello", type="fresh", to="ana")
+    await expect(page.get_by_label("fresh: Mail")).not_to_be_checked()
+    await expect(page.get_by_label("fresh: Inbox")).to_be_checked()

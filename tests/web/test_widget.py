@@ -240,3 +240,22 @@ async def test_an_alert_is_acknowledged_in_the_widget_or_inbox(site, daemon, all
     await button(page, "Acknowledge").click()
     await expect(page.locator("#summary")).to_have_text("You are all caught up")
     assert await acknowledged_by() == ["ana", "ana"]
+
+
+async def test_in_a_short_window_marking_keeps_the_focus_and_a_slow_token_hides_the_items(
+    site, daemon, allowed_shop, new_page
+):
+    site.configure(tenants={"default": {"base_url": "https://app.test/shop"}})
+    await daemon.post("/v1/reload")
+    await daemon.send("For Ana", url="/orders/7", to=["ana"])
+    page = await new_page(viewport={"width": 700, "height": 340})
+    await page.goto(allowed_shop)
+    await button(page, "Notifications, 1 unread").click()
+    await expect(page.locator(".title")).to_have_attribute("href", "https://app.test/shop/orders/7")
+    await page.locator(".mark-read").press("Enter")
+    await expect(page.locator(".mark-unread")).to_be_focused()
+    assert await page.locator(".list").evaluate("e => e.clientHeight >= e.scrollHeight")
+    await page.route("**/v1/me", lambda route: None)
+    await give_token(page, "someone-elses")
+    await expect(page.locator(".content")).to_have_css("opacity", "0")
+    await page.unroute_all(behavior="ignoreErrors")

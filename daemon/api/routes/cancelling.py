@@ -11,7 +11,7 @@ from daemon.api.bodies import JsonRoute
 from daemon.api.event_filters import EventQuery
 from daemon.api.services import WithServices
 from daemon.api.views import Id, parse_id, parse_ids
-from daemon.model.errors import Invalid
+from daemon.model.errors import Conflict, Invalid
 from daemon.model.search import terms_of
 from daemon.model.text import counted
 from daemon.routing import cancellation, submission
@@ -45,6 +45,8 @@ class Cancellation(submission.Request):
     )
     filter: CancelFilter | None = None
     dry_run: bool = False
+    at_most: int | None = Field(None, ge=0)
+    """Nothing is cancelled if the filter matches more events: older ones may have begun to."""
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:
@@ -78,6 +80,8 @@ async def cancel_events(
     if wanted.dry_run:
         note.is_dry_run = True
         return counts
+    if wanted.at_most is not None and len(ids) > wanted.at_most:
+        raise Conflict(f"{counted(len(ids), 'event')} would be cancelled; count again", "at_most")
     subjects = [subject.to_subject() for subject in wanted.subjects]
     in_tenant = grant.history._replace(tenant=grant.tenant)
     # A filter cancels what it has counted, and not a correction that has been sent since.

@@ -4,6 +4,7 @@ import { toast } from "../lib/toast.js";
 import { api, me, say } from "./page.js";
 
 const drawers = [];
+const sources = [{ path: "v1/me", take: (fresh) => Object.assign(me, fresh) }];
 let queue = Promise.resolve();
 let unsaved = 0;
 let turn = 0;
@@ -13,6 +14,9 @@ export function keepDrawn(draw) {
   drawers.push(draw);
   draw();
 }
+
+/** Has `refresh` read this path too, and hand the answer to `take`. */
+export const keepFresh = (path, take) => sources.push({ path, take });
 
 export function redraw() {
   // Until the last save is answered, the controls are ahead of `me`.
@@ -40,12 +44,12 @@ export async function put(choices) {
 
 export const choose = (choices) => save(() => put(choices));
 
-/** Reads `me` again. An answer that a save or a later reading has overtaken is dropped. */
+/** Reads the settings again. An answer that a save or a later reading has overtaken is dropped. */
 export async function refresh() {
   const mine = ++turn;
-  const fresh = await api.get("v1/me");
+  const answers = await Promise.all(sources.map(({ path }) => api.get(path)));
   if (mine !== turn) return;
-  Object.assign(me, fresh);
+  answers.forEach((answer, index) => sources[index].take(answer));
   redraw();
 }
 

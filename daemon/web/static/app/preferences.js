@@ -1,7 +1,7 @@
 // What the person hears about, on which channel, and what waits for the daily digest.
 
 import { byId } from "../lib/dom.js";
-import { keepDrawn, save } from "./choices.js";
+import { keepDrawn, keepFresh, save } from "./choices.js";
 import { addedToDigest, isInDigest, takenFromDigest } from "./digest-rules.js";
 import { api, channelName, me, myPath, say } from "./page.js";
 import { isOn, switched } from "./preference-rules.js";
@@ -27,6 +27,11 @@ export function setUpPreferences(types, received, stored) {
   table.add([{ pattern: "*", label: say("everything"), kind: "group" }, ...declaredTopics(types)]);
   // Whatever has an entry gets a line too, so that any unsubscribe can be undone.
   table.addOthers([...received.map(({ type }) => type), ...Object.keys(preferences), ...me.daily_digest]);
+  keepFresh("v1/me/types", ({ items }) => table.addOthers(items.map(({ type }) => type)));
+  keepFresh(path, (fresh) => {
+    preferences = fresh;
+    table.addOthers([...Object.keys(fresh), ...me.daily_digest]);
+  });
   keepDrawn(() => {
     table.draw();
     byId("digest").hidden = !me.daily_digest.length;

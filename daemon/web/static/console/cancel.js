@@ -21,8 +21,10 @@ export async function cancelEvents(client, wanted, scope) {
     yes: `Cancel ${events}`,
   });
   if (!isConfirmed) return null;
-  // What has come in since the count is left alone.
-  const selection = wanted.filter ? { filter: { ...wanted.filter, up_to: found.up_to } } : wanted;
+  // What has come in since the count is left alone, and if older events have begun to match it is refused.
+  const selection = wanted.filter
+    ? { filter: { ...wanted.filter, up_to: found.up_to }, at_most: found.events }
+    : wanted;
   return `Cancelled ${messages((await client.post(PATH, selection)).cancelled)}`;
 }
 

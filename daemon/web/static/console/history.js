@@ -57,6 +57,7 @@ function row(event, { recipient }) {
 
 byId("cancel-matching").addEventListener("click", action(() => {
   // What has been typed counts, even if Search has not been pressed.
+  if (!byId("search").reportValidity()) return null;
   byId("search").requestSubmit();
   const { query } = currentRoute();
   const terms = usedFilters(query).map((name) => `${FILTERS[name]} “${query[name]}”`);

@@ -5,10 +5,12 @@ import { inTenant } from "./client.js";
 import { empty, facts, pager, pill } from "./parts.js";
 import { href } from "./route.js";
 
-export async function people({ query: { q, tenant, before } }) {
+export async function people({ query }) {
+  const { q, tenant, before } = query;
+  byId("person-back").href = href("people", query);
   const page = await inTenant(tenant).get("v1/recipients", { q, before });
   const nothing = q
-    ? empty("Nobody matches", "Try a part of an id, a name or an address.")
+    ? empty("Nobody matches", `This searches the tenant “${tenant || "default"}”. Try a part of an id, a name or an address.`)
     : empty("No people yet", "They come from the config, the API and the command line.");
   return () => show(byId("people-found"),
     page.items.length ? page.items.map(row) : nothing,

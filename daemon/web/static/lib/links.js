@@ -20,7 +20,7 @@ export class Links {
   /** Returns the address that the item opens, or null. */
   ofRow({ links: { web, email } }) {
     if (!web?.startsWith("/")) return safeUrl(web);
-    return this.#me.base_url && !this.#isInHostPage ? safeUrl(email) : this.#ofPath(web);
+    return this.#me.base_url ? safeUrl(email) : this.#ofPath(web);
   }
 
   /** The same for a button, or a link in a body. */

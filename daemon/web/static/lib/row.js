@@ -95,7 +95,7 @@ export class RowBuilder {
     const state = row.read_at ? "unread" : "read";
     const move = row.archived ? "unarchive" : "archive";
     return h("div", { class: "controls" },
-      this.#button(`mark-${state}`, named(`mark_${state}`), () => feed.mark(row, state)),
+      this.#button("mark", { ...named(`mark_${state}`), class: `mark-${state}` }, () => feed.mark(row, state)),
       this.#button("move", named(move), () => archiver.move(move, [row.id]), icon(move)));
   }
 

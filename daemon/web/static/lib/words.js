@@ -35,8 +35,8 @@ export class Words {
     return phrase.replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(this.language));
   };
 
-  failure = (error) =>
-    error.status === 0 ? this.say("offline") : this.say("failed", { cause: error.message });
+  // The daemon's own account of a refusal is in English.
+  failure = (error) => this.say(error.status === 0 ? "offline" : "failed");
 
   date = (moment, options = { dateStyle: "medium" }) =>
     new Date(moment).toLocaleString(this.language, { ...options, timeZone: this.#timeZone });

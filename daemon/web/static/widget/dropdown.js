@@ -18,6 +18,7 @@ export class Dropdown {
   #failure = h("p", { class: "trouble", role: "alert", hidden: true });
   #content = h("div", { class: "content" });
   #readAll;
+  #toldCount;
 
   // A popover: the browser lifts it above the page, and closes it on Escape or a click outside.
   constructor(words, { onOpen, signal }) {
@@ -51,11 +52,10 @@ export class Dropdown {
 
   /** Gives the panel this person's inbox. `onCount` hears of the unread count when it changes. */
   fill(api, me, onCount) {
-    let told;
     const onDraw = () => {
       this.#drawBell();
       const count = this.feed.counts?.unread;
-      if (count !== told && !api.signal.aborted) onCount((told = count));
+      if (count !== this.#toldCount && !api.signal.aborted) onCount((this.#toldCount = count));
     };
     // After a 401 the notice says what has happened.
     const onError = (error) => error.status === 401
@@ -71,10 +71,18 @@ export class Dropdown {
       filters.element, this.#failure, archiver.element, list, h("div", { class: "foot" }, archiveRead));
   }
 
+  /** Hides the items unless `showTrouble` follows soon: a token that is being checked may be someone else's. */
+  awaitCheck() {
+    this.panel.classList.add("checking");
+  }
+
   /** Shows the words with this key in place of the inbox, or with null the inbox again. */
   showTrouble(key) {
     const hadFocus = this.panel.matches(":focus-within");
     this.#trouble = key;
+    // The host hears the count anew for each token.
+    this.#toldCount = undefined;
+    this.panel.classList.remove("checking");
     this.#notice.textContent = key ? this.#words.say(key) : "";
     this.#content.hidden = Boolean(key);
     if (this.#readAll) this.#readAll.hidden = Boolean(key);
@@ -86,9 +94,11 @@ export class Dropdown {
   #drawBell() {
     const { say } = this.#words;
     const count = this.feed?.counts?.unread;
-    const trouble = this.#trouble ?? (this.feed?.error && !count ? "offline" : null);
-    const state = trouble ? say(`bell_${trouble}`) : count && say("unread_count", { count });
-    this.#badge.textContent = trouble ? "!" : count > 99 ? "99+" : count;
+    const trouble = this.#trouble ?? (this.feed?.error ? "offline" : null);
+    const hasCount = count && !this.#trouble;
+    const state = [hasCount && say("unread_count", { count }), trouble && say(`bell_${trouble}`)]
+      .filter(Boolean).join(", ");
+    this.#badge.textContent = hasCount ? (count > 99 ? "99+" : count) : trouble && "!";
     this.#badge.hidden = !state;
     this.#badge.classList.toggle("unknown", Boolean(trouble));
     this.bell.ariaLabel = [say("notifications"), state].filter(Boolean).join(", ");

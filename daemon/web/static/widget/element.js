@@ -56,6 +56,7 @@ class TidingsInbox extends HTMLElement {
       onChange: () => this.#follow(),
       askHost: () => this.#tell("tidings-expired"),
     });
+    this.#view?.dropdown?.awaitCheck();
     this.#session.use(token);
   }
 
