@@ -8,7 +8,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from daemon.api.services import Services
-from daemon.api.views import Id, moment_if
+from daemon.api.views import Id
+from daemon.model.clock import moment_if
 from daemon.model.delivery import OWN_TEXT, PENDING_TEXT, Delivery, Reason, SentText, Status
 from daemon.model.event import Event
 from daemon.queue import lifecycle

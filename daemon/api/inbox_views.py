@@ -6,9 +6,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from daemon.api.services import Services
-from daemon.api.views import ActionView, AnswerView, AttachmentView, SubjectView, moment, moment_if
+from daemon.api.views import ActionView, AnswerView, AttachmentView, SubjectView
 from daemon.catalog.links import LinkForm
 from daemon.inbox.listing import Item, StoredPage
+from daemon.model.clock import moment, moment_if
 from daemon.model.event import Priority
 from daemon.model.inbox import Awaited
 

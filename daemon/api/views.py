@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Query
 from pydantic import BaseModel, BeforeValidator
 
 from daemon.catalog.renderer import Renderer
+from daemon.model.clock import moment, moment_if
 from daemon.model.escalation import Step, StepState
 from daemon.model.event import AlertStatus, Event, Priority, Subject, UpdateKind
 from daemon.model.question import Action, Question, QuestionState
@@ -42,14 +43,6 @@ def parse_id(text: str | None) -> int | None:
 
 def parse_ids(texts: Iterable[str]) -> list[int]:
     return sorted(set(filter(None, map(parse_id, texts))))
-
-
-def moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
-
-
-def moment_if(seconds: float | None) -> datetime | None:
-    return None if seconds is None else moment(seconds)
 
 
 class SubjectView(BaseModel):

@@ -13,8 +13,8 @@ import anyio
 
 from daemon.catalog.formats import UserLocale
 from daemon.catalog.renderer import Renderer
-from daemon.inbox.sent_texts import recall_types
 from daemon.loading import CurrentSetup
+from daemon.loading.remembered_types import recall_types
 from daemon.model.bus import SEARCH_INDEX
 from daemon.model.clock import Clock
 from daemon.model.computing import compute
@@ -66,7 +66,7 @@ class SearchIndexer(Worker):
         data = tx.render_data(event.tenant, [event])
         names = tx.search_index.readers(event.id, _READERS) if event.declared else []
         people = [None, *tx.recipients.get_many(event.tenant, names).values()]
-        locales = dict.fromkeys(self._current.renderer.user_locale(p, data.tenant) for p in people)
+        locales = (self._current.renderer.user_locale(person, data.tenant) for person in people)
         by_language = {locale.language: locale for locale in locales}
         return _Unindexed(event, data, list(by_language.values())[:_MOST_LOCALES])
 

@@ -75,7 +75,7 @@ def read_page(
         tx.files.events_with_files(
             [number for number, event in events.items() if event.attachments]
         ),
-        {n: each.name or n for n, each in tx.recipients.get_many(tenant, acknowledgers).items()},
+        {n: each.shown_name for n, each in tx.recipients.get_many(tenant, acknowledgers).items()},
     )
 
 

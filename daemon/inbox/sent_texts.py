@@ -5,7 +5,7 @@ a template may be too slow for the commit itself.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -13,13 +13,12 @@ from daemon.catalog.links import link_or_path
 from daemon.catalog.render_inputs import Content
 from daemon.catalog.renderer import Renderer
 from daemon.catalog.sent_text import sent_text
-from daemon.catalog.types import Catalog
 from daemon.loading import CurrentSetup
+from daemon.loading.remembered_types import recall_types
 from daemon.model.bus import INBOX_TEXTS
 from daemon.model.clock import Clock
 from daemon.model.computing import compute
 from daemon.model.delivery import SentText
-from daemon.model.event import Event
 from daemon.model.resources import shortage
 from daemon.model.search import words_of
 from daemon.queue.worker import Worker
@@ -71,12 +70,6 @@ class InboxTextWorker(Worker):
                 batch = batches.setdefault(key, _Batch(Content([event], person, seen), []))
                 batch.ids.append(delivery.id)
         return list(batches.values())[:_TEXTS_A_STEP]
-
-
-def recall_types(tx: Transaction, catalog: Catalog, events: Iterable[Event]) -> None:
-    """Learn the types of these events, if another node has loaded them a moment ago."""
-    if any(event.declared and not catalog.version_of(event) for event in events):
-        catalog.recall(tx.installation.remembered_types())
 
 
 async def _try(renderer: Renderer, content: Content) -> _Rendered | None:

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from datetime import UTC, datetime
 
 # A sleeper looks at the clock this often, so that a jump of the wall clock is noticed.
 _LONGEST_SLEEP = 30.0
@@ -54,3 +55,11 @@ class Clock:
             await signal.wait()
         finally:
             timer.cancel()
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def moment_if(seconds: float | None) -> datetime | None:
+    return None if seconds is None else moment(seconds)

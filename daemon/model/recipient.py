@@ -43,6 +43,10 @@ class Recipient:
     is_unreadable: bool = False
     """Their stored row cannot be read, so nothing is known of their addresses or consent."""
 
+    @property
+    def shown_name(self) -> str:
+        return self.name or self.id
+
     def address_for(self, channel_id: str, channel_type: str) -> str | None:
         return self.addresses.get(channel_id, self.addresses.get(channel_type)) or None
 

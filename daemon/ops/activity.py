@@ -1,10 +1,10 @@
 """The last day's sends, failures and queue lengths, for the console's chart."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from pydantic import BaseModel
 
-from daemon.model.clock import Clock
+from daemon.model.clock import Clock, moment
 from daemon.model.delivery import Status
 from daemon.queue.worker import Worker
 from daemon.store import Store, Transaction
@@ -31,10 +31,7 @@ class LastDay(BaseModel):
 def last_day(tx: Transaction, channel: str | None, now: float) -> LastDay:
     numbers = range(slot_at(now) - SLOTS + 1, slot_at(now) + 1)
     found = tx.activity.since(numbers[0], channel)
-    slots = [
-        Slot(at=datetime.fromtimestamp(n * SLOT_SECONDS, UTC), **found.get(n, Totals())._asdict())
-        for n in numbers
-    ]
+    slots = [Slot(at=moment(n * SLOT_SECONDS), **found.get(n, Totals())._asdict()) for n in numbers]
     queued = sum(length for name, length in _queues(tx).items() if channel in (None, name))
     slots[-1].waiting = max(slots[-1].waiting, queued)
     return LastDay(slots=slots)

@@ -22,7 +22,7 @@ from daemon.people.reachability import note_working
 from daemon.queue import eligibility
 from daemon.queue.decisions import Candidate, Decision, Refuse, Send, Wait
 from daemon.queue.dispatchers import Dispatchers
-from daemon.queue.outcomes import address_is_gone, note_outcomes
+from daemon.queue.outcomes import note_outcomes, stop_using_address
 from daemon.routing.audience import audience_page
 from daemon.routing.deduplication import deduplicate
 from daemon.routing.planning import draft_deliveries
@@ -159,7 +159,7 @@ def _record(
         if person:
             note_working(tx, instance, person, attempt.at)
     elif attempt.outcome == OutcomeKind.ADDRESS_GONE and person:
-        address_is_gone(tx, draft, send.address, attempt.detail, attempt.at)
+        stop_using_address(tx, draft, send.address, attempt.detail, attempt.at)
     if tells_of_channel:
         personal = None if send.address in instance.own_addresses else send.address
         note_outcomes(tx, instance.id, [(attempt, personal)], attempt.at)

@@ -85,7 +85,7 @@ class RetentionWorker(Worker):
         oldest_with_files = id_at(self._clock.steady() - kept.inbox_attachments)
         tx.activity.prune(slot_at(now) - SLOTS)
         return _STEP in (
-            tx.audit_log.prune(id_at(self._clock.steady() - kept.audit_log), _STEP),
+            tx.pruning.audit_log(id_at(self._clock.steady() - kept.audit_log), _STEP),
             tx.pruning.read_inbox_rows(now - kept.read_inbox, _STEP),
             tx.pruning.archived_inbox_rows(id_at(self._clock.steady() - kept.read_inbox), _STEP),
             tx.files.detach_from_archived(oldest_with_files, _STEP),

@@ -1,7 +1,7 @@
 """How the daemon is doing, gathered for the API, the metrics and systemd."""
 
 from collections.abc import Collection, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from importlib.metadata import version
 from typing import NamedTuple, Self
 
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from daemon.breaker import BreakerState
 from daemon.loading import CurrentSetup
-from daemon.model.clock import Clock
+from daemon.model.clock import Clock, moment, moment_if
 from daemon.model.delivery import INBOX, Status
 from daemon.model.errors import Unavailable
 from daemon.ops.backlog import Backlog, find_backlogs
@@ -219,7 +219,7 @@ class StatusReporter:
         return FullStatus(
             **dict(stats),
             version=version("tidings"),
-            started_at=datetime.fromtimestamp(self._started_at, UTC),
+            started_at=moment(self._started_at),
             config=str(path) if path else None,
             public_url=self._current.renderer.public_url,
             health=overall_health(
@@ -235,7 +235,7 @@ class StatusReporter:
                 AddressOff(
                     channel=state.channel,
                     address=state.address,
-                    since=datetime.fromtimestamp(state.off_since or 0, UTC),
+                    since=moment(state.off_since or 0),
                     detail=state.off_detail or "",
                 )
                 for state in off
@@ -295,9 +295,9 @@ class StatusReporter:
             dead=_dead_letters(by_status),
             oldest_seconds=facts.oldest_seconds,
             health=channel_health(facts, self._clock.now()),
-            last_sent_at=_moment_if(last.sent_at),
+            last_sent_at=moment_if(last.sent_at),
             last_error=last.detail or last.outcome,
-            last_error_at=_moment_if(last.failed_at),
+            last_error_at=moment_if(last.failed_at),
             is_removed=instance is None,
             cannot_start=facts.cannot_start,
             backlog=backlog,
@@ -306,7 +306,3 @@ class StatusReporter:
 
 def _dead_letters(by_status: Mapping[str, int]) -> int:
     return sum(by_status.get(status, 0) for status in Status if status.is_dead_letter)
-
-
-def _moment_if(seconds: float | None) -> datetime | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

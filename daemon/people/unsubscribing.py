@@ -1,6 +1,5 @@
 """Switches off what an unsubscribe link names, and undoes exactly that."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from daemon.catalog.unsubscribe_token import ALL_TYPES
 from daemon.model.preferences import ANY_CHANNEL, ON, Choice, Preferences, by_channel
 from daemon.model.recipient import Recipient
 from daemon.store import Transaction
+from daemon.store.hashing import hashed_key
 
 _Switch = tuple[str, str, Choice | None]
 """A type pattern, a channel's id or type, and what is said of them, if anything."""
@@ -22,8 +22,8 @@ class Unsubscription(NamedTuple):
 
     @property
     def key(self) -> tuple[str, str, str]:
-        what = repr((self.patterns, self.channel_types)).encode()
-        return self.person.tenant, self.person.id, hashlib.sha256(what).hexdigest()[:32]
+        link = hashed_key(len(self.patterns), *self.patterns, *self.channel_types)
+        return self.person.tenant, self.person.id, link
 
 
 def is_done(tx: Transaction, wanted: Unsubscription) -> bool:

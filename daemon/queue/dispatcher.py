@@ -15,6 +15,7 @@ from anyio.abc import TaskGroup
 from daemon.channels.instance import ChannelInstance
 from daemon.config.channel import ChannelSettings, DeviceChannelSettings
 from daemon.loading import CurrentSetup
+from daemon.loading.remembered_types import recall_types
 from daemon.model.bus import queue_topic
 from daemon.model.clock import Clock
 from daemon.queue.claiming import Claimed, InstanceAt, claim
@@ -148,9 +149,7 @@ class Dispatcher(Worker):
             return Claimed(), [generation for generation, _ in plan.retired]
         claimed = claim(tx, setup, self.id, plan.capacity, plan.instance_at, self._clock)
         events = (event for job in claimed.jobs for event in job.content.events)
-        if any(event.declared and not setup.catalog.version_of(event) for event in events):
-            # Another node has loaded the type a moment ago.
-            setup.catalog.recall(tx.installation.remembered_types())
+        recall_types(tx, setup.catalog, events)
         return claimed, [
             generation
             for generation, spans in plan.retired

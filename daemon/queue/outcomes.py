@@ -39,7 +39,7 @@ def without_address(detail: str, address: str | None) -> str:
     return re.sub(rf"(?i)(?<!\w){re.escape(address)}(?!\w)", "…", detail) if address else detail
 
 
-def address_is_gone(
+def stop_using_address(
     tx: Transaction, delivery: Delivery, address: str, detail: str, now: float
 ) -> None:
     """Delete a device, or switch an address off."""

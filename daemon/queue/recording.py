@@ -13,7 +13,7 @@ from daemon.model.outcome import Outcome, OutcomeKind, Scope
 from daemon.queue import lifecycle
 from daemon.queue.backoff import backoff
 from daemon.queue.claiming import Claim
-from daemon.queue.outcomes import address_is_gone, note_outcomes
+from daemon.queue.outcomes import note_outcomes, stop_using_address
 from daemon.queue.transitions import Attempted, Cause, Change
 from daemon.store import Transaction
 from daemon.store.claims import Retry
@@ -177,7 +177,7 @@ class _Recording:
             tx.addresses.move(channel, address, outcome.new_address)
         if outcome.kind is OutcomeKind.ADDRESS_GONE:
             delivery = self.result.claim.delivery
-            address_is_gone(tx, delivery, address, outcome.detail, self._clock.now())
+            stop_using_address(tx, delivery, address, outcome.detail, self._clock.now())
 
     def _name_in(self, scope: Scope) -> str:
         return {Scope.ADDRESS: self.entry.address, Scope.SERVICE: self.entry.service}.get(scope, "")

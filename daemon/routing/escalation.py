@@ -21,7 +21,7 @@ _WITHDRAWN_AT_ONCE = 1000
 # The steps of a storm's events fall due together. They wait up to twice this to go as one digest.
 _DIGEST_WINDOW = 5
 
-Standing = Literal["open", "acknowledged", "resolved", "cancelled"]
+AckState = Literal["open", "acknowledged", "resolved", "cancelled"]
 
 
 class Escalator(Worker):
@@ -76,7 +76,7 @@ def is_called_off(tx: Transaction, event: Event) -> bool:
     return bool(was_cancelled) and event.acknowledged_at is None
 
 
-def standing_of(tx: Transaction, event: Event) -> Standing:
+def ack_state_of(tx: Transaction, event: Event) -> AckState:
     """Return whether an event still wants an acknowledgement, going by its whole thread."""
     if is_called_off(tx, event):
         return "cancelled"

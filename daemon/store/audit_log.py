@@ -30,9 +30,3 @@ class AuditLog(Tables):
         condition, values = where({"id < ?": before, "coalesce(tenant = ?, TRUE)": tenant})
         query = f"SELECT {_COLUMNS} FROM audit_log WHERE {condition} ORDER BY id DESC LIMIT ?"
         return list(map(AuditEntry._make, self._sql.rows(query, *values, limit)))
-
-    def prune(self, before_id: int, limit: int) -> int:
-        statement = (
-            "DELETE FROM audit_log WHERE id IN (SELECT id FROM audit_log WHERE id < ? LIMIT ?)"
-        )
-        return self._sql.run(statement, before_id, limit)

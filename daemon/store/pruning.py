@@ -83,6 +83,9 @@ class Pruning(Tables):
     def archived_inbox_rows(self, before_id: int, limit: int) -> int:
         return self._delete("inbox", "archive_id < ? AND open = 0", before_id, limit)
 
+    def audit_log(self, before_id: int, limit: int) -> int:
+        return self._delete("audit_log", "id < ?", before_id, limit)
+
     def idempotency_keys(self, cutoff: float, limit: int) -> int:
         return self._delete("idempotency_keys", "created_at < ?", cutoff, limit)
 

@@ -145,7 +145,7 @@ class Transaction:
         subjects = self.subjects.get_many(tenant, {e.subject for e in events if e.subject})
         return RenderData(
             self.tenants.get(tenant),
-            {actor.id: actor.name or actor.id for actor in actors.values()},
+            {actor.id: actor.shown_name for actor in actors.values()},
             {subject: state.data or {} for subject, state in subjects.items()},
             {key: s.visible_to for key, s in subjects.items() if s.hidden or s.visible_to},
             questions,

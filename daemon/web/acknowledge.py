@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fastapi import APIRouter, Response
 
 from daemon.catalog.digest import in_reading_order
-from daemon.routing.escalation import acknowledge_from, resolve_ack_code, standing_of
+from daemon.routing.escalation import ack_state_of, acknowledge_from, resolve_ack_code
 from daemon.store import Transaction
 from daemon.web.page_context import (
     FROM_ANY_PAGE,
@@ -67,12 +67,12 @@ def _read_page(tx: Transaction, context: PageContext, code: str) -> AckPage | No
     renderer = current.renderer
     contexts = ((e, renderer.render_context(e, render_data, user_locale)) for e in shown)
     words = page_words(user_locale.language, current.setup.config.server.language)
-    standings = {standing_of(tx, event) for event in events}
+    states = {ack_state_of(tx, event) for event in events}
     return AckPage(
         PageLocale(renderer.site(render_data.tenant).name, words),
         titles=[renderer.text_or_label(*each).title for each in contexts],
-        step=next(step for standing, step in _STEPS.items() if standing in standings),
-        name=(person.name or person.id) if person else None,
+        step=next(step for state, step in _STEPS.items() if state in states),
+        name=person.shown_name if person else None,
     )
 
 

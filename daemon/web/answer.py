@@ -104,7 +104,7 @@ async def _page(
     if not (code and (stored := await context.services.store.read(read))):
         return context.page("no_such_link.html", context.locale_for_anonymous(), 404)
     page = await compute(_render, context, *stored)
-    name = (person := stored[1].person) and (person.name or person.id)
+    name = (person := stored[1].person) and person.shown_name
     return context.page(
         "answer.html", page.locale, 409 if is_late else 200, page=page, is_late=is_late, name=name
     )

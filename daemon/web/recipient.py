@@ -66,6 +66,6 @@ async def _own_page(context: PageContext, template: str) -> Response:
         locale,
         unread=counts.unread,
         languages=OWN_LANGUAGES,
-        name=person.name or person.id,
+        name=person.shown_name,
         person_tag=tag_of(person),
     )

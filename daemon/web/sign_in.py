@@ -51,7 +51,7 @@ async def follow_link(token: str, context: WithPageContext) -> Response:
     locale = (
         await context.locale_for(caller.recipient) if caller else context.locale_for_anonymous()
     )
-    name = caller and (caller.recipient.name or caller.recipient.id)
+    name = caller and caller.recipient.shown_name
     return context.page("signed_out.html", locale, 401, link_is_used=True, name=name)
 
 

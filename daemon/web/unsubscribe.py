@@ -136,7 +136,7 @@ async def _page(context: PageContext, request: UnsubscribeRequest | None, step: 
         locale,
         step=step,
         token=request.token,
-        name=request.person.name or request.person.id,
+        name=request.person.shown_name,
         channel=_channel_label(setup, request.channel, locale.words),
         labels=[label(pattern) for pattern in request.patterns if pattern not in request.mandatory],
         mandatory=list(map(label, request.mandatory)),

@@ -12,8 +12,8 @@ from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
 from daemon.api.compat.fields import Fields, Lenient, Texts, read_fields, value_at
 from daemon.api.uploads import add_base64, store_files
-from daemon.api.views import moment
 from daemon.config.values import AnyCase, OneOrMany
+from daemon.model.clock import moment
 from daemon.model.computing import compute
 from daemon.model.errors import TooLarge
 from daemon.model.event import Priority

@@ -11,7 +11,7 @@ from daemon.api.compat.call import Call, Failure, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
 from daemon.api.compat.fields import GoStruct, read_fields, value_at
 from daemon.api.uploads import store_files
-from daemon.api.views import moment
+from daemon.model.clock import moment
 from daemon.model.errors import Invalid
 from daemon.model.event import Priority
 

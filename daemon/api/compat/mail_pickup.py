@@ -19,10 +19,10 @@ from daemon.api.compat.mail import Submitted, publish_mail
 from daemon.api.compat.mail_limits import LARGEST_TEXT
 from daemon.api.problems import Unauthorized
 from daemon.api.services import Services
-from daemon.api.views import moment
 from daemon.attachments.limits import largest_with_files
 from daemon.config.redaction import describe_error
 from daemon.model.access import Permission
+from daemon.model.clock import moment
 from daemon.model.errors import Refusal, TooFrequent, Unavailable
 from daemon.model.resources import shortage
 from daemon.ops.mail_spool import FINISHED, UNFINISHED, SpooledMail, read_mail

@@ -11,8 +11,9 @@ from daemon.alerts.heartbeats import Ping, type_of
 from daemon.api.audit import WithAuditNote
 from daemon.api.authorization import Grant, MayReadHistory, MaySteerEvents
 from daemon.api.services import WithServices
-from daemon.api.views import Id, Limit, Page, moment, moment_if, parse_id, split_page
+from daemon.api.views import Id, Limit, Page, parse_id, split_page
 from daemon.model.alert import Alert
+from daemon.model.clock import moment, moment_if
 from daemon.model.errors import NotFound
 from daemon.model.event import Event, Priority
 from daemon.model.mute import MuteMatcher

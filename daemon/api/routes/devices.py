@@ -13,8 +13,9 @@ from daemon.api.authorization import NamedRecipient, PublisherOrPerson, callers_
 from daemon.api.bodies import JsonRoute
 from daemon.api.problems import Unauthorized
 from daemon.api.services import Services, WithServices
-from daemon.api.views import Page, moment, parse_id
+from daemon.api.views import Page, parse_id
 from daemon.channels.instance import ChannelInstance
+from daemon.model.clock import moment
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.recipient import MOST_DEVICES, Device
 from daemon.model.text import without_controls

@@ -11,9 +11,10 @@ from daemon.api.authorization import Grant, MayReadHistory
 from daemon.api.bodies import JsonRoute
 from daemon.api.delivery_views import left_out_by
 from daemon.api.services import WithServices
-from daemon.api.views import StepView, moment_if
+from daemon.api.views import StepView
 from daemon.loading import Setup
 from daemon.model.access import ANY_TENANT
+from daemon.model.clock import moment_if
 from daemon.model.delivery import Status
 from daemon.model.errors import Invalid
 from daemon.model.event import Priority

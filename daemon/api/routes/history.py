@@ -18,10 +18,10 @@ from daemon.api.views import (
     Page,
     SearchText,
     StepView,
-    moment,
     parse_id,
     split_page,
 )
+from daemon.model.clock import moment
 from daemon.model.delivery import OWN_TEXT, Delivery, SentText, Status
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.event import Event

@@ -12,9 +12,9 @@ from daemon.api.authorization import SignedIn
 from daemon.api.bodies import JsonRoute
 from daemon.api.routes.my_channels import MyChannel, channels_of
 from daemon.api.services import Services, WithServices
-from daemon.api.views import moment
 from daemon.config.names import QuietHours, TimeOfDay, TimeZone, TypePattern
 from daemon.config.values import Language
+from daemon.model.clock import moment
 from daemon.model.errors import Invalid
 from daemon.model.quiet_hours import OFF
 from daemon.model.recipient import Recipient
@@ -80,7 +80,7 @@ async def show_me(caller: SignedIn, services: WithServices) -> Me:
         return Me(
             id=person.id,
             tenant=person.tenant,
-            name=person.name or person.id,
+            name=person.shown_name,
             site=renderer.site(tenant).name,
             base_url=tenant.base_url,
             public_url=renderer.public_url,

@@ -10,10 +10,11 @@ from daemon.api.audit import WithAuditNote
 from daemon.api.authorization import MayReadHistory, MaySteerEvents
 from daemon.api.bodies import JsonRoute
 from daemon.api.services import WithServices
-from daemon.api.views import Id, Page, moment, parse_id
+from daemon.api.views import Id, Page, parse_id
 from daemon.config.names import Name, TypePattern
 from daemon.config.problems import unknown
 from daemon.config.values import OneOrMany, PositiveDuration
+from daemon.model.clock import moment
 from daemon.model.delivery import INBOX
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.mute import Mute

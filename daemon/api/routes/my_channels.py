@@ -8,9 +8,10 @@ from pydantic import BaseModel
 
 from daemon.api.authorization import MayManagePeople, NamedRecipient, SignedIn
 from daemon.api.services import Services, WithServices
-from daemon.api.views import Page, moment_if
+from daemon.api.views import Page
 from daemon.channels.instance import ChannelInstance
-from daemon.model.access import TokenKind, token_digest
+from daemon.model.access import TokenKind
+from daemon.model.clock import moment_if
 from daemon.model.delivery import Reason
 from daemon.model.errors import NotFound
 from daemon.model.recipient import Recipient
@@ -18,6 +19,7 @@ from daemon.ops.channel_test import ChannelTestRequest
 from daemon.people import reachability
 from daemon.routing.key_rate import refilled, take
 from daemon.store import Transaction
+from daemon.store.hashing import hashed_key
 
 router = APIRouter(prefix="/v1", tags=["people"])
 
@@ -135,7 +137,7 @@ async def try_own_channel(channel_id: str, caller: SignedIn, services: WithServi
         raise NotFound("there is no such channel")
 
     def may_go(tx: Transaction) -> bool:
-        name = f"tests of {token_digest(repr((person.tenant, person.id)))}"
+        name = f"tests of {hashed_key(person.tenant, person.id)}"
         bucket = refilled(tx, name, _MOST_TESTS, _TESTS_A_SECOND, services.clock.steady())
         tx.key_rates.save(name, take(bucket, 1, _TESTS_A_SECOND, "too many tests; wait a minute"))
         return tx.channels.paused_since(channel_id) is None

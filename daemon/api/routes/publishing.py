@@ -12,9 +12,10 @@ from daemon.api.bodies import JsonRoute
 from daemon.api.middleware import Shortcut
 from daemon.api.services import Services, WithServices
 from daemon.api.submissions import Batch, read_batch, read_event
-from daemon.api.views import moment_if, parse_id
+from daemon.api.views import parse_id
 from daemon.config.names import LONGEST_NAME
 from daemon.model.access import Permission
+from daemon.model.clock import moment_if
 from daemon.model.errors import Invalid, NotFound
 from daemon.routing.escalation import acknowledge, is_called_off
 from daemon.routing.publisher import Receipt

@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from daemon.api.authorization import MayAdminister, MayManagePeople, NamedRecipient
 from daemon.api.services import Services, WithServices
-from daemon.api.views import moment
 from daemon.model.access import TokenKind
+from daemon.model.clock import moment
 from daemon.model.errors import Invalid
 from daemon.people.sessions import sign_out
 from daemon.store import Transaction
