@@ -2,18 +2,16 @@
 
 from collections.abc import Iterable
 from functools import cache
-from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI
+from fastapi import APIRouter, FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from daemon.api.authentication import Authenticator
 from daemon.api.middleware import RequestMiddleware
-from daemon.api.problems import MEDIA_TYPE, Problem, handle_error
+from daemon.api.problems import handle_error
 from daemon.api.routes import (
     alerts,
     answers,
@@ -65,13 +63,12 @@ _ROUTERS = (
     keys.router,
     operations.router,
 )
-_PROBLEM: dict[str, Any] = {"model": Problem, "content": {MEDIA_TYPE: {}}}
 
 
 def build_application(services: Services, pages: Iterable[APIRouter]) -> ASGIApp:
     # The two pages of documentation would load scripts from other hosts.
     api = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False)
-    api.openapi = _openapi  # type: ignore[method-assign]
+    api.openapi = openapi_document  # type: ignore[method-assign]
     api.state.services = services
     api.state.authenticator = authenticator = Authenticator(services)
     for kind in (Refusal, RequestValidationError, HTTPException, Exception):
@@ -83,13 +80,8 @@ def build_application(services: Services, pages: Iterable[APIRouter]) -> ASGIApp
 
 
 @cache
-def _openapi() -> dict[str, Any]:
-    api = FastAPI(
-        title="Tidings", version=version("tidings"), responses={"4XX": _PROBLEM, "503": _PROBLEM}
-    )
-    # The middleware does the checking; this only says so.
-    documented_bearer = Depends(HTTPBearer(auto_error=False))
-    for router in _ROUTERS:
-        api.include_router(router, dependencies=[documented_bearer])
-    api.include_router(operations.health)
-    return api.openapi()
+def openapi_document() -> dict[str, Any]:
+    # Imported here, so that a daemon that is never asked does not load it.
+    from daemon.api.openapi.document import build_document
+
+    return build_document((*_ROUTERS, operations.health))

@@ -87,10 +87,10 @@ def require(request: Request, permission: Permission) -> Grant:
 
 class _Require:
     def __init__(self, permission: Permission) -> None:
-        self._permission = permission
+        self.permission = permission
 
     async def __call__(self, request: Request) -> Grant:
-        return require(request, self._permission)
+        return require(request, self.permission)
 
 
 async def _publisher_or_person(request: Request) -> Callers:
@@ -118,6 +118,27 @@ async def _named_recipient(
     if found := await services.store.read(lambda tx: tx.recipients.get(tenant, recipient_id)):
         return found
     raise NotFound("there is no such recipient")
+
+
+class Admits(NamedTuple):
+    """Whom a dependency lets in: keys with this permission, if any, and perhaps a session."""
+
+    permission: Permission | None
+    session: bool
+
+
+_ADMITTED: dict[object, Admits] = {
+    _publisher_or_person: Admits(Permission.PUBLISH, session=True),
+    _named_recipient: Admits(Permission.MANAGE_PEOPLE, session=True),
+    signed_in: Admits(None, session=True),
+}
+
+
+def admitted_by(dependency: object) -> Admits | None:
+    """Return whom a route's dependency lets in, or `None` if it is no check of the caller."""
+    if isinstance(dependency, _Require):
+        return Admits(dependency.permission, session=False)
+    return _ADMITTED.get(dependency)
 
 
 MayPublish = Annotated[Grant, Depends(_Require(Permission.PUBLISH))]

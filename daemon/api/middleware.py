@@ -19,7 +19,7 @@ from daemon.model.access import Permission
 Shortcut = Callable[[Request, Services], Awaitable[Response]]
 
 _OPENAPI = "/openapi.json"
-_PROTECTED_PATHS = ("/v1/", "/metrics", _OPENAPI)
+PROTECTED_PATHS = ("/v1/", "/metrics", _OPENAPI)
 _OUR_ROOTS = ("/v1", "/app", "/admin")
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
@@ -29,7 +29,7 @@ _PREFLIGHT = {
 
 
 class RequestMiddleware:
-    """Requires a valid credential under `_PROTECTED_PATHS`, before any body is read.
+    """Requires a valid credential under `PROTECTED_PATHS`, before any body is read.
 
     Routes elsewhere (health, pages) and other products' protocols authenticate for themselves.
     """
@@ -72,7 +72,7 @@ class RequestMiddleware:
         shortcut = self._shortcuts.get((scope["method"], scope["path"]))
         if not shortcut and (response := handle_compat(request, self._services)):
             return await response
-        if scope["path"].startswith(_PROTECTED_PATHS):
+        if scope["path"].startswith(PROTECTED_PATHS):
             scope[CALLERS] = await self._authenticator.identify(request)
             if not any(scope[CALLERS]):
                 raise Unauthorized("this needs a valid token: Authorization: Bearer TOKEN")

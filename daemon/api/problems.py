@@ -67,6 +67,8 @@ class FieldError(BaseModel):
 
 
 class Problem(BaseModel):
+    """An error, as in RFC 9457. `field` names the first thing that is wrong, and `errors` each."""
+
     type: str = "about:blank"
     title: str
     status: int
@@ -78,7 +80,11 @@ class Problem(BaseModel):
 
 
 def status_of(refusal: Refusal) -> int:
-    return next(_STATUSES[kind] for kind in type(refusal).__mro__ if kind in _STATUSES)
+    return status_of_kind(type(refusal))
+
+
+def status_of_kind(kind: type[Refusal]) -> int:
+    return next(_STATUSES[each] for each in kind.__mro__ if each in _STATUSES)
 
 
 def retry_header(status: int, error: Exception | None = None) -> dict[str, str]:

@@ -28,9 +28,9 @@ _EVENT = TypeAdapter(Submission)
 _BATCH: TypeAdapter[list[Submission]] = TypeAdapter(Batch)
 _UPLOADED = TypeAdapter(Uploaded)
 _FILE_MEMBER = b"content"
-_WHOLE_EVENT = "event"
-_LISTS = ("to", "channels", "tags")
-_IN_JSON = ("payload", "subject", "alert", "actions")
+WHOLE_EVENT = "event"
+LIST_FIELDS = ("to", "channels", "tags")
+FIELDS_IN_JSON = ("payload", "subject", "alert", "actions")
 
 
 async def read_event(request: Request, tenant: str) -> Submission:
@@ -81,7 +81,7 @@ async def _with_stored_files(
 
 
 async def _read_form(request: Request, tenant: str) -> Submission:
-    fields = await read_multipart(request, LARGEST_BODY, [_WHOLE_EVENT])
+    fields = await read_multipart(request, LARGEST_BODY, [WHOLE_EVENT])
     files = await store_files(request, tenant)
     size = sum(len(value) for _, value in fields)
     return await compute(_event_of_form, fields, files, size=size)
@@ -91,16 +91,16 @@ def _event_of_form(fields: Sequence[tuple[str, bytes]], files: tuple[File, ...])
     """Return the event that is in the field `event` as JSON, or in a field for each member."""
     document: dict[str, Any] = {}
     for name, value in fields:
-        if name == _WHOLE_EVENT:
+        if name == WHOLE_EVENT:
             if not isinstance(whole := _value_of(name, value, is_json=True), dict):
                 raise Invalid("must be a JSON object", name)
             document = whole | document
-        elif name in _LISTS and not value.startswith(b"["):
+        elif name in LIST_FIELDS and not value.startswith(b"["):
             earlier = document.get(name)
             document[name] = [*earlier] if isinstance(earlier, list) else []
             document[name].append(_value_of(name, value, is_json=False))
         elif value:
-            document[name] = _value_of(name, value, is_json=name in (*_IN_JSON, *_LISTS))
+            document[name] = _value_of(name, value, is_json=name in (*FIELDS_IN_JSON, *LIST_FIELDS))
     if name := next((name for name in ("attachments", "files") if name in document), ""):
         raise Invalid("in a form, each file is a part of its own, with a file name", name)
     return validated(_UPLOADED, document | {"files": files})

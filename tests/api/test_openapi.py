@@ -1,96 +1,139 @@
-"""Requests made from the OpenAPI document, fitting it and not, never get a 5xx.
+"""The OpenAPI document has every native route, and says what each takes and gives."""
 
-For a longer search: FUZZ_EXAMPLES=100 FUZZ_SEED=7 pytest tests/api/test_openapi.py
-"""
-
-import os
+import re
 import subprocess
 import sys
-from pathlib import Path
+from collections import Counter
 
-import anyio
+import httpx
 import pytest
-import tomli_w
+from jsonschema import Draft202012Validator, ValidationError
 
-from tests.support.scripted import scripted, scripted_push
-from tests.support.site import ADMIN_TOKEN
+from daemon.api.application import build_application, openapi_document
+from daemon.api.problems import MEDIA_TYPE
+from daemon.model.access import Role
+from tests.support.openapi import check_reply, operations_in
+from tests.support.scripted import scripted_push
+from tests.support.site import bearer
 
-ROOT = Path(__file__).parents[2]
-EXAMPLES = os.environ.get("FUZZ_EXAMPLES")
-SEED = os.environ.get("FUZZ_SEED", "1")
-CONFIG = {
-    "server": {"types_dir": str(ROOT / "examples/types/board")},
-    # Scripted, so that no address that is made up here can be contacted.
-    "channels": {"chat": scripted(to="ops", fallback="inbox"), "push": scripted_push()},
-    "recipients": {"ana": {"addresses": {"chat": "ana"}, "groups": "members"}},
-    "routes": [{"to": "ana", "throttle": "5/1s", "escalate": [{"after": "1s"}]}],
-}
-NEVER_ENDS = "/v1/inbox/stream"
-SIGNS_OUT = "/v1/me/session"
-OPEN_TO_A_SESSION = r"^/v1/(inbox|me|types|push-key)|/(inbox|preferences|push-subscriptions|ack)"
+pytestmark = pytest.mark.sqlite_only
+
+PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+ERROR_HEADERS = {"401": ["WWW-Authenticate"], "429": ["Retry-After"], "503": ["Retry-After"]}
 
 
-async def things_that_exist(api):
-    """By parameter. Made-up names alone would seldom get past a 404."""
-    await api.put("/v1/recipients/ben", {"addresses": {"chat": "ben"}})
-    await api.put("/v1/subjects/task/1", {})
-    events = [await api.publish("Hello", to=["ana", "ben"]) for _ in range(3)]
-    subscription = {"endpoint": "service/1", "keys": {}}
-    device = await api.post("/v1/recipients/ana/push-subscriptions", subscription)
-    rows = (await api.get("/v1/recipients/ana/inbox"))["items"]
-    return {
-        "recipient_id": ["ana", "ben"],
-        "member": ["ana", "group:members"],
-        "group": ["members"],
-        "tenant_id": ["default"],
-        "channel_id": ["chat", "push"],
-        "name": ["task.assigned", "board.document.created"],
-        "subject_type": ["task"],
-        "subject_id": ["1"],
-        "event_id": events,
-        "device_id": [device["id"]],
-        "row_id": [row["id"] for row in rows],
-    }
+@pytest.fixture
+def operations():
+    return operations_in(openapi_document())
 
 
-def settings_for(known):
-    return {
-        "dictionaries": {name: {"values": values} for name, values in known.items()},
-        "parameters": {f"path.{name}": {"dictionary": name, "probability": 0.7} for name in known},
-    }
+def schemas_of(operation):
+    messages = (operation.get("requestBody", {}), *operation["responses"].values())
+    contents = [each for message in messages for each in message.get("content", {}).values()]
+    return [each["schema"] for each in (*contents, *operation.get("parameters", ()))]
 
 
-@pytest.mark.parametrize("caller", ["admin", "recipient"])
-async def test_no_request_gets_a_server_error(site, caller):
-    async with site.spawn({"PYTHONPATH": str(ROOT)}, **CONFIG) as api:
-        known = await things_that_exist(api)
-        (site.folder / "schemathesis.toml").write_text(tomli_w.dumps(settings_for(known)))
-        session = await api.post("/v1/recipients/ana/sessions")
-        token = ADMIN_TOKEN if caller == "admin" else session["token"]
-        options = {
-            "header": f"Authorization: Bearer {token}",
-            # The others get a session no further than a 403.
-            "include-path-regex": "." if caller == "admin" or EXAMPLES else OPEN_TO_A_SESSION,
-            "checks": "not_a_server_error",
-            "exclude-path-regex": f"^({NEVER_ENDS}|{SIGNS_OUT})$",
-            "phases": "coverage,fuzzing,stateful" if EXAMPLES else "fuzzing",
-            "max-examples": EXAMPLES or (4 if caller == "admin" else 10),
-            "seed": SEED,
-            "max-redirects": 0,
-            "request-timeout": 120,
-            "suppress-health-check": "all",
-        }
-        command = [sys.executable, "-m", "schemathesis.cli", "run", f"{api.url}/openapi.json"]
-        command += [f"--{name}={value}" for name, value in options.items()]
-        done = await anyio.run_process(
-            command, cwd=site.folder, check=False, stderr=subprocess.STDOUT
-        )
-        print(done.stdout.decode(), *api.process.log[-300:], sep="\n")
-        assert done.returncode == 0
-        assert (await api.get("/v1/status"))["troubles"] == []
-    assert not any("Traceback" in line for line in api.process.log)
+async def test_it_has_the_routes_that_are_served_and_no_others(site):
+    async with site.run() as daemon:
+        documented = operations_in(await daemon.get("/openapi.json"))
+        application = build_application(daemon.services, pages=())
+    routes = application._inner.routes
+    served = {(method, route.path_format) for route in routes for method in route.methods}
+    served |= application._shortcuts.keys()
+    heads = {("HEAD", path) for method, path in served if method == "GET"}
+    assert served - heads - {("GET", "/openapi.json")} == documented.keys()
+
+
+def test_each_operation_has_its_own_id_a_tag_and_a_summary(operations):
+    ids = Counter(operation["operationId"] for operation in operations.values())
+    assert [name for name in ids if ids[name] > 1] == []
+    assert [name for name in ids if not re.fullmatch(r"[a-z]+(_[a-z]+)+", name)] == []
+    assert [r for r, op in operations.items() if not (op.get("tags") and op["summary"])] == []
+
+
+def test_each_success_has_a_body_unless_it_is_204(operations):
+    for route, operation in operations.items():
+        successes = {s: reply for s, reply in operation["responses"].items() if s < "300"}
+        assert successes, route
+        assert all(("content" in successes[s]) == (s != "204") for s in successes), route
+
+
+def test_each_error_is_a_problem_document_with_its_headers(operations):
+    for route, operation in operations.items():
+        errors = {s: reply for s, reply in operation["responses"].items() if s >= "400"}
+        assert "503" in errors, route
+        for status, reply in errors.items():
+            assert reply["content"] == PROBLEM, (route, status)
+            assert list(reply.get("headers", ())) == ERROR_HEADERS.get(status, []), (route, status)
+
+
+def test_each_schema_is_valid_and_says_something(operations):
+    named = openapi_document()["components"]["schemas"]
+    assert [name for name in named if not name.isalnum()] == []
+    inline = [(route, each) for route in operations for each in schemas_of(operations[route])]
+    for where, schema in (*named.items(), *inline):
+        for each in (schema, *schema.get("properties", {}).values()):
+            assert each.keys() & {"type", "$ref", "anyOf", "oneOf"}, where
+    Draft202012Validator.check_schema({"anyOf": [each for _, each in inline], "$defs": named})
+    referenced = re.findall(r"#/components/schemas/(\w+)", str(openapi_document()))
+    assert set(referenced) == named.keys()
+
+
+async def test_it_names_the_callers_that_each_route_lets_in(site, operations):
+    keys = {role.value: {"token": f"token-of-{role}", "role": role.value} for role in Role}
+    del keys["admin"]
+    async with site.run(keys=keys, recipients={"x": {}}) as daemon:
+        for (method, template), operation in operations.items():
+            # Letting them in, these would end the session or never end.
+            if operation["operationId"] in ("stream_inbox", "sign_out", "revoke_sessions"):
+                continue
+            path, refused = re.sub(r"\{\w+\}", "x", template), set()
+            session = await daemon.post("/v1/recipients/x/sessions")
+            for caller, key in (keys | {"session": session}).items():
+                reply = await daemon.http.request(method, path, headers=bearer(key["token"]))
+                await check_reply(reply)
+                if reply.status_code == 403 and "this needs" in reply.text:
+                    refused.add(caller)
+            security = operation["security"]
+            admitted = {*operation.get("x-roles", ()), *(name for s in security for name in s)}
+            assert refused == ({*keys, "session"} - admitted if security else set()), template
+
+
+async def test_the_replies_that_are_not_json_are_as_it_says(site):
+    async with site.run(recipients={"ana": {}}) as daemon:
+        daemon.http.event_hooks["response"] = [check_reply]
+        session = bearer((await daemon.post("/v1/recipients/ana/sessions"))["token"])
+        ticket = (await daemon.post("/v1/inbox/ticket", headers=session))["ticket"]
+        replies = [await daemon.http.get(path) for path in ("/metrics", "/v1/people/export")]
+        replies.append(await daemon.http.post("/v1/backup"))
+        by_ticket = {"params": {"ticket": ticket}, "headers": {"Authorization": ""}}
+        async with daemon.http.stream("GET", "/v1/inbox/stream", **by_ticket) as stream:
+            replies.append(stream)
+        replies.append(await daemon.http.delete("/v1/me/session", headers=session))
+    assert [reply.status_code for reply in replies] == [200, 200, 200, 200, 204]
+
+
+@pytest.mark.parametrize(
+    ("status", "options", "complaint"),
+    [
+        (418, {"json": {}}, "does not declare"),
+        (202, {"text": "7"}, "text/plain"),
+        (202, {"json": {"id": 7}}, "7 is not of type 'string'"),
+        (429, {"json": {}}, "without Retry-After"),
+    ],
+)
+async def test_a_reply_that_is_not_as_it_says_is_noticed(status, options, complaint):
+    request = httpx.Request("POST", "http://127.0.0.1/v1/events")
+    with pytest.raises((AssertionError, ValidationError), match=complaint):
+        await check_reply(httpx.Response(status, request=request, **options))
+
+
+@pytest.mark.slow
+def test_what_builds_it_is_not_loaded_until_it_is_asked_for():
+    code = "import sys, daemon.app; print('daemon.api.openapi.document' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 async def test_a_device_channel_without_a_key_has_no_push_key(site):
-    async with site.run(**CONFIG) as daemon:
+    async with site.run(channels={"push": scripted_push()}) as daemon:
         assert (await daemon.http.get("/v1/push-key")).status_code == 404

@@ -1,6 +1,7 @@
 """An installation in a temporary folder, run in the test's own process or as a real one."""
 
 import asyncio
+import os
 import sqlite3
 import time
 from contextlib import asynccontextmanager, closing
@@ -12,6 +13,7 @@ from daemon.app import running_daemon
 from daemon.model.errors import Unavailable
 from daemon.testing.process import DaemonProcess, write_config
 from tests.support.clock import ManualClock
+from tests.support.openapi import check_reply
 from tests.support.scripted import PROVIDERS
 
 ADMIN_TOKEN = "the-admin-token"
@@ -50,6 +52,8 @@ class Api:
         self.http = httpx.AsyncClient(
             base_url=url, headers=bearer(ADMIN_TOKEN), timeout=60, trust_env=False, verify=False
         )
+        if os.environ.get("CHECK_REPLIES"):
+            self.http.event_hooks["response"].append(check_reply)
 
     async def call(self, method, path, body=None, **options):
         """The JSON of a reply that must be a success."""

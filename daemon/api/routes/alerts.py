@@ -181,6 +181,7 @@ class HeartbeatView(BaseModel):
 
 @router.get("/heartbeats")
 async def list_heartbeats(grant: MayReadHistory, services: WithServices) -> Page[HeartbeatView]:
+    """List the heartbeats, with their states and deadlines."""
     configured = services.current.setup.config.heartbeats
     return Page(
         items=[

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request
 
 from daemon.api.authorization import PublisherOrPerson, SignedIn, require
 from daemon.api.bodies import JsonRoute
+from daemon.api.openapi.declarations import raises
 from daemon.api.services import WithServices
 from daemon.api.views import AnswerView, parse_id
 from daemon.config.names import AnswerId
@@ -31,7 +32,7 @@ class GivenAnswer(submission.Request):
     answer: AnswerId
 
 
-@router.post("/{event_id}/answer")
+@router.post("/{event_id}/answer", responses=raises(Conflict))
 async def give_answer(
     event_id: str, given: GivenAnswer, person: SignedIn, services: WithServices
 ) -> AnswerView:
@@ -53,7 +54,7 @@ async def give_answer(
     return AnswerView.of(question)
 
 
-@router.get("/{event_id}/answer")
+@router.get("/{event_id}/answer", responses=raises(Invalid))
 async def read_answer(
     event_id: str,
     callers: PublisherOrPerson,

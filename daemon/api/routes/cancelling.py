@@ -9,6 +9,7 @@ from daemon.api.audit import WithAuditNote
 from daemon.api.authorization import Grant, MayPublish
 from daemon.api.bodies import JsonRoute
 from daemon.api.event_filters import EventQuery
+from daemon.api.openapi.declarations import raises
 from daemon.api.services import WithServices
 from daemon.api.views import Id, parse_id, parse_ids
 from daemon.model.errors import Conflict, Invalid
@@ -67,7 +68,7 @@ class Matched(Cancelled):
     up_to: Id
 
 
-@router.post("/cancel")
+@router.post("/cancel", responses=raises(Conflict))
 async def cancel_events(
     wanted: Cancellation, grant: MayPublish, services: WithServices, note: WithAuditNote
 ) -> Matched | Cancelled:

@@ -100,7 +100,7 @@ async def list_channels(grant: MayAdminister, services: WithServices) -> Page[Ch
     )
 
 
-@router.post("/{channel_id}/test")
+@router.post("/{channel_id}/test", operation_id="test_channel")
 async def try_channel(
     dispatcher: WithDispatcher,
     grant: MayAdminister,
@@ -121,13 +121,13 @@ async def try_channel(
     )
 
 
-@router.post("/{channel_id}/pause", status_code=204)
+@router.post("/{channel_id}/pause", status_code=204, operation_id="pause_channel")
 async def pause(dispatcher: WithDispatcher, services: WithServices) -> None:
     """Pause a channel, across restarts. It goes on admitting, and its deliveries do not age."""
     await services.store.write(lambda tx: tx.channels.pause(dispatcher.id, services.clock.steady()))
 
 
-@router.post("/{channel_id}/resume", status_code=204)
+@router.post("/{channel_id}/resume", status_code=204, operation_id="resume_channel")
 async def resume(dispatcher: WithDispatcher, services: WithServices) -> None:
     """End a pause. The backlog leaves with the current settings."""
 
@@ -138,7 +138,7 @@ async def resume(dispatcher: WithDispatcher, services: WithServices) -> None:
     await services.store.write(work)
 
 
-@router.post("/{channel_id}/reset", status_code=204)
+@router.post("/{channel_id}/reset", status_code=204, operation_id="reset_channel")
 async def reset(dispatcher: WithDispatcher, services: WithServices) -> None:
     """Close its breakers and end every wait. The backlog goes now, with current settings."""
     await services.store.write(partial(_hand_over, dispatcher))
@@ -150,7 +150,7 @@ def _hand_over(dispatcher: Dispatcher, tx: Transaction) -> None:
     tx.after_commit(dispatcher.sender.use_current_settings)
 
 
-@router.post("/{channel_id}/move")
+@router.post("/{channel_id}/move", operation_id="move_backlog")
 async def move(
     channel_id: str,
     wanted: MoveRequest,
@@ -178,7 +178,7 @@ async def move(
     )
 
 
-@router.get("/{channel_id}/addresses")
+@router.get("/{channel_id}/addresses", operation_id="list_channel_addresses")
 async def discover(dispatcher: WithDispatcher, services: WithServices) -> Page[Found]:
     """List addresses that the provider knows of, such as the chats that wrote to a bot."""
     instance = _instance(services, dispatcher)

@@ -105,6 +105,7 @@ async def list_dead_letters(
     reason: str | None = None,
     detail: str | None = None,
 ) -> Page[DeadLetterView]:
+    """List the dead and dropped deliveries, newest first."""
     limit = min(limit, LARGEST_PAGE)
     wanted = DeadFilter(grant.history.tenant, channel, reason=reason, detail=detail)
 
@@ -127,7 +128,7 @@ async def list_dead_letters(
     return await services.store.read(read, is_long=reason is not None)
 
 
-@router.get("/causes")
+@router.get("/causes", operation_id="list_dead_letter_causes")
 async def list_causes(
     grant: MayReadHistory, services: WithServices, channel: str | None = None
 ) -> Causes:
@@ -148,7 +149,7 @@ async def list_causes(
     return await services.store.read(read, is_long=True)
 
 
-@router.post("/replay")
+@router.post("/replay", operation_id="replay_dead_letters")
 async def replay(
     selection: Selection, grant: MaySteerEvents, services: WithServices, note: WithAuditNote
 ) -> Replayed:
@@ -166,10 +167,11 @@ async def replay(
     return Replayed.model_validate(result._asdict() | {"why_not": why_not})
 
 
-@router.post("/purge")
+@router.post("/purge", operation_id="purge_dead_letters")
 async def purge(
     selection: Selection, grant: MaySteerEvents, services: WithServices, note: WithAuditNote
 ) -> Purged:
+    """Discard dead letters."""
     purged = await services.dead_letters.purge(selection.within(grant))
     selection.describe(note, f"{purged:,} discarded")
     return Purged(purged=purged)

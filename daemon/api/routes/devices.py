@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from daemon.api.authentication import is_signed_in
 from daemon.api.authorization import NamedRecipient, PublisherOrPerson, callers_of
 from daemon.api.bodies import JsonRoute
+from daemon.api.openapi.declarations import raises
 from daemon.api.problems import Unauthorized
 from daemon.api.services import Services, WithServices
 from daemon.api.views import Page, parse_id
@@ -66,7 +67,7 @@ def push_channels(services: Services) -> list[ChannelInstance]:
     ]
 
 
-@router.get("/push-key")
+@router.get("/push-key", responses=raises(NotFound))
 async def show_push_key(callers: PublisherOrPerson, services: WithServices) -> PushKey:
     """Return the `applicationServerKey` to subscribe with."""
     for instance in push_channels(services):
@@ -77,7 +78,7 @@ async def show_push_key(callers: PublisherOrPerson, services: WithServices) -> P
     raise NotFound(_NO_PUSH)
 
 
-@router.post(_SUBSCRIPTIONS, status_code=201)
+@router.post(_SUBSCRIPTIONS, status_code=201, operation_id="add_device")
 async def subscribe(
     given: Subscription, person: NamedRecipient, request: Request, services: WithServices
 ) -> DeviceView:
@@ -107,6 +108,7 @@ async def subscribe(
 
 @router.get(_SUBSCRIPTIONS)
 async def list_devices(person: NamedRecipient, services: WithServices) -> Page[DeviceView]:
+    """List a person's push subscriptions, newest first."""
     found = await services.store.read(
         lambda tx: [
             DeviceView.of(device)
@@ -116,8 +118,9 @@ async def list_devices(person: NamedRecipient, services: WithServices) -> Page[D
     return Page(items=found[::-1])
 
 
-@router.delete(_SUBSCRIPTIONS + "/{device_id}", status_code=204)
+@router.delete(_SUBSCRIPTIONS + "/{device_id}", status_code=204, operation_id="remove_device")
 async def unsubscribe(device_id: str, person: NamedRecipient, services: WithServices) -> None:
+    """Remove a push subscription."""
     number = parse_id(device_id) or 0
     if not await services.store.write(
         lambda tx: tx.devices.delete(person.tenant, person.id, number)

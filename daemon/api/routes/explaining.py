@@ -10,13 +10,14 @@ from pydantic import BaseModel
 from daemon.api.authorization import Grant, MayReadHistory
 from daemon.api.bodies import JsonRoute
 from daemon.api.delivery_views import left_out_by
+from daemon.api.openapi.declarations import raises
 from daemon.api.services import WithServices
 from daemon.api.views import StepView
 from daemon.loading import Setup
 from daemon.model.access import ANY_TENANT
 from daemon.model.clock import moment_if
 from daemon.model.delivery import Status
-from daemon.model.errors import Invalid
+from daemon.model.errors import Invalid, NotFound
 from daemon.model.event import Priority
 from daemon.routing.explain import Explanation, explain
 from daemon.routing.submission import Submission
@@ -54,7 +55,7 @@ class ExplanationView(BaseModel):
     """As its routes leave it."""
 
 
-@router.post("/explain")
+@router.post("/explain", responses=raises(NotFound))
 async def explain_event(
     given: Submission,
     grant: MayReadHistory,

@@ -91,6 +91,7 @@ async def list_events(
 async def show_event(
     event_id: str, grant: MayPublish, services: WithServices, limit: Limit = DELIVERIES_SHOWN
 ) -> EventWithDeliveries:
+    """Return an event with its first `limit` deliveries and their attempts."""
     viewer = DeliveryViewer(services, with_content=grant.sees_content)
 
     def read(tx: Transaction) -> EventWithDeliveries:
@@ -134,7 +135,7 @@ async def list_deliveries(
     return await services.store.read(read, is_long=bool(recipient))
 
 
-@router.get("/events/{event_id}/recipients/{recipient}")
+@router.get("/events/{event_id}/recipients/{recipient}", operation_id="show_event_for_recipient")
 async def show_for_person(
     event_id: str, recipient: str, grant: MayReadHistory, services: WithServices
 ) -> PersonEvent:
@@ -154,7 +155,7 @@ async def show_for_person(
     return await services.store.read(read, is_long=True)
 
 
-@router.get("/recipients/{recipient_id}/events")
+@router.get("/recipients/{recipient_id}/events", operation_id="list_recipient_events")
 async def list_for_person(
     grant: MayReadHistory,
     person: NamedRecipient,

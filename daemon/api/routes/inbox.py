@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field, model_validator
 
 from daemon.api.authentication import STREAM_PATH
@@ -10,6 +10,7 @@ from daemon.api.authorization import NamedRecipient, SignedIn, signed_in
 from daemon.api.bodies import JsonRoute
 from daemon.api.inbox_views import InboxItem, item_view
 from daemon.api.middleware import Shortcut
+from daemon.api.openapi.declarations import returns_text
 from daemon.api.services import Services, WithServices
 from daemon.api.stream import CountStream
 from daemon.api.views import (
@@ -143,11 +144,14 @@ async def _unarchive(person: Recipient, services: Services, rows: list[int]) -> 
     return Unarchived(**dict(await _counts(person, services)), unarchived=moved)
 
 
-def _add_routes(prefix: str, owner: Any) -> None:
-    """Add the inbox routes under `prefix`; the dependency `owner` gives the recipient."""
+def _add_routes(prefix: str, owner: Any, inbox: str) -> None:
+    """Add the inbox routes under `prefix`; the dependency `owner` gives the recipient.
+
+    `inbox` is what their operation ids call it.
+    """
     Owner = Annotated[Recipient, Depends(owner)]
 
-    @router.get(prefix)
+    @router.get(prefix, operation_id=f"list_{inbox}")
     async def list_inbox(
         person: Owner,
         services: WithServices,
@@ -168,36 +172,42 @@ def _add_routes(prefix: str, owner: Any) -> None:
         )
         return await _list(person, services, wanted, before, limit)
 
-    @router.get(f"{prefix}/count")
+    @router.get(f"{prefix}/count", operation_id=f"count_{inbox}")
     async def count(person: Owner, services: WithServices) -> Counts:
+        """Count the unread and the open items."""
         return await _counts(person, services)
 
-    @router.post(f"{prefix}/read-all")
+    @router.post(f"{prefix}/read-all", operation_id=f"mark_{inbox}_read")
     async def read_all(person: Owner, services: WithServices) -> Counts:
+        """Mark every item as read."""
         await marking.mark_all_read(services.store, person, services.clock.now())
         return await _counts(person, services)
 
-    @router.post(prefix + "/{row_id}/read")
+    @router.post(prefix + "/{row_id}/read", operation_id=f"mark_{inbox}_item_read")
     async def read_one(row_id: str, person: Owner, services: WithServices) -> Counts:
+        """Mark an item as read."""
         return await _mark(person, services, row_id, services.clock.now())
 
-    @router.post(prefix + "/{row_id}/unread")
+    @router.post(prefix + "/{row_id}/unread", operation_id=f"mark_{inbox}_item_unread")
     async def unread_one(row_id: str, person: Owner, services: WithServices) -> Counts:
+        """Mark an item as unread."""
         return await _mark(person, services, row_id, None)
 
 
-def _add_archive_routes(prefix: str, owner: Any) -> None:
+def _add_archive_routes(prefix: str, owner: Any, inbox: str) -> None:
     Owner = Annotated[Recipient, Depends(owner)]
 
-    @router.post(prefix + "/{row_id}/archive")
+    @router.post(prefix + "/{row_id}/archive", operation_id=f"archive_{inbox}_item")
     async def archive_one(row_id: str, person: Owner, services: WithServices) -> Archived:
+        """Archive an item."""
         return await _archive(person, services, await _own_row(person, services, row_id))
 
-    @router.post(prefix + "/{row_id}/unarchive")
+    @router.post(prefix + "/{row_id}/unarchive", operation_id=f"unarchive_{inbox}_item")
     async def unarchive_one(row_id: str, person: Owner, services: WithServices) -> Unarchived:
+        """Take an item out of the archive."""
         return await _unarchive(person, services, await _own_row(person, services, row_id))
 
-    @router.post(f"{prefix}/archive")
+    @router.post(f"{prefix}/archive", operation_id=f"archive_{inbox}_items")
     async def archive_many(given: ToArchive, person: Owner, services: WithServices) -> Archived:
         """Archive items. They leave the list and its counts, and keep their read state."""
         rows, now = parse_ids(given.ids or ()), services.clock.now()
@@ -207,10 +217,11 @@ def _add_archive_routes(prefix: str, owner: Any) -> None:
             )
         return await _archive(person, services, rows)
 
-    @router.post(f"{prefix}/unarchive")
+    @router.post(f"{prefix}/unarchive", operation_id=f"unarchive_{inbox}_items")
     async def unarchive_many(
         given: ToUnarchive, person: Owner, services: WithServices
     ) -> Unarchived:
+        """Take items out of the archive: by their ids, or all that one request put there."""
         rows = parse_ids(given.ids or ())
         if batch := parse_id(given.undo):
             rows = await services.store.read(
@@ -228,12 +239,12 @@ async def _named(person: NamedRecipient) -> Recipient:
 
 
 for _add in (_add_routes, _add_archive_routes):
-    _add("/v1/inbox", _signed_in_recipient)
-    _add("/v1/recipients/{recipient_id}/inbox", _named)
+    _add("/v1/inbox", _signed_in_recipient, "inbox")
+    _add("/v1/recipients/{recipient_id}/inbox", _named, "recipient_inbox")
 
 
 @router.post("/v1/inbox/ticket", status_code=201)
-async def issue_ticket(person: SignedIn, services: WithServices) -> Ticket:
+async def issue_stream_ticket(person: SignedIn, services: WithServices) -> Ticket:
     """Create a ticket for `/v1/inbox/stream?ticket=…`: `EventSource` cannot send a header."""
     tenant, name, now = person.recipient.tenant, person.recipient.id, services.clock.now()
     session = str(person.session_id or "")
@@ -245,8 +256,14 @@ async def issue_ticket(person: SignedIn, services: WithServices) -> Ticket:
     return Ticket(ticket=ticket, expires_in=TICKET_SECONDS)
 
 
-@router.get(STREAM_PATH, response_class=CountStream, status_code=200)
-async def stream(person: SignedIn, services: WithServices) -> CountStream:
+@router.get(
+    STREAM_PATH,
+    response_class=Response,
+    responses=returns_text(
+        "text/event-stream", 'Server-sent events, whose data is the unread count: `{"count": 3}`.'
+    ),
+)
+async def stream_inbox(person: SignedIn, services: WithServices) -> CountStream:
     """Stream `notifications.unread` at once, and it or `notifications.changed` on each change."""
     raise AssertionError("served by SHORTCUTS")
 

@@ -73,6 +73,8 @@ class Me(BaseModel):
 
 @router.get("")
 async def show_me(caller: SignedIn, services: WithServices) -> Me:
+    """Return the signed-in person's settings and channels."""
+
     def read(tx: Transaction) -> Me:
         person = _as_now(tx, caller.recipient)
         renderer, tenant = services.current.renderer, tx.tenants.get(person.tenant)
@@ -102,8 +104,10 @@ async def show_me(caller: SignedIn, services: WithServices) -> Me:
     return await services.store.read(read)
 
 
-@router.put("")
+@router.put("", operation_id="save_me")
 async def choose(choices: Choices, caller: SignedIn, services: WithServices) -> Me:
+    """Change the signed-in person's settings. A field that is left out is kept."""
+
     def work(tx: Transaction) -> None:
         person = _as_now(tx, caller.recipient)
         given: dict[str, Any] = choices.model_dump(exclude_unset=True)
@@ -120,6 +124,7 @@ async def choose(choices: Choices, caller: SignedIn, services: WithServices) -> 
 
 @router.delete("/session", status_code=204)
 async def sign_out(caller: SignedIn, services: WithServices) -> None:
+    """End this session."""
     person, session = caller
     if session is not None:
         await services.store.write(

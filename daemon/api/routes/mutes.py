@@ -73,6 +73,7 @@ class MuteView(BaseModel):
 async def create_mute(
     given: NewMute, grant: MaySteerEvents, services: WithServices, note: WithAuditNote
 ) -> MuteView:
+    """Silence types, alerts or channels for a time."""
     known, now = [INBOX, *services.current.setup.channels], services.clock.now()
     for channel in set(given.channels).difference(known):
         raise Invalid(unknown(f'channel "{channel}"', channel, known), "channels")

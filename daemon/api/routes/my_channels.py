@@ -7,13 +7,14 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from daemon.api.authorization import MayManagePeople, NamedRecipient, SignedIn
+from daemon.api.openapi.declarations import raises
 from daemon.api.services import Services, WithServices
 from daemon.api.views import Page
 from daemon.channels.instance import ChannelInstance
 from daemon.model.access import TokenKind
 from daemon.model.clock import moment_if
 from daemon.model.delivery import Reason
-from daemon.model.errors import NotFound
+from daemon.model.errors import NotFound, TooFrequent
 from daemon.model.recipient import Recipient
 from daemon.ops.channel_test import ChannelTestRequest
 from daemon.people import reachability
@@ -101,7 +102,7 @@ async def list_recipient_channels(
     return Page(items=await services.store.read(lambda tx: channels_of(tx, services, person)))
 
 
-@router.post("/me/connections/{channel_id}", status_code=201)
+@router.post("/me/connections/{channel_id}", status_code=201, operation_id="connect_channel")
 async def connect(channel_id: str, caller: SignedIn, services: WithServices) -> ConnectLink:
     """Create a one-time link, such as Telegram's, that connects an address. It ends older ones."""
     instance, person = services.current.setup.enabled(channel_id), caller.recipient
@@ -117,7 +118,7 @@ async def connect(channel_id: str, caller: SignedIn, services: WithServices) -> 
     return ConnectLink(url=await instance.ask(instance.channel.connect_url, code))
 
 
-@router.delete("/me/connections/{channel_id}", status_code=204)
+@router.delete("/me/connections/{channel_id}", status_code=204, operation_id="disconnect_channel")
 async def disconnect(channel_id: str, caller: SignedIn, services: WithServices) -> None:
     """Stop a chat's messages, also if the config or the application has named that chat."""
     person = caller.recipient
@@ -129,7 +130,9 @@ async def disconnect(channel_id: str, caller: SignedIn, services: WithServices) 
     await services.store.write(work)
 
 
-@router.post("/me/channels/{channel_id}/test")
+@router.post(
+    "/me/channels/{channel_id}/test", responses=raises(TooFrequent), operation_id="test_my_channel"
+)
 async def try_own_channel(channel_id: str, caller: SignedIn, services: WithServices) -> OwnTest:
     """Send the person a test now. If it arrives, an address that was switched off is on again."""
     instance, person = services.current.setup.enabled(channel_id), caller.recipient

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from daemon.api.audit import WithAuditNote
 from daemon.api.authorization import MayAdminister, MayReadMetrics
 from daemon.api.bodies import BulkRoute
+from daemon.api.openapi.declarations import returns_file, returns_text
 from daemon.api.problems import problem
 from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, Id, Limit, Page, parse_id, split_page
@@ -35,7 +36,7 @@ class Health(BaseModel):
 @health.get("/healthz")
 @health.head("/healthz", include_in_schema=False)
 async def check_health(services: WithServices) -> Health:
-    """503 while events cannot be accepted or a background job is failing. It needs no key."""
+    """Check the daemon's health. 503 while events cannot be accepted or a background job fails."""
     if troubles := await services.status.check(with_causes=False):
         raise Unavailable(
             f"the daemon is not well, and `tidings status` says more: {'; '.join(troubles)}"
@@ -47,11 +48,13 @@ async def check_health(services: WithServices) -> Health:
 
 @router.get("/v1/stats")
 async def show_stats(grant: MayAdminister, services: WithServices) -> Stats:
+    """Return the counts of the queue and of each channel."""
     return await services.status.stats()
 
 
 @router.get("/v1/status")
 async def show_status(grant: MayAdminister, services: WithServices) -> FullStatus:
+    """Return the daemon's health and state, as `tidings status` shows them."""
     return await services.status.full()
 
 
@@ -97,8 +100,11 @@ async def list_actions(
     return Page(items=items, next_cursor=cursor)
 
 
-@router.get("/metrics", response_class=Response)
+@router.get(
+    "/metrics", response_class=Response, responses=returns_text("text/plain", "The metrics.")
+)
 async def show_metrics(grant: MayReadMetrics, services: WithServices) -> Response:
+    """Return the metrics in Prometheus's text format."""
     status, streams = await services.status.full(), len(services.live_counts)
     text = services.metrics.exposition(status, services.status.failing(), streams)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
@@ -108,12 +114,13 @@ class Reloaded(ReloadStatus):
     backlog: list[Backlog]
 
 
-@router.post("/v1/reload", response_model=Reloaded)
+@router.post("/v1/reload", response_model=Reloaded, operation_id="reload_config")
 async def reload(
     grant: MayAdminister, services: WithServices, note: WithAuditNote, dry_run: bool = False
 ) -> Reloaded | Response:
-    """200 once the new settings are in force; 422 with the problems, and nothing has changed.
+    """Reload the config.
 
+    200 once the new settings are in force; 422 with the problems, and nothing has changed.
     With `dry_run` it only says what it would remove and warn of.
     """
     if not services.publisher.is_open:
@@ -140,7 +147,11 @@ async def _archive(grant: MayAdminister, services: WithServices) -> AsyncIterato
         yield path
 
 
-@router.post("/v1/backup", response_class=FileResponse)
+@router.post(
+    "/v1/backup",
+    response_class=FileResponse,
+    responses=returns_file("application/gzip", "The backup."),
+)
 async def download_backup(archive: Annotated[Path, Depends(_archive)]) -> FileResponse:
     """Download a `.tar.gz` of the state, for `tidings restore`. It holds the keys."""
     return FileResponse(archive, media_type="application/gzip", filename="tidings-backup.tar.gz")

@@ -7,13 +7,12 @@ from pydantic import BaseModel
 
 from daemon.api.authorization import MayManagePeople
 from daemon.api.bodies import LARGEST_BULK_BODY, read_bytes
+from daemon.api.openapi.declarations import returns_file, takes_file
 from daemon.api.services import WithServices
 from daemon.people.exporting import export_people
 from daemon.people.importing import ImportOptions, import_people
 
 router = APIRouter(prefix="/v1/people", tags=["people"])
-
-_CSV = {"content": {"text/csv": {"schema": {"type": "string"}}}}
 
 
 class PersonChange(BaseModel):
@@ -33,7 +32,7 @@ class Imported(BaseModel):
     warnings: list[str]
 
 
-@router.post("/import", openapi_extra={"requestBody": _CSV})
+@router.post("/import", openapi_extra=takes_file("text/csv"), operation_id="import_people")
 async def import_csv(
     request: Request,
     grant: MayManagePeople,
@@ -60,7 +59,12 @@ async def import_csv(
     )
 
 
-@router.get("/export", response_class=Response, responses={200: _CSV})
+@router.get(
+    "/export",
+    response_class=Response,
+    responses=returns_file("text/csv", "The people, in UTF-8."),
+    operation_id="export_people",
+)
 async def export_csv(grant: MayManagePeople, services: WithServices) -> Response:
     """Return every recipient, in a file that imports again unchanged."""
     setup = services.current.setup

@@ -7,16 +7,17 @@ from fastapi import APIRouter, Body, Header, Request, Response
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from daemon.api.authorization import PublisherOrPerson, require
+from daemon.api.authorization import MayPublish, PublisherOrPerson, require
 from daemon.api.bodies import JsonRoute
 from daemon.api.middleware import Shortcut
+from daemon.api.openapi.declarations import raises
 from daemon.api.services import Services, WithServices
 from daemon.api.submissions import Batch, read_batch, read_event
 from daemon.api.views import parse_id
 from daemon.config.names import LONGEST_NAME
 from daemon.model.access import Permission
 from daemon.model.clock import moment_if
-from daemon.model.errors import Invalid, NotFound
+from daemon.model.errors import Conflict, Invalid, NotFound, TooFrequent
 from daemon.routing.escalation import acknowledge, is_called_off
 from daemon.routing.publisher import Receipt
 from daemon.routing.submission import Submission
@@ -24,7 +25,14 @@ from daemon.store import Transaction
 
 router = APIRouter(prefix="/v1/events", tags=["events"], route_class=JsonRoute)
 
-IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", max_length=LONGEST_NAME)]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=LONGEST_NAME,
+        description="A repeat within 24 hours gets the first reply; with another body, 409.",
+    ),
+]
 
 
 class Accepted(BaseModel):
@@ -76,18 +84,20 @@ The next two routes are there to describe them in the OpenAPI document.
 """
 
 
-@router.post("", status_code=202)
-async def publish(event: Submission, key: IdempotencyKey = None) -> Accepted:
+@router.post("", status_code=202, responses=raises(NotFound, Conflict, TooFrequent))
+async def publish_event(
+    event: Submission, grant: MayPublish, key: IdempotencyKey = None
+) -> Accepted:
     """Accept an event. The reply comes once it is on disk.
 
-    It may also be `multipart/form-data`, with this JSON in the field `event`, and the files.
+    It gets 404 if the event that it `replaces` is not there.
     """
     raise AssertionError("served by SHORTCUTS")
 
 
-@router.post("/batch", status_code=202)
+@router.post("/batch", status_code=202, responses=raises(NotFound, Conflict, TooFrequent))
 async def publish_batch(
-    events: Annotated[Batch, Body()], key: IdempotencyKey = None
+    events: Annotated[Batch, Body()], grant: MayPublish, key: IdempotencyKey = None
 ) -> AcceptedBatch:
     """Accept all of the events, or none."""
     raise AssertionError("served by SHORTCUTS")

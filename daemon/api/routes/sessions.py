@@ -76,4 +76,5 @@ async def open_console(grant: MayAdminister, services: WithServices) -> SignInLi
 
 @router.delete("/console/sessions", status_code=204)
 async def revoke_console(grant: MayAdminister, services: WithServices) -> None:
+    """End every session of the console."""
     await services.store.write(lambda tx: tx.access_tokens.revoke("", ""))

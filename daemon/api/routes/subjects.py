@@ -54,6 +54,7 @@ async def save_subject(
     grant: MayManagePeople,
     services: WithServices,
 ) -> SubjectStateView:
+    """Update a subject's current state."""
     subject, given = Subject(subject_type, subject_id), change.model_dump(exclude_unset=True)
     state = await update_subject(services.store, grant.tenant, subject, given)
     return SubjectStateView.of(state)
@@ -63,6 +64,7 @@ async def save_subject(
 async def show_subject(
     subject_type: SubjectType, subject_id: Name, grant: MayManagePeople, services: WithServices
 ) -> SubjectStateView:
+    """Return a subject's stored state."""
     subject = Subject(subject_type, subject_id)
     if state := await services.store.read(lambda tx: tx.subjects.get(grant.tenant, subject)):
         return SubjectStateView.of(state)
@@ -73,5 +75,6 @@ async def show_subject(
 async def forget_subject(
     subject_type: SubjectType, subject_id: Name, grant: MayManagePeople, services: WithServices
 ) -> None:
+    """Delete a subject's stored state."""
     subject = Subject(subject_type, subject_id)
     await delete_subject(services.store, grant.tenant, subject)

@@ -32,7 +32,7 @@ class PreviewRequest(submission.Request):
     payload: submission.Data | None = None
 
 
-@router.get("/types")
+@router.get("/types", operation_id="list_types")
 async def show_types(
     callers: PublisherOrPerson, services: WithServices, language: Language | None = None
 ) -> Page[TypeView]:
@@ -44,7 +44,7 @@ async def show_types(
     return Page(items=list_types(services.current.setup, language))
 
 
-@router.get("/me/types")
+@router.get("/me/types", operation_id="list_my_types")
 async def show_my_types(caller: SignedIn, services: WithServices) -> Page[SeenType]:
     """List the types that the person has lately got, undeclared ones too."""
     person = caller.recipient
@@ -64,7 +64,7 @@ async def show_my_types(caller: SignedIn, services: WithServices) -> Page[SeenTy
     )
 
 
-@router.post("/types/{name}/preview")
+@router.post("/types/{name}/preview", operation_id="preview_type")
 async def preview(
     name: str, wanted: PreviewRequest, grant: MayReadHistory, services: WithServices
 ) -> Page[Preview]:

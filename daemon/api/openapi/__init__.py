@@ -1,0 +1,1 @@
+"""The OpenAPI document. Routes import `declarations`; the rest is loaded when it is asked for."""
