@@ -21,7 +21,8 @@ The native API of the Tidings notification daemon. The routes that speak other p
 protocols, such as ntfy's, Gotify's and Healthchecks', are not in it.
 
 Ids are strings. Times are ISO 8601, with an offset. A list ends where `next_cursor` is `null`. \
-Every error is an RFC 9457 problem document."""
+Every error is an RFC 9457 problem document. Only a request that is not valid HTTP, or whose \
+headers are too large, gets a 400 in plain text before it reaches any route."""
 _FASTAPI_ERRORS = ("HTTPValidationError", "ValidationError")
 _FASTAPI_SUCCESS = "Successful Response"
 _PARAMETERS = {
