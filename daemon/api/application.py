@@ -33,6 +33,7 @@ from daemon.api.routes import (
     recipients,
     sessions,
     subjects,
+    tenants,
     types,
     upsert,
 )
@@ -55,6 +56,7 @@ _ROUTERS = (
     devices.router,
     sessions.router,
     subjects.router,
+    tenants.router,
     types.router,
     inbox.router,
     me.router,

@@ -17,6 +17,7 @@ from daemon.config.redaction import redact
 from daemon.model.errors import (
     Conflict,
     Forbidden,
+    Gone,
     Invalid,
     Mistakes,
     NotFound,
@@ -49,6 +50,7 @@ _STATUSES: dict[type[Refusal], int] = {
     NotFound: 404,
     TooSlow: 408,
     Conflict: 409,
+    Gone: 410,
     TooLarge: 413,
     Invalid: 422,
     Mistakes: 422,

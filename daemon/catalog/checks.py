@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from daemon.catalog.email_layout import layout_variables
-from daemon.catalog.event_text import RenderContext, declared_text
+from daemon.catalog.event_text import RenderContext, declared_text, recipient_variables
 from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words
 from daemon.catalog.links import Site, external_url
@@ -14,6 +14,7 @@ from daemon.catalog.types import NotificationType, TypeVersion
 from daemon.config.problems import unknown
 from daemon.config.redaction import describe_error
 from daemon.config.settings import ServerSettings
+from daemon.model.delivery import INBOX
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Subject
 from daemon.model.message import Body, Message
@@ -24,6 +25,7 @@ Shape = Mapping[str, "Shape"] | None
 """The fields that something has; `None` if it may have any."""
 
 _EXAMPLE_LOCALE = UserLocale("en", "UTC")
+_EXAMPLE_SITE = Site("Example", "https://example.org", None)
 
 
 def example_event(declared: NotificationType, version: int) -> Event:
@@ -68,11 +70,28 @@ def check_type(declared: NotificationType) -> Iterator[Problem]:
         yield from (
             (prefix + key, cause) for key, cause in _check_version(declared, number, version)
         )
+    yield from _check_flags(declared)
     known = _variables(declared.versions[definition.version])
+    without_reader = {name: shape for name, shape in known.items() if name != "recipient"}
     for index, template in enumerate(declared.audience or ()):
-        yield from _check_template(f"to[{index}]", template, known)
+        yield from _check_template(f"to[{index}]", template, without_reader)
     for path in definition.only_if:
         yield from _check_path("only_if", ("payload", *path.split(".")), known)
+
+
+def _check_flags(declared: NotificationType) -> Iterator[Problem]:
+    """Yield the settings that `immediate` or `sensitive` rules out."""
+    definition = declared.definition
+    if definition.immediate and not definition.mandatory:
+        yield "mandatory", "an immediate type is always mandatory"
+    if definition.debounce and (definition.immediate or definition.sensitive):
+        yield "debounce", "an immediate or sensitive type goes into no digest"
+    if definition.sensitive:
+        if definition.actionable or INBOX in (definition.channels or ()):
+            key = "actionable" if definition.actionable else "channels"
+            yield key, "a sensitive type is not kept in the inbox"
+        if any(version.answers for version in declared.versions.values()):
+            yield "actions", "a sensitive type takes no answers: their page would show its text"
 
 
 def check_layout(layout: Template) -> Iterator[Problem]:
@@ -80,7 +99,7 @@ def check_layout(layout: Template) -> Iterator[Problem]:
     message = Message(
         id="", title="Title", body=Body(), events=(event,), created_at=datetime.now(UTC)
     )
-    variables = layout_variables(message, "Tidings", Words("en"), _EXAMPLE_LOCALE)
+    variables = layout_variables(message, _EXAMPLE_SITE, None, Words("en"), _EXAMPLE_LOCALE)
     yield from _check_template("mail_template", layout, dict.fromkeys(variables))
 
 
@@ -101,11 +120,9 @@ def _check_version(
         yield "schema", describe_error(error)
         return
     for language in version.texts if version.definition.example is not None else ():
-        site = Site("Example", "https://example.org", None)
+        context = RenderContext(UserLocale(language, "UTC"), "en", _EXAMPLE_SITE, "Ana", {})
         try:
-            declared_text(
-                event, version, RenderContext(UserLocale(language, "UTC"), "en", site, "Ana", {})
-            )
+            declared_text(event, version, context)
         except TemplateFailure as failure:
             yield f"text.{language}", f"does not render with the example: {failure}"
 
@@ -179,10 +196,11 @@ def _check_path(key: str, path: tuple[str, ...], shape: Shape) -> Iterator[Probl
         shape = shape[name]
 
 
-def _variables(version: TypeVersion) -> Shape:
+def _variables(version: TypeVersion) -> Mapping[str, Shape]:
     return {
         "payload": _shape(version.definition.payload_schema, version.definition.example),
         "actor": dict.fromkeys(["id", "name"]),
+        "recipient": dict.fromkeys(recipient_variables(None, _EXAMPLE_LOCALE)),
         "subject": None,
         "tenant": dict.fromkeys(["id", "name", "base_url"]),
     }

@@ -68,7 +68,9 @@ class TypeDefinition(VersionDefinition):
     repeat: PositiveDuration | None = None
     cancels: Names = ()
     escalate: tuple[StepSettings, ...] = ()
-    mandatory: bool = False
+    immediate: bool = False
+    mandatory: bool = Field(default_factory=lambda earlier: earlier.get("immediate", False))
+    sensitive: bool = False
     actionable: bool = False
     notify_actor: bool = False
     mail_template: ExistingFile | None = None

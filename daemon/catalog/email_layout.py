@@ -6,18 +6,21 @@ from typing import Any
 
 from markupsafe import Markup
 
+from daemon.catalog.event_text import recipient_variables
 from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words, direction_of
+from daemon.catalog.links import Site
 from daemon.catalog.templates import Template
 from daemon.model.message import Letter, Message
+from daemon.model.recipient import Recipient
 
 DEFAULT_LAYOUT = Template((files("daemon.catalog") / "mail.html").read_text("utf-8"), html=True)
 
 
 def layout_variables(
-    message: Message, sender: str, words: Words, user_locale: UserLocale
+    message: Message, site: Site, reader: Recipient | None, words: Words, user_locale: UserLocale
 ) -> dict[str, Any]:
-    name = message.recipient_name
+    name, sender = message.recipient_name, site.name
     return {
         "title": message.title,
         "heading": "" if message.title_is_derived else message.title,
@@ -29,7 +32,7 @@ def layout_variables(
         "acknowledge": words.say("acknowledge"),
         "acknowledge_url": message.acknowledgement and message.acknowledgement.url,
         "greeting": words.say("greeting", name=name) if name else "",
-        "recipient": {"id": message.recipient, "name": name},
+        "recipient": recipient_variables(reader, user_locale),
         "sender": sender,
         "footer": words.say("sent_by", sender=sender),
         "unsubscribe": words.say("unsubscribe"),
@@ -46,14 +49,19 @@ def _notes(message: Message) -> list[str]:
 
 
 def render_email(
-    message: Message, layout: Template, sender: str, words: Words, user_locale: UserLocale
+    message: Message,
+    layout: Template,
+    site: Site,
+    reader: Recipient | None,
+    words: Words,
+    user_locale: UserLocale,
 ) -> Letter:
     if (message.buttons or message.question_status) and not {
         "buttons",
         "notes",
     } <= layout.variables:
         message = replace(message, render_letter=None).with_buttons_as_links()
-    variables = layout_variables(message, sender, words, user_locale)
+    variables = layout_variables(message, site, reader, words, user_locale)
     paragraphs = [message.body.plain or message.title, message.own_link]
     if message.buttons or message.question_status:
         paragraphs += [*variables["notes"], *(each.line for each in message.buttons if each.url)]

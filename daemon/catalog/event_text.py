@@ -1,4 +1,4 @@
-"""An event's title, body and link in one language. The recipient plays no part in them."""
+"""An event's title, body and link in one language."""
 
 from collections.abc import Iterator, Mapping
 from textwrap import shorten
@@ -11,10 +11,11 @@ from daemon.catalog.markup import join_bodies, markdown_body, text_body, with_pa
 from daemon.catalog.tags import split_tags
 from daemon.catalog.templates import OptionalPrefix
 from daemon.catalog.types import TypeVersion
+from daemon.model.bare_address import person_id
 from daemon.model.event import AlertStatus, Event
 from daemon.model.message import Body
 from daemon.model.question import MOST_ACTIONS, Action
-from daemon.model.recipient import RenderData
+from daemon.model.recipient import Recipient, RenderData
 from daemon.model.text import without_controls
 
 _DERIVED_TITLE_LENGTH = 80
@@ -42,6 +43,8 @@ class RenderContext(NamedTuple):
     subject_data: Mapping[str, Any]
     lists_tags: bool = True
     """False for a channel that shows tags itself."""
+    reader: Recipient | None = None
+    """Only if the event's templates use the recipient."""
 
     @classmethod
     def of(
@@ -68,6 +71,17 @@ class RenderContext(NamedTuple):
         return build_link(target, self.site, LinkForm.RELATIVE)
 
 
+def recipient_variables(person: Recipient | None, user_locale: UserLocale) -> dict[str, Any]:
+    """Return `recipient`. An address that is nobody's has only a language and a time zone."""
+    return {
+        "id": person and person_id(person.id),
+        "name": person.name if person else "",
+        "language": (person and person.language) or user_locale.language,
+        "timezone": user_locale.timezone,
+        "attributes": dict(person.attributes) if person else {},
+    }
+
+
 def template_variables(event: Event, render_context: RenderContext) -> dict[str, Any]:
     someone = Words(render_context.user_locale.language, render_context.fallback_language).say(
         "someone"
@@ -75,6 +89,7 @@ def template_variables(event: Event, render_context: RenderContext) -> dict[str,
     data = {**event.payload, **render_context.subject_data}
     return {
         "payload": event.payload,
+        "recipient": recipient_variables(render_context.reader, render_context.user_locale),
         "actor": {"id": event.actor, "name": render_context.actor_name or someone},
         "subject": {**data, "data": data, **(event.subject._asdict() if event.subject else {})}
         | ({} if event.subject else {"type": None, "id": None}),

@@ -28,6 +28,8 @@ class Site(NamedTuple):
     base_url: str | None
     """`None` if there is no address that other people could open."""
     app_scheme: str | None
+    logo: str | None = None
+    color: str | None = None
 
     def with_relative_links(self) -> "Site":
         """Return it for a browser, which can resolve a path itself if there is no base."""

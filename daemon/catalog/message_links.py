@@ -12,6 +12,7 @@ from daemon.catalog.types import Catalog
 from daemon.catalog.unsubscribe_token import unsubscribe_token
 from daemon.config.settings import ServerSettings
 from daemon.model.attachment import Attachment, FileReader
+from daemon.model.bare_address import person_id
 from daemon.model.delivery import Delivery
 from daemon.model.event import Event
 from daemon.model.message import Acknowledgement
@@ -53,7 +54,7 @@ class MessageLinks:
     def unsubscribe_url(
         self, catalog: Catalog, delivery: Delivery, events: Sequence[Event]
     ) -> str | None:
-        if self.external_url is None or not delivery.recipient:
+        if self.external_url is None or not person_id(delivery.recipient):
             return None
         token = unsubscribe_token(self._identity.signer, catalog, delivery, events)
         return token and f"{self.external_url}/app/unsubscribe/{token}"

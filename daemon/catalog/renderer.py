@@ -24,14 +24,17 @@ from daemon.catalog.links import Link, Site, link_or_path
 from daemon.catalog.markup import with_paragraph
 from daemon.catalog.message_links import Identity, MessageLinks
 from daemon.catalog.render_inputs import ChannelFormat, Content, Earlier
+from daemon.catalog.signing import bounce_signature
 from daemon.catalog.templates import TemplateFailure
 from daemon.catalog.text_cache import TextCache
 from daemon.catalog.types import Catalog
 from daemon.config.settings import AttachmentSettings, ServerSettings
+from daemon.model.bare_address import person_id
 from daemon.model.computing import TooManySteps, count_bytes, count_steps, within_steps
 from daemon.model.delivery import Delivery, Tone
 from daemon.model.errors import Invalid
 from daemon.model.event import Event, Priority, UpdateKind
+from daemon.model.mailbox import parse_mailbox
 from daemon.model.message import Body, Letter, Message, Update
 from daemon.model.recipient import Recipient, RenderData, Tenant
 from daemon.model.resources import shortage
@@ -62,7 +65,8 @@ class Renderer:
 
     def site(self, tenant: Tenant) -> Site:
         base_url = tenant.base_url or self.links.external_url
-        return Site(tenant.name or self._server.name, base_url, tenant.app_scheme)
+        name = tenant.name or self._server.name
+        return Site(name, base_url, tenant.app_scheme, tenant.logo, tenant.color)
 
     def user_locale(
         self, recipient: Recipient | None, tenant: Tenant, channel_language: str | None = None
@@ -71,7 +75,7 @@ class Renderer:
         language, timezone = (recipient.language, recipient.timezone) if recipient else (None, None)
         return UserLocale(
             language or channel_language or tenant.language or self._server.language,
-            timezone or self._server.timezone,
+            timezone or tenant.timezone or self._server.timezone,
         )
 
     def actors_named(self, content: Content) -> tuple[str, ...]:
@@ -85,18 +89,29 @@ class Renderer:
     def words(self, language: str) -> Words:
         return Words(language, self._server.language)
 
+    def is_personal(self, event: Event) -> bool:
+        """Return whether the event's templates use the recipient, so that no two share a text."""
+        version = self._catalog.version_of(event) if event.declared else None
+        return version is not None and version.uses_recipient
+
     def render_context(
-        self, event: Event, render_data: RenderData, user_locale: UserLocale
+        self,
+        event: Event,
+        render_data: RenderData,
+        user_locale: UserLocale,
+        reader: Recipient | None = None,
     ) -> RenderContext:
-        return RenderContext.of(
+        context = RenderContext.of(
             event, render_data, user_locale, self._server.language, self.site(render_data.tenant)
         )
+        return context._replace(reader=reader) if reader and self.is_personal(event) else context
 
     def event_text(
         self,
         event: Event,
         render_data: RenderData,
         user_locale: UserLocale,
+        reader: Recipient | None = None,
         *,
         lists_tags: bool = True,
     ) -> EventText:
@@ -104,9 +119,11 @@ class Renderer:
 
         Raises `Invalid` if the payload no longer fits its type, and `TemplateFailure`.
         """
-        render_context = self.render_context(event, render_data, user_locale)
+        render_context = self.render_context(event, render_data, user_locale, reader)
         if event.shows_tags and not lists_tags:
             return self.fresh_text(event, render_context._replace(lists_tags=False))
+        if event.sensitive:
+            return self.fresh_text(event, render_context)
         render = partial(self.fresh_text, event, render_context)
         return self._texts.get(event.id, render_context, render)
 
@@ -115,7 +132,10 @@ class Renderer:
     ) -> EventText:
         """Return the event's text, uncached. With `check`, validate its payload first."""
         count_bytes(event.size)
-        if not event.declared:
+        if event.is_withheld:
+            label = label_of(self._catalog.version_of(event), render_context)
+            text = own_text(event, render_context, label)
+        elif not event.declared:
             text = own_text(event, render_context)
         elif version := self._catalog.version_of(event):
             if check:
@@ -129,16 +149,17 @@ class Renderer:
         self,
         event: Event,
         render_data: RenderData,
-        user_locale: UserLocale,
+        reader: Recipient | None,
         channel_format: ChannelFormat,
     ) -> int | None:
         """Return the UTF-8 bytes that the event adds to a digest's plain body.
 
         Returns `None` if it cannot be rendered, or not quickly.
         """
+        user_locale = self.user_locale(reader, render_data.tenant, channel_format.language)
         try:
             event_text = within_steps(
-                _STEPS_OF_A_DIGEST_ITEM, self.event_text, event, render_data, user_locale
+                _STEPS_OF_A_DIGEST_ITEM, self.event_text, event, render_data, user_locale, reader
             )
         except Exception as error:
             if shortage(error):
@@ -176,7 +197,9 @@ class Renderer:
         user_locale = self.user_locale(recipient, render_data.tenant, channel_format.language)
         if len(events) == 1:
             lists_tags = not channel_format.shows_tags
-            event_text = self.event_text(events[0], render_data, user_locale, lists_tags=lists_tags)
+            event_text = self.event_text(
+                events[0], render_data, user_locale, recipient, lists_tags=lists_tags
+            )
         else:
             event_text = self._digest(content, user_locale, channel_format)
         count_bytes(event_text.body.size)
@@ -195,7 +218,7 @@ class Renderer:
             events=tuple(events),
             created_at=datetime.fromtimestamp(events[-1].created_at, UTC),
             language=event_text.language,
-            recipient=recipient.id if recipient else None,
+            recipient=person_id(recipient.id) if recipient else None,
             recipient_name=recipient.name if recipient else "",
             unsubscribe_url=self.links.unsubscribe_url(self._catalog, delivery, events),
             acknowledgement=self.links.acknowledgement(delivery, events, words),
@@ -216,9 +239,17 @@ class Renderer:
         user_locale = user_locale._replace(language=event_text.language)
 
         def render(message: Message) -> Letter:
-            return render_email(message, layout, site.name, words, user_locale)
+            return render_email(message, layout, site, recipient, words, user_locale)
 
-        return replace(message, letter=render(message), render_letter=render)
+        tenant = render_data.tenant
+        return replace(
+            message,
+            letter=render(message),
+            render_letter=render,
+            sender=parse_mailbox(tenant.sender) if tenant.sender else None,
+            reply_to=parse_mailbox(tenant.reply_to) if tenant.reply_to else None,
+            signature=bounce_signature(self._identity.signer, delivery),
+        )
 
     def _message_id(self, number: int) -> str:
         return f"{number}-{self._identity.id}"
@@ -249,7 +280,7 @@ class Renderer:
         words, items = self.words(user_locale.language), []
         for event in in_reading_order(events):
             count_steps(_STEPS_OF_A_SHORT_ITEM)
-            render_context = self.render_context(event, render_data, user_locale)
+            render_context = self.render_context(event, render_data, user_locale, content.recipient)
             text = self.text_or_label(event, render_context, words.say("text_missing"))
             items.append(self._digest_item(event, text, render_data, channel_format, content.now))
         digest = digest_text(items, category, words)

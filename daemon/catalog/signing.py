@@ -5,12 +5,15 @@ import hmac
 import json
 from enum import StrEnum
 
+from daemon.model.delivery import Delivery
+
 
 class Purpose(StrEnum):
     UNSUBSCRIBE = "unsubscribe"
     ACKNOWLEDGE = "acknowledge"
     ANSWER = "answer"
     FILE = "file"
+    BOUNCE = "bounce"
 
 
 class Signer:
@@ -28,9 +31,17 @@ class Signer:
         return list(json.loads(base64.urlsafe_b64decode(body + "==")))
 
     def _signed(self, purpose: Purpose, body: str) -> str:
+        return f"{body}.{_encode(self.digest(purpose, body)[:18])}"
+
+    def digest(self, purpose: Purpose, text: str) -> bytes:
         signature = self._keyed.copy()
-        signature.update(f"{purpose}.{body}".encode())
-        return f"{body}.{_encode(signature.digest()[:18])}"
+        signature.update(f"{purpose}.{text}".encode(errors="replace"))
+        return signature.digest()
+
+
+def bounce_signature(signer: Signer, delivery: Delivery) -> str:
+    """Return 20 hex digits, which survive a change of case. They hold for its present address."""
+    return signer.digest(Purpose.BOUNCE, f"{delivery.id} {delivery.address}")[:10].hex()
 
 
 def _encode(data: bytes) -> str:

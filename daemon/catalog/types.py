@@ -34,8 +34,16 @@ class TypeVersion:
 
     @cached_property
     def uses_actor(self) -> bool:
-        templates = [self.link, *(each for parts in self.texts.values() for each in parts.values())]
-        return any(path[0] == "actor" for each in templates if each for path in each.paths())
+        return self._uses("actor")
+
+    @cached_property
+    def uses_recipient(self) -> bool:
+        return self._uses("recipient")
+
+    def _uses(self, variable: str) -> bool:
+        texts = (each for parts in self.texts.values() for each in parts.values())
+        templates = filter(None, [self.link, *self.action_links.values(), *texts])
+        return any(variable in each.variables for each in templates)
 
     def check_payload(self, payload: Mapping[str, Any]) -> None:
         """Validate the payload against the schema. Raises `Invalid`, naming the field."""

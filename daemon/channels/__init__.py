@@ -31,6 +31,7 @@ from daemon.model.attachment import Attachment, Button, upload_seconds
 from daemon.model.computing import TooManySteps, count_steps
 from daemon.model.errors import Unavailable
 from daemon.model.event import Event, Priority
+from daemon.model.mailbox import Mailbox, ascii_domain, parse_mailbox
 from daemon.model.message import Acknowledgement, Body, Message, Span, Update
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
 from daemon.model.text import cut_middle, grapheme_start, without_controls
@@ -54,6 +55,7 @@ __all__ = [
     "Event",
     "ExistingFile",
     "FoundAddress",
+    "Mailbox",
     "Message",
     "OneOrMany",
     "Outcome",
@@ -71,6 +73,7 @@ __all__ = [
     "Unavailable",
     "Update",
     "WebUrl",
+    "ascii_domain",
     "count_steps",
     "cut_middle",
     "describe_error",
@@ -80,6 +83,7 @@ __all__ = [
     "outcome_of_error",
     "outcome_of_refusal",
     "outcome_of_response",
+    "parse_mailbox",
     "quote_answer",
     "redact",
     "remember_secret",

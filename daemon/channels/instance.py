@@ -37,6 +37,7 @@ class ChannelInstance:
         self.settings: ChannelSettings = channel.settings
         self.type = self.settings.type.lower()
         self.to_devices = isinstance(self.settings, DeviceChannelSettings)
+        self.sends_mail = channel.wants_letter
         self.replaces_messages = channel.replaces_messages or channel.edits_silently
         self.is_broken = isinstance(channel, BrokenChannel)
         """Its plugin did not load, so it knows nothing of addresses and can try nothing."""

@@ -1,10 +1,12 @@
 """What names and ids may look like, in the config and in the API alike."""
 
+import json
 import re
-from typing import Annotated
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field
+from pydantic_core import to_json
 
 from daemon.config.values import OneOrMany
 from daemon.model.question import LONGEST_LABEL
@@ -13,6 +15,7 @@ from daemon.model.recipient import EVERYONE, GROUP_PREFIX
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 LONGEST_NAME = 255
+_LARGEST_ATTRIBUTES = 4096
 
 
 def _name(value: str) -> str:
@@ -59,6 +62,14 @@ def _timezone(value: str) -> str:
     return value
 
 
+def check_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
+    if len(to_json(attributes)) > _LARGEST_ATTRIBUTES:
+        raise ValueError(f"is larger than {_LARGEST_ATTRIBUTES:,} bytes as JSON")
+    json.dumps(attributes, allow_nan=False, default=str)
+    return attributes
+
+
+Attributes = Annotated[dict[str, Any], AfterValidator(check_attributes)]
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME), AfterValidator(_name)]
 Names = Annotated[tuple[Name, ...], OneOrMany]
 ButtonLabel = Annotated[

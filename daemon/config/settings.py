@@ -14,7 +14,7 @@ from pydantic import BeforeValidator, ByteSize, Field, PlainValidator, SecretStr
 from tzlocal import get_localzone_name
 
 from daemon.config.names import (
-    AppScheme,
+    Attributes,
     GroupName,
     Name,
     Names,
@@ -247,13 +247,6 @@ class KeySettings(Table):
         return self
 
 
-class TenantSettings(Table):
-    name: str | None = Field(None, max_length=255)
-    base_url: WebUrl | None = None
-    app_scheme: AppScheme | None = None
-    language: Language | None = None
-
-
 class RecipientSettings(Table):
     tenant: Name = DEFAULT_TENANT
     name: str = ""
@@ -264,6 +257,7 @@ class RecipientSettings(Table):
     active: bool = True
     groups: Annotated[tuple[GroupName, ...], OneOrMany] = ()
     addresses: dict[Name, str] = Field(default_factory=dict)
+    attributes: Attributes | None = None
 
 
 class GroupSettings(Table):

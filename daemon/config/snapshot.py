@@ -23,9 +23,9 @@ from daemon.config.settings import (
     RouteSettings,
     ServerSettings,
     SmtpSettings,
-    TenantSettings,
     WebSettings,
 )
+from daemon.config.tenant import TenantSettings
 from daemon.model.delivery import INBOX
 
 _WITHOUT_A_FILE: dict[str, Any] = {

@@ -88,7 +88,7 @@ def render_page(
     site, words = renderer.site(render_data.tenant), renderer.words(user_locale.language)
 
     def event_text(event: Event) -> EventText:
-        render_context = renderer.render_context(event, render_data, user_locale)
+        render_context = renderer.render_context(event, render_data, user_locale, person)
         render_context = render_context._replace(site=site.with_relative_links())
         if event.subject and (live_data := render_data.subject_data.get(event.subject)):
             current = replace(event, payload={**event.payload, **live_data})

@@ -66,7 +66,8 @@ class InboxTextWorker(Worker):
                 event, person = events[delivery.event_id], people.get(delivery.recipient)
                 seen = data.seen_by(delivery.recipient)
                 locale = self._current.renderer.user_locale(person, data.tenant)
-                key = (event.id, locale, event.subject in seen.subject_data)
+                reader = self._current.renderer.is_personal(event) and delivery.recipient
+                key = (event.id, locale, event.subject in seen.subject_data, reader)
                 batch = batches.setdefault(key, _Batch(Content([event], person, seen), []))
                 batch.ids.append(delivery.id)
         return list(batches.values())[:_TEXTS_A_STEP]
@@ -84,11 +85,18 @@ async def _try(renderer: Renderer, content: Content) -> _Rendered | None:
 
 def _render(renderer: Renderer, content: Content) -> _Rendered:
     events, person, data, *_ = content
-    text = renderer.event_text(events[0], data, renderer.user_locale(person, data.tenant))
+    locale = renderer.user_locale(person, data.tenant)
+    text = renderer.event_text(events[0], data, locale, person)
     url, path = link_or_path(text.target, renderer.site(data.tenant))
     actors = renderer.actors_named(content)
     sent = sent_text(events, actors, text.title, text.body, url or path)
-    return text.language, sent, words_of(text.title, text.body.plain)
+    # An event's words are searched by all its readers, so they must say nothing of this one.
+    shared = (
+        renderer.text_or_label(events[0], renderer.render_context(events[0], data, locale))
+        if renderer.is_personal(events[0])
+        else text
+    )
+    return text.language, sent, words_of(shared.title, shared.body.plain)
 
 
 def _save(batches: list[_Batch], rendered: Mapping[int, _Rendered | None], tx: Transaction) -> None:

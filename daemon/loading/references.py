@@ -12,6 +12,7 @@ from daemon.config.problems import Source, unknown
 from daemon.config.settings import RouteSettings, ServerSettings
 from daemon.config.snapshot import Config
 from daemon.loading.audiences import check_audiences
+from daemon.loading.tenant_channels import channel_problems
 from daemon.model.access import Permission
 from daemon.model.delivery import INBOX
 
@@ -31,6 +32,9 @@ def check_references(
         has_own = any(channels[name].own_addresses for name in names & channels.keys())
         if route.types and route.sends and route.to is None and not (has_own or is_unchecked):
             source.warn(f"routes[{index}]", "reaches nobody: give it `to`, or its channels theirs")
+    for name, tenant in config.tenants.items():
+        for problem in channel_problems(tenant.channels or (), config):
+            source.problem(f"tenants.{name}.channels", problem)
     _check_key_names(source, config)
     check_audiences(source, config, catalog)
     _check_public_url(source, config, catalog, channels)

@@ -26,6 +26,8 @@ SEARCH_INDEX: Topic = ("search index",)
 DEADLINES: Topic = ("deadlines",)
 CONFIG_GAPS: Topic = ("config gaps",)
 QUESTIONS: Topic = ("questions",)
+FEEDBACK: Topic = ("feedback",)
+WIPING: Topic = ("wiping",)
 
 
 def queue_topic(channel: str) -> Topic:

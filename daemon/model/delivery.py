@@ -11,6 +11,7 @@ DEVICE_PREFIX = "device:"
 """A push subscription is a secret, so a delivery's address only names it."""
 SMALL_AUDIENCE = 100
 """Up to this many people have their deliveries by the request's reply, and go before more."""
+_ATTEMPTS_KEPT = 50
 
 
 class Status(StrEnum):
@@ -67,6 +68,7 @@ class Reason(StrEnum):
     GATHERING = "gathering", "it waits a moment for other alerts"
 
     REJECTED = "rejected", "the provider refused this message"
+    BOUNCED = "bounced", "the relay accepted it, and then reported that it did not arrive"
     ADDRESS_GONE = "address_gone", "the address no longer exists"
     EXHAUSTED = "exhausted", "every attempt failed (retry.attempts), or kept crashing the daemon"
     EXPIRED = "expired", "it could not be sent in time (expire_after)"
@@ -101,6 +103,8 @@ class Reason(StrEnum):
     ALREADY_USED = "already_used", "the event has already used this channel for them"
     SUPPRESSED = "suppressed", "the recipient never heard of what it cancels or resolves"
     MUTED = "muted", "it was muted"
+    SENSITIVE = "sensitive", "a sensitive event is not kept in the inbox"
+    WIPED = "wiped", "it was sensitive, and its content has been wiped"
     NOT_EDITABLE = "not_editable", "only its text has changed, and that cannot be shown silently"
 
     QUEUE_FULL = "queue_full", "the push queue was full (queue_limit)"
@@ -138,7 +142,7 @@ class Attempt(NamedTuple):
     at: float
     seconds: float
     outcome: str
-    """An `OutcomeKind`, or one of the two below."""
+    """An `OutcomeKind`, or one of those below."""
     detail: str = ""
     hint: str = ""
 
@@ -149,6 +153,17 @@ class Attempt(NamedTuple):
 
 INTERRUPTED = "interrupted"
 TEMPLATE_ERROR = "template_error"
+BOUNCED = "bounced"
+DELAYED = "delayed"
+
+
+class Lane(IntEnum):
+    """Which of a channel's deliveries go first. `daemon.queue.selection` starves none of them."""
+
+    IMMEDIATE = -1
+    ORDINARY = 0
+    BULK = 1
+    """Part of a large audience."""
 
 
 @dataclass(slots=True)
@@ -194,6 +209,11 @@ class Delivery:
     """Not stored with it: whoever shows a held delivery takes this from its hold."""
     left_out: LeftOut = ()
     """Of a draft: the channels that get none for its person. Only history reads it back."""
+
+    def log_attempt(self, attempt: Attempt) -> None:
+        """Add to a bounded log, which keeps the first: that says how the trouble began."""
+        first, later = self.attempts[:1], self.attempts[1:]
+        self.attempts = [*first, *later[2 - _ATTEMPTS_KEPT :], attempt]
 
     def copy(self) -> "Delivery":
         """Return a shallow copy, several times faster than `dataclasses.replace` does."""

@@ -54,6 +54,10 @@ class Conflict(Refusal):
     pass
 
 
+class Gone(Refusal):
+    """Retention has deleted it."""
+
+
 class TooLarge(Refusal):
     pass
 

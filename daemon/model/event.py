@@ -1,5 +1,6 @@
 """An event: one thing that happened, as a publisher sent it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,6 +11,8 @@ from daemon.model.question import Action
 
 DEFAULT_TENANT = "default"
 OWN_TYPE_PREFIX = "tidings."
+
+SENSITIVE_FIELDS = ("title", "body", "url", "tags", "payload", "actions")
 
 BodyFormat = Literal["text", "markdown"]
 
@@ -121,6 +124,11 @@ class Event:
     mandatory: bool = False
     category: str | None = None
     """These two are as its type had them, for a node that does not have the type now."""
+    immediate: bool = False
+    sensitive: bool = False
+    """Its `SENSITIVE_FIELDS` are stored apart, and are filled in only in order to send it."""
+    is_withheld: bool = False
+    """It is sensitive, and is without those fields."""
     actor: str | None = None
     subject: Subject | None = None
     send_at: float | None = None
@@ -157,6 +165,15 @@ class Event:
     """The id of the question that its answers belong to."""
     size: int = 0
     """Roughly the bytes that it takes in memory. 0 if it is small, or not from the store."""
+
+    @property
+    def due_at(self) -> float:
+        return max(self.send_at or 0, self.created_at)
+
+    @property
+    def stale_at(self) -> float:
+        """When `expire_after` has passed by the wall clock, whatever it has waited for."""
+        return self.due_at + (self.expire_after or math.inf)
 
     @property
     def is_resolution(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from daemon.model.attachment import Attachment, Button
 from daemon.model.event import Event, Priority
+from daemon.model.mailbox import Mailbox
 
 Style = Literal["bold", "italic", "strike", "code", "pre", "quote", "link"]
 _SPAN_SIZE = 100
@@ -133,6 +134,11 @@ class Message:
     recipient: str | None = None
     """The person's id; `None` for one of the channel's own addresses."""
     recipient_name: str = ""
+    sender: Mailbox | None = None
+    reply_to: Mailbox | None = None
+    """These two are the tenant's `from` and `reply_to`, for a channel that `wants_letter`."""
+    signature: str = ""
+    """Of its id and address, for the same channels. A bounce must quote it."""
     unsubscribe_url: str | None = None
     acknowledgement: Acknowledgement | None = None
     letter: Letter | None = None

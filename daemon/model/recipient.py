@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from daemon.model.bare_address import person_id
 from daemon.model.event import Event, Subject
 from daemon.model.preferences import Preferences, allows
 from daemon.model.question import Question
@@ -38,14 +39,20 @@ class Recipient:
     """By channel, when a test has shown that an address which had been refused works."""
     active: bool = True
     addresses: Mapping[str, str] = field(default_factory=dict)
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    """The application's own, for templates."""
     preferences: Preferences = field(default_factory=dict)
+    tenant_timezone: str | None = None
     from_config: bool = False
     is_unreadable: bool = False
     """Their stored row cannot be read, so nothing is known of their addresses or consent."""
 
     @property
     def shown_name(self) -> str:
-        return self.name or self.id
+        return self.name or person_id(self.id) or "…"
+
+    def timezone_or(self, of_server: str) -> str:
+        return self.timezone or self.tenant_timezone or of_server
 
     def address_for(self, channel_id: str, channel_type: str) -> str | None:
         return self.addresses.get(channel_id, self.addresses.get(channel_type)) or None
@@ -71,6 +78,11 @@ class Tenant(NamedTuple):
     base_url: str | None = None
     app_scheme: str | None = None
     language: str | None = None
+    timezone: str | None = None
+    sender: str | None = None
+    reply_to: str | None = None
+    logo: str | None = None
+    color: str | None = None
 
 
 class Target(NamedTuple):
@@ -89,6 +101,8 @@ class Target(NamedTuple):
     """Nobody named `channels`: they are only all that the publisher's key may use."""
     thread: int | None = None
     """It stands for whoever is in this thread, each on the channels on which they are."""
+    is_exact: bool = False
+    """Its channels are meant as they are named, and no tenant's own takes their place."""
 
 
 class RenderData(NamedTuple):

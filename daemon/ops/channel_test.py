@@ -11,7 +11,7 @@ from daemon.catalog.render_inputs import Content
 from daemon.channels.instance import ChannelInstance
 from daemon.config.names import Name
 from daemon.config.values import PrioritySetting
-from daemon.loading import CurrentSetup, format_of
+from daemon.loading import CurrentSetup, Setup, format_of
 from daemon.model.clock import Clock
 from daemon.model.delivery import Attempt, Delivery, Reason, Status
 from daemon.model.errors import Invalid
@@ -20,6 +20,7 @@ from daemon.model.outcome import OutcomeKind
 from daemon.model.recipient import Target
 from daemon.people.reachability import note_working
 from daemon.queue import eligibility
+from daemon.queue.bounces import unblock
 from daemon.queue.decisions import Candidate, Decision, Refuse, Send, Wait
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.outcomes import note_outcomes, stop_using_address
@@ -92,7 +93,9 @@ class ChannelTester:
             attempt = await self._send(instance, decision, content, deadline)
             # That one person's address is refused says nothing of the channel.
             tells_of_channel = not (is_by_recipient and attempt.outcome in _ABOUT_THE_ADDRESS)
-            await self._store.write(partial(_record, instance, decision, attempt, tells_of_channel))
+            await self._store.write(
+                partial(_record, self._current.setup, decision, attempt, tells_of_channel)
+            )
             recipient = content.recipient and content.recipient.id
             fields = {name: getattr(attempt, name) for name in ("outcome", "detail", "hint")}
             results.append(
@@ -107,7 +110,9 @@ class ChannelTester:
         self, instance: ChannelInstance, event: Event, request: ChannelTestRequest, tx: Transaction
     ) -> list[tuple[Decision, Content]]:
         setup, tenant, event = self._current.setup, event.tenant, replace(event, id=tx.new_id())
-        target = Target("the test", (request.to,) if request.to else None, (instance.id,))
+        target = Target(
+            "the test", (request.to,) if request.to else None, (instance.id,), is_exact=True
+        )
         audience, reader = audience_page(tx, setup, tenant, [target], "", _MOST_PEOPLE), None
         if request.address:
             if request.to and not (reader := audience.people.get(request.to)):
@@ -118,7 +123,9 @@ class ChannelTester:
         else:
             drafts = draft_deliveries(setup, event, audience)
         now = event.created_at
-        decisions = eligibility.check(tx, setup, drafts, now, is_first=True, is_operator=True)
+        decisions = eligibility.check(
+            tx, setup, drafts, now, is_first=True, is_operator=True, even_if_blocked=True
+        )
         renderer, render_data = self._current.renderer, tx.render_data(tenant, [])
         planned = []
         for decision in decisions if request.address else deduplicate(setup, audience, decisions):
@@ -151,11 +158,14 @@ class ChannelTester:
 
 
 def _record(
-    instance: ChannelInstance, send: Send, attempt: Attempt, tells_of_channel: bool, tx: Transaction
+    setup: Setup, send: Send, attempt: Attempt, tells_of_channel: bool, tx: Transaction
 ) -> None:
-    draft, _, person, _ = send.candidate
+    draft, _, person, instance = send.candidate
+    assert instance
     if attempt.outcome == OutcomeKind.SENT:
         tx.addresses.switch_on([(instance.id, send.address)])
+        if instance.sends_mail:
+            unblock(tx, setup, draft.tenant, send.address)
         if person:
             note_working(tx, instance, person, attempt.at)
     elif attempt.outcome == OutcomeKind.ADDRESS_GONE and person:

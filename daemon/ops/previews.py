@@ -41,6 +41,8 @@ class TypeView(BaseModel):
     debounce_seconds: float | None
     cancels: list[str]
     mandatory: bool
+    immediate: bool
+    sensitive: bool
     actionable: bool
     payload_schema: dict[str, Any] | None
     example: dict[str, Any] | None
@@ -70,6 +72,8 @@ def list_types(setup: Setup, language: str | None) -> list[TypeView]:
             debounce_seconds=definition.debounce,
             cancels=list(definition.cancels),
             mandatory=definition.mandatory,
+            immediate=definition.immediate,
+            sensitive=definition.sensitive,
             actionable=definition.actionable,
             payload_schema=definition.payload_schema,
             example=definition.example,

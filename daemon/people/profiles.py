@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from daemon.config.names import check_attributes
 from daemon.config.snapshot import Config
 from daemon.loading import Setup
 from daemon.model.errors import Invalid, Mistake
@@ -14,13 +15,15 @@ from daemon.store.recipients import Profile
 def sync_config(tx: Transaction, setup: Setup) -> None:
     """Make the store's tenants, groups and people agree with the config."""
     config = setup.config
-    tx.tenants.replace_configured(
-        [Tenant(name, **tenant.model_dump()) for name, tenant in config.tenants.items()]
-    )
+    tx.tenants.delete_configured(but=config.tenants)
+    for name, given in config.tenants.items():
+        tx.tenants.save(given.applied_to(Tenant(name)), given.channels or (), from_config=True)
     tx.groups.replace_configured(memberships_in(config))
     before = tx.recipients.configured()
     for name, recipient in config.recipients.items():
         profile = recipient.model_dump(mode="json", exclude={"tenant", "groups"}, exclude_none=True)
+        if not recipient.attributes:
+            profile.pop("attributes", None)
         if before.pop((recipient.tenant, name), None) != profile:
             tx.recipients.save_profiles(
                 recipient.tenant, {name: Profile(profile, from_config=True)}
@@ -65,11 +68,14 @@ class ProfileChanges:
         self._profiles[name] = Profile({**before.fields, **fields}, before.from_config)
 
     def patch(self, name: str, given: Mapping[str, Any], keep: Collection[str] = ()) -> None:
-        """Like `add`, but of the addresses it changes only the kinds that are given.
+        """Like `add`, but of the addresses and attributes it changes only those that are given.
 
         An address for a type also replaces those by channel id that would hide it everywhere,
         unless they are in `keep`.
         """
+        if attributes := given.get("attributes"):
+            merged = {**self._profiles[name].fields.get("attributes", {}), **attributes}
+            given = {**given, "attributes": _checked_attributes(merged)}
         if (addresses := given.get("addresses")) is None:
             self.add(name, given)
             return
@@ -87,6 +93,13 @@ class ProfileChanges:
         self._tx.recipients.save_profiles(self._tenant, self._profiles)
         self._tx.groups.set_groups_of(self._tenant, self._groups)
         self._tx.addresses.switch_on(self._addresses)
+
+
+def _checked_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return check_attributes({name: v for name, v in attributes.items() if v is not None})
+    except ValueError as error:
+        raise Invalid(str(error), "attributes") from None
 
 
 def checked_addresses(setup: Setup, addresses: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -27,6 +27,8 @@ def address_problem(
     state = tx.addresses.states([address]).get((instance.id, address))
     if state and state.off_since is not None:
         return AddressProblem(Reason.ADDRESS_OFF, state.off_since, state.off_detail or "")
+    if instance.sends_mail and (block := tx.blocked_addresses.among(person.tenant, [address])):
+        return AddressProblem(Reason.ADDRESS_OFF, block[address].since, block[address].detail)
     last = tx.deliveries.last_ended(person.tenant, person.id, instance.id)
     if last is None or (last.reason, last.address) != (Reason.REJECTED, address):
         return None

@@ -35,7 +35,7 @@ class Addressed(NamedTuple):
 def resolve_code(tx: Transaction, code: AnswerCode) -> Addressed | None:
     """Return the code's message, unless that has left history or its person is not active."""
     for delivery in tx.deliveries.get_many([code.delivery_id]):
-        person = tx.recipients.get(delivery.tenant, delivery.recipient)
+        person = tx.recipients.of_delivery(delivery)
         if delivery.recipient and not (person and person.active):
             return None
         event = tx.events.get_many([delivery.event_id])[delivery.event_id]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from daemon.channels.instance import ChannelInstance
+from daemon.model.bare_address import person_id
 from daemon.model.delivery import Delivery, Reason, Status, device_id
 from daemon.queue.decisions import ADMITTED, Candidate, Decision, Refuse, Send, Wait
 from daemon.store import Transaction
@@ -25,7 +26,7 @@ class AddressFinder:
         delivery, _, person, instance = candidate
         address: str | None
         if instance is None:
-            address = delivery.recipient
+            address = person_id(delivery.recipient)
         elif instance.is_broken and delivery.address:
             address = delivery.address
         elif instance.to_devices:
@@ -96,17 +97,39 @@ def with_endpoints(
     states = tx.addresses.states({decisions[i].address or "" for i in devices if not devices[i]})
     for index, device in devices.items():
         candidate, address = decisions[index].candidate, decisions[index].address or ""
-        # What was admitted dies, so that it falls back and can be replayed.
-        was_admitted = candidate.delivery.status in ADMITTED
         if device and device in subscriptions:
             decisions[index] = Send(candidate, address, subscriptions[device])
         elif device:
+            was_admitted = candidate.delivery.status in ADMITTED
             reason = Reason.ADDRESS_GONE if was_admitted else Reason.NO_ADDRESS
             decisions[index] = Refuse(candidate, None, reason, "the device was removed")
         elif state := states.get((candidate.delivery.channel, address)):
             if state.off_since is None or even_if_off:
                 decisions[index] = Send(candidate, address, state.moved_to or address)
             else:
-                reason = Reason.ADDRESS_GONE if was_admitted else Reason.ADDRESS_OFF
-                decisions[index] = Refuse(candidate, address, reason, state.off_detail or "")
+                decisions[index] = _switched_off(candidate, state.off_detail or "", address)
     return decisions
+
+
+def unless_blocked(tx: Transaction, decisions: list[Decision]) -> list[Decision]:
+    """Refuse mail to an address that has bounced, on whichever of the mail channels."""
+    by_tenant: defaultdict[str, list[int]] = defaultdict(list)
+    for index, decision in enumerate(decisions):
+        delivery, _, _, instance = decision.candidate
+        if isinstance(decision, Send) and instance and instance.sends_mail:
+            by_tenant[delivery.tenant].append(index)
+    for tenant, indexes in by_tenant.items():
+        blocks = tx.blocked_addresses.among(tenant, {decisions[i].address or "" for i in indexes})
+        for index in indexes if blocks else ():
+            candidate, address, *_ = decisions[index]
+            if block := blocks.get(address or ""):
+                decisions[index] = _switched_off(candidate, block.detail, address)
+    return decisions
+
+
+def _switched_off(candidate: Candidate, detail: str, address: str | None) -> Refuse:
+    # What was admitted dies, so that it falls back and can be replayed.
+    was_admitted = candidate.delivery.status in ADMITTED
+    return Refuse(
+        candidate, address, Reason.ADDRESS_GONE if was_admitted else Reason.ADDRESS_OFF, detail
+    )

@@ -8,7 +8,7 @@ from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import CurrentSetup
 from daemon.model.bus import PushDropped
 from daemon.model.clock import Clock
-from daemon.model.delivery import OWN_TEXT, PENDING_TEXT, Reason, Status
+from daemon.model.delivery import OWN_TEXT, PENDING_TEXT, Lane, Reason, Status
 from daemon.model.event import Event
 from daemon.queue import lifecycle
 from daemon.queue.decisions import Decision, Refuse, Send, Wait
@@ -95,8 +95,9 @@ def enqueue(decision: Send, cause: Cause, steady: float, *, bulk: bool) -> Chang
     if event.is_own:
         # It may be the news of an outage that it has to outlast.
         lifetime = max(lifetime, DEFAULT_LIFETIME)
-    pool = _entry_pool(instance)
-    options = EnqueueOptions(instance.id, pool, settings.ordered, bulk, steady, lifetime)
+    # A broadcast of an immediate type goes before other broadcasts, not before password resets.
+    pool, lane = _entry_pool(instance), Lane(bulk - event.immediate)
+    options = EnqueueOptions(instance.id, pool, settings.ordered, lane, steady, lifetime)
     service = instance.service_of(decision.endpoint if instance.to_devices else decision.address)
     detail = ""
     if delivery.status is not Status.NEW and decision.address != delivery.address:

@@ -10,6 +10,7 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, SMALL_AUDIENCE, Delivery, Hold, Reason, Status
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import enqueue, has_room
+from daemon.queue.bounces import unblock
 from daemon.queue.decisions import Decision, Refuse, Send
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.transitions import Cause, Change
@@ -103,11 +104,13 @@ class DeadLetterQueue:
             by_event[letter.event_id, letter.channel][letter.id] = parts
             if (rows := rows + len(parts)) >= _STEP:
                 break
+        # To replay a whole channel must not mail every address that has bounced.
+        is_chosen = wanted.ids is not None
         done = dict.fromkeys(letters, _Fate(None, Reason.INTERNAL_ERROR))
         for _, group in sorted(by_event.items()):
             alike = [(letters[number], group[number]) for number in group]
             # One that still cannot be handled stays a dead letter.
-            for fates in tx.isolate(alike, partial(self._replay, tx), lambda *_: None):
+            for fates in tx.isolate(alike, partial(self._replay, tx, is_chosen), lambda *_: None):
                 done |= fates
         replayed = [letters[number] for number, fate in done.items() if fate.cause is Cause.REPLAY]
         tx.dead_letters.note_replays(replayed, by, self._clock.now())
@@ -119,7 +122,7 @@ class DeadLetterQueue:
         return done
 
     def _replay(
-        self, tx: Transaction, given: Sequence[tuple[Delivery, list[Delivery]]]
+        self, tx: Transaction, is_chosen: bool, given: Sequence[tuple[Delivery, list[Delivery]]]
     ) -> dict[int, _Fate]:
         """Replay one event's letters on one channel, each given with its parts."""
         letters = [(letter.copy(), [part.copy() for part in own]) for letter, own in given]
@@ -131,7 +134,11 @@ class DeadLetterQueue:
             return {letter.id: _Fate(None, Reason.CHANNEL_REMOVED) for letter, _ in letters}
         parts = [part for _, own in letters for part in own]
         candidates = eligibility.load_candidates(tx, parts, lambda _: instance)
-        decisions = iter(eligibility.check(tx, setup, candidates, now, is_operator=True))
+        decisions = iter(
+            eligibility.check(
+                tx, setup, candidates, now, is_operator=True, even_if_blocked=is_chosen
+            )
+        )
         fits = has_room(tx, instance, first.tenant, first.event_id)
         steady, bulk = self._clock.steady(), len(letters) > SMALL_AUDIENCE
         done: dict[int, _Fate] = {}
@@ -149,6 +156,8 @@ class DeadLetterQueue:
                 done[letter.id] = _Fate(Cause.REPLAY)
                 whole = send._replace(candidate=send.candidate._replace(delivery=letter))
                 changes.append(enqueue(whole, Cause.REPLAY, steady, bulk=bulk))
+                if is_chosen and instance.sends_mail:
+                    unblock(tx, setup, letter.tenant, send.address)
         lifecycle.apply(tx, changes, now)
         return done
 

@@ -11,10 +11,11 @@ from functools import cache, partial
 from daemon.channels.instance import ChannelInstance
 from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.loading import Setup
+from daemon.loading.tenant_channels import TenantChannelLookup
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status
 from daemon.model.quiet_hours import PERSONAL_DIGEST
 from daemon.queue import threads
-from daemon.queue.addressing import AddressFinder, with_endpoints
+from daemon.queue.addressing import AddressFinder, unless_blocked, with_endpoints
 from daemon.queue.decisions import ADMITTED, Candidate, Decision, Refuse, Send, Wait
 from daemon.queue.mutes import MuteLookup
 from daemon.queue.personal_waits import PERSONAL_REASONS, is_sooner_for_a_sharer, personal_wait
@@ -52,22 +53,24 @@ def check(
     is_first: bool = False,
     is_operator: bool = False,
     is_move: bool = False,
+    even_if_blocked: bool = False,
 ) -> list[Decision]:
     """Return a decision for each candidate, in their order. The first rule that objects decides.
 
     `is_first` says that their event has no stored deliveries, which saves a query. With
     `is_operator`, for a replay or a test, a switched-off address is tried and nothing waits.
     With `is_move` they are new to their channel, and quiet hours are left to the claim.
+    An address that has bounced is tried only `even_if_blocked`.
     """
     # A draft of an event's first step was planned from the groups and reactions as they are now.
     later = [each for each in candidates if not _is_just_planned(each.delivery)]
     outdated = _needless_steps(tx, later) | _have_left(tx, later) if later else {}
     members = [(d, e, i) for d, e, _, i in candidates if e.thread]
     in_threads = threads.review(tx, members) if members else threads.Review({}, set())
-    mutes = MuteLookup(tx, now)
+    mutes, serving = MuteLookup(tx, now), TenantChannelLookup(tx, setup)
     addresses = AddressFinder(tx, is_first=is_first, is_move=is_move)
     decisions: list[Decision] = [
-        _by_person(tx, setup, candidate)
+        _by_person(tx, setup, candidate, serving)
         or _by_channel(candidate, now)
         or outdated.get(id(candidate))
         or _by_thread(candidate, in_threads)
@@ -79,6 +82,7 @@ def check(
     outward = [index for index, candidate in enumerate(candidates) if candidate.instance]
     if outward:
         found = with_endpoints(tx, [decisions[index] for index in outward], even_if_off=is_operator)
+        found = found if even_if_blocked else unless_blocked(tx, found)
         if not (is_operator or is_move):
             found = [_by_own_waits(tx, setup, each, now, in_threads.silent) for each in found]
         for index, decision in zip(outward, addresses.once_each(found), strict=True):
@@ -90,7 +94,9 @@ def _is_just_planned(delivery: Delivery) -> bool:
     return not (delivery.id or delivery.step or delivery.fallback_from)
 
 
-def _by_person(tx: Transaction, setup: Setup, candidate: Candidate) -> Refuse | None:
+def _by_person(
+    tx: Transaction, setup: Setup, candidate: Candidate, serving: TenantChannelLookup
+) -> Refuse | None:
     delivery, event, person, _ = candidate
     if event.is_cancelled:
         return Refuse(candidate, None, Reason.REQUESTED)
@@ -107,20 +113,25 @@ def _by_person(tx: Transaction, setup: Setup, candidate: Candidate) -> Refuse | 
         if not (declared and declared.definition.notify_actor):
             return Refuse(candidate, None, Reason.ACTOR)
     if person.preferences and not setup.catalog.is_mandatory(event):
-        names = _names_of_channels(tx, setup, candidate)
+        names = _names_of_channels(tx, setup, candidate, serving)
         if not person.wants(event.type, setup.catalog.category_of(event), names):
             return Refuse(candidate, None, Reason.PREFERENCE)
     return None
 
 
-def _names_of_channels(tx: Transaction, setup: Setup, candidate: Candidate) -> set[str]:
+def _names_of_channels(
+    tx: Transaction, setup: Setup, candidate: Candidate, serving: TenantChannelLookup
+) -> set[str]:
     """Return the names under which an opt-out covers a delivery."""
     delivery, instance = candidate.delivery, candidate.instance
     names = {delivery.channel, *setup.primaries_of(delivery.channel)}
     if first := delivery.moved_from:
         # A move must not get round an opt-out of the channel that it came from.
         names |= {first, *setup.primaries_of(first), tx.moves.type_of(first) or first}
-    return names | {instance.type} if instance else names
+    if instance is None:
+        return names
+    # Nor must a tenant's own channel get round an opt-out of the one whose place it takes.
+    return names.union([instance.type], *map(serving[delivery.tenant].replaced_by, names))
 
 
 def _by_channel(candidate: Candidate, now: float) -> Wait | Refuse | None:

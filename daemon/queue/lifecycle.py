@@ -16,6 +16,7 @@ from daemon.model.escalation import StepState
 from daemon.model.event import OWN_TYPE_PREFIX
 from daemon.model.slices import slices
 from daemon.model.text import cut_middle
+from daemon.queue.endings import log_endings
 from daemon.queue.transitions import TRANSITIONS, Attempted, Cause, Change, InboxItem, Placement
 from daemon.store import Transaction
 from daemon.store.deliveries import StoredState
@@ -23,13 +24,15 @@ from daemon.store.notices import Notice, NoticeKind
 from daemon.store.queue import EnqueueOptions, Entry
 
 _STEP = 500
-_ATTEMPTS_KEPT = 50
 _LONGEST_DETAIL = 1000
 # Python 3.11 is slow to look up an enum's member, and a broadcast would do so for each person.
 _NEW, _DEAD, _ADDRESS_OFF = Status.NEW, Status.DEAD, Reason.ADDRESS_OFF
 _SILENCED = {Status.CANCELLED, Status.SKIPPED}
 _HAS_NOT_ENDED = {Status.HELD, Status.QUEUED, Status.SENDING, Status.MERGED}
-_STARTS_FALLBACK = {Cause.OVERFLOW, Cause.DROP, Cause.GIVE_UP, Cause.FAIL, Cause.BREAK}
+_STARTS_FALLBACK = {
+    *(Cause.OVERFLOW, Cause.DROP, Cause.GIVE_UP),
+    *(Cause.FAIL, Cause.BREAK, Cause.BOUNCE),
+}
 _REFUSALS = {Cause.REFUSE, Cause.REFUSE_REPLAY}
 
 
@@ -208,9 +211,7 @@ class _Batch:
         if cause is Cause.REPLAY:
             delivery.time_left = None
         if isinstance(params, Attempted) and params.attempt:
-            # The first says how the trouble began.
-            first, later = delivery.attempts[:1], delivery.attempts[1:]
-            delivery.attempts = [*first, *later[2 - _ATTEMPTS_KEPT :], params.attempt]
+            delivery.log_attempt(params.attempt)
         _set_fields(delivery, change, self._now)
         self.changes.append(change)
         self._stored.append((delivery, _starts_fallback(change)))
@@ -228,8 +229,9 @@ class _Batch:
         self._add_rows()
 
     def follow_up(self) -> None:
-        """Do what the changes mean for other deliveries, and for the operator."""
+        """Do what the changes mean for other deliveries, the application and the operator."""
         tx = self._tx
+        log_endings(tx, self.changes, self._now)
         if any(is_due for _, is_due in chain(self._drafts, self._stored)):
             tx.fallbacks.wake()
         if dead := [c.delivery for c in self.changes if c.delivery.status is _DEAD]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from daemon.model.bus import AddressSwitchedOff
 from daemon.model.delivery import INTERRUPTED, Attempt, Delivery, device_id
+from daemon.model.feedback import Feedback, FeedbackKind
 from daemon.model.outcome import OutcomeKind
 from daemon.model.text import cut_middle
 from daemon.store import Transaction
@@ -44,6 +45,16 @@ def stop_using_address(
 ) -> None:
     """Delete a device, or switch an address off."""
     if device := device_id(address):
-        tx.devices.delete(delivery.tenant, delivery.recipient, device)
-    elif tx.addresses.switch_off(delivery.channel, address, detail, now):
+        is_news = tx.devices.delete(delivery.tenant, delivery.recipient, device)
+    elif is_news := tx.addresses.switch_off(delivery.channel, address, detail, now):
         tx.report(AddressSwitchedOff(delivery.channel, address, detail))
+    if is_news:
+        log_address_gone(tx, delivery, address, detail, now)
+
+
+def log_address_gone(
+    tx: Transaction, delivery: Delivery, address: str, detail: str, now: float
+) -> None:
+    entry = Feedback(delivery.tenant, FeedbackKind.ADDRESS_GONE, now, delivery.recipient)
+    facts = {"detail": detail}
+    tx.feedback.add([entry._replace(channel=delivery.channel, address=address, facts=facts)])

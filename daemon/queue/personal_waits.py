@@ -22,7 +22,9 @@ def personal_wait(
     setup: Setup, person: Recipient, event: Event, now: float
 ) -> tuple[Reason, Hold] | None:
     """Return why and how long a message to this person waits, or `None` if it may go."""
-    zone = person.timezone or setup.config.server.timezone
+    if event.immediate:
+        return None
+    zone = person.timezone_or(setup.config.server.timezone)
     if (person.paused_until > now or person.daily_digest) and not _is_urgent(setup, event):
         digest_at = _digest_time(setup, person, event, zone)
         until, reason = max((person.paused_until, Reason.PAUSED), (digest_at, Reason.DAILY_DIGEST))
@@ -69,4 +71,4 @@ def _digest_time(setup: Setup, person: Recipient, event: Event, zone: str) -> fl
     # Someone is waiting for their reaction.
     if not is_chosen or event.question or event.wants_acknowledgement:
         return 0
-    return next_time_of_day(person.digest_time, zone, max(event.created_at, event.send_at or 0))
+    return next_time_of_day(person.digest_time, zone, event.due_at)

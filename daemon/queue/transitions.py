@@ -38,6 +38,7 @@ class Cause(StrEnum):
     BREAK = "the daemon failed on it"
     REPLAY_TO_INBOX = "replayed, for the inbox"
     RESTORE = "config or address put back"
+    BOUNCE = "bounced"
 
 
 class Transition(NamedTuple):
@@ -72,6 +73,7 @@ TRANSITIONS: dict[Cause, Transition] = {
     Cause.BREAK: Transition(_UNSENT, Status.DEAD),
     Cause.REPLAY_TO_INBOX: Transition((Status.DEAD,), Status.HELD),
     Cause.RESTORE: Transition((Status.NEW, Status.SKIPPED), Status.DEAD),
+    Cause.BOUNCE: Transition((Status.SENT,), Status.DEAD),
 }
 
 

@@ -36,4 +36,4 @@ def _asking_again(tx: Transaction, update: Event, head: Event) -> Event:
 
 
 def _expiry(event: Event) -> float | None:
-    return event.answer_within and max(event.send_at or 0, event.created_at) + event.answer_within
+    return event.answer_within and event.due_at + event.answer_within

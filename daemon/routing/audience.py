@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from daemon.config.snapshot import Config
 from daemon.loading import Setup
+from daemon.loading.tenant_channels import channels_of_tenant
 from daemon.model.delivery import Delivery
 from daemon.model.recipient import GROUP_PREFIX, Device, Recipient, Target
 from daemon.store import Transaction
@@ -45,6 +46,8 @@ class Audience(NamedTuple):
     """Some target is over its route's throttle."""
     only_devices: bool = False
     """It holds further devices of the last page's person, who has had all else."""
+    unused_channels: frozenset[str] = frozenset()
+    """Those that do not serve the tenant."""
 
     @property
     def is_last(self) -> bool:
@@ -83,6 +86,8 @@ def audience_page(
 ) -> Audience:
     """Return the next page. Someone who is reached twice appears once, with both matches."""
     name, _, device = after.partition(_AFTER)
+    serving = channels_of_tenant(tx, setup, tenant)
+    targets = list(map(serving.applied_to, targets))
     widest = max((channels_of(setup, target) for target in targets), default=1)
     limit = 1 if device else min(limit, max(_DELIVERIES_A_PAGE // widest, 1))
     start = name if device else name + _AFTER
@@ -104,8 +109,9 @@ def audience_page(
         devices.setdefault(each.recipient, []).append(each)
     own = [AudienceMatch(target, None) for target in targets if target.to is None and not after]
     people, too_large = tx.recipients.get_some(tenant, matches)
+    is_throttled = any(target.storm for target in targets)
     page = Audience(
-        matches, people, devices, own, cursor, any(t.storm for t in targets), only_devices
+        matches, people, devices, own, cursor, is_throttled, only_devices, serving.unused
     )
     return page.before(too_large) if too_large else page
 

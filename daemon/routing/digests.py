@@ -78,13 +78,12 @@ def _size(tx: Transaction, renderer: Renderer, send: Send) -> float:
     """Return the bytes that an event adds to a digest.
 
     One that cannot be rendered fits in none, so that it dies alone and can be replayed. Nor does
-    a question, which needs buttons of its own.
+    a question, which needs buttons of its own, or a sensitive or immediate event.
     """
     delivery, event, person, instance = send.candidate
     assert instance
-    if event.question:
+    if event.question or event.sensitive or event.immediate:
         return math.inf
     render_data = tx.render_data(event.tenant, [event]).seen_by(delivery.recipient)
-    locale = renderer.user_locale(person, render_data.tenant, instance.settings.language)
-    size = renderer.digest_size(event, render_data, locale, format_of(instance))
+    size = renderer.digest_size(event, render_data, person, format_of(instance))
     return math.inf if size is None else size

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from daemon.loading import CurrentSetup
+from daemon.loading.tenant_channels import channels_of_tenant
 from daemon.model.bus import FALLBACKS, ReloadEnded, Report
 from daemon.model.clock import Clock
 from daemon.model.delivery import INBOX, Delivery, Hold, Reason, Status, Tone
@@ -84,8 +85,7 @@ class FallbackWorker(Worker):
     ) -> int:
         """Start the fallback of one delivery, if it has one, and return how many parts it has."""
         [original] = originals
-        instance = self._current.setup.channels.get(original.channel)
-        if not (other := instance and instance.settings.fallback) or _is_mere_change(tx, original):
+        if not (other := self._fallback_of(tx, original)) or _is_mere_change(tx, original):
             return 1
         parts, now = tx.deliveries.parts_of(original), self._clock.now()
 
@@ -106,13 +106,25 @@ class FallbackWorker(Worker):
                     send_instead(each)
         return len(parts)
 
+    def _fallback_of(self, tx: Transaction, original: Delivery) -> str | None:
+        """Return the fallback or the tenant's own in its place. A standby stays as it is named."""
+        setup = self._current.setup
+        instance = setup.channels.get(original.channel)
+        if not (instance and (named := instance.settings.fallback)):
+            return None
+        own = channels_of_tenant(tx, setup, original.tenant).substitutes.get(named)
+        is_replaced = own and original.recipient and setup.channels[own].type != instance.type
+        return own if is_replaced else named
+
     def _has_gone_stale(self, tx: Transaction, original: Delivery) -> bool:
         """Return whether it has expired by its event's own limit, which holds on any channel."""
-        if original.reason is not Reason.EXPIRED:
+        if original.reason not in (Reason.EXPIRED, Reason.BOUNCED):
             return False
-        limit = tx.events.get_many([original.event_id])[original.event_id].expire_after
+        event = tx.events.get_many([original.event_id])[original.event_id]
+        if original.reason is Reason.BOUNCED:
+            return event.stale_at <= self._clock.now()
         of_channel = self._current.setup.channels[original.channel].settings.retry.expire_after
-        return limit is not None and limit <= of_channel
+        return event.expire_after is not None and event.expire_after <= of_channel
 
     def _send_instead(
         self, tx: Transaction, original: Delivery, other: str, *, waiting: bool
@@ -139,7 +151,8 @@ class FallbackWorker(Worker):
     def _decide(self, tx: Transaction, original: Delivery, other: str) -> list[Decision]:
         setup = self._current.setup
         event = tx.events.get_many([original.event_id])[original.event_id]
-        target = Target("fallback", (original.recipient,) if original.recipient else None, (other,))
+        to = (original.recipient,) if original.recipient else None
+        target = Target("fallback", to, (other,), is_exact=True)
         audience = audience_page(tx, setup, event.tenant, [target], "", 1, MOST_DEVICES)
         drafts = draft_deliveries(setup, event, audience, original.step)
         for draft, *_ in drafts:

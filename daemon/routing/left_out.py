@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from daemon.channels.instance import ChannelInstance
 from daemon.loading import Setup
+from daemon.model.bare_address import is_bare
 from daemon.model.delivery import LeftOut, Reason
 from daemon.queue.decisions import Decision
 from daemon.routing.audience import Audience
@@ -26,7 +27,7 @@ def channels_left_out(
     found = {}
     for name, channels in used.items():
         missing = [each for each in enabled if each.id not in channels]
-        if missing and (not name or name in audience.people):
+        if missing and (not name or (name in audience.people and not is_bare(name))):
             why = ((each.id, _reason(setup, audience, name, each)) for each in missing)
             found[name] = tuple((channel, reason) for channel, reason in why if reason)
     return found
@@ -44,6 +45,8 @@ def _reason(setup: Setup, audience: Audience, name: str, channel: ChannelInstanc
     """Return `None` for a channel that was not meant for them, and so is not worth a line."""
     matches = audience.matches[name] if name else audience.own_addresses
     if not any(target.channels is None or channel.id in target.channels for target, _ in matches):
+        return None
+    if name and channel.id in audience.unused_channels:
         return None
     if not name:
         has_address = bool(channel.own_addresses)

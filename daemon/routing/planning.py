@@ -1,9 +1,10 @@
 """Pairs an audience with channels and devices. It decides nothing else, and writes nothing."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from daemon.channels.instance import ChannelInstance
 from daemon.loading import Setup
+from daemon.model.bare_address import is_bare
 from daemon.model.delivery import DEVICE_PREFIX, INBOX, Delivery
 from daemon.model.event import Event, UpdateKind
 from daemon.model.recipient import Device, Recipient
@@ -24,6 +25,7 @@ def draft_deliveries(
     """Return a draft for each person and channel, each device, and each own address."""
     tenant, people, instances = event.tenant, audience.people, setup.channels
     devices = audience.devices
+    serving = [each for each in instances.values() if each.id not in audience.unused_channels]
     subject, drafts = event.subject and event.subject.key, []
 
     # Such a notice stands beside its thread: it replaces nothing, and nothing replaces it.
@@ -38,7 +40,8 @@ def draft_deliveries(
 
     for name, matches in audience.matches.items():
         person = people.get(name)
-        add(name, person, _pairs_of_person(setup, person, matches, devices.get(name, ())))
+        theirs = devices.get(name, ())
+        add(name, person, _pairs_of_person(setup, serving, person, matches, theirs))
     if audience.own_addresses:
         add("", None, _pairs_of_own_addresses(setup, audience.own_addresses))
     return drafts
@@ -46,6 +49,7 @@ def draft_deliveries(
 
 def _pairs_of_person(
     setup: Setup,
+    serving: Sequence[ChannelInstance],
     person: Recipient | None,
     matches: Sequence[AudienceMatch],
     devices: Sequence[Device],
@@ -54,7 +58,7 @@ def _pairs_of_person(
     everywhere: tuple[str, ...] = ()
     for target, group in matches:
         if (channels := target.channels) is None:
-            channels = everywhere = everywhere or tuple(_reachable(setup.channels, person, devices))
+            channels = everywhere = everywhere or tuple(_reachable(serving, person, devices))
         for channel in channels:
             groups_by_channel.setdefault(channel, []).append(group or "")
     for channel, groups in groups_by_channel.items():
@@ -67,14 +71,15 @@ def _pairs_of_person(
 
 
 def _reachable(
-    instances: Mapping[str, ChannelInstance], person: Recipient | None, devices: Sequence[Device]
+    instances: Sequence[ChannelInstance], person: Recipient | None, devices: Sequence[Device]
 ) -> Iterator[str]:
     """Yield the channels on which a person has an address or a device, and the inbox."""
     if person:
-        for each in instances.values():
+        for each in instances:
             if devices if each.to_devices else person.address_for(each.id, each.type):
                 yield each.id
-    yield INBOX
+    if not (person and is_bare(person.id)):
+        yield INBOX
 
 
 def _pairs_of_own_addresses(setup: Setup, matches: Sequence[AudienceMatch]) -> Iterator[_Pair]:

@@ -112,7 +112,7 @@ def _steps(
 ) -> list[Step]:
     """Return the numbered steps, timed from when the event first leaves."""
     debounce = (declared.definition.debounce if declared else None) or 0.0
-    start, storm = max(event.send_at or 0, event.created_at) + debounce, None
+    start, storm = event.due_at + debounce, None
     if (
         start == event.created_at
         and first_targets

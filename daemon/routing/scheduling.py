@@ -27,7 +27,8 @@ def schedule(
     That goes before quiet hours, which are looked at again when the hold ends.
     """
     of_event = _wait_of_event(event, declared, now)
-    if of_event is None and event.gather is None and not audience.is_throttled:
+    may_gather = not event.immediate and (event.gather is not None or audience.is_throttled)
+    if of_event is None and not may_gather:
         return decisions
     scheduled = []
     for decision in decisions:
@@ -39,7 +40,7 @@ def schedule(
         elif draft.channel == INBOX:
             # An inbox disturbs nobody and lists its rows one by one.
             wait = wait and (wait[0], Hold(wait[1].release_at, wait[1].latest))
-        else:
+        elif may_gather:
             wait = (
                 wait or _wait_of_storm(audience.matches_of(draft)) or _gathering(event, draft, now)
             )
@@ -48,7 +49,7 @@ def schedule(
 
 
 def _wait_of_event(event: Event, declared: NotificationType | None, now: float) -> _Wait | None:
-    start = max(event.send_at or 0, event.created_at)
+    start = event.due_at
     if declared and event.is_routed and (debounce := declared.definition.debounce):
         key, latest = f"category:{declared.category.key}", start + declared.longest_debounce
         return Reason.DEBOUNCE, Hold(start + debounce, latest, key, debounce * _DIGEST_GRACE)

@@ -1,6 +1,6 @@
 """What is remembered of a channel across restarts and reloads."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from daemon.model.bus import queue_topic
@@ -149,6 +149,13 @@ class Addresses(Tables):
             WHERE addresses.off_since IS NULL"""
         return bool(self._sql.run(statement, channel, address, now, detail))
 
+    def make_up_for(self, off_since: Mapping[str, float]) -> None:
+        """Have what these channels skipped since then, for an address that was off, looked at."""
+        if off_since:
+            gap_id = self._sql.ids.take()
+            scopes = {addresses_scope(c): Missing(gap_id, since) for c, since in off_since.items()}
+            ConfigItems(self._sql).add_gap(Gap(gap_id, scopes, Progress()))
+
     def switch_all_on(self, channel: str) -> None:
         query = "SELECT channel, address FROM addresses WHERE channel = ? AND off_since IS NOT NULL"
         self.switch_on(self._sql.rows(query, channel))
@@ -162,10 +169,7 @@ class Addresses(Tables):
         states = self.states({address for _, address in keys})
         known = keys & states.keys()
         off = sorted((states[key].off_since, key[0]) for key in known if states[key].off_since)
-        if off:
-            gap_id = self._sql.ids.take()
-            scopes = {addresses_scope(c): Missing(gap_id, since or 0) for since, c in reversed(off)}
-            ConfigItems(self._sql).add_gap(Gap(gap_id, scopes, Progress()))
+        self.make_up_for({channel: since or 0 for since, channel in reversed(off)})
         self._sql.run_many(
             "DELETE FROM addresses WHERE channel = ? AND address = ? AND moved_to IS NULL", known
         )

@@ -102,6 +102,10 @@ class Deliveries(Tables):
         statement = "UPDATE deliveries SET reason = ? WHERE id = ? AND digest_id IS NOT NULL"
         self._sql.run_many(statement, [(reason.value, number) for number in ids])
 
+    def save_attempts(self, delivery: Delivery) -> None:
+        statement = "UPDATE deliveries SET attempts = ? WHERE id = ?"
+        self._sql.run(statement, dump(delivery.attempts), delivery.id)
+
     def forget_progress(self, delivery_id: int) -> None:
         self._sql.run("UPDATE deliveries SET progress = NULL WHERE id = ?", delivery_id)
 

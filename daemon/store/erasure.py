@@ -3,8 +3,10 @@
 import json
 from collections.abc import Collection, Iterable
 
+from daemon.model.bare_address import BARE_NAMES, BareAddress
 from daemon.model.bus import inbox_topic
 from daemon.model.delivery import Delivery
+from daemon.store.blocked_addresses import BlockedAddresses
 from daemon.store.deliveries import COLUMNS, read
 from daemon.store.expansions import load_targets
 from daemon.store.search import SearchIndex
@@ -28,6 +30,21 @@ class Erasure(Tables):
         query = """SELECT id FROM events
             WHERE +tenant = ? AND (instr(document, ?) > 0 OR acknowledged_by = ?)"""
         return self._sql.column(query, tenant, dump(recipient), recipient)
+
+    def bare_names(self, tenant: str, addresses: Collection[str]) -> list[str]:
+        """Return the names of these addresses as bare ones, in any language or letter case."""
+        wanted = {address.lower() for address in addresses}
+        # Feedback may outlast history.
+        names = {
+            name
+            for table in ("deliveries", "feedback")
+            for name in self._sql.column(
+                f"""SELECT DISTINCT recipient FROM {table}
+                    WHERE tenant = ? AND recipient != '' AND recipient >= ? AND recipient < ?""",
+                *(tenant, *BARE_NAMES),
+            )
+        }
+        return sorted(name for name in names if BareAddress.of(name).email.lower() in wanted)
 
     def events_reaching(self, tenant: str, recipient: str) -> set[int]:
         # One part for each of the inbox's indexes.
@@ -55,7 +72,8 @@ class Erasure(Tables):
         reached = set(self._sql.column(f"SELECT event_id FROM {theirs}", *values))
         # Their deliveries name most of their addresses, but may have left history.
         self._forget(
-            filter(None, self._sql.column(f"SELECT DISTINCT address FROM {theirs}", *values))
+            tenant,
+            filter(None, self._sql.column(f"SELECT DISTINCT address FROM {theirs}", *values)),
         )
         for statement in (
             f"DELETE FROM queue WHERE delivery_id IN (SELECT id FROM {theirs})",
@@ -78,7 +96,7 @@ class Erasure(Tables):
 
     def delete_person(self, tenant: str, recipient: str, addresses: Collection[str]) -> None:
         """Delete the person with the rows that belong to no event."""
-        self._forget(addresses)
+        self._forget(tenant, addresses)
         for statement in (
             f"DELETE FROM inbox_counts WHERE {_THEIRS}",
             f"DELETE FROM devices WHERE {_THEIRS}",
@@ -92,8 +110,9 @@ class Erasure(Tables):
         self._sql.run("INSERT INTO installation VALUES (?, '') ON CONFLICT DO NOTHING", MUST_SCRUB)
         self._sql.announce(inbox_topic(tenant, recipient))
 
-    def _forget(self, addresses: Iterable[str]) -> None:
+    def _forget(self, tenant: str, addresses: Iterable[str]) -> None:
         for address in addresses:
+            BlockedAddresses(self._sql).remove(tenant, [address])
             self._sql.run("DELETE FROM addresses WHERE address = ?", address)
             self._sql.run("DELETE FROM waits WHERE scope = 'address' AND name = ?", address)
 
@@ -136,7 +155,7 @@ class Erasure(Tables):
         if any(target.to != () for stored in pending for target in load_targets(stored)):
             return
         if not self._sql.value(_IN_USE, event_id):
-            for table in ("deliveries", "expansions", "escalations"):
+            for table in ("deliveries", "expansions", "escalations", "sensitive_contents"):
                 self._sql.run(f"DELETE FROM {table} WHERE event_id = ?", event_id)
             thread = self._sql.value("DELETE FROM events WHERE id = ? RETURNING thread", event_id)
             if thread:

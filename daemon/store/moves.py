@@ -32,7 +32,7 @@ class Moves(Tables):
         pause = self._sql.row("SELECT since, total FROM pauses WHERE channel = ?", channel)
         since, total = pause or (None, 0)
         aged_until = (now if since is None else since) - total
-        query = "SELECT delivery_id, bulk, expires_at FROM queue WHERE delivery_id IN {}"
+        query = "SELECT delivery_id, lane > 0, expires_at FROM queue WHERE delivery_id IN {}"
         rows = self._sql.rows_in(query, ids)
         return {number: (bool(bulk), expires_at - aged_until) for number, bulk, expires_at in rows}
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from daemon.model.bus import queue_topic
-from daemon.model.delivery import Delivery
+from daemon.model.delivery import Delivery, Lane
 from daemon.store.sql import Tables, marks
 
 INTAKE = ":intake"
@@ -59,7 +59,7 @@ class EnqueueOptions(NamedTuple):
     channel: str
     pool: str
     ordered: bool
-    bulk: bool
+    lane: Lane
     queued_at: float
     lifetime: float
 
@@ -68,9 +68,9 @@ class Queue(Tables):
     def add(self, options: EnqueueOptions, deliveries: Collection[tuple[Delivery, str]]) -> None:
         """Append deliveries, each with the service that it goes to."""
         first = self._sql.ids.take(len(deliveries))
-        shared = (*options[:2], int(options.ordered), int(options.bulk), options.queued_at)
+        shared = (*options[:2], int(options.ordered), int(options.lane), options.queued_at)
         self._sql.run_many(
-            """INSERT INTO queue (channel, pool, behind, bulk, queued_at, expires_at,
+            """INSERT INTO queue (channel, pool, behind, lane, queued_at, expires_at,
                                   position, delivery_id, tenant, event_id, service, address)
                VALUES (?1, ?2,
                        CASE WHEN ?3 = 1 AND EXISTS (
@@ -88,11 +88,11 @@ class Queue(Tables):
                 for position, (d, service) in enumerate(deliveries, first)
             ),
         )
-        if options.ordered and not options.bulk and self._has_bulk(options.channel):
+        if options.ordered and self._overtakes(options.channel, options.lane):
             # Or it would wait at the back of a broadcast, behind its own address's copy of that.
             self._sql.run_many(
-                "UPDATE queue SET bulk = 0 WHERE channel = ? AND address = ? AND bulk = 1",
-                ((options.channel, delivery.address) for delivery, _ in deliveries),
+                "UPDATE queue SET lane = ?1 WHERE channel = ?2 AND address = ?3 AND lane > ?1",
+                ((int(options.lane), options.channel, d.address) for d, _ in deliveries),
             )
         self._sql.announce(queue_topic(options.channel))
 
@@ -181,15 +181,15 @@ class Queue(Tables):
             service = self._sql.value(f"{first} AND service > ?", channel, service)
         return services
 
-    def ready(self, channel: str, service: str, bulk: bool, after: str, limit: int) -> list[Entry]:
+    def ready(self, channel: str, service: str, lane: Lane, after: str, limit: int) -> list[Entry]:
         """Return the oldest ready entries of up to `limit` tenants, going round from `after`."""
-        query = f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
+        query = f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND lane = ?
             AND {_READY} AND tenant > ? ORDER BY tenant, position LIMIT ?{self._sql.skip_locked}"""
         found: list[Entry] = []
         tenants: set[str] = set()
         for start, end in ((after, None), ("", after)) if after else (("", None),):
             while len(tenants) < limit and (end is None or start < end):
-                rows = self._sql.rows(query, channel, service, int(bulk), start, limit)
+                rows = self._sql.rows(query, channel, service, int(lane), start, limit)
                 entries = [e for e in map(Entry._make, rows) if end is None or e.tenant <= end]
                 found += entries
                 tenants.update(entry.tenant for entry in entries)
@@ -212,24 +212,28 @@ class Queue(Tables):
 
         `after` is the tenant from which to go round, and the position past which to look.
         """
-        query = f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND bulk = ?
+        query = f"""SELECT {ENTRY} FROM queue WHERE channel = ? AND service = ? AND lane = ?
             AND tenant = ? AND {_READY} AND position > ? AND event_id NOT IN {marks(events)}
             AND address NOT IN {marks(addresses)} ORDER BY position {"DESC" if newest else "ASC"}
             LIMIT 1{self._sql.skip_locked}"""
         rows = [
-            self._sql.row(query, channel, service, int(bulk), tenant, after[1], *events, *addresses)
-            for bulk in (False, True)
+            self._sql.row(query, channel, service, int(lane), tenant, after[1], *events, *addresses)
+            for lane in Lane
             for tenant in {
-                e.tenant for e in self.ready(channel, service, bulk, after[0], _TENANTS_TO_PROBE)
+                e.tenant for e in self.ready(channel, service, lane, after[0], _TENANTS_TO_PROBE)
             }
         ]
         return (max if newest else min)((Entry(*row) for row in rows if row), default=None)
 
     def has_ready(self, channel: str, service: str, tenant: str) -> bool:
         """Return whether the tenant has something for a small audience ready."""
-        query = f"""SELECT 1 FROM queue WHERE channel = ? AND service = ? AND bulk = 0
+        query = f"""SELECT 1 FROM queue WHERE channel = ? AND service = ? AND lane = 0
             AND tenant = ? AND {_READY} LIMIT 1"""
         return bool(self._sql.value(query, channel, service, tenant))
+
+    def has_immediate(self, channel: str) -> bool:
+        query = "SELECT 1 FROM queue INDEXED BY queue_immediate WHERE channel = ? AND lane < 0"
+        return bool(self._sql.value(f"{query} LIMIT 1", channel))
 
     def next_times(self, channel: str) -> tuple[float | None, float | None]:
         """Return when the next wait ends, and when the next delivery expires."""
@@ -280,5 +284,8 @@ class Queue(Tables):
             ORDER BY wait_until DESC LIMIT 100) AS waiting WHERE attempts > 0 LIMIT 1"""
         return bool(self._sql.value(query, channel))
 
-    def _has_bulk(self, channel: str) -> bool:
-        return any(self.ready(channel, s, True, "", 1) for s in self.ready_services(channel))
+    def _overtakes(self, channel: str, lane: Lane) -> bool:
+        """Return whether what enters this lane may go before something that is ready."""
+        if lane is not Lane.ORDINARY:
+            return lane is Lane.IMMEDIATE
+        return any(self.ready(channel, s, Lane.BULK, "", 1) for s in self.ready_services(channel))

@@ -67,6 +67,12 @@ class QueuedEvents(Tables):
             WHERE channel = ? AND pool = ? AND tenant = ? ORDER BY event_id LIMIT ?"""
         return list(map(QueuedEvent._make, self._sql.rows(query, channel, INTAKE, tenant, limit)))
 
+    def immediate_in_intake(self, channel: str, limit: int) -> list[QueuedEvent]:
+        query = """SELECT channel, pool, tenant, event_id FROM queue INDEXED BY queue_immediate
+            WHERE channel = ? AND pool = ? AND lane < 0 ORDER BY position LIMIT ?"""
+        rows = self._sql.rows(query, channel, INTAKE, limit)
+        return list(map(QueuedEvent._make, dict.fromkeys(rows)))
+
     def positions_by_service(self, queued_event: QueuedEvent, limit: int) -> dict[str, list[int]]:
         positions: dict[str, list[int]] = {}
         query = f"SELECT q.service, q.position {_OF_EVENT} LIMIT ?"

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
+from daemon.model.bare_address import ADDRESS_KIND, BareAddress, is_bare
 from daemon.model.bus import HOLDS
+from daemon.model.delivery import Delivery
 from daemon.model.quiet_hours import PERSONAL_DIGEST
 from daemon.model.recipient import Recipient
 from daemon.model.search import fold
@@ -16,7 +18,8 @@ IS_ACTIVE = """instr(profile, '"active":false') = 0"""
 _BYTES_AT_ONCE = 1_000_000
 _ROWS_AT_ONCE = 500
 _TEXT = "id || profile || chosen"
-_SELECT = "SELECT tenant, id, profile, chosen, from_config FROM recipients"
+_SELECT = """SELECT tenant, id, profile, chosen, from_config,
+    (SELECT timezone FROM tenants WHERE tenants.id = recipients.tenant) FROM recipients"""
 
 
 class Profile(NamedTuple):
@@ -28,23 +31,30 @@ class Profile(NamedTuple):
 
 class Recipients(Tables):
     def get(self, tenant: str, recipient_id: str) -> Recipient | None:
-        return self.get_many(tenant, [recipient_id]).get(recipient_id)
+        """Return a stored person."""
+        return next((_recipient(*row) for row in self._rows(tenant, [recipient_id])), None)
+
+    def of_delivery(self, delivery: Delivery) -> Recipient | None:
+        return self.get_many(delivery.tenant, [delivery.recipient]).get(delivery.recipient)
 
     def get_many(self, tenant: str, ids: Collection[str]) -> dict[str, Recipient]:
-        return {row[1]: _recipient(*row) for row in self._rows(tenant, ids)}
+        """Return those who exist. A bare address always does, though it has no row."""
+        return {row[1]: _recipient(*row) for row in self._rows(tenant, ids)} | _bare(tenant, ids)
 
     def get_some(self, tenant: str, ids: Collection[str]) -> tuple[dict[str, Recipient], str]:
         """Return as many as may be loaded at once, by their ids, and the first that is left out."""
-        people, size = dict[str, Recipient](), 0
+        people, size = _bare(tenant, ids), 0
         for row in sorted(self._rows(tenant, ids)):
-            if people and size > _BYTES_AT_ONCE:
+            if size > _BYTES_AT_ONCE:
                 return people, row[1]
             people[row[1]], size = _recipient(*row), size + len(row[2]) + len(row[3])
         return people, ""
 
     def existing(self, tenant: str, ids: Collection[str]) -> set[str]:
         query = "SELECT id FROM recipients WHERE tenant = ? AND id IN {}"
-        return {name for (name,) in self._sql.rows_in(query, ids, tenant)}
+        return {name for (name,) in self._sql.rows_in(query, ids, tenant)}.union(
+            filter(is_bare, ids)
+        )
 
     def naming(self, tenant: str, text: str, limit: int) -> list[Recipient]:
         """Return people who may have this address. It reads all of the tenant's."""
@@ -87,11 +97,11 @@ class Recipients(Tables):
                ON CONFLICT (tenant, id) DO UPDATE
                SET profile = excluded.profile, from_config = excluded.from_config""",
             [
-                (tenant, name, dump(_without_nulls(fields)), int(from_config))
+                (tenant, name, _stored(fields), int(from_config))
                 for name, (fields, from_config) in profiles.items()
             ],
         )
-        self._reconsider_waits(tenant, profiles)
+        self.reconsider_waits(tenant, profiles)
 
     def choose(self, tenant: str, recipient_id: str, choices: Mapping[str, Any]) -> None:
         """Set fields as the person's own choice. `None` goes back to the profile's value."""
@@ -102,7 +112,7 @@ class Recipients(Tables):
             tenant,
             recipient_id,
         )
-        self._reconsider_waits(tenant, [recipient_id])
+        self.reconsider_waits(tenant, [recipient_id])
 
     def configured(self) -> dict[tuple[str, str], dict[str, Any]]:
         rows = self._sql.rows("SELECT tenant, id, profile FROM recipients WHERE from_config = 1")
@@ -118,11 +128,12 @@ class Recipients(Tables):
             WHERE instr(fields, '{marker}') > 0) AS languages GROUP BY 1"""
         return dict(self._sql.rows(query))
 
-    def _reconsider_waits(self, tenant: str, ids: Collection[str]) -> None:
-        """Make due what waits for these people's own settings. It is held again if they apply."""
+    def reconsider_waits(self, tenant: str, ids: Collection[str] | None = None) -> None:
+        """Make due what waits for these people's settings, or anyone's. It may be held again."""
+        theirs = "" if ids is None else f"AND recipient IN {marks(ids)}"
         statement = f"""UPDATE holds SET release_at = 0, due_at = 0
-            WHERE tenant = ? AND recipient IN {marks(ids)} AND digest_key = ?"""
-        if self._sql.run(statement, tenant, *ids, PERSONAL_DIGEST):
+            WHERE tenant = ? {theirs} AND digest_key = ?"""
+        if self._sql.run(statement, tenant, *ids or (), PERSONAL_DIGEST):
             self._sql.announce(HOLDS)
 
     def _rows(self, tenant: str, ids: Collection[str]) -> list[Any]:
@@ -137,13 +148,38 @@ def _without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _recipient(tenant: str, name: str, profile: str, chosen: str, from_config: int) -> Recipient:
+def _stored(fields: Mapping[str, Any]) -> str:
+    """Return a profile as JSON. Attributes are a string in it, or queries would take their keys."""
+    attributes = fields.get("attributes")
+    return dump(_without_nulls({**fields, "attributes": dump(attributes) if attributes else None}))
+
+
+def _parsed(stored: str) -> dict[str, Any]:
+    fields = dict(from_json(stored))
+    if "attributes" in fields:
+        fields["attributes"] = from_json(fields["attributes"])
+    return fields
+
+
+def _bare(tenant: str, names: Collection[str]) -> dict[str, Recipient]:
+    addresses = {name: BareAddress.of(name) for name in names if is_bare(name)}
+    return {
+        name: Recipient(tenant, name, language=language, addresses={ADDRESS_KIND: email})
+        for name, (email, language) in addresses.items()
+    }
+
+
+def _recipient(
+    tenant: str, name: str, profile: str, chosen: str, from_config: int, zone: str | None
+) -> Recipient:
     try:
-        fields = from_json(profile)
+        fields = _parsed(profile)
         if chosen != "{}":
             own = from_json(chosen)
             fields |= own | {"addresses": fields.get("addresses", {}) | own.get("addresses", {})}
-        return Recipient(tenant, name, from_config=bool(from_config), **fields)
+        return Recipient(
+            tenant, name, tenant_timezone=zone, from_config=bool(from_config), **fields
+        )
     except (ValueError, TypeError, AttributeError):
         return Recipient(tenant, name, from_config=bool(from_config), is_unreadable=True)
 
@@ -151,6 +187,6 @@ def _recipient(tenant: str, name: str, profile: str, chosen: str, from_config: i
 def _fields(stored: str) -> dict[str, Any]:
     """Parse a profile in order to change it. One that cannot be read is replaced."""
     try:
-        return dict(from_json(stored))
+        return _parsed(stored)
     except (ValueError, TypeError):
         return {}

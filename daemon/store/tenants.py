@@ -1,17 +1,32 @@
-"""Tenants' names and links. A tenant without a row simply has the server's."""
+"""Tenants' settings. A tenant without a row simply has the server's."""
 
 from collections.abc import Collection
 
 from daemon.model.recipient import Tenant
-from daemon.store.sql import Tables
+from daemon.store.recipients import Recipients
+from daemon.store.sql import Tables, marks
+
+_COLUMNS = ", ".join(Tenant._fields)
 
 
 class Tenants(Tables):
     def get(self, tenant_id: str) -> Tenant:
-        row = self._sql.row(
-            "SELECT id, name, base_url, app_scheme, language FROM tenants WHERE id = ?", tenant_id
-        )
+        row = self._sql.row(f"SELECT {_COLUMNS} FROM tenants WHERE id = ?", tenant_id)
         return Tenant(*row) if row else Tenant(tenant_id)
+
+    def channels(self, tenant_id: str) -> list[str]:
+        query = "SELECT channel FROM tenant_channels WHERE tenant = ? ORDER BY channel"
+        return self._sql.column(query, tenant_id)
+
+    def is_anyones(self, channel: str) -> bool:
+        """Return whether some tenant names this channel as its own."""
+        query = "SELECT 1 FROM tenant_channels WHERE channel = ? LIMIT 1"
+        return bool(self._sql.value(query, channel))
+
+    def senders_naming(self, text: str) -> list[str]:
+        """Return the `from` settings that hold this text, in any case."""
+        query = "SELECT sender FROM tenants WHERE instr(lower(sender), ?) > 0"
+        return self._sql.column(query, text.lower())
 
     def has_others_than(self, tenant_id: str) -> bool:
         """Return whether any other tenant has people or events."""
@@ -33,11 +48,26 @@ class Tenants(Tables):
                 found.add(after)
         return found
 
-    def save(self, tenant: Tenant, *, from_config: bool = False) -> None:
-        self._sql.run("DELETE FROM tenants WHERE id = ?", tenant.id)
-        self._sql.run("INSERT INTO tenants VALUES (?, ?, ?, ?, ?, ?)", *tenant, int(from_config))
+    def save(self, tenant: Tenant, channels: Collection[str], *, from_config: bool = False) -> None:
+        self._note_timezone(tenant)
+        self._delete(tenant.id)
+        values = (*tenant, int(from_config))
+        self._sql.run(
+            f"INSERT INTO tenants ({_COLUMNS}, from_config) VALUES {marks(values)}", *values
+        )
+        rows = [(tenant.id, channel) for channel in set(channels)]
+        self._sql.insert("INSERT INTO tenant_channels VALUES {}", rows)
 
-    def replace_configured(self, tenants: Collection[Tenant]) -> None:
-        self._sql.run("DELETE FROM tenants WHERE from_config = 1")
-        for tenant in tenants:
-            self.save(tenant, from_config=True)
+    def delete_configured(self, but: Collection[str]) -> None:
+        configured = self._sql.column("SELECT id FROM tenants WHERE from_config = 1")
+        for tenant_id in set(configured).difference(but):
+            self._note_timezone(Tenant(tenant_id))
+            self._delete(tenant_id)
+
+    def _delete(self, tenant_id: str) -> None:
+        self._sql.run("DELETE FROM tenants WHERE id = ?", tenant_id)
+        self._sql.run("DELETE FROM tenant_channels WHERE tenant = ?", tenant_id)
+
+    def _note_timezone(self, tenant: Tenant) -> None:
+        if self.get(tenant.id).timezone != tenant.timezone:
+            Recipients(self._sql).reconsider_waits(tenant.id)

@@ -10,6 +10,7 @@ from daemon.store.access_tokens import AccessTokens
 from daemon.store.activity import Activity
 from daemon.store.alerts import Alerts
 from daemon.store.audit_log import AuditLog
+from daemon.store.blocked_addresses import BlockedAddresses
 from daemon.store.channels import Addresses, ChannelStates
 from daemon.store.claims import Claims
 from daemon.store.config_items import ConfigItems
@@ -21,6 +22,7 @@ from daemon.store.escalations import Escalations
 from daemon.store.events import Events, IdempotencyKeys
 from daemon.store.expansions import Expansions
 from daemon.store.fallbacks import Fallbacks
+from daemon.store.feedback import FeedbackLog
 from daemon.store.files import FileChunks, Files
 from daemon.store.groups import Groups
 from daemon.store.heartbeats import Heartbeats
@@ -63,6 +65,7 @@ class Transaction:
         self.addresses = Addresses(sql)
         self.alerts = Alerts(sql)
         self.audit_log = AuditLog(sql)
+        self.blocked_addresses = BlockedAddresses(sql)
         self.channels = ChannelStates(sql)
         self.claims = Claims(sql)
         self.config_items = ConfigItems(sql)
@@ -74,6 +77,7 @@ class Transaction:
         self.events = Events(sql)
         self.expansions = Expansions(sql)
         self.fallbacks = Fallbacks(sql)
+        self.feedback = FeedbackLog(sql)
         self.file_chunks = FileChunks(sql)
         self.files = Files(sql)
         self.groups = Groups(sql)

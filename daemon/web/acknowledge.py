@@ -61,11 +61,11 @@ def _read_page(tx: Transaction, context: PageContext, code: str) -> AckPage | No
     # Without the subjects' live data, which may have been hidden from this reader since.
     render_data = tx.render_data(delivery.tenant, shown)._replace(subject_data={})
     channel = current.setup.channels.get(delivery.channel)
-    person = tx.recipients.get(delivery.tenant, delivery.recipient)
+    person = tx.recipients.of_delivery(delivery)
     language = channel.settings.language if channel else None
     user_locale = current.renderer.user_locale(person, render_data.tenant, language)
     renderer = current.renderer
-    contexts = ((e, renderer.render_context(e, render_data, user_locale)) for e in shown)
+    contexts = ((e, renderer.render_context(e, render_data, user_locale, person)) for e in shown)
     words = page_words(user_locale.language, current.setup.config.server.language)
     states = {ack_state_of(tx, event) for event in events}
     return AckPage(

@@ -128,7 +128,7 @@ def _render(
         person, data.tenant, channel.settings.language if channel else None
     )
     site, words = renderer.site(data.tenant).with_relative_links(), renderer.words(locale.language)
-    text = renderer.text_or_label(event, renderer.render_context(event, data, locale))
+    text = renderer.text_or_label(event, renderer.render_context(event, data, locale, person))
     question, choices = data.question_of(event, now), answer_ids(event.actions)
     maker = ButtonMaker(current.identity.signer, code, context.prefix, site)
     status = question_status(question, text.actions, data, words)

@@ -16,7 +16,7 @@ FAILS_IN_FRENCH = {"en": {"title": "Fine"}, "fr": {"title": "{{ payload.n | date
         (saying("Hi", schema=NAMED, example={"name": 7}), ['"t".example', "payload.name"]),
         ({"text": FAILS_IN_FRENCH, "example": {"n": "x"}}, ["text.fr", "does not render"]),
         (saying("{{ payload.nmae }}", schema=NAMED), ["text.en.title", "payload.nmae", "name"]),
-        (saying("Hi", "{{ recipient.name }}"), ["text.en.body", "recipient"]),
+        (saying("Hi", "{{ recipient.mail }}"), ["text.en.body", "recipient"]),
         (saying("Hi", link="/{{ actor.email }}"), ['"t".link', "actor.email"]),
         (saying("Hi", to=["{{ user }}"]), ["to[0]", "user"]),
         (saying("Hi", schema=NAMED, only_if={"state": "x"}), ["only_if", "payload.state"]),

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from daemon.channels import OutcomeKind, Priority
 from daemon.channels.email import EmailChannel
-from daemon.channels.email.addresses import Mailbox
 from daemon.channels.email.mime import Composer
+from daemon.model.mailbox import Mailbox
 from daemon.model.message import Letter
 from daemon.testing.harness import make_message, open_channel
 from daemon.testing.smtp import ReceivedMail, SmtpStandIn

@@ -4,7 +4,7 @@ import pytest
 
 from daemon.channels import OutcomeKind, Scope
 from daemon.channels.email import EmailChannel
-from daemon.channels.email.addresses import parse_mailbox
+from daemon.model.mailbox import parse_mailbox
 from daemon.testing.faults import Fault
 from daemon.testing.harness import make_message, open_channel
 from daemon.testing.smtp import SmtpStandIn

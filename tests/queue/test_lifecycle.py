@@ -191,8 +191,9 @@ async def test_of_two_changes_to_one_delivery_only_the_first_is_made(site, provi
         assert broken_rules(site) == []
 
 
-def test_sent_and_cancelled_are_final():
-    sources = {source for transition in TRANSITIONS.values() for source in transition.sources}
+def test_sent_and_cancelled_are_final_but_for_a_bounce():
+    transitions = (each for cause, each in TRANSITIONS.items() if cause is not Cause.BOUNCE)
+    sources = {source for transition in transitions for source in transition.sources}
     assert set(Status) - sources == {Status.SENT, Status.CANCELLED}
 
 

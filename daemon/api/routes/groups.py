@@ -1,17 +1,13 @@
-"""Groups and tenants."""
+"""Routes for groups."""
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from daemon.api.authorization import MayAdminister, MayManagePeople
+from daemon.api.authorization import MayManagePeople
 from daemon.api.bodies import BulkRoute
 from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, Limit, Page, split_page
 from daemon.config.names import AnyGroupName, GroupName, Name
-from daemon.config.settings import TenantSettings
-from daemon.model.access import ANY_TENANT
-from daemon.model.errors import Forbidden
-from daemon.model.event import DEFAULT_TENANT
 from daemon.people.groups import remove_member, set_members
 from daemon.people.profiles import is_known
 from daemon.people.warnings import group_slips
@@ -48,10 +44,6 @@ class MemberChanges(Request):
 
 class ChangedGroup(GroupView):
     warnings: list[str]
-
-
-class TenantView(TenantSettings):
-    id: str
 
 
 @router.get("/groups")
@@ -142,38 +134,3 @@ async def delete_member(
     group: GroupName, member: Name, grant: MayManagePeople, services: WithServices
 ) -> None:
     await services.store.write(lambda tx: remove_member(tx, grant.tenant, group, member))
-
-
-@router.get("/tenants")
-async def list_tenants(grant: MayAdminister, services: WithServices) -> Page[TenantView]:
-    """List the first 1,000 tenants that have settings, keys, people or events."""
-    config = services.current.setup.config
-    of_keys = {key.tenant for key in config.keys.values()} - {ANY_TENANT}
-
-    def read(tx: Transaction) -> list[TenantView]:
-        ids = sorted({DEFAULT_TENANT, *of_keys, *tx.tenants.in_use(LARGEST_PAGE)})[:LARGEST_PAGE]
-        return [TenantView.model_validate(tx.tenants.get(each)._asdict()) for each in ids]
-
-    return Page(items=await services.store.read(read))
-
-
-@router.get("/tenants/{tenant_id}")
-async def show_tenant(tenant_id: Name, grant: MayAdminister, services: WithServices) -> TenantView:
-    tenant = await services.store.read(lambda tx: tx.tenants.get(tenant_id))
-    return TenantView.model_validate(tenant._asdict())
-
-
-@router.put("/tenants/{tenant_id}")
-async def save_tenant(
-    tenant_id: Name, given: TenantSettings, grant: MayAdminister, services: WithServices
-) -> TenantView:
-    """Update the tenant. A field that is left out is kept; `null` clears it."""
-
-    def work(tx: Transaction) -> TenantView:
-        if tenant_id in services.current.setup.config.tenants:
-            raise Forbidden("this tenant is in the config file; change it there")
-        tenant = tx.tenants.get(tenant_id)._replace(**given.model_dump(exclude_unset=True))
-        tx.tenants.save(tenant)
-        return TenantView.model_validate(tenant._asdict())
-
-    return await services.store.write(work)

@@ -114,7 +114,9 @@ async def choose(choices: Choices, caller: SignedIn, services: WithServices) -> 
         if choices.quiet_hours == OFF and person.quiet_hours not in (None, OFF):
             given["last_quiet_hours"] = person.quiet_hours
         if choices.paused_until:
-            zone = choices.timezone or person.timezone
+            zone = choices.timezone or person.timezone_or(
+                services.current.setup.config.server.timezone
+            )
             given["paused_until"] = _end_of_pause(services, choices.paused_until, zone)
         tx.recipients.choose(person.tenant, person.id, given)
 
@@ -136,9 +138,8 @@ def _as_now(tx: Transaction, person: Recipient) -> Recipient:
     return tx.recipients.get(person.tenant, person.id) or person
 
 
-def _end_of_pause(services: Services, until: date, zone: str | None) -> float:
+def _end_of_pause(services: Services, until: date, zone: str) -> float:
     if not isinstance(until, datetime):
-        zone = zone or services.current.setup.config.server.timezone
         until = datetime.combine(until, time(), ZoneInfo(zone))
     if not 0 < until.timestamp() - services.clock.now() <= _LONGEST_PAUSE:
         raise Invalid("must be in the future, by a year at most; null ends a pause", "paused_until")

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body
 from pydantic import BaseModel, Field, StrictBool
@@ -13,6 +13,7 @@ from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, Limit, Page, SearchText, split_page
 from daemon.config.names import (
     Address,
+    Attributes,
     FullName,
     GroupNames,
     Name,
@@ -57,10 +58,12 @@ class RecipientChange(Request):
     active: bool | None = None
     groups: GroupNames | None = None
     addresses: Annotated[dict[Name, Address | None], at_most(100)] | None = None
+    attributes: Attributes | None = None
+    """The application's own, for templates."""
 
 
 class RecipientPatch(RecipientChange):
-    """Like a change, but `addresses` touches only the kinds that it names."""
+    """Like a change, but `addresses` and `attributes` touch only the entries that they name."""
 
     join: GroupNames = Field(default_factory=list)
     leave: GroupNames = Field(default_factory=list)
@@ -82,6 +85,7 @@ class RecipientView(BaseModel):
     active: bool
     groups: list[str]
     addresses: dict[str, str]
+    attributes: dict[str, Any]
     from_config: bool
 
 

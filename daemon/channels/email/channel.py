@@ -4,8 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from email import message_from_string, policy
 
-from daemon.channels import Attachment, Channel, ChannelContext, Message, Outcome, OutcomeKind
-from daemon.channels.email.addresses import parse_mailbox
+from daemon.channels import (
+    Attachment,
+    Channel,
+    ChannelContext,
+    Message,
+    Outcome,
+    OutcomeKind,
+    parse_mailbox,
+)
 from daemon.channels.email.connection import Mail, may_be_about_files
 from daemon.channels.email.files import file_parts, too_large
 from daemon.channels.email.mime import Composer

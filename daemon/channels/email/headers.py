@@ -6,8 +6,7 @@ from email.header import Header
 from email.utils import formataddr
 from functools import lru_cache
 
-from daemon.channels import cut_middle
-from daemon.channels.email.addresses import Mailbox
+from daemon.channels import Mailbox, cut_middle
 
 # Even encoded, these stay well under the 32 kB at which some servers refuse a header.
 _LONGEST_SUBJECT = 4000

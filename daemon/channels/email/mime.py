@@ -13,8 +13,7 @@ from email.utils import format_datetime
 from functools import cache
 from urllib.parse import quote
 
-from daemon.channels import Message, Priority
-from daemon.channels.email.addresses import Mailbox
+from daemon.channels import Mailbox, Message, Priority
 from daemon.channels.email.files import MIXED_BOUNDARY, MIXED_START
 from daemon.channels.email.headers import encode_mailbox, encode_subject
 

@@ -2,8 +2,7 @@
 
 from aiosmtplib import SMTP
 
-from daemon.channels import ChannelContext
-from daemon.channels.email.addresses import parse_mailbox
+from daemon.channels import ChannelContext, parse_mailbox
 from daemon.channels.email.login import Login, PasswordLogin, TokenLogin
 from daemon.channels.email.oauth import Tokens
 from daemon.channels.email.settings import EmailSettings

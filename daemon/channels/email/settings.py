@@ -15,8 +15,15 @@ from pydantic import (
     model_validator,
 )
 
-from daemon.channels import ChannelSettings, Duration, ExistingFile, PositiveDuration, Secret
-from daemon.channels.email.addresses import ascii_domain, parse_mailbox
+from daemon.channels import (
+    ChannelSettings,
+    Duration,
+    ExistingFile,
+    PositiveDuration,
+    Secret,
+    ascii_domain,
+    parse_mailbox,
+)
 from daemon.channels.email.oauth_settings import OAuthSettings
 
 _USUAL_PORTS = {"starttls": 587, "implicit": 465, "none": 25}

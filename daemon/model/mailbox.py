@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import idna
 
-from daemon.channels import cut_middle
+from daemon.model.text import cut_middle
 
 _ATOM = r"[a-zA-Z0-9!#$%&'*+/=?^_`{|}~\x80-\U0010ffff-]+"
 _LOCAL_PART = re.compile(rf"{_ATOM}(?:\.{_ATOM})*")
