@@ -29,6 +29,7 @@ SLOW_PATHS = (
     "tests/channels/test_plugin_api.py::test_a_daemon_that_only_sends_mail",
     "tests/channels/test_proxy.py",
     "tests/channels/test_suite.py::test_in_a_bare_project",
+    "tests/channels/test_suite_compatibility.py",
     "tests/cli/test_asking.py",
     "tests/cli/test_demo.py",
     "tests/cli/test_jobs.py",
@@ -106,6 +107,8 @@ def pytest_itemcollected(item):
 def is_slow(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     if parameters.get("store") == "postgresql" or SLOW_FIXTURES.intersection(item.fixturenames):
+        return True
+    if parameters.get("size") == "largest":  # the channel suite's file of 15 MiB
         return True
     if item.originalname in QUICK_SAMPLE:
         return False

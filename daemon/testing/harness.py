@@ -53,11 +53,16 @@ def make_attachment(name: str = "report.txt", content: bytes = b"All is well.\n"
     async def chunks(file: File) -> AsyncIterator[bytes]:
         yield content
 
-    digest, image_type = hashlib.sha256(content).hexdigest(), metadata.image_type_of(content)
-    content_type = metadata.clean_type("", name, image_type)
-    file = File(digest[:32], name, content_type, len(content), digest, image_type)
+    file = make_file(name, content)
     url = f"https://notify.example.org/app/files/{file.id}/file"
     return Attachment(file, Button(name, url), url, FileReader(chunks))
+
+
+def make_file(name: str, content: bytes) -> File:
+    """Return what the daemon would record of an upload without a declared type."""
+    digest, image_type = hashlib.sha256(content).hexdigest(), metadata.image_type_of(content)
+    content_type = metadata.clean_type("", name, image_type)
+    return File(digest[:32], name, content_type, len(content), digest, image_type)
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ from daemon.channels import Acknowledgement, Body, Button, OutcomeKind, Priority
 from daemon.channels.ntfy import NtfyChannel, NtfySettings
 from daemon.channels.ntfy.markdown import markdown_of
 from daemon.testing.harness import make_attachment, make_message, open_channel
-from daemon.testing.suite import _deliver
+from daemon.testing.suite.calls import deliver
 from tests.compat.support import free_port
 from tests.questions.support import LOGS, ask, state
 from tests.support.files import PNG, inline, noise
@@ -19,7 +19,7 @@ WITH_FILES = ("--attachment-cache-dir=files", "--attachment-file-size-limit=1M")
 
 async def send(server, message, topic="desk", **settings):
     async with open_channel(NtfyChannel, server.settings | settings) as channel:
-        return await _deliver(channel, message, topic)
+        return await deliver(channel, message, topic)
 
 
 def without_link(file):

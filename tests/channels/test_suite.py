@@ -4,6 +4,8 @@ import json
 import re
 import subprocess
 import sys
+from base64 import b64decode
+from email import message_from_bytes, policy
 
 import pytest
 
@@ -17,7 +19,10 @@ from daemon.channels.webpush import WebPushChannel
 from daemon.testing.harness import make_message
 from daemon.testing.push import PushStandIn
 from daemon.testing.smtp import SmtpStandIn
-from daemon.testing.suite import ChannelSuite, _deliver
+from daemon.testing.suite import ChannelSuite
+from daemon.testing.suite.buttons import QUESTION
+from daemon.testing.suite.calls import deliver
+from daemon.testing.suite.files import sample_files
 from daemon.testing.telegram import TelegramStandIn
 from daemon.testing.webhook import WebhookStandIn
 from tests.support.ntfy import NtfyStandIn
@@ -26,9 +31,35 @@ from tests.support.ntfy import NtfyStandIn
 class BuiltInSuite(ChannelSuite):
     """What the built-in channels promise beyond what a plugin must."""
 
+    @pytest.fixture
+    def arrived_files(self):
+        return list
+
+    @pytest.fixture
+    def arrived_links(self):
+        return list
+
+    @pytest.fixture
+    def arrived_edits(self):
+        return list
+
+    @pytest.fixture
+    def delete_messages(self, provider):
+        return provider.received.clear
+
+    async def test_a_long_text_leaves_room_for_files_and_buttons(
+        self, suite_sender, suite_arrivals
+    ):
+        log = "a line of the log\n" * 18_000
+        queued = await suite_sender.send(
+            suite_sender.queue(log, sample_files(suite_sender), QUESTION)
+        )
+        suite_arrivals.expect_files(queued)
+        suite_arrivals.expect_buttons(queued)
+
     async def test_a_long_log_keeps_its_start_and_its_end(self, channel, address, arrived):
         log = "It begins here\n" + "a line of the log\n" * 18_000 + "FATAL: disk full"
-        await _deliver(channel, make_message(body=log), address)
+        await deliver(channel, make_message(body=log), address)
         text = "\n".join(arrived())
         assert "It begins here" in text
         assert "FATAL: disk full" in text
@@ -36,7 +67,7 @@ class BuiltInSuite(ChannelSuite):
 
     async def test_an_acknowledgement_without_a_url_is_left_out(self, channel, address, arrived):
         message = make_message(acknowledgement=Acknowledgement("Acknowledge", None, "code"))
-        await _deliver(channel, message, address)
+        await deliver(channel, message, address)
         [text] = arrived()
         assert "Acknowledge" not in text
 
@@ -57,6 +88,10 @@ class TestNtfy(BuiltInSuite):
     def arrived(self, provider):
         return lambda: [f"{each.get('title')} {each['message']}" for each in provider.received]
 
+    @pytest.fixture
+    def arrived_links(self, provider):
+        return lambda: [f"{each.get('attach')} {each.get('actions')}" for each in provider.received]
+
 
 class TestEmail(BuiltInSuite):
     channel_class = EmailChannel
@@ -74,6 +109,14 @@ class TestEmail(BuiltInSuite):
     def arrived(self, provider):
         return lambda: [f"{mail.subject} {mail.text}" for mail in provider.received]
 
+    @pytest.fixture
+    def arrived_files(self, provider):
+        def files_of(mail):
+            parts = message_from_bytes(mail.raw, policy=policy.default).iter_attachments()
+            return [(part.get_filename(), part.get_payload(decode=True)) for part in parts]
+
+        return lambda: [file for mail in provider.received for file in files_of(mail)]
+
 
 class TestTelegram(BuiltInSuite):
     channel_class = TelegramChannel
@@ -90,6 +133,18 @@ class TestTelegram(BuiltInSuite):
     @pytest.fixture
     def arrived(self, provider):
         return lambda: [message.text for message in provider.received]
+
+    @pytest.fixture
+    def arrived_files(self, provider):
+        return lambda: [(m.file.name, m.file.content) for m in provider.received if m.file]
+
+    @pytest.fixture
+    def arrived_links(self, provider):
+        return lambda: [str(each) for m in provider.received for each in m.buttons + m.entities]
+
+    @pytest.fixture
+    def arrived_edits(self, provider):
+        return lambda: [message.text for message in provider.received if message.edits]
 
 
 class TestWebPush(BuiltInSuite):
@@ -116,6 +171,11 @@ class TestWebPush(BuiltInSuite):
     def arrived(self, provider):
         return lambda: ["{title} {body}".format(**push.payload) for push in provider.received]
 
+    @pytest.fixture
+    def arrived_links(self, provider):
+        fields = "image", "url", "actions"
+        return lambda: [str(p.payload.get(field)) for p in provider.received for field in fields]
+
 
 class TestWebhook(BuiltInSuite):
     channel_class = WebhookChannel
@@ -128,6 +188,11 @@ class TestWebhook(BuiltInSuite):
     @pytest.fixture
     def arrived(self, provider):
         return lambda: ["{title} {body}".format(**each.json) for each in provider.received]
+
+    @pytest.fixture
+    def arrived_links(self, provider):
+        fields = "attachments", "actions", "question_status"
+        return lambda: [str(each.json[field]) for each in provider.received for field in fields]
 
 
 class TestApprise(BuiltInSuite):
@@ -145,6 +210,14 @@ class TestApprise(BuiltInSuite):
     @pytest.fixture
     def arrived(self, provider):
         return lambda: ["{title} {message}".format(**each.json) for each in provider.received]
+
+    @pytest.fixture
+    def arrived_files(self, provider):
+        return lambda: [
+            (file["filename"], b64decode(file["base64"]))
+            for each in provider.received
+            for file in each.json["attachments"]
+        ]
 
 
 FAULTY_PLUGIN = """
@@ -165,7 +238,7 @@ class Faulty(Channel[Settings]):
 
     def send(self, message, address):
         url = self.settings.url.get_secret_value()
-        text = f"{message.title} {message.body.text}".encode("ascii", "replace")
+        text = f"{message.title} {message.body.plain}".encode("ascii", "replace")
         response = httpx.post(url, content=text, timeout=1, trust_env=False, verify=False)
         return Outcome.sent() if response.is_success else Outcome.rejected(url)
 
@@ -196,5 +269,8 @@ def test_in_a_bare_project_the_suite_finds_exactly_the_faults_of_a_blocking_plug
         "an_outage_is_a_channel_fault_and_the_channel_recovers[failing]",
         "no_secret_is_in_an_outcome_an_own_address_or_a_preview",
         "building_needs_no_network",
+        "files_arrive_once_after_an_outage",
+        "an_update_arrives_once_after_an_outage",
+        "no_signed_link_or_secret_is_in_an_outcome",
     }, run.stdout
-    assert "4 failed, 7 passed in" in run.stdout
+    assert "7 failed, 28 passed, 7 skipped in" in run.stdout
