@@ -22,7 +22,7 @@ from daemon.testing.telegram_checks import (
     too_many_requests,
     utf16_slice,
 )
-from daemon.testing.telegram_files import FileStore, ReceivedFile, with_uploads_read
+from daemon.testing.telegram_files import FileStore, ReceivedFile, read_fields
 
 _WEBHOOK = (
     "Conflict: can't use getUpdates method while webhook is active; "
@@ -151,9 +151,8 @@ class TelegramStandIn(HttpStandIn):
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         bot, _, method = request.path.rpartition("/")
-        is_json = request.content_type == "application/json"
-        fields = {**request.query, **await (request.json() if is_json else request.post())}
-        self.calls.append((method, fields := with_uploads_read(fields)))
+        fields = {**request.query, **await read_fields(request)}
+        self.calls.append((method, fields))
         await self._notify_waiters()
         if (fault := self.fault) is Fault.HANG:
             await asyncio.Event().wait()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from aiohttp.web import FileField
+from aiohttp import BodyPartReader, web
 
 from daemon.testing.telegram_checks import ApiError, Json, bad_request
 
@@ -34,12 +34,21 @@ class Upload(NamedTuple):
     content: bytes
 
 
-def with_uploads_read(fields: Json) -> Json:
-    def read(field: FileField) -> Upload:
-        with field.file:
-            return Upload(field.filename, field.file.read())
-
-    return {name: read(v) if isinstance(v, FileField) else v for name, v in fields.items()}
+async def read_fields(request: web.BaseRequest) -> Json:
+    """Return the fields of a request's body, with each file as an `Upload`."""
+    if request.content_type == "application/json":
+        return dict(await request.json())
+    if request.content_type != "multipart/form-data":
+        return dict(await request.post())
+    # `request.post` leaves its temporary file open if an upload breaks off.
+    fields: Json = {}
+    async for part in await request.multipart():
+        assert isinstance(part, BodyPartReader)
+        name = part.filename
+        fields[part.name or ""] = (
+            Upload(name, bytes(await part.read())) if name else await part.text()
+        )
+    return fields
 
 
 class FileStore:
