@@ -30,6 +30,7 @@ SLOW_PATHS = (
     "tests/channels/test_proxy.py",
     "tests/channels/test_suite.py::test_in_a_bare_project",
     "tests/channels/test_suite_compatibility.py",
+    "tests/channels/test_suite_mistakes.py",
     "tests/cli/test_asking.py",
     "tests/cli/test_demo.py",
     "tests/cli/test_jobs.py",

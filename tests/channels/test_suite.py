@@ -47,6 +47,7 @@ class BuiltInSuite(ChannelSuite):
     def delete_messages(self, provider):
         return provider.received.clear
 
+    @pytest.mark.slow
     async def test_a_long_text_leaves_room_for_files_and_buttons(
         self, suite_sender, suite_arrivals
     ):
