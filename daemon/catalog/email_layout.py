@@ -10,6 +10,7 @@ from daemon.catalog.event_text import recipient_variables
 from daemon.catalog.formats import UserLocale
 from daemon.catalog.languages import Words, direction_of
 from daemon.catalog.links import Site
+from daemon.catalog.palette import DEFAULT_PALETTE, palette_of
 from daemon.catalog.templates import Template
 from daemon.model.message import Letter, Message
 from daemon.model.recipient import Recipient
@@ -34,6 +35,9 @@ def layout_variables(
         "greeting": words.say("greeting", name=name) if name else "",
         "recipient": recipient_variables(reader, user_locale),
         "sender": sender,
+        "logo": site.logo or "",
+        "color": site.color or "",
+        "palette": palette_of(site.color) if site.color else DEFAULT_PALETTE,
         "footer": words.say("sent_by", sender=sender),
         "unsubscribe": words.say("unsubscribe"),
         "unsubscribe_url": message.unsubscribe_url,
