@@ -1,6 +1,6 @@
 """One-click unsubscribe (RFC 8058). The signed token is the only credential; no cookie counts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Response
@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 from daemon.catalog.languages import Words, translated
 from daemon.catalog.unsubscribe_token import ALL_TYPES, parse_unsubscribe_token, patterns_of
 from daemon.loading import Setup
+from daemon.loading.tenant_channels import channels_of_tenant
 from daemon.model.event import Event
 from daemon.model.recipient import Recipient
 from daemon.people import unsubscribing
@@ -125,6 +126,9 @@ async def _page(context: PageContext, request: UnsubscribeRequest | None, step: 
     locale, setup = await context.locale_for(request.person), context.services.current.setup
     wanted = (request.person.language or locale.words.language, setup.config.server.language)
 
+    tenant = request.person.tenant
+    serving = await context.services.store.read(lambda tx: channels_of_tenant(tx, setup, tenant))
+
     def label(pattern: str) -> str:
         if pattern == ALL_TYPES:
             return locale.words.say("everything")
@@ -137,17 +141,17 @@ async def _page(context: PageContext, request: UnsubscribeRequest | None, step: 
         step=step,
         token=request.token,
         name=request.person.shown_name,
-        channel=_channel_label(setup, request.channel, locale.words),
+        channel=_channel_label(setup, request.channel, serving.unused, locale.words),
         labels=[label(pattern) for pattern in request.patterns if pattern not in request.mandatory],
         mandatory=list(map(label, request.mandatory)),
         is_partial=request.is_partial,
     )
 
 
-def _channel_label(setup: Setup, channel_id: str, words: Words) -> str:
+def _channel_label(setup: Setup, channel_id: str, unused: Collection[str], words: Words) -> str:
     """Return what the page calls the channels that the link covers."""
     names = _channel_names(setup, channel_id)
     if _EMAIL in names:
         return words.say("channel_email")
-    covered = (each for each in setup.channels.values() if each.type in names)
+    covered = (c for c in setup.channels.values() if c.type in names and c.id not in unused)
     return ", ".join(each.settings.name or each.id for each in covered)

@@ -11,10 +11,13 @@ from daemon.api.openapi.declarations import raises
 from daemon.api.services import Services, WithServices
 from daemon.api.views import Page
 from daemon.channels.instance import ChannelInstance
+from daemon.loading import Setup
+from daemon.loading.tenant_channels import TenantChannels, channels_of_tenant
 from daemon.model.access import TokenKind
 from daemon.model.clock import moment_if
 from daemon.model.delivery import Reason
 from daemon.model.errors import NotFound, TooFrequent
+from daemon.model.preferences import by_channel
 from daemon.model.recipient import Recipient
 from daemon.ops.channel_test import ChannelTestRequest
 from daemon.people import reachability
@@ -48,6 +51,8 @@ class MyChannel(BaseModel):
     can_connect: bool
     connected: bool
     standby_for: str | None
+    replaces: list[str]
+    """Channels whose place it takes for their tenant. A preference for one of them covers it."""
     address: str | None
     problem: str | None
     """`address_off`, `invalid_address`, or `rejected` if the last message was refused."""
@@ -68,10 +73,20 @@ class OwnTest(BaseModel):
 
 
 def channels_of(tx: Transaction, services: Services, person: Recipient) -> list[RecipientChannel]:
+    """Return the enabled channels that serve the person's tenant."""
+    setup = services.current.setup
+    serving = channels_of_tenant(tx, setup, person.tenant)
     own = tx.recipients.chosen(person.tenant, person.id).get("addresses", {})
     has_devices = tx.devices.count(person.tenant, person.id) > 0
-    enabled = [each for each in services.current.setup.channels.values() if each.settings.enabled]
+    enabled = list(_offered(setup, serving).values())
     primaries = {(each.settings.fallback, each.type): each.id for each in enabled}
+    in_preferences = {name for entry in person.preferences.values() for name in by_channel(entry)}
+
+    def may_be_named(channel_id: str) -> bool:
+        """Return whether it is shared, or known to them anyway. Other tenants' are not."""
+        return channel_id in in_preferences or not (
+            tx.tenants.is_anyones(channel_id) or setup.primaries_of(channel_id)
+        )
 
     def view(each: ChannelInstance) -> RecipientChannel:
         address = None if each.to_devices else person.address_for(each.id, each.type)
@@ -85,6 +100,7 @@ def channels_of(tx: Transaction, services: Services, person: Recipient) -> list[
             can_connect=each.channel.can_connect,
             connected=bool(address and (each.channel.can_connect or each.id in own)),
             standby_for=primaries.get((each.id, each.type)),
+            replaces=list(filter(may_be_named, serving.replaced_by(each.id))),
             address=address,
             problem=problem and problem.reason,
             problem_since=problem and moment_if(problem.since),
@@ -92,6 +108,28 @@ def channels_of(tx: Transaction, services: Services, person: Recipient) -> list[
         )
 
     return list(map(view, enabled))
+
+
+def _offered(setup: Setup, serving: TenantChannels) -> dict[str, ChannelInstance]:
+    """Return the channels that a tenant uses, without those that only stand by for another's."""
+    used = {each: setup.channels[each] for each in setup.enabled_ids if each not in serving.unused}
+    types_with_primary = {each.type for each in used.values() if not setup.primaries_of(each.id)}
+
+    def stands_by_for_others(each: ChannelInstance) -> bool:
+        primaries = setup.primaries_of(each.id)
+        is_spare = bool(primaries) and each.type in types_with_primary
+        return is_spare and used.keys().isdisjoint(primaries)
+
+    return {name: each for name, each in used.items() if not stands_by_for_others(each)}
+
+
+async def _own_channel(
+    services: Services, person: Recipient, channel_id: str
+) -> ChannelInstance | None:
+    """Return the channel if it is enabled and serves the person's tenant."""
+    setup = services.current.setup
+    serving = await services.store.read(lambda tx: channels_of_tenant(tx, setup, person.tenant))
+    return _offered(setup, serving).get(channel_id)
 
 
 @router.get("/recipients/{recipient_id}/channels")
@@ -105,7 +143,8 @@ async def list_recipient_channels(
 @router.post("/me/connections/{channel_id}", status_code=201, operation_id="connect_channel")
 async def connect(channel_id: str, caller: SignedIn, services: WithServices) -> ConnectLink:
     """Create a one-time link, such as Telegram's, that connects an address. It ends older ones."""
-    instance, person = services.current.setup.enabled(channel_id), caller.recipient
+    person = caller.recipient
+    instance = await _own_channel(services, person, channel_id)
     if instance is None or not instance.channel.can_connect:
         raise NotFound("there is no such channel to connect")
 
@@ -135,7 +174,8 @@ async def disconnect(channel_id: str, caller: SignedIn, services: WithServices) 
 )
 async def try_own_channel(channel_id: str, caller: SignedIn, services: WithServices) -> OwnTest:
     """Send the person a test now. If it arrives, an address that was switched off is on again."""
-    instance, person = services.current.setup.enabled(channel_id), caller.recipient
+    person = caller.recipient
+    instance = await _own_channel(services, person, channel_id)
     if instance is None:
         raise NotFound("there is no such channel")
 

@@ -1,10 +1,10 @@
 // Reads and edits preferences. A topic is on for a channel unless an entry that covers it says
-// `false` and no narrower one says "on". A channel is `{ id, type }`.
+// `false` and no narrower one says "on". A channel is `{ id, type, replaces }`.
 
 import { covers, within } from "./topics.js";
 
 const ON = "on";
-const namesOf = (channel) => [channel.id, channel.type, "*"];
+const namesOf = (channel) => [channel.id, ...channel.replaces ?? [], channel.type, "*"];
 
 /** Whether an entry, which is one value or a value for each channel, has `value` for this channel. */
 const says = (choice, channel, value) =>
