@@ -5,7 +5,17 @@ Their scripts, in `static/`, fill them from the same API that applications use.
 
 from fastapi import APIRouter
 
-from daemon.web import acknowledge, answer, assets, console, files, recipient, sign_in, unsubscribe
+from daemon.web import (
+    acknowledge,
+    answer,
+    assets,
+    colors,
+    console,
+    files,
+    recipient,
+    sign_in,
+    unsubscribe,
+)
 
 ROUTERS: tuple[APIRouter, ...] = (
     sign_in.router,
@@ -16,4 +26,5 @@ ROUTERS: tuple[APIRouter, ...] = (
     recipient.router,
     console.router,
     assets.router,
+    colors.router,
 )

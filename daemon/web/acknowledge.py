@@ -69,7 +69,7 @@ def _read_page(tx: Transaction, context: PageContext, code: str) -> AckPage | No
     words = page_words(user_locale.language, current.setup.config.server.language)
     states = {ack_state_of(tx, event) for event in events}
     return AckPage(
-        PageLocale(renderer.site(render_data.tenant).name, words),
+        PageLocale(renderer.site(render_data.tenant), words),
         titles=[renderer.text_or_label(*each).title for each in contexts],
         step=next(step for state, step in _STEPS.items() if state in states),
         name=person.shown_name if person else None,

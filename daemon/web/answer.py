@@ -148,7 +148,7 @@ def _render(
         for number, file in enumerate(event.attachments)
     ]
     return AnswerPage(
-        PageLocale(site.name, page_words(locale.language, current.setup.config.server.language)),
+        PageLocale(site, page_words(locale.language, current.setup.config.server.language)),
         text.title,
         Markup("" if text.body.text == text.title else _without_styles(text.body.html)),
         text.language,

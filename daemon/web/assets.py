@@ -13,7 +13,7 @@ router = APIRouter()
 
 _files = StaticFiles(packages=[("daemon.web", "static")])
 # Kept, but checked each time: after an upgrade no browser mixes old modules with new.
-_HEADERS = {
+ASSET_HEADERS = {
     "Cache-Control": "no-cache",
     "Content-Security-Policy": POLICY,
     "X-Content-Type-Options": "nosniff",
@@ -27,7 +27,7 @@ _RETRY_FOLDER = re.compile(r"^retry-\d+/")
 @router.api_route("/app/static/{path:path}", methods=GET_OR_HEAD)
 async def send_file(path: str, request: Request) -> Response:
     response = await _files.get_response(_RETRY_FOLDER.sub("", path), request.scope)
-    response.headers.update(_HEADERS)
+    response.headers.update(ASSET_HEADERS)
     return response
 
 
@@ -48,4 +48,4 @@ async def send_widget(request: Request) -> Response:
 async def send_words(language: str) -> Response:
     """Return the widget's phrases. Our own pages have theirs inline."""
     words = page_words(*own_languages_among([language[:35].lower()]))
-    return JSONResponse({"language": words.language, "table": words.table}, headers=_HEADERS)
+    return JSONResponse({"language": words.language, "table": words.table}, headers=ASSET_HEADERS)

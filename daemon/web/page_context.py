@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from daemon.api.authentication import Authenticator, Callers
 from daemon.api.services import Services, WithServices
 from daemon.catalog.languages import Words, own_languages_among
+from daemon.catalog.links import Site
 from daemon.model.event import DEFAULT_TENANT
 from daemon.model.recipient import Recipient, Tenant
 
@@ -40,14 +41,23 @@ _templates = Environment(
 
 
 class PageLocale(NamedTuple):
-    """The site's name and the phrases for one page."""
+    """The site's name and look, and the phrases for one page."""
 
-    site: str
+    site: Site
     words: Words
 
 
 def page_words(*wanted: str) -> Words:
     return Words(*wanted, package="daemon.web")
+
+
+def _headers_for(site: Site) -> dict[str, str]:
+    """Return a page's headers, with a policy that lets the site's logo load."""
+    if not site.logo:
+        return PAGE_HEADERS
+    logo = urlsplit(site.logo)
+    policy = POLICY.replace("img-src 'self'", f"img-src 'self' {logo.scheme}://{logo.netloc}")
+    return PAGE_HEADERS | {"Content-Security-Policy": policy}
 
 
 class PageContext:
@@ -66,17 +76,18 @@ class PageContext:
         tenant = await self.services.store.read(lambda tx: tx.tenants.get(person.tenant))
         renderer = self.services.current.renderer
         language = renderer.user_locale(person, tenant).language
-        return PageLocale(renderer.site(tenant).name, page_words(language, self._server_language))
+        return PageLocale(renderer.site(tenant), page_words(language, self._server_language))
 
-    def locale_for_anonymous(self) -> PageLocale:
+    def locale_for_anonymous(self, tenant: Tenant | None = None) -> PageLocale:
         # Browsers list languages by falling weight, so the order is all we need.
         listed = self.request.headers.get("accept-language", "").split(",")
         wanted = [entry.partition(";")[0].strip().lower() for entry in listed]
         known = own_languages_among(wanted)
-        return PageLocale(self._server_name, page_words(*known, self._server_language))
+        site = self.services.current.renderer.site(tenant) if tenant else self._server_site
+        return PageLocale(site, page_words(*known, self._server_language))
 
     def locale_for_operator(self) -> PageLocale:
-        return PageLocale(self._server_name, page_words("en"))
+        return PageLocale(self._server_site, page_words("en"))
 
     def page(
         self, template: str, locale: PageLocale, status: int = 200, **values: object
@@ -84,14 +95,14 @@ class PageContext:
         html = _templates.get_template(template).render(
             values, root=self.prefix, site=locale.site, words=locale.words, say=locale.words.say
         )
-        return HTMLResponse(html, status, PAGE_HEADERS)
+        return HTMLResponse(html, status, _headers_for(locale.site))
 
     def redirect(self, path: str) -> Response:
         return RedirectResponse(self.prefix + path, 303, PAGE_HEADERS)
 
     @property
-    def _server_name(self) -> str:
-        return self.services.current.renderer.site(Tenant(DEFAULT_TENANT)).name
+    def _server_site(self) -> Site:
+        return self.services.current.renderer.site(Tenant(DEFAULT_TENANT))
 
     @property
     def _server_language(self) -> str:

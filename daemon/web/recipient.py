@@ -5,6 +5,7 @@ from fastapi.responses import JSONResponse
 
 from daemon.api.authentication import tag_of
 from daemon.catalog.languages import OWN_LANGUAGES
+from daemon.catalog.palette import DEFAULT_PALETTE
 from daemon.web.page_context import GET_OR_HEAD, PAGE_HEADERS, PageContext, WithPageContext
 
 router = APIRouter()
@@ -36,12 +37,12 @@ async def show_manifest(context: WithPageContext) -> Response:
     home = f"{context.prefix}/app/"
     manifest = {
         "id": home,
-        "name": locale.site,
+        "name": locale.site.name,
         "lang": locale.words.language,
         "start_url": home,
         "scope": home,
         "display": "standalone",
-        "theme_color": "#0f6b66",
+        "theme_color": locale.site.color or DEFAULT_PALETTE.light.button,
         "background_color": "#f4f6f5",
         "icons": [
             {"src": f"static/icons/{size}.png", "sizes": f"{size}x{size}", "purpose": purpose}

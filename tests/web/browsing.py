@@ -31,10 +31,11 @@ async def unread(daemon):
     return (await daemon.get("/v1/recipients/ana/inbox/count"))["unread"]
 
 
-async def assert_accessible(page):
+async def assert_accessible(page, but=()):
     """No finding of axe-core in either colour scheme, and nothing wider than the window."""
     for scheme in ("dark", "light"):
         await page.emulate_media(color_scheme=scheme)
         found = (await Axe().run(page)).response["violations"]
+        found = [each for each in found if each["id"] not in but]
         assert [(scheme, f["id"], [n["html"] for n in f["nodes"]]) for f in found] == []
     assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -12,6 +12,7 @@ from daemon.api.authorization import SignedIn
 from daemon.api.bodies import JsonRoute
 from daemon.api.routes.my_channels import MyChannel, channels_of
 from daemon.api.services import Services, WithServices
+from daemon.catalog.palette import palette_of
 from daemon.config.names import QuietHours, TimeOfDay, TimeZone, TypePattern
 from daemon.config.values import Language
 from daemon.model.clock import moment
@@ -49,17 +50,36 @@ class Choices(Request):
     """A date stands for the start of that day in their zone."""
 
 
+class Colors(BaseModel):
+    button: str
+    button_text: str
+    button_border: str
+    link: str
+    accent: str
+
+
+class PaletteView(BaseModel):
+    """Shades of the tenant's colour that are readable in each colour scheme."""
+
+    light: Colors
+    dark: Colors
+
+
 class Me(BaseModel):
     id: str
     tenant: str
     name: str
     site: str
+    logo: str | None
+    color: str | None
+    palette: PaletteView | None
     base_url: str | None
     """The tenant's own, if it has one."""
     public_url: str
     language: str
     timezone: str
     timezone_is_default: bool
+    """Neither they nor their tenant have a zone, so `timezone` is the server's."""
     quiet_hours: str | None
     last_quiet_hours: str | None
     critical_breaks_quiet: bool
@@ -84,10 +104,13 @@ async def show_me(caller: SignedIn, services: WithServices) -> Me:
             tenant=person.tenant,
             name=person.shown_name,
             site=renderer.site(tenant).name,
+            logo=tenant.logo,
+            color=tenant.color,
+            palette=_palette_view(tenant.color) if tenant.color else None,
             base_url=tenant.base_url,
             public_url=renderer.public_url,
             **renderer.user_locale(person, tenant)._asdict(),
-            timezone_is_default=person.timezone is None,
+            timezone_is_default=not (person.timezone or tenant.timezone),
             quiet_hours=None if person.quiet_hours == OFF else person.quiet_hours,
             last_quiet_hours=person.last_quiet_hours,
             critical_breaks_quiet=person.critical_breaks_quiet,
@@ -132,6 +155,11 @@ async def sign_out(caller: SignedIn, services: WithServices) -> None:
         await services.store.write(
             lambda tx: sessions.sign_out(tx, person.tenant, person.id, session)
         )
+
+
+def _palette_view(color: str) -> PaletteView:
+    light, dark = (Colors(**scheme._asdict()) for scheme in palette_of(color))
+    return PaletteView(light=light, dark=dark)
 
 
 def _as_now(tx: Transaction, person: Recipient) -> Recipient:

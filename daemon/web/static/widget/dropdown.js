@@ -67,6 +67,7 @@ export class Dropdown {
     this.feed = feed;
     this.#readAll = readAll;
     this.#header.append(readAll);
+    this.#showTenant(me);
     this.#content.append(
       filters.element, this.#failure, archiver.element, list, h("div", { class: "foot" }, archiveRead));
   }
@@ -88,6 +89,20 @@ export class Dropdown {
     if (this.#readAll) this.#readAll.hidden = Boolean(key);
     if (key && hadFocus) this.panel.focus();
     this.#drawBell();
+  }
+
+  #showTenant({ site, logo, palette }) {
+    for (const [name, light] of Object.entries(palette?.light ?? {})) {
+      for (const { style } of [this.bell, this.panel]) {
+        style.setProperty(`--tenant-${name.replaceAll("_", "-")}`, `light-dark(${light}, ${palette.dark[name]})`);
+      }
+    }
+    if (!logo) return;
+    // Lazy, so that its host hears only of those who open the panel. `src` comes last, since it starts the request.
+    this.#header.prepend(h("img", {
+      class: "logo", part: "logo", alt: site, loading: "lazy", referrerpolicy: "no-referrer",
+      onerror: ({ target }) => target.remove(), src: logo,
+    }));
   }
 
   // A bell without a badge says "nothing unread", so it has a mark when that is not known.
