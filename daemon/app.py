@@ -25,6 +25,7 @@ from daemon.catalog.signing import Signer
 from daemon.channel_context import ContextFactory
 from daemon.config.problems import Diagnostics
 from daemon.config.settings import HostPort, ServerSettings
+from daemon.feedback.posters import FeedbackPosters
 from daemon.inbox.indexing import SearchIndexer
 from daemon.inbox.live import LiveCounts
 from daemon.inbox.revisions import RevisionWorker
@@ -56,6 +57,7 @@ from daemon.queue.cluster import Cluster
 from daemon.queue.dead_letters import DeadLetterQueue
 from daemon.queue.dispatchers import Dispatchers
 from daemon.queue.recovery import discount_downtime
+from daemon.queue.wiping import Wiper
 from daemon.queue.worker import Worker
 from daemon.routing.config_gaps import ConfigGapWorker
 from daemon.routing.escalation import Escalator
@@ -150,7 +152,9 @@ def _assemble(
     own_token = None if current.setup.config.keys else admin_token(state_dir)
     keys = KeyRegistry(store, current, own_token, clock)
     health_ping = HealthPing(store, current, clock)
-    for listener in (ReportLog(clock), metrics, system_events, retention, fallbacks, health_ping):
+    posters = FeedbackPosters(store, current, cluster, clock)
+    listeners = (metrics, system_events, retention, fallbacks, health_ping, posters)
+    for listener in (ReportLog(clock), *listeners):
         store.bus.listen(listener)
     workers = (
         Expander(store, router, clock),
@@ -165,6 +169,7 @@ def _assemble(
         SearchIndexer(store, current, clock),
         RevisionWorker(store, clock),
         QueueSampler(store, clock),
+        Wiper(store, clock),
         system_events,
         retention,
         keys,
@@ -178,11 +183,12 @@ def _assemble(
         heartbeats=heartbeats,
         dispatchers=dispatchers,
         dead_letters=DeadLetterQueue(store, current, dispatchers, clock),
+        feedback_posters=posters,
         live_counts=LiveCounts(store, clock),
         answers=AnswerWaiter(store, clock),
         reloader=reloader,
         status=StatusReporter(
-            store, current, dispatchers, (cluster, *workers), reloader, keys, clock
+            store, current, dispatchers, posters, (cluster, *workers), reloader, keys, clock
         ),
         metrics=metrics,
         channel_tester=ChannelTester(store, current, dispatchers, clock),
@@ -199,6 +205,7 @@ def _start_background(
 ) -> None:
     for worker in workers:
         tasks.start_soon(worker.run)
+    services.feedback_posters.start(tasks)
     status = services.status
     loops: dict[str, Callable[[], Awaitable[None]]] = {
         "the report to systemd": partial(

@@ -13,7 +13,7 @@ from tests.support.scripted import PROVIDERS
 from tests.support.site import Site
 
 ON_BOTH_STORES = {
-    *("alerts", "api", "attachments", "inbox", "ops"),
+    *("alerts", "api", "applications", "attachments", "inbox", "ops"),
     *("questions", "queue", "routing", "timing", "upgrade"),
 }
 

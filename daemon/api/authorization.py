@@ -29,6 +29,8 @@ class Grant(NamedTuple):
     tenant: str
     sees_all_tenants: bool = False
     """True for an admin key that has picked no tenant."""
+    serves_all_tenants: bool = False
+    """Likewise, and also for a key with `tenant = "*"`."""
 
     @property
     def origin(self) -> Origin:
@@ -64,7 +66,7 @@ def authorize(key: Key | None, permission: Permission, picked: str = "") -> Gran
     is_admin = key.role.may(Permission.ADMINISTER)
     if not picked:
         home = DEFAULT_TENANT if key.tenant == ANY_TENANT else key.tenant
-        return Grant(key, home, sees_all_tenants=is_admin)
+        return Grant(key, home, is_admin, is_admin or key.tenant == ANY_TENANT)
     if picked != key.tenant and key.tenant != ANY_TENANT and not is_admin:
         raise Forbidden("this key belongs to another tenant", TENANT_HEADER)
     if picked == ANY_TENANT or len(picked) > LONGEST_NAME or not picked.isprintable():

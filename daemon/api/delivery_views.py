@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from daemon.api.services import Services
 from daemon.api.views import Id
+from daemon.model.bare_address import is_bare, name_in_words, person_id
 from daemon.model.clock import moment_if
 from daemon.model.delivery import OWN_TEXT, PENDING_TEXT, Delivery, Reason, SentText, Status
 from daemon.model.event import Event
@@ -89,8 +90,8 @@ class DeliveryView(BaseModel):
             event_id=str(delivery.event_id),
             tenant=delivery.tenant,
             channel=delivery.channel,
-            recipient=delivery.recipient or None,
-            address=delivery.address if with_content else None,
+            recipient=person_id(delivery.recipient),
+            address=shown_address(delivery) if with_content else None,
             status=delivery.status,
             reason=delivery.reason,
             explanation=_OBSTACLES[obstacle] if obstacle else explain_status(delivery),
@@ -130,6 +131,12 @@ class TextView(BaseModel):
         return cls(
             id=_TEXT_IDS.get(text.id) or text.id, title=text.title, body=body, link=text.link
         )
+
+
+def shown_address(delivery: Delivery) -> str | None:
+    """Return its address. A bare one shows also where it was skipped before it had that."""
+    is_known = not delivery.address and is_bare(delivery.recipient)
+    return name_in_words(delivery.recipient) if is_known else delivery.address
 
 
 def explain_status(delivery: Delivery) -> str:

@@ -10,6 +10,7 @@ from daemon.alerts.heartbeats import Heartbeats
 from daemon.alerts.tracker import AlertTracker
 from daemon.api.large_bodies import LargeBodies
 from daemon.attachments.uploads import Upload
+from daemon.feedback.posters import FeedbackPosters
 from daemon.inbox.live import LiveCounts
 from daemon.loading import CurrentSetup
 from daemon.model.clock import Clock
@@ -36,6 +37,7 @@ class Services:
     heartbeats: Heartbeats
     dispatchers: Dispatchers
     dead_letters: DeadLetterQueue
+    feedback_posters: FeedbackPosters
     live_counts: LiveCounts
     answers: AnswerWaiter
     reloader: Reloader

@@ -9,6 +9,7 @@ from fastapi import Query
 from pydantic import BaseModel, BeforeValidator
 
 from daemon.catalog.renderer import Renderer
+from daemon.model.bare_address import BareAddress, is_bare
 from daemon.model.clock import moment, moment_if
 from daemon.model.escalation import Step, StepState
 from daemon.model.event import AlertStatus, Event, Priority, Subject, UpdateKind
@@ -54,21 +55,36 @@ class SubjectView(BaseModel):
         return cls(type=subject.type, id=subject.id) if subject else None
 
 
+class AddressView(BaseModel):
+    """A bare address in an audience. It is empty for a key that may not read addresses."""
+
+    email: str
+    language: str | None
+
+
+def audience_view(names: Iterable[str], *, with_content: bool) -> list[str | AddressView]:
+    def view(address: BareAddress) -> AddressView:
+        return AddressView(email=address.email if with_content else "", language=address.language)
+
+    return [view(BareAddress.of(name)) if is_bare(name) else name for name in names]
+
+
 class StepView(BaseModel):
     step: int
     due_at: datetime
-    to: list[str]
+    to: list[str | AddressView]
     channels: list[str] | None
     if_unread: bool
     state: StepState
 
     @classmethod
-    def of(cls, step: Step) -> "StepView":
+    def of(cls, step: Step, *, with_content: bool = True) -> "StepView":
+        names = dict.fromkeys(name for target in step.targets for name in target.to or ())
         channels = [channel for target in step.targets for channel in target.channels or ()]
         return cls(
             step=step.number,
             due_at=moment(step.due_at),
-            to=list(dict.fromkeys(name for target in step.targets for name in target.to or ())),
+            to=audience_view(names, with_content=with_content),
             channels=list(dict.fromkeys(channels)) or None,
             if_unread=step.if_unread,
             state=step.state,
@@ -153,8 +169,11 @@ class EventView(BaseModel):
     priority: Priority
     url: str | None
     tags: list[str]
-    to: list[str] | None
+    to: list[str | AddressView] | None
     channels: list[str] | None
+    immediate: bool
+    sensitive: bool
+    """If so, its title, body, url, tags, payload and actions are shown empty."""
     payload: dict[str, Any]
     payload_version: int | None
     actor: str | None
@@ -206,6 +225,7 @@ class EventView(BaseModel):
             shared
             | times
             | {
+                "to": event.to and audience_view(event.to, with_content=with_content),
                 "expire_after_seconds": event.expire_after,
                 "subject": SubjectView.of(event.subject),
                 "attachments": AttachmentView.all_of(event, renderer, now),

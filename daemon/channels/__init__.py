@@ -16,6 +16,7 @@ from daemon.channels.sockets import ProxyFailure
 from daemon.config.channel import ChannelSettings, DeviceChannelSettings
 from daemon.config.proxy import Proxy
 from daemon.config.redaction import describe_error, redact, remember_secret
+from daemon.config.signing_key import signing_key
 from daemon.config.values import (
     Duration,
     ExistingFile,
@@ -89,6 +90,7 @@ __all__ = [
     "remember_secret",
     "retry_after",
     "secret_check",
+    "signing_key",
     "upload_seconds",
     "without_controls",
 ]

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import math
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -24,6 +25,7 @@ from daemon.supervision import SupervisedLoop
 
 _LONGEST_DETAIL = 1000
 _CLOSE_SECONDS = 2.0
+_SIGNED_LINK = re.compile(r"(/(?:ack|answer|files|unsubscribe)\\?/)[\w.-]{20,}")
 
 
 class ChannelInstance:
@@ -151,7 +153,7 @@ class ChannelInstance:
         except Exception as error:
             if lacking := shortage(error):
                 raise Shortage(lacking) from None
-            return Outcome.channel_fault(cut_middle(str(error), _LONGEST_DETAIL))
+            return _fit_to_store(Outcome.channel_fault(str(error)))
 
 
 def _pass_on_cancellation(error: BaseException) -> None:
@@ -170,7 +172,7 @@ def _fit_to_store(outcome: object) -> Outcome:
     return Outcome(
         kind=OutcomeKind(outcome.kind),
         scope=Scope(outcome.scope),
-        detail=cut_middle(redact(str(outcome.detail)), _LONGEST_DETAIL),
+        detail=cut_middle(_without_signed_links(redact(str(outcome.detail))), _LONGEST_DETAIL),
         hint=cut_middle(redact(str(outcome.hint)), _LONGEST_DETAIL),
         wait=wait if wait is not None and 0 <= wait < math.inf else None,
         new_address=_storable(outcome.new_address),
@@ -179,6 +181,11 @@ def _fit_to_store(outcome: object) -> Outcome:
         uncertain=bool(outcome.uncertain),
         is_denial=bool(outcome.is_denial) and outcome.kind == OutcomeKind.CHANNEL_FAULT,
     )
+
+
+def _without_signed_links(detail: str) -> str:
+    """Mask the links that a provider echoes, with which a reader of history could act."""
+    return _SIGNED_LINK.sub(r"\1…", detail)
 
 
 def _storable(text: object) -> str | None:

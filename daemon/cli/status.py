@@ -44,6 +44,9 @@ def _print_status(found: Json) -> None:
             say(line)
     if sizes := found.get("attachment_bytes"):
         say("Attachments: " + ", ".join(f"{format_size(n)} in {name}" for name, n in sizes.items()))
+    for name, endpoint in found["feedback"].items():
+        error = f"; failing: {endpoint['last_error']}" if endpoint["failing"] else ""
+        say(f"Feedback to {name}: {endpoint['waiting']:,} waiting{error}", "red" if error else "")
     for off in found["addresses_off"]:
         since = local_time(off["since"])
         say(f"Switched off since {since}: {off['address']} on {off['channel']}: {off['detail']}")

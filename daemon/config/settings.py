@@ -37,7 +37,7 @@ from daemon.config.values import (
     WebUrl,
     secret_check,
 )
-from daemon.model.access import Role
+from daemon.model.access import Permission, Role
 from daemon.model.event import DEFAULT_TENANT, Priority
 
 _DAY = 86400.0
@@ -93,6 +93,7 @@ def _is_web_url(url: SecretStr) -> None:
 
 
 Token = Annotated[Secret, secret_check(_fits_a_header)]
+SecretUrl = Annotated[Secret, secret_check(_is_web_url)]
 Size = Annotated[ByteSize, Field(gt=0)]
 Listen = Annotated[HostPort, PlainValidator(_parse_listen)]
 
@@ -123,7 +124,7 @@ class ServerSettings(Table):
     mail_template: ExistingFile | None = None
     shutdown_timeout: Duration = 10.0
     max_fan_out: Size = ByteSize(20 * 10**9)
-    ping_url: Annotated[Secret, secret_check(_is_web_url)] | None = None
+    ping_url: SecretUrl | None = None
     ping_every: PositiveDuration = 60.0
     auto_reload: bool = True
     log_format: Annotated[Literal["text", "json"], AnyCase] = "text"
@@ -136,6 +137,7 @@ class RetentionSettings(Table):
     read_inbox: PositiveDuration = 90 * _DAY
     inbox_attachments: PositiveDuration = 90 * _DAY
     audit_log: PositiveDuration = 365 * _DAY
+    feedback: PositiveDuration = 30 * _DAY
 
 
 class AttachmentSettings(Table):
@@ -232,6 +234,8 @@ class KeySettings(Table):
     to: Names | None = None
     channels: Names | None = None
     max_priority: PrioritySetting = Priority.CRITICAL
+    bare_addresses: bool | None = None
+    strict: bool = False
     rate: Rate | None = None
     burst: int | None = Field(None, ge=1)
 
@@ -239,6 +243,13 @@ class KeySettings(Table):
     def tokens(self) -> dict[str, SecretStr]:
         """By the names of their settings."""
         return {"token": self.token} | ({"old_token": self.old_token} if self.old_token else {})
+
+    @property
+    def may_name_addresses(self) -> bool:
+        """Unless it is said, only a key may that could as well make a person with any address."""
+        if self.bare_addresses is None:
+            return self.role.may(Permission.MANAGE_PEOPLE) and self.to is None
+        return self.bare_addresses
 
     @model_validator(mode="after")
     def _has_a_rate_for_its_burst(self) -> Self:

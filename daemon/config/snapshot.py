@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from daemon.config.channel import BreakerSettings, RetrySettings
+from daemon.config.feedback import FeedbackSettings
 from daemon.config.heartbeat import HeartbeatSettings
 from daemon.config.includes import INCLUDE, read_with_includes
 from daemon.config.names import GroupName, HeartbeatName, Name, RecipientId
@@ -53,6 +54,7 @@ class Sections(BaseSettings):
     keys: dict[str, Any]
     tenants: dict[str, Any]
     channels: dict[str, Any]
+    feedback: dict[str, Any]
     recipients: dict[str, Any]
     groups: dict[str, Any]
     routes: list[Any]
@@ -69,6 +71,7 @@ class Config:
     smtp: SmtpSettings | None
     keys: Mapping[str, KeySettings]
     tenants: Mapping[str, TenantSettings]
+    feedback: Mapping[str, FeedbackSettings]
     recipients: Mapping[str, RecipientSettings]
     groups: Mapping[str, GroupSettings]
     routes: tuple[RouteSettings, ...]
@@ -111,9 +114,13 @@ def read_config(source: Source) -> Config:
     def table(model: type[ModelT], key: str) -> ModelT:
         return source.validate(model, document.get(key, {}), key) or model()
 
-    def named(model: type[ModelT], key: str, names: TypeAdapter[str] = _NAME) -> dict[str, ModelT]:
-        tables = _named_tables(source, document, key, names)
-        valid = {name: source.validate(model, tables[name], f"{key}.{name}") for name in tables}
+    def named(
+        model: type[ModelT], key: str, names: TypeAdapter[str] = _NAME, **defaults: object
+    ) -> dict[str, ModelT]:
+        valid = {
+            name: source.validate(model, _merged(defaults, table), f"{key}.{name}")
+            for name, table in _named_tables(source, document, key, names).items()
+        }
         return {name: settings for name, settings in valid.items() if settings is not None}
 
     shared = {
@@ -133,6 +140,7 @@ def read_config(source: Source) -> Config:
         smtp=source.validate(SmtpSettings, smtp, "smtp") if smtp is not None else None,
         keys=named(KeySettings, "keys"),
         tenants=named(TenantSettings, "tenants"),
+        feedback=named(FeedbackSettings, "feedback", **shared),
         recipients=named(RecipientSettings, "recipients", _RECIPIENT_ID),
         groups=named(GroupSettings, "groups", _GROUP_NAME),
         routes=_routes(source, document.get("routes", [])),

@@ -15,6 +15,7 @@ from daemon.loading.audiences import check_audiences
 from daemon.loading.tenant_channels import channel_problems
 from daemon.model.access import Permission
 from daemon.model.delivery import INBOX
+from daemon.model.event import DEFAULT_TENANT
 
 
 def check_references(
@@ -35,6 +36,7 @@ def check_references(
     for name, tenant in config.tenants.items():
         for problem in channel_problems(tenant.channels or (), config):
             source.problem(f"tenants.{name}.channels", problem)
+    _check_feedback(source, config)
     _check_key_names(source, config)
     check_audiences(source, config, catalog)
     _check_public_url(source, config, catalog, channels)
@@ -93,6 +95,13 @@ def _check_fallback_cycles(source: Source, channels: Mapping[str, ChannelInstanc
             path.append(channels[path[-1]].settings.fallback or "")
         if path[-1] == first == min(path):
             source.problem(f"channels.{first}.fallback", f"goes in a cycle: {' → '.join(path)}")
+
+
+def _check_feedback(source: Source, config: Config) -> None:
+    for name, endpoint in config.feedback.items():
+        if "tenant" not in endpoint.model_fields_set and config.tenants_named - {DEFAULT_TENANT}:
+            cause = f'is not set, so it hears only of "{DEFAULT_TENANT}"; write "*" for all tenants'
+            source.warn(f"feedback.{name}.tenant", cause)
 
 
 def _check_keys(source: Source, config: Config) -> None:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from daemon.config.values import format_duration
+from daemon.feedback.posters import FeedbackStats
 from daemon.model.outcome import OutcomeKind
 from daemon.model.text import counted
 from daemon.ops.backlog import Backlog
@@ -51,7 +52,7 @@ class ChannelHealth(BaseModel):
 
 class HealthProblem(BaseModel):
     severity: Severity
-    kind: Literal["channel", "daemon", "dead_letters", "reload"]
+    kind: Literal["channel", "daemon", "dead_letters", "feedback", "reload"]
     channel: str | None = None
     cause: str
     advice: str
@@ -127,6 +128,7 @@ def overall_health(
     troubles: Iterable[str],
     channels: Mapping[str, ChannelHealth],
     dead_letters: int,
+    feedback: Mapping[str, FeedbackStats],
     reload: ReloadResult,
 ) -> OverallHealth:
     problems = [
@@ -152,6 +154,16 @@ def overall_health(
         problems.append(
             HealthProblem(severity="warning", kind="dead_letters", cause=cause, advice=advice)
         )
+    problems += (
+        HealthProblem(
+            severity="warning",
+            kind="feedback",
+            cause=f"Feedback to {name} is failing: {each.last_error}",
+            advice=f"Check the application, and [feedback.{name}]. Nothing is given up meanwhile.",
+        )
+        for name, each in feedback.items()
+        if each.failing
+    )
     if reload.problems:
         cause = f"The last reload failed, and changed nothing: {'; '.join(reload.problems)}"
         problems.append(_of_reload(cause, "Mend the config, and reload."))

@@ -142,6 +142,11 @@ class _Snapshot(Collector):
         for tenant, size in status.attachment_bytes.items():
             files.add_metric([tenant], size)
         yield files
+        meaning = "Entries that have yet to be posted"
+        waiting = GaugeMetricFamily("tidings_feedback_waiting", meaning, labels=["endpoint"])
+        for name, endpoint in status.feedback.items():
+            waiting.add_metric([name], endpoint.waiting)
+        yield waiting
         for name, meaning, value in (
             ("last_reload_success", "1 if the last reload worked", status.reload.ok),
             ("last_reload_timestamp_seconds", "When it was tried", status.reload.at.timestamp()),

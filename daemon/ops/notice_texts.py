@@ -93,11 +93,15 @@ def _words(notice: Notice, setup: Setup, *, is_shared: bool) -> tuple[str, str]:
         case NoticeKind.PUSH_DROPPED:
             body = f"Messages were dropped because {detail}."
             return f"Push messages dropped on {channel}", f"{body}\n{replay}"
-    return _words_without_channel(kind, detail, is_shared=is_shared)
+    return _words_without_channel(notice, is_shared=is_shared)
 
 
-def _words_without_channel(kind: NoticeKind, detail: str, *, is_shared: bool) -> tuple[str, str]:
-    match kind:
+def _words_without_channel(notice: Notice, *, is_shared: bool) -> tuple[str, str]:
+    detail = notice.detail
+    match notice.kind:
+        case NoticeKind.FEEDBACK_FAILING:
+            body = "It waits in the log, and is tried again. See: tidings status"
+            return f"Feedback to {notice.service} is failing", body
         case NoticeKind.RELOAD_FAILED:
             cause = "See: tidings status" if is_shared else detail
             return "Reload failed", f"The previous settings stay in force.\n{cause}"

@@ -235,6 +235,7 @@ class Reloader:
         """Bring the store in line with a setup, and return the types that it no longer has."""
         sync_config(tx, setup)
         sync_heartbeats(tx, setup.config, self._clock.now())
+        tx.feedback_endpoints.add(setup.config.feedback)
         tx.moves.remember_types({name: each.type for name, each in setup.channels.items()})
         tx.nodes.check_in(setup.enabled_ids)
         tx.installation.remember_types(setup.catalog.to_remember())

@@ -84,7 +84,11 @@ class RetentionWorker(Worker):
         now, kept = self._clock.now(), self._current.setup.config.retention
         oldest_with_files = id_at(self._clock.steady() - kept.inbox_attachments)
         tx.activity.prune(slot_at(now) - SLOTS)
+        endpoints = self._current.setup.config.feedback
+        old = tx.feedback.prunable(id_at(self._clock.steady() - kept.feedback), endpoints, _STEP)
+        tx.feedback.prune(old)
         return _STEP in (
+            len(old),
             tx.pruning.audit_log(id_at(self._clock.steady() - kept.audit_log), _STEP),
             tx.pruning.read_inbox_rows(now - kept.read_inbox, _STEP),
             tx.pruning.archived_inbox_rows(id_at(self._clock.steady() - kept.read_inbox), _STEP),

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from pydantic import BaseModel
 
 from daemon.breaker import BreakerState
+from daemon.feedback.posters import FeedbackPosters, FeedbackStats
 from daemon.loading import CurrentSetup
 from daemon.model.clock import Clock, moment, moment_if
 from daemon.model.delivery import INBOX, Status
@@ -78,6 +79,7 @@ class Stats(BaseModel):
     dead_letters: int
     attachment_bytes: dict[str, int] = {}
     """Of the 20 tenants that have most."""
+    feedback: dict[str, FeedbackStats] = {}
 
 
 _TENANTS_SHOWN = 20
@@ -122,6 +124,7 @@ class StatusReporter:
         store: Store,
         current: CurrentSetup,
         dispatchers: Dispatchers,
+        posters: FeedbackPosters,
         workers: Collection[Worker],
         reloader: Reloader,
         keys: KeyRegistry,
@@ -131,6 +134,7 @@ class StatusReporter:
         self._store = store
         self._current = current
         self._dispatchers = dispatchers
+        self._posters = posters
         self._workers = workers
         self._reloader = reloader
         self._keys = keys
@@ -139,7 +143,8 @@ class StatusReporter:
 
     @property
     def workers(self) -> list[Worker]:
-        return [*self._workers, *self._dispatchers.by_channel.values()]
+        dispatchers, posters = self._dispatchers.by_channel, self._posters.by_name
+        return [*self._workers, *dispatchers.values(), *posters.values()]
 
     def has_stopped_workers(self) -> bool:
         return any(worker.is_stopped for worker in self.workers)
@@ -205,6 +210,7 @@ class StatusReporter:
             attachment_bytes=await self._store.read(
                 lambda tx: tx.files.largest_totals(_TENANTS_SHOWN)
             ),
+            feedback=await self._posters.stats(),
         )
 
     async def full(self) -> FullStatus:
@@ -226,6 +232,7 @@ class StatusReporter:
                 troubles,
                 {name: channel.health for name, channel in stats.channels.items()},
                 stats.dead_letters,
+                stats.feedback,
                 self._reloader.last,
             ),
             troubles=troubles,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from daemon.catalog.unsubscribe_token import ALL_TYPES
 from daemon.model.preferences import ANY_CHANNEL, ON, Choice, Preferences, by_channel
 from daemon.model.recipient import Recipient
+from daemon.people.preferences import change_preferences
 from daemon.store import Transaction
 from daemon.store.hashing import hashed_key
 
@@ -37,7 +38,7 @@ def unsubscribe(tx: Transaction, wanted: Unsubscription, now: float) -> None:
     # After the mail program's own click this changes nothing, and Undo is to undo that click.
     if before or tx.unsubscriptions.get(*wanted.key) is None:
         tx.unsubscriptions.save(*wanted.key, before, now)
-        _save(tx, wanted, [(pattern, name, False) for pattern, name, _ in before])
+        _save(tx, wanted, [(pattern, name, False) for pattern, name, _ in before], now)
 
 
 def undo(tx: Transaction, wanted: Unsubscription, now: float) -> None:
@@ -47,7 +48,7 @@ def undo(tx: Transaction, wanted: Unsubscription, now: float) -> None:
         names = {*wanted.channel_types, *wanted.channel_ids}
         before = [(pattern, name, None) for pattern in wanted.patterns for name in names]
     preferences = _preferences(tx, wanted)
-    _save(tx, wanted, [each for each in before if _said(preferences, *each[:2]) is False])
+    _save(tx, wanted, [each for each in before if _said(preferences, *each[:2]) is False], now)
     tx.unsubscriptions.save(*wanted.key, [], now)
 
 
@@ -76,7 +77,7 @@ def _preferences(tx: Transaction, wanted: Unsubscription) -> Preferences:
     return (tx.recipients.get(person.tenant, person.id) or person).preferences
 
 
-def _save(tx: Transaction, wanted: Unsubscription, switches: Sequence[_Switch]) -> None:
+def _save(tx: Transaction, wanted: Unsubscription, switches: Sequence[_Switch], now: float) -> None:
     changed = dict(_preferences(tx, wanted))
     for pattern, name, choice in switches:
         entry = changed.get(pattern, True)
@@ -84,4 +85,4 @@ def _save(tx: Transaction, wanted: Unsubscription, switches: Sequence[_Switch]) 
         others.pop(name, None)
         changed[pattern] = others | ({} if choice is None else {name: choice})
     kept = {pattern: entry for pattern, entry in changed.items() if entry != {}}
-    tx.recipients.choose(wanted.person.tenant, wanted.person.id, {"preferences": kept})
+    change_preferences(tx, wanted.person, kept, now)

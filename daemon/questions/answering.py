@@ -8,6 +8,7 @@ from daemon.model.delivery import Delivery, Reason
 from daemon.model.errors import Conflict, Invalid
 from daemon.model.escalation import StepState
 from daemon.model.event import Event
+from daemon.model.feedback import FeedbackKind, Responder
 from daemon.model.question import Question, QuestionState, answer_ids
 from daemon.model.recipient import Recipient
 from daemon.routing.escalation import acknowledge, stop_steps
@@ -76,12 +77,17 @@ def answer(
         return question
     if newer := newer_wording(tx, event):
         raise Reworded(f"event {newer.id} has changed this question; answer that")
-    by = person.id if person else f"channel {channel}"
+    by = Responder(person.id if person else "", channel)
     question = question._replace(
-        state=QuestionState.ANSWERED, answer=choice, answered_by=by, channel=channel, closed_at=now
+        state=QuestionState.ANSWERED,
+        answer=choice,
+        answered_by=by.name,
+        channel=channel,
+        closed_at=now,
     )
     tx.questions.close(question)
-    acknowledge(tx, event, by, now)
+    tx.feedback.add([by.feedback(FeedbackKind.ANSWERED, event, now, answer=choice)])
+    acknowledge(tx, event, by, now, is_answer=True)
     head = tx.threads.head(event.thread or 0)
     for event_id in {event.id, head.id if head else event.id}:
         # Unlike an acknowledgement, it also ends the steps for those who have not read it.

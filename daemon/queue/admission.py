@@ -114,8 +114,8 @@ def hold_or_end(decision: Wait | Refuse, *, bulk: bool = False) -> Change:
     cause = _CAUSE_OF_REFUSAL.get(decision.reason, Cause.REFUSE)
     if delivery.status is Status.NEW:
         delivery.address = decision.address
-    elif decision.reason is Reason.CHANNEL_REMOVED:
-        cause = Cause.GIVE_UP  # As a dead letter it can be replayed, should the channel come back.
+    elif decision.reason in (Reason.CHANNEL_REMOVED, Reason.EXPIRED):
+        cause = Cause.GIVE_UP  # As a dead letter it is reported, and may be replayed.
     return Change(delivery, cause, decision.reason, decision.detail, decision.address)
 
 

@@ -23,6 +23,7 @@ from daemon.model.message import Message
 from daemon.model.outcome import Outcome, OutcomeKind, Scope
 from daemon.model.resources import Shortage, shortage
 from daemon.model.text import cut_middle
+from daemon.model.withholding import without_content
 from daemon.queue.claiming import SendJob
 from daemon.store.file_contents import FileContents
 
@@ -67,6 +68,9 @@ async def try_once(
         outcome = await instance.send(message, job.endpoint)
     except Exception as error:
         return _waiting_for(lacking) if (lacking := shortage(error)) else _unrendered(job, error)
+    if (event := message.events[0]).sensitive:
+        said = (message.title, message.body.plain, message.link or "")
+        outcome, text = replace(outcome, detail=without_content(outcome.detail, event, *said)), None
     if message.update and message.update.replaces and not outcome.provider_id:
         outcome = replace(outcome, provider_id=message.update.provider_id)
     if outcome.kind is OutcomeKind.CHANNEL_FAULT and (lacking := shortage()):
@@ -90,7 +94,7 @@ async def _with_stored_files(job: SendJob, contents: FileContents) -> SendJob:
 
 def _render(
     renderer: Renderer, job: SendJob, channel_format: ChannelFormat
-) -> tuple[Message, SentText]:
+) -> tuple[Message, SentText | None]:
     events, actors = job.content.events, renderer.actors_named(job.content)
     message = renderer.message(job.claim.delivery, job.content, channel_format)
     # History gets the text without the links for answers, with which its readers could answer.
@@ -108,12 +112,17 @@ def _waiting_for(lacking: str, *, uncertain: bool = False) -> AttemptResult:
 
 
 def _unrendered(job: SendJob, error: Exception) -> AttemptResult:
+    event = job.content.events[0]  # A sensitive one is in no digest.
+
+    def shown(text: str) -> str:
+        return without_content(cut_middle(text, _LONGEST_ERROR), event)
+
     if isinstance(error, Invalid):
-        outcome = Outcome.rejected(redact(f"{error.field}: {error}"))
+        outcome = Outcome.rejected(redact(f"{error.field}: {shown(str(error))}"))
         return AttemptResult(outcome, outcome.kind.value, Reason.UNRENDERABLE)
     if isinstance(error, TemplateFailure):
-        outcome = Outcome.try_later(cut_middle(str(error), _LONGEST_ERROR))
-        return AttemptResult(outcome, TEMPLATE_ERROR)
-    log.error("rendering failed", delivery=job.claim.delivery.id, exc_info=error)
-    outcome = Outcome.rejected(cut_middle(describe_error(error), _LONGEST_ERROR))
+        return AttemptResult(Outcome.try_later(shown(str(error))), TEMPLATE_ERROR)
+    traceback = None if event.sensitive else error
+    log.error("rendering failed", delivery=job.claim.delivery.id, exc_info=traceback)
+    outcome = Outcome.rejected(shown(describe_error(error)))
     return AttemptResult(outcome, outcome.kind.value, Reason.INTERNAL_ERROR)

@@ -191,11 +191,12 @@ def _claim_eligible(
         tenant: tx.render_data(tenant, [event for event in sending if event.tenant == tenant])
         for tenant in {event.tenant for event in sending}
     }
-    jobs = []
+    jobs, whole = [], tx.events.with_content(sending)
     for entry in claimed:
         delivery, sends = going[entry]
         # A digest may carry an event and a step of its escalation.
         events = {send.candidate.event.id: send.candidate.event for send in sends}
+        events |= {number: whole[number] for number in events if events[number].is_withheld}
         person = sends[0].candidate.person
         seen = render_data[delivery.tenant].seen_by(delivery.recipient)
         earlier = _earlier(tx, delivery, sends[0])

@@ -23,6 +23,10 @@ def background_lease(channel_id: str) -> str:
     return f"background of {channel_id}"
 
 
+def feedback_lease(endpoint: str) -> str:
+    return f"feedback to {endpoint}"
+
+
 class Cluster(Worker):
     """Sends the heartbeat. On SQLite there is no other node, and this one leads every job."""
 
@@ -82,4 +86,8 @@ class Cluster(Worker):
         tx.nodes.check_in(setup.enabled_ids)
         # Another node may have loaded types that this one has not.
         setup.catalog.recall(tx.installation.remembered_types())
-        return tx.nodes.hold_leases([PRUNING, *map(background_lease, setup.enabled_ids)])
+        jobs = (
+            *map(background_lease, setup.enabled_ids),
+            *map(feedback_lease, setup.config.feedback),
+        )
+        return tx.nodes.hold_leases([PRUNING, *jobs])

@@ -71,6 +71,7 @@ def check(
     addresses = AddressFinder(tx, is_first=is_first, is_move=is_move)
     decisions: list[Decision] = [
         _by_person(tx, setup, candidate, serving)
+        or (candidate.event.sensitive and _by_sensitivity(tx, candidate, now))
         or _by_channel(candidate, now)
         or outdated.get(id(candidate))
         or _by_thread(candidate, in_threads)
@@ -132,6 +133,17 @@ def _names_of_channels(
         return names
     # Nor must a tenant's own channel get round an opt-out of the one whose place it takes.
     return names.union([instance.type], *map(serving[delivery.tenant].replaced_by, names))
+
+
+def _by_sensitivity(tx: Transaction, candidate: Candidate, now: float) -> Refuse | None:
+    delivery, event, *_ = candidate
+    if delivery.channel == INBOX:
+        return Refuse(candidate, None, Reason.SENSITIVE)
+    # Unlike a queue's lifetime, this counts pauses and downtime, and no replay starts it anew.
+    if event.stale_at <= now:
+        return Refuse(candidate, None, Reason.EXPIRED)
+    is_wiped = event.is_withheld and not tx.sensitive.has(event.id)
+    return Refuse(candidate, None, Reason.WIPED) if is_wiped else None
 
 
 def _by_channel(candidate: Candidate, now: float) -> Wait | Refuse | None:

@@ -238,6 +238,7 @@ class _Batch:
             _report_deaths(tx, dead)
         if not self._stored:
             return
+        tx.sensitive.recheck({d.event_id for d, _ in self._stored if d.finished_at is not None})
         for change in self._from.get(Status.SENDING, ()):
             if change.delivery.is_digest and change.cause is not Cause.ACCEPT:
                 _withdraw_marked_members(tx, change.delivery, self._now)

@@ -50,7 +50,7 @@ class Result:
     """False for a denial that may be the account's, which `retry.attempts` must not end."""
     language: str | None = None
     text: SentText | None = None
-    """What went out, if anything may have arrived."""
+    """What went out, if anything may have arrived and it is not sensitive."""
 
     @property
     def succeeded(self) -> bool:
@@ -143,8 +143,8 @@ class _Recording:
             return Change(delivery, Cause.RETRY, params=untried)
         delivery.progress = outcome.progress or delivery.progress
         delivery.may_have_arrived |= outcome.may_have_arrived
-        if result.text:
-            delivery.language, delivery.text_id = result.language, result.text.id
+        if result.language and outcome.may_have_arrived:
+            delivery.language, delivery.text_id = result.language, result.text and result.text.id
             delivery.provider_id = outcome.provider_id or delivery.provider_id
         self._work_out_wait(outcome)
         is_counted = not result.free and outcome.kind not in _FREE_OF_ATTEMPTS

@@ -11,6 +11,7 @@ from daemon.model.clock import Clock
 from daemon.model.delivery import Delivery, Reason
 from daemon.model.escalation import StepState
 from daemon.model.event import Event
+from daemon.model.feedback import FeedbackKind, Responder
 from daemon.queue import lifecycle
 from daemon.queue.worker import Worker
 from daemon.routing.updates import head_of
@@ -59,13 +60,17 @@ def _give_up(tx: Transaction, now: float, step: tuple[int, int], error: Exceptio
     lifecycle.record_unplanned(tx, tenant, event_id, error, now)
 
 
-def acknowledge(tx: Transaction, event: Event, by: str, now: float) -> None:
+def acknowledge(
+    tx: Transaction, event: Event, by: Responder, now: float, *, is_answer: bool = False
+) -> None:
     """Record an acknowledgement and stop the steps, also those that an update has taken over."""
     head = tx.threads.head(event.thread) if event.thread else None
     # An inbox that an update has passed over still shows an earlier event.
     shown = tx.threads.unacknowledged_in_inboxes(event.thread) if event.thread else []
     for event_id in {event.id, head.id if head else event.id, *shown}:
-        if tx.escalations.acknowledge(event_id, by, now):
+        if tx.escalations.acknowledge(event_id, by.name, now):
+            if event_id == event.id and (event.wants_acknowledgement or not is_answer):
+                tx.feedback.add([by.feedback(FeedbackKind.ACKNOWLEDGED, event, now)])
             numbers = [n for n, is_so in tx.escalations.if_unread(event_id).items() if not is_so]
             stop_steps(tx, event_id, numbers, StepState.ACKNOWLEDGED, Reason.ACKNOWLEDGED, now)
 
@@ -116,5 +121,5 @@ def acknowledge_from(
     """Acknowledge events in the name of a delivery's person, for whom they count as read."""
     for event in events:
         if not is_called_off(tx, event):
-            acknowledge(tx, event, delivery.recipient or f"channel {delivery.channel}", now)
+            acknowledge(tx, event, Responder(delivery.recipient, delivery.channel), now)
         tx.inbox.mark_event_read(event.tenant, delivery.recipient, event.id, now)

@@ -1,4 +1,4 @@
-"""Expands large audiences, and the steps of escalations, in the background."""
+"""Expands large audiences, the steps of escalations and second passes, in the background."""
 
 import math
 import time
@@ -12,6 +12,7 @@ from daemon.store import Store, Transaction
 
 # Many small expansions, left over from a large batch, share a commit for this long.
 _STEP_SECONDS = 0.01
+_STARTED_A_STEP = 20
 
 
 class Expander(Worker):
@@ -21,9 +22,11 @@ class Expander(Worker):
         self._last_tenant = ""
 
     async def step(self) -> float:
-        return 0 if await self._write(self._expand) else math.inf
+        return await self._write(self._expand) - self._clock.now()
 
-    def _expand(self, tx: Transaction) -> bool:
+    def _expand(self, tx: Transaction) -> float:
+        """Work for a moment, and return when there is more to do."""
+
         def expand(expansion_id: int) -> None:
             self._router.expand(tx, tx.expansions.get(expansion_id))
 
@@ -32,10 +35,11 @@ class Expander(Worker):
             lifecycle.record_unplanned(tx, tenant, event_id, error, self._clock.now())
 
         deadline = time.monotonic() + _STEP_SECONDS
+        tx.expansions.start_due(self._clock.now(), _STARTED_A_STEP)
         while found := tx.expansions.next(self._last_tenant):
             expansion_id, event_id, tenant = found
             tx.isolate([expansion_id], lambda ids: expand(*ids), give_up)
             self._last_tenant = tenant
             if time.monotonic() > deadline:
-                return True
-        return False
+                return 0
+        return tx.expansions.next_due() or math.inf

@@ -24,7 +24,8 @@ from daemon.routing.route_actions import (
 )
 from daemon.routing.route_conditions import route_name, verdicts
 from daemon.routing.route_matching import match_routes
-from daemon.routing.router import REACHED_NOBODY, decide
+from daemon.routing.router import decide
+from daemon.routing.unreached import REACHED_NOBODY
 from daemon.store import Transaction
 
 PEOPLE_SHOWN = 1000

@@ -78,6 +78,7 @@ class FallbackWorker(Worker):
             if rows >= _STEP or (len(answers) > 1 and time.monotonic() > deadline):
                 break
         tx.fallbacks.mark_considered(done)
+        tx.sensitive.recheck({original.event_id for original in done})
         return rows >= _STEP or len(done) < len(originals)
 
     def _consider(

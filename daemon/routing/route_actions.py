@@ -50,7 +50,7 @@ def why_silent(setup: Setup, event: Event) -> str | None:
     """Return why the event goes to nobody at all, as a sentence for history."""
     if event.dropped:
         return event.dropped.removesuffix(".") + "."
-    declared = setup.catalog.type_of(event)
+    declared = None if event.is_withheld else setup.catalog.type_of(event)
     return _ONLY_IF if declared and not declared.lets_through(event.payload) else None
 
 

@@ -19,7 +19,7 @@ def verdicts(
     routes: Sequence[RouteSettings], event: Event, own_audience: tuple[str, ...] | None
 ) -> Iterator[tuple[int, RouteSettings, str | None]]:
     """Yield each route of the event's tenant, with why it does not take it, or `None`."""
-    final = None
+    final = "a sensitive event follows no route" if event.sensitive else None
     for index, route in enumerate(routes):
         if route.tenant == event.tenant:
             why_not = final or _mismatch(route, event, own_audience)

@@ -11,10 +11,12 @@ from daemon.catalog.templates import TemplateFailure
 from daemon.catalog.types import NotificationType
 from daemon.config.settings import RouteSettings, StepSettings
 from daemon.loading import CurrentSetup, Setup
+from daemon.model.bare_address import is_bare
 from daemon.model.errors import Forbidden, Invalid
 from daemon.model.escalation import Step
 from daemon.model.event import Event
 from daemon.model.recipient import Target
+from daemon.model.withholding import without_content
 from daemon.routing.route_actions import named_audience
 from daemon.routing.route_conditions import route_name, verdicts
 from daemon.routing.submission import MOST_NAMES
@@ -153,9 +155,12 @@ def _declared_audience(
         try:
             skeleton = template.skeleton(variables, locale)
         except TemplateFailure as failure:
-            raise Invalid(f"the audience of {declared.name} fails: {failure}", "payload") from None
+            cause = without_content(str(failure), event)
+            raise Invalid(f"the audience of {declared.name} fails: {cause}", "payload") from None
         # Split before filling, so that a value with a line break stays one name.
         given = [skeleton.fill(line).strip() for line in skeleton.text.splitlines()]
+        if any(map(is_bare, given)):
+            raise Invalid(f"gives {declared.name} a name with a control character", "payload")
         is_beyond = key and key.to is not None and set(filter(None, given)).difference(key.to)
         if key and is_beyond and any(path[0] in _FROM_THE_SENDER for path in template.paths()):
             raise Forbidden(f"this key may send only to {', '.join(key.to or ())}", "payload")

@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 from daemon.loading import CurrentSetup, Setup
 from daemon.model.clock import Clock
-from daemon.model.delivery import SMALL_AUDIENCE, Reason
+from daemon.model.delivery import SMALL_AUDIENCE
 from daemon.model.escalation import Step
-from daemon.model.event import DEFAULT_TENANT, AlertStatus, Event, UpdateKind
+from daemon.model.event import AlertStatus, Event, UpdateKind
 from daemon.model.mute import Mute, MuteMatcher
 from daemon.model.recipient import Target
 from daemon.queue import eligibility, lifecycle
 from daemon.queue.admission import Admission
-from daemon.queue.decisions import Decision, Refuse
-from daemon.routing import updates
+from daemon.queue.decisions import Decision
+from daemon.routing import second_pass, updates
 from daemon.routing.asking import with_question
 from daemon.routing.audience import Audience, audience_page, unknown_names
 from daemon.routing.deduplication import deduplicate
@@ -36,27 +36,15 @@ from daemon.routing.route_actions import (
 from daemon.routing.route_matching import match_routes, match_with, own_target
 from daemon.routing.scheduling import schedule
 from daemon.routing.superseding import shorten_page, supersede
+from daemon.routing.unreached import report_if_unreached
 from daemon.store import Transaction
 from daemon.store.expansions import Expansion
-from daemon.store.installation import UNROUTED
-from daemon.store.notices import Notice, NoticeKind
 
 CHUNK = 500
 # What a batch does within its own commit, for which every other writer waits.
 _ROWS_A_REQUEST = 1000
 _ROWS_AN_EVENT, _ROWS_AN_UPDATE = 5, 25
 _MUTES_NAMED = 5
-REACHED_NOBODY = "It reached nobody: it has no audience of its own, and no route gave it one."
-# Unlike an opt-out or a filter, these are no choice about this event.
-_UNREACHABLE = (
-    Reason.UNKNOWN_RECIPIENT,
-    Reason.NO_ADDRESS,
-    Reason.INVALID_ADDRESS,
-    Reason.ADDRESS_OFF,
-    Reason.INACTIVE,
-    Reason.CHANNEL_REMOVED,
-    Reason.CHANNEL_DISABLED,
-)
 
 
 class Checked(NamedTuple):
@@ -146,6 +134,8 @@ class Router:
         subject = event.subject and event.subject.key
         if steps:
             tx.escalations.add(event.tenant, subject, steps)
+        second_pass.narrow_earlier(tx, setup, event, targets)
+        second_pass.plan(tx, event, targets, avoid)
         # It must not overtake an event that it may cancel or replace.
         is_behind = subject and tx.expansions.is_any_about(event.tenant, subject)
         if is_small and not is_behind and budget.rows < _ROWS_A_REQUEST:
@@ -193,13 +183,17 @@ class Router:
 
     def expand(self, tx: Transaction, expansion: Expansion) -> None:
         """Deliver the next chunk of a large audience or a step. It commits with its cursor."""
-        _, event_id, targets, cursor, avoid, step = expansion
+        _, event_id, targets, cursor, avoid, step, is_second = expansion
         event, setup = tx.events.get_many([event_id])[event_id], self._current.setup
+        if is_second and second_pass.is_outdated(tx, event):
+            tx.expansions.finish(expansion.id)
+            return
         audience = audience_page(tx, setup, event.tenant, targets, cursor, CHUNK)
         audience = shorten_page(tx, setup, event, audience)
-        self._deliver(tx, event, audience, avoid, step=step, is_first_chunk=not cursor)
+        self._deliver(tx, event, audience, avoid, step, not cursor, is_second_pass=is_second)
         if audience.is_last:
             tx.expansions.finish(expansion.id)
+            tx.sensitive.recheck([event.id] if event.sensitive else [])
         else:
             tx.expansions.advance(expansion.id, audience.cursor)
 
@@ -209,22 +203,27 @@ class Router:
         event: Event,
         audience: Audience,
         avoid: Collection[str],
-        *,
         step: int = 0,
         is_first_chunk: bool = True,
+        *,
+        is_second_pass: bool = False,
     ) -> int:
         """Store a page's deliveries and count them. Whoever that fails for gets dead letters."""
         setup, now = self._current.setup, self._clock.now()
         bulk = not is_first_chunk or len(audience.matches) > SMALL_AUDIENCE
-        names = [*audience.matches, ""]
+        names, is_start = [*audience.matches, ""], is_first_chunk and not is_second_pass
+        is_early = bool(event.send_at) and not (step or is_second_pass)
+        is_provisional = is_early and tx.expansions.has_second_pass(event.id)
 
         def deliver(some: Sequence[str]) -> list[Decision]:
-            page, is_first = (
-                (audience, is_first_chunk) if some is names else (audience.part(some), False)
-            )
+            page, is_first = (audience, is_start) if some is names else (audience.part(some), False)
             decisions = decide(tx, setup, event, page, now, avoid, step, is_first=is_first)
             left_out = channels_left_out(setup, page, decisions, avoid)
-            decisions = supersede(tx, setup, event, page, decisions, now)
+            if is_second_pass:
+                decisions = second_pass.only_new(tx, setup, event, decisions)
+            else:
+                decisions = second_pass.without_unknown(decisions) if is_provisional else decisions
+                decisions = supersede(tx, setup, event, page, decisions, now)
             with replacing(tx, event, page, decisions, now) as admitted:
                 note_left_out(admitted, left_out)
                 self._admission.admit(tx, event, admitted, bulk=bulk)
@@ -235,8 +234,8 @@ class Router:
             lifecycle.apply(tx, [lifecycle.broken(draft, error) for draft, *_ in drafts], now)
 
         decisions = list(chain.from_iterable(tx.isolate(names, deliver, give_up)))
-        if audience.is_last and not step and event.is_routed:
-            _report_if_unreached(tx, event, decisions, is_first_chunk=is_first_chunk)
+        if audience.is_last and event.is_routed and not (step or is_provisional):
+            report_if_unreached(tx, event, decisions, is_whole=is_start)
         return len(decisions)
 
 
@@ -276,27 +275,3 @@ def decide(
     decisions = eligibility.check(tx, setup, drafts, now, is_first=is_first)
     decisions = deduplicate(setup, audience, decisions, avoid)
     return schedule(event, setup.catalog.type_of(event), audience, decisions, now)
-
-
-def _report_if_unreached(
-    tx: Transaction, event: Event, decisions: Sequence[Decision], *, is_first_chunk: bool
-) -> None:
-    """Count an event that reaches nobody, and have the operator told."""
-    if not all(map(_is_unreachable, decisions)):
-        return
-    if not is_first_chunk and tx.deliveries.has_other_reason(event.id, _UNREACHABLE):
-        return
-    if is_first_chunk and not decisions:
-        tx.events.note(event.id, REACHED_NOBODY)
-    if not event.is_own:
-        tx.installation.count(UNROUTED)
-        which = str(event.id) if event.tenant == DEFAULT_TENANT else ""
-        tx.notices.add(Notice(NoticeKind.UNROUTED, detail=which))
-
-
-def _is_unreachable(decision: Decision) -> bool:
-    if not isinstance(decision, Refuse):
-        return False
-    instance = decision.candidate.instance
-    falls_back = decision.reason is Reason.ADDRESS_OFF and instance and instance.settings.fallback
-    return decision.reason in _UNREACHABLE and not falls_back

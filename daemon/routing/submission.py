@@ -11,6 +11,8 @@ from pydantic import (
     ConfigDict,
     Field,
     InstanceOf,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 from pydantic_core import to_json
@@ -18,10 +20,12 @@ from pydantic_core import to_json
 from daemon.attachments.limits import MOST_FILES
 from daemon.catalog.links import is_safe_link
 from daemon.config.names import AnswerId, ButtonLabel, Name, SubjectType
-from daemon.config.values import AnyCase, OneOrMany, PositiveDuration, PrioritySetting
+from daemon.config.values import AnyCase, Language, OneOrMany, PositiveDuration, PrioritySetting
 from daemon.model.alert import AlertBatch, AlertReport
+from daemon.model.bare_address import BareAddress
 from daemon.model.event import BodyFormat, Subject
 from daemon.model.file import File
+from daemon.model.mailbox import parse_mailbox
 from daemon.model.question import MOST_ACTIONS
 
 DEEPEST_JSON = 32
@@ -109,6 +113,28 @@ class SubjectName(Request):
         return Subject(self.type, self.id)
 
 
+class AddressEntry(Request):
+    """An address that belongs to no recipient."""
+
+    email: Annotated[
+        str, Field(max_length=1000), AfterValidator(lambda a: parse_mailbox(a).address)
+    ]
+    language: Language | None = None
+
+
+def _name_or_address(given: Any, as_name: ValidatorFunctionWrapHandler) -> Any:
+    if not isinstance(given, dict):
+        return as_name(given)
+    entry = AddressEntry.model_validate(given)
+    return BareAddress(entry.email, entry.language).name
+
+
+Addressee = Annotated[
+    Name, WrapValidator(_name_or_address, json_schema_input_type=Name | AddressEntry)
+]
+"""A name. A bare address becomes one."""
+
+
 class AlertState(Request):
     key: Name
     status: Annotated[Literal["firing", "resolved"], AnyCase] = "firing"
@@ -161,8 +187,8 @@ class Submission(Request):
     url: Link | None = None
     """A whole URL, or a path in the tenant's application."""
     tags: Annotated[tuple[Name, ...], Field(max_length=100), OneOrMany] | None = None
-    to: Annotated[tuple[Name, ...], Field(max_length=MOST_NAMES), OneOrMany] | None = None
-    """Recipients' ids, and groups as `group:NAME`."""
+    to: Annotated[tuple[Addressee, ...], Field(max_length=MOST_NAMES), OneOrMany] | None = None
+    """Recipients' ids, groups as `group:NAME`, and bare addresses."""
     channels: Annotated[tuple[Name, ...], Field(max_length=100), OneOrMany] | None = None
     payload: Data | None = None
     payload_version: int | None = Field(None, ge=1, lt=2**31)

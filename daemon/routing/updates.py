@@ -36,8 +36,15 @@ def with_original(tx: Transaction, setup: Setup, event: Event) -> Event:
     thread = found.event.thread or found.event.id
     latest = head_of(tx, thread) or found.event
     event = replace(event, thread=thread, type=event.type or latest.type)
+    declared = setup.catalog.types.get(event.type or "")
+    if latest.sensitive or (declared and declared.definition.sensitive):
+        raise Invalid(
+            "a sensitive event cannot be updated; cancel it, and send another", "replaces"
+        )
     if event.type == latest.type and not event.declared:
-        event = replace(event, mandatory=latest.mandatory, category=latest.category)
+        event = replace(
+            event, mandatory=latest.mandatory, immediate=latest.immediate, category=latest.category
+        )
     is_inherited = event.keeps_priority and event.type == latest.type
     event.priority = as_sent(latest).priority if is_inherited else event.priority
     if event.keeps_attachments:

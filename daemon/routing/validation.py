@@ -1,11 +1,14 @@
 """Checks a submission against its key and its type, and makes the event of it."""
 
 from dataclasses import replace
+from itertools import filterfalse
 from typing import NamedTuple
 
 from daemon.catalog.types import NotificationType
 from daemon.config.problems import unknown
+from daemon.config.settings import KeySettings
 from daemon.loading import Setup
+from daemon.model.bare_address import ADDRESS_KIND, is_bare
 from daemon.model.delivery import INBOX
 from daemon.model.errors import Forbidden, Invalid
 from daemon.model.event import (
@@ -18,6 +21,7 @@ from daemon.model.event import (
     type_matches,
 )
 from daemon.model.question import LONGEST_ANSWER_TIME, Action, answer_ids
+from daemon.model.withholding import without_content
 from daemon.routing.submission import Submission, Translated
 
 # A program that retries after an outage sends a time that has passed, and must not lose its event.
@@ -55,6 +59,8 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
         payload_version=version,
         declared=declared is not None,
         mandatory=declared is not None and declared.definition.mandatory,
+        immediate=declared is not None and declared.definition.immediate,
+        sensitive=declared is not None and declared.definition.sensitive,
         category=declared.category.key if declared else None,
         actor=given.actor,
         subject=given.subject.to_subject() if given.subject else None,
@@ -67,25 +73,51 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
     _add_thread(event, given)
     if given.actions or given.answer_within or declared:
         _add_actions(event, given, declared)
+    if event.sensitive:
+        _check_sensitive(event)
     if given.resolves and not given.payload:
         # It goes where its alert has gone, so it needs no type, text or audience.
         return replace(event, declared=False, to=None, channels=None)
     # An update without a type is checked once it has its original's.
     check_key_limits(setup, event, given.priority, any_type=bool(given.replaces and not given.type))
+    _check_channels(setup, event)
+    if declared:
+        _check_payload(declared, event)
+    elif not given.has_content:
+        raise Invalid("this type is not declared, so the event needs a title or a body", "type")
+    return event
+
+
+def _check_channels(setup: Setup, event: Event) -> None:
     for channel in event.channels or ():
         if channel != INBOX and channel not in setup.channels:
             raise Invalid(
                 unknown(f'channel "{channel}"', channel, [INBOX, *setup.channels]), "channels"
             )
-    if declared is None:
-        if not given.has_content:
-            raise Invalid("this type is not declared, so the event needs a title or a body", "type")
-    elif version in declared.versions:
-        declared.versions[version].check_payload(event.payload)
-    else:
+    if ADDRESS_KIND not in setup.config.address_kinds and any(map(is_bare, event.to or ())):
+        raise Invalid("names an email address, but there is no email channel", "to")
+
+
+def _check_payload(declared: NotificationType, event: Event) -> None:
+    if (version := declared.versions.get(event.payload_version or 0)) is None:
         known = ", ".join(map(str, sorted(declared.versions)))
         raise Invalid(f"{declared.name} has only the versions {known}", "payload_version")
-    return event
+    try:
+        version.check_payload(event.payload)
+    except Invalid as invalid:
+        raise Invalid(without_content(str(invalid), event), invalid.field) from None
+
+
+def _check_sensitive(event: Event) -> None:
+    """Refuse what would have to be kept, or shown on a page, after the event has been wiped."""
+    for field, value, what in (
+        ("attachments", event.attachments, "have files"),
+        ("actions", answer_ids(event.actions), "ask a question"),
+        ("alert", event.alert, "be an alert"),
+        ("replaces", event.replaces or event.sequence, "update another"),
+    ):
+        if value:
+            raise Invalid(f"{event.type} is sensitive, so its events cannot {what}", field)
 
 
 def _add_actions(event: Event, given: Submission, declared: NotificationType | None) -> None:
@@ -122,7 +154,7 @@ def _add_thread(event: Event, given: Submission) -> None:
 def check_key_limits(
     setup: Setup, event: Event, priority: Priority | None, *, any_type: bool = False
 ) -> None:
-    """Raise `Forbidden` if the event, with the priority that it names, is beyond its key."""
+    """Raise a `Refusal` if the event, with the priority that it names, is beyond its key."""
     if (key := setup.config.keys.get(event.publisher)) is None:
         return
     if (
@@ -135,7 +167,19 @@ def check_key_limits(
         raise Forbidden(f"this key may send up to priority {key.max_priority}", "priority")
     if key.channels is not None and not set(event.channels or ()) <= set(key.channels):
         raise Forbidden(f"this key may use only the channels {', '.join(key.channels)}", "channels")
+    _check_audience(key, event)
+    if key.strict and not any_type and event.type not in setup.catalog.types:
+        if event.type is None:
+            raise Invalid("is required, since this key is strict", "type")
+        cause = unknown(f'type "{event.type}"', event.type, setup.catalog.types)
+        raise Invalid(f"{cause} (this key is strict)", "type")
+
+
+def _check_audience(key: KeySettings, event: Event) -> None:
+    names = set(filterfalse(is_bare, event.to or ()))
+    if not key.may_name_addresses and any(map(is_bare, event.to or ())):
+        raise Forbidden("this key may not send to bare addresses (its bare_addresses)", "to")
     # Naming channels and nobody would reach those channels' own addresses.
     to_own_addresses = event.to is None and event.channels and key.channels is None
-    if key.to is not None and (to_own_addresses or not set(event.to or ()) <= set(key.to)):
+    if key.to is not None and (to_own_addresses or not names <= set(key.to)):
         raise Forbidden(f"this key may send only to {', '.join(key.to)}", "to")

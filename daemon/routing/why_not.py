@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from daemon.loading import Setup
+from daemon.model.bare_address import name_in_words
 from daemon.model.escalation import StepState
 from daemon.model.event import Event
 from daemon.model.recipient import GROUP_PREFIX, Recipient
@@ -20,6 +21,8 @@ def why_not_for(tx: Transaction, setup: Setup, event: Event, person: Recipient) 
         return ["It only updates an earlier event, for those who had that and need to hear of it."]
     if tx.expansions.is_running(event.id):
         return ["Its audience is still being worked through."]
+    if tx.expansions.has_second_pass(event.id):
+        return ["It is scheduled, and its audience is worked out when it is due."]
     names = {person.id, *(GROUP_PREFIX + g for g in tx.groups.containing(event.tenant, person.id))}
     reasons = [*_by_audience(setup, event, person, names), *_by_steps(tx, event, names)]
     if event.is_cancelled:
@@ -37,7 +40,9 @@ def _by_audience(setup: Setup, event: Event, person: Recipient, names: set[str])
             yield f"{route_name(index)} would send it to them, but {mismatch}."
     for source, to in audiences.items():
         if to and names.isdisjoint(to):
-            shown = ", ".join(to[:_NAMES_SHOWN]) + (" and more" if to[_NAMES_SHOWN:] else "")
+            shown = ", ".join(map(name_in_words, to[:_NAMES_SHOWN])) + (
+                " and more" if to[_NAMES_SHOWN:] else ""
+            )
             yield f"{source} names {shown}, which does not include {person.id}."
         elif to and not person.active:
             yield f"{source} includes them, but they are not active."

@@ -98,9 +98,12 @@ class Store(ABC):
         with suppress(Unavailable):
             await self.write(lambda tx: None)
 
-    async def scrub(self) -> None:
-        """Remove from the store's files the bytes of what has been deleted, where that is ours."""
-        return
+    async def scrub(self) -> bool:
+        """Remove from the store's files the bytes of what has been deleted, where that is ours.
+
+        Returns `False` if a reader has kept it from emptying the log.
+        """
+        return True
 
     async def look_for_damage(self) -> None:
         """Read the whole database, where that is our job, and set `damage` if there is any."""

@@ -106,6 +106,10 @@ class Deliveries(Tables):
         statement = "UPDATE deliveries SET attempts = ? WHERE id = ?"
         self._sql.run(statement, dump(delivery.attempts), delivery.id)
 
+    def set_via(self, delivery_id: int, via: Sequence[str]) -> None:
+        statement = "UPDATE deliveries SET via = ? WHERE id = ?"
+        self._sql.run(statement, dump(via) if via else None, delivery_id)
+
     def forget_progress(self, delivery_id: int) -> None:
         self._sql.run("UPDATE deliveries SET progress = NULL WHERE id = ?", delivery_id)
 
@@ -170,6 +174,11 @@ class Deliveries(Tables):
         whose = "d.recipient != '' AND d.recipient = ?" if recipient else "d.recipient = ?"
         query = f"{SELECT_SHOWN} AND d.tenant = ? AND d.event_id = ? AND {whose}"
         return read(self._sql.rows(query, tenant, event_id, recipient))
+
+    def of_people(self, tenant: str, event_id: int, people: Collection[str]) -> list[Delivery]:
+        query = f"""{SELECT_SHOWN} AND d.tenant = ? AND d.event_id = ? AND d.recipient != ''
+            AND d.recipient IN {{}}"""
+        return read(self._sql.rows_in(query, people, tenant, event_id))
 
     def last_ended(self, tenant: str, recipient: str, channel: str) -> Delivery | None:
         """Return the last that arrived or died, among a person's recent ones on a channel."""

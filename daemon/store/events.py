@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json, to_json
 
 from daemon.model.event import (
+    SENSITIVE_FIELDS,
     AlertInfo,
     AlertName,
     AlertStatus,
@@ -25,6 +26,7 @@ from daemon.store.files import Files
 from daemon.store.history import EventFilter
 from daemon.store.inbox_revisions import InboxRevisions
 from daemon.store.search import SearchIndex
+from daemon.store.sensitive import SensitiveContents
 from daemon.store.sql import Tables, dump, marks, where
 
 _ACCEPTED: tuple[str, ...] = ("id", "tenant", "publisher", "type", "actor", "created_at")
@@ -56,11 +58,15 @@ class NotedEvent(NamedTuple):
 class Events(Tables):
     def add(self, event: Event) -> None:
         values = zip(_DOCUMENT_DEFAULTS.items(), _document_values(event), strict=True)
-        document = dump({name: value for (name, default), value in values if value != default})
-        size = _size_of(event, document)
+        fields = {name: value for (name, default), value in values if value != default}
+        size = _size_of(event, document := dump(fields))
         # Any other text is too slow to render or index within the commit.
         is_quick = event.has_own_text and not size
         words = words_of(event.title, event.body) if is_quick else ""
+        if event.sensitive:
+            content = {name: fields.pop(name) for name in SENSITIVE_FIELDS if name in fields}
+            SensitiveContents(self._sql).add(event.id, dump(content))
+            document, is_quick, words = dump(fields | {"is_withheld": True}), True, ""
         self._sql.run(_INSERT, *_accepted_values(event), document, size, int(is_quick), words)
         if not is_quick:
             SearchIndex(self._sql).wake()
@@ -79,6 +85,14 @@ class Events(Tables):
     def get_many(self, ids: Collection[int]) -> dict[int, Event]:
         rows = self._sql.rows_in(f"{_SELECT} WHERE id IN {{}}", ids)
         return {row[0]: _noted(row).event for row in rows}
+
+    def with_content(self, events: Collection[Event]) -> dict[int, Event]:
+        """Return those that are withheld as they were sent in, unless they have been wiped."""
+        withheld = {event.id: event for event in events if event.is_withheld}
+        return {
+            number: dataclasses.replace(withheld[number], is_withheld=False, **_fields(content))
+            for number, content in SensitiveContents(self._sql).get_many(withheld).items()
+        }
 
     def to_show(self, ids: Collection[int]) -> dict[int, Event]:
         """Return the events for a list, in which one that cannot be read has a stand-in."""
@@ -148,12 +162,16 @@ def _shown(row: Sequence[Any]) -> NotedEvent:
         )
 
 
-def _noted(row: Sequence[Any]) -> NotedEvent:
-    fields = from_json(row[-2])
+def _fields(document: str) -> dict[str, Any]:
+    fields: dict[str, Any] = from_json(document)
     for name, build in _REBUILT:
         if name in fields:
             fields[name] = build(fields[name])
-    event = Event(**dict(zip(_COLUMNS, row, strict=False)), **fields)
+    return fields
+
+
+def _noted(row: Sequence[Any]) -> NotedEvent:
+    event = Event(**dict(zip(_COLUMNS, row, strict=False)), **_fields(row[-2]))
     event.update_kind = event.update_kind and UpdateKind(event.update_kind)
     return NotedEvent(event, row[-1])
 

@@ -77,7 +77,8 @@ class History(Tables):
         return sum(n for q in queries for (n,) in self._sql.rows_in(f"{q} IN {{}}", event_ids))
 
     def is_any_expanding(self, event_ids: Collection[int]) -> bool:
-        return bool(self._sql.rows_in("SELECT 1 FROM expansions WHERE event_id IN {}", event_ids))
+        query = "SELECT 1 FROM expansions WHERE +due_at IS NULL AND event_id IN {}"
+        return bool(self._sql.rows_in(query, event_ids))
 
     def events_of_person(
         self, tenant: str, recipient: str, before: int | None, limit: int

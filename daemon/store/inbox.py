@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from daemon.model.bus import inbox_topic
-from daemon.model.delivery import Tone
+from daemon.model.delivery import INBOX, Tone
 from daemon.model.event import Event, UpdateKind
+from daemon.model.feedback import Feedback, FeedbackKind
 from daemon.model.inbox import Awaited, InboxCounts, InboxState
+from daemon.store.feedback import FeedbackLog
 from daemon.store.inbox_pages import STILL_AWAITED
 from daemon.store.sql import Tables, marks
 from daemon.store.subjects import Subjects, SubjectState
@@ -86,11 +88,14 @@ class Inbox(Tables):
 
     def mark(self, tenant: str, recipient: str, ids: Collection[int], read_at: float | None) -> int:
         """Mark rows read, or unread with `None`, and count those that were not so before."""
-        return self._set(tenant, recipient, ids, "read_at", read_at)
+        events = self._set(tenant, recipient, ids, "read_at", read_at)
+        if read_at is not None:
+            self._log_reading(tenant, recipient, events, read_at)
+        return len(events)
 
     def archive(self, tenant: str, recipient: str, ids: Collection[int], batch: int | None) -> int:
         """Archive rows under a new id, or take them out with `None`, and count those that moved."""
-        return self._set(tenant, recipient, ids, "archive_id", batch)
+        return len(self._set(tenant, recipient, ids, "archive_id", batch))
 
     def archived_in(self, tenant: str, recipient: str, batch: int) -> list[int]:
         query = "SELECT id FROM inbox WHERE archive_id = ? AND +tenant = ? AND +recipient = ?"
@@ -100,6 +105,7 @@ class Inbox(Tables):
         statement = "UPDATE inbox SET read_at = ? WHERE event_id = ? AND recipient = ?"
         if self._sql.run(f"{statement} AND read_at IS NULL", now, event_id, recipient):
             self._announce(tenant, [recipient])
+            self._log_reading(tenant, recipient, [event_id], now)
 
     def readers(self, event_id: int, among: Collection[str]) -> set[str]:
         """Return those who have read the event's row, or archived it."""
@@ -146,14 +152,18 @@ class Inbox(Tables):
 
     def _set(
         self, tenant: str, recipient: str, ids: Collection[int], column: str, value: float | None
-    ) -> int:
-        """Set or clear a column of those of a person's rows in which it is not yet set or clear."""
+    ) -> list[int]:
+        """Set or clear a column of a person's rows. Returns the events of those that change."""
         statement = f"""UPDATE inbox SET {column} = ? WHERE id IN {marks(ids)}
             AND +tenant = ? AND +recipient = ? AND hidden = 0
-            AND +{column} IS {"NOT" * (value is None)} NULL"""
-        if changed := self._sql.run(statement, value, *ids, tenant, recipient):
+            AND +{column} IS {"NOT" * (value is None)} NULL RETURNING event_id"""
+        if changed := self._sql.column(statement, value, *ids, tenant, recipient):
             self._announce(tenant, [recipient])
         return changed
+
+    def _log_reading(self, tenant: str, recipient: str, events: Iterable[int], at: float) -> None:
+        entry = Feedback(tenant, FeedbackKind.READ, at, recipient, channel=INBOX)
+        FeedbackLog(self._sql).add([entry._replace(event_id=each) for each in sorted(events)])
 
     def _announce(self, tenant: str, recipients: Iterable[str]) -> None:
         for recipient in recipients:

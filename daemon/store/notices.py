@@ -18,6 +18,7 @@ class NoticeKind(StrEnum):
     DEAD_LETTERS_EXPIRING = "dead_letters.expiring"
     ADDRESS_OFF = "address.off"
     ADDRESS_DENIED = "address.denied"
+    FEEDBACK_FAILING = "feedback.failing"
     PUSH_DROPPED = "push.dropped"
     RELOAD_FAILED = "reload.failed"
     SPOOL_REFUSED = "spool.refused"

@@ -86,9 +86,10 @@ class SqliteStore(Store):
         self._is_closing = False
         self._is_scrub_wanted = False
 
-    async def scrub(self) -> None:
+    async def scrub(self) -> bool:
         self._is_scrub_wanted = True
         await self.settled()
+        return not (self._is_scrub_wanted or self._scrubber.was_hindered)
 
     async def backup(self, target: Path) -> None:
         def copy() -> str | None:
@@ -96,6 +97,7 @@ class SqliteStore(Store):
                 # It is only packed and deleted, and syncing it would hold up our own commits.
                 to.execute("PRAGMA synchronous = OFF")
                 source.backup(to)
+                to.executescript("PRAGMA secure_delete = ON; DELETE FROM sensitive_contents")
                 return find_damage(to)
 
         try:

@@ -1,7 +1,8 @@
-"""Removes from SQLite's files the bytes of a person who has been deleted.
+"""Removes from SQLite's files the bytes of a deleted person, or of a wiped event.
 
 `secure_delete` overwrites the rows themselves. But the write-ahead log holds old pages, and a page
-that was split keeps stray copies in its unused space, which only `VACUUM` removes.
+that was split keeps stray copies in its unused space, which only `VACUUM` removes. A sensitive
+event's content is stored so that it has no such copies.
 """
 
 import math
@@ -14,6 +15,7 @@ import structlog
 from daemon.model.clock import Clock
 from daemon.store.damage import primary_code
 from daemon.store.erasure import MUST_SCRUB
+from daemon.store.sensitive import MUST_EMPTY_LOG
 
 log = structlog.get_logger()
 
@@ -44,6 +46,8 @@ class Scrubber:
         self._is_awaited = is_awaited
         # Due at first, since a crash may have come between a deletion and its scrubbing.
         self.due_at = 0.0
+        self.was_hindered = False
+        """Whether a reader has kept the last run from emptying the log."""
         self._connection = connection
         self._clock = clock
         self._large_rewrite_at: float | None = None
@@ -51,20 +55,21 @@ class Scrubber:
 
     def run(self) -> None:
         """Do what is due, outside any transaction. What cannot be done now is put off."""
-        self.due_at = math.inf
-        query = "SELECT 1 FROM installation WHERE name = ?"
+        self.due_at, self.was_hindered = math.inf, False
+        query = "SELECT name FROM installation WHERE name IN (?, ?)"
         try:
-            if not self._connection.execute(query, [MUST_SCRUB]).fetchall():
+            if not (wanted := set(self._connection.execute(query, [MUST_SCRUB, MUST_EMPTY_LOG]))):
                 return
-            is_rewritten = self._rewrite_if_due()
+            if (MUST_SCRUB,) in wanted and not self._rewrite_if_due():
+                wanted.remove((MUST_SCRUB,))
             with waiting_for_locks(self._connection, _READER_WAIT_MS):
                 [(is_busy, *_)] = self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             if is_busy:
-                self.due_at = self._clock.steady() + _GATHERING_SECONDS
-            elif is_rewritten:
-                self._connection.execute("DELETE FROM installation WHERE name = ?", [MUST_SCRUB])
+                self.due_at, self.was_hindered = self._clock.steady() + _GATHERING_SECONDS, True
+            else:
+                self._connection.executemany("DELETE FROM installation WHERE name = ?", wanted)
         except sqlite3.Error as error:
-            log.warning("a deleted person's bytes may still be in the database", cause=str(error))
+            log.warning("the bytes of what was deleted may still be in the files", cause=str(error))
             self.due_at = self._clock.steady() + _SECONDS_BETWEEN_REWRITES
 
     def _rewrite_if_due(self) -> bool:

@@ -23,6 +23,7 @@ from daemon.store.events import Events, IdempotencyKeys
 from daemon.store.expansions import Expansions
 from daemon.store.fallbacks import Fallbacks
 from daemon.store.feedback import FeedbackLog
+from daemon.store.feedback_endpoints import FeedbackEndpoints
 from daemon.store.files import FileChunks, Files
 from daemon.store.groups import Groups
 from daemon.store.heartbeats import Heartbeats
@@ -46,6 +47,7 @@ from daemon.store.queued_events import QueuedEvents
 from daemon.store.recipients import Recipients
 from daemon.store.route_rates import RouteRates
 from daemon.store.search import SearchIndex
+from daemon.store.sensitive import SensitiveContents
 from daemon.store.sent_texts import SentTexts
 from daemon.store.sql import Sql
 from daemon.store.subjects import Subjects
@@ -78,6 +80,7 @@ class Transaction:
         self.expansions = Expansions(sql)
         self.fallbacks = Fallbacks(sql)
         self.feedback = FeedbackLog(sql)
+        self.feedback_endpoints = FeedbackEndpoints(sql)
         self.file_chunks = FileChunks(sql)
         self.files = Files(sql)
         self.groups = Groups(sql)
@@ -103,6 +106,7 @@ class Transaction:
         self.recipients = Recipients(sql)
         self.route_rates = RouteRates(sql)
         self.search_index = SearchIndex(sql)
+        self.sensitive = SensitiveContents(sql)
         self.sent_texts = SentTexts(sql)
         self.subjects = Subjects(sql)
         self.tenants = Tenants(sql)

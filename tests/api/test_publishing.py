@@ -167,7 +167,7 @@ def nested(depth):
         ('{"type":"undeclared"}', 422, "type"),
         ('{"title":"x","priority":"urgent"}', 422, "priority"),
         ('{"title":"x","mesage":"y"}', 422, "mesage"),
-        ('{"title":"x","to":[{}]}', 422, "to[0]"),
+        ('{"title":"x","to":[{}]}', 422, "to[0].email"),
         ('{"title":"x","url":" Java\\tScript:alert(1)"}', 422, "url"),
         ('{"title":"x","send_at":"2030-01-01T10:00"}', 422, "send_at"),
         ('{"title":"x","payload":{"n":1e999}}', 422, "payload"),

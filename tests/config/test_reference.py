@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from daemon.channels.registry import BUILT_IN, find_channel_class
-from daemon.config import channel, heartbeat, settings, tenant
+from daemon.config import channel, feedback, heartbeat, settings, tenant
 from daemon.config.problems import Diagnostics
 from daemon.config.values import Table
 from daemon.loading import load_setup
@@ -22,7 +22,7 @@ def keys_of(model):
 
 
 def tables():
-    for module in (settings, channel, heartbeat, tenant):
+    for module in (settings, channel, feedback, heartbeat, tenant):
         for model in vars(module).values():
             if isinstance(model, type) and issubclass(model, Table) and model is not Table:
                 yield pytest.param(keys_of(model), "configuration", id=model.__name__)

@@ -22,8 +22,8 @@ async def test_their_own_events_go_and_shared_ones_stay_without_their_name(site,
     route = {"types": "alert", "to": [], "escalate": [{"after": "1h", "to": ["ben", "zoe-q"]}]}
     async with run_with_people(site, "zoe-q", "ben", routes=[route]) as daemon:
         theirs = [
-            await daemon.send("Diagnosis", to="zoe-q"),
-            await daemon.send("Later", to=["zoe-q", "nobody"], send_at=daemon.clock.now() + DAY),
+            await daemon.send("Diagnosis", to=["zoe-q", "nobody"]),
+            await daemon.send("Later", to="zoe-q", send_at=daemon.clock.now() + DAY),
             await daemon.send(type="silent", to="zoe-q"),
         ]
         shared = await daemon.send("Rota", to=["zoe-q", "ben"])

@@ -66,10 +66,10 @@ async def test_a_held_one_dies_alone_and_reaches_the_inbox_by_a_replay(site, mai
         await daemon.advance(60)
         await assert_well(daemon)
         assert got(mail) == [("ana@", "a"), ("ana@", "c")]
-        assert await daemon.fate(bad, channel="inbox") == BROKEN
+        assert await daemon.fate(bad, channel="inbox", recipient="ana") == BROKEN
         mend()
         await replay(daemon)
-        assert await daemon.fate(bad, channel="inbox") == ("sent", "stored")
+        assert await daemon.fate(bad, channel="inbox", recipient="ana") == ("sent", "stored")
 
 
 @pytest.mark.parametrize("is_queued", [False, True])

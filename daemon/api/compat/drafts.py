@@ -121,7 +121,7 @@ async def publish(
 
     def add_notes(tx: Transaction, events: Sequence[Event]) -> None:
         for (_, note), event in zip(fitted, events, strict=True):
-            if note:
+            if note and not event.sensitive:
                 tx.events.note(event.id, note)
 
     submissions = [submission for submission, _ in fitted]
@@ -178,7 +178,8 @@ def _cut(draft: Draft, what: str, text: str, longest: int, mark: str = BODY_CUT_
 
 def _usable_type(draft: Draft, catalog: Catalog) -> str:
     """Return the draft's type, or `TYPE.plain` if that needs a payload that it cannot have."""
-    if not (declared := catalog.types.get(draft.type)):
+    # Under another name, a sensitive one would be shown and kept.
+    if not (declared := catalog.types.get(draft.type)) or declared.definition.sensitive:
         return draft.type
     try:
         declared.versions[declared.definition.version].check_payload(draft.payload)

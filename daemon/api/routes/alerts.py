@@ -16,6 +16,7 @@ from daemon.model.alert import Alert
 from daemon.model.clock import moment, moment_if
 from daemon.model.errors import NotFound
 from daemon.model.event import Event, Priority
+from daemon.model.feedback import Responder
 from daemon.model.mute import MuteMatcher
 from daemon.model.text import cut_middle
 from daemon.routing.escalation import acknowledge
@@ -142,7 +143,7 @@ async def acknowledge_alert(
         alerts, now = _find(tx, grant, key_or_id), services.clock.now()
         for thread in {thread for alert in alerts for thread in _told_with(tx, alert)}:
             if head := head_of(tx, thread):
-                acknowledge(tx, head, f"key {grant.key.name}", now)
+                acknowledge(tx, head, Responder(key=grant.key.name), now)
         return _views(tx, alerts, now)[0]
 
     view = await services.store.write(work)

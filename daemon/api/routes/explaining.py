@@ -9,12 +9,13 @@ from pydantic import BaseModel
 
 from daemon.api.authorization import Grant, MayReadHistory
 from daemon.api.bodies import JsonRoute
-from daemon.api.delivery_views import left_out_by
+from daemon.api.delivery_views import left_out_by, shown_address
 from daemon.api.openapi.declarations import raises
 from daemon.api.services import WithServices
 from daemon.api.views import StepView
 from daemon.loading import Setup
 from daemon.model.access import ANY_TENANT
+from daemon.model.bare_address import person_id
 from daemon.model.clock import moment_if
 from daemon.model.delivery import Status
 from daemon.model.errors import Invalid, NotFound
@@ -79,8 +80,8 @@ async def explain_event(
         deliveries=[
             PlannedDeliveryView(
                 channel=draft.channel,
-                recipient=draft.recipient or None,
-                address=draft.address,
+                recipient=person_id(draft.recipient),
+                address=shown_address(draft),
                 status=draft.status,
                 reason=draft.reason,
                 explanation=": ".join(

@@ -101,7 +101,10 @@ async def show_event(
         return EventWithDeliveries(
             **_fields(tx, grant, services, noted),
             expanding=tx.expansions.is_running(event.id),
-            escalation=list(map(StepView.of, tx.escalations.of_event(event.id))),
+            escalation=[
+                StepView.of(step, with_content=grant.sees_content)
+                for step in tx.escalations.of_event(event.id)
+            ],
             deliveries=deliveries.items,
             deliveries_next_cursor=deliveries.next_cursor,
             texts=deliveries.texts,

@@ -17,7 +17,9 @@ from daemon.api.views import parse_id
 from daemon.config.names import LONGEST_NAME
 from daemon.model.access import Permission
 from daemon.model.clock import moment_if
+from daemon.model.delivery import INBOX
 from daemon.model.errors import Conflict, Invalid, NotFound, TooFrequent
+from daemon.model.feedback import Responder
 from daemon.routing.escalation import acknowledge, is_called_off
 from daemon.routing.publisher import Receipt
 from daemon.routing.submission import Submission
@@ -121,10 +123,10 @@ async def acknowledge_event(
     def work(tx: Transaction) -> Acknowledged:
         reader = person.recipient if person else None
         if reader and tx.deliveries.has_reached(reader.tenant, reader.id, number):
-            by = reader.id
+            by = Responder(reader.id, INBOX)
             tx.inbox.mark_event_read(reader.tenant, reader.id, number, now)
         elif key and tx.events.in_history(number, require(request, Permission.PUBLISH).history):
-            by = f"key {key.name}"
+            by = Responder(key=key.name)
         else:
             raise NotFound("there is no such event")
         if not (is_off := is_called_off(tx, event := tx.events.get_many([number])[number])):

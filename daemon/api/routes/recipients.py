@@ -29,6 +29,7 @@ from daemon.model.preferences import Preferences
 from daemon.model.recipient import Recipient
 from daemon.people.erasure import erase
 from daemon.people.groups import remove_member
+from daemon.people.preferences import change_preferences
 from daemon.people.profiles import ProfileChanges
 from daemon.people.search import search_people
 from daemon.people.warnings import Spellings, group_slips, overridden, unused_kinds
@@ -228,6 +229,6 @@ async def save_preferences(
 
     Everything is on, unless a matching entry says `false` and no narrower one says `"on"`.
     """
-    choice = {"preferences": preferences}
-    await services.store.write(lambda tx: tx.recipients.choose(person.tenant, person.id, choice))
+    now = services.clock.now()
+    await services.store.write(lambda tx: change_preferences(tx, person, preferences, now))
     return preferences

@@ -13,9 +13,10 @@ from daemon.channels import (
     Outcome,
     outcome_of_error,
     outcome_of_response,
+    signing_key,
 )
 from daemon.channels.webhook.body import BodyTemplate, document_of, to_json
-from daemon.channels.webhook.settings import WebhookSettings, signing_key
+from daemon.channels.webhook.settings import WebhookSettings
 
 
 class WebhookChannel(Channel[WebhookSettings]):

@@ -1,28 +1,15 @@
 """The settings of a webhook channel. Errors quote no value: most of them are secrets."""
 
-import base64
 import re
 from typing import Annotated, Literal, Self
 
 import httpx
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from daemon.channels import ChannelSettings, Secret, secret_check
+from daemon.channels import ChannelSettings, Secret, secret_check, signing_key
 from daemon.channels.webhook.body import BodyTemplate, is_json
 
 _OUR_HEADERS = re.compile("content-(type|length)|transfer-encoding|webhook-.*", re.IGNORECASE)
-
-
-def signing_key(secret: SecretStr) -> bytes:
-    """Return the decoded secret. The library's own decoding would skip a mistyped character."""
-    text = secret.get_secret_value().removeprefix("whsec_").rstrip("=")
-    try:
-        key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
-    except ValueError:
-        key = b""
-    if not key:
-        raise ValueError('must be "whsec_" and base64, such as `openssl rand -base64 32` prints')
-    return key
 
 
 def _url(value: SecretStr) -> None:

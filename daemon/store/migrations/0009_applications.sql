@@ -63,7 +63,7 @@ CREATE TABLE feedback_pruned (
 CREATE TABLE feedback_endpoints (
     name       TEXT PRIMARY KEY,
     cursor     INTEGER NOT NULL,
-    last_error TEXT  -- NULL after a success
+    last_error TEXT
 ) WITHOUT ROWID;
 
 CREATE TABLE feedback_retries (

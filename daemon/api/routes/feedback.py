@@ -1,0 +1,56 @@
+"""The route for polling the feedback log."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from daemon.api.authorization import MayReadHistory
+from daemon.api.openapi.declarations import raises
+from daemon.api.services import WithServices
+from daemon.api.views import LARGEST_PAGE, Limit
+from daemon.feedback.view import FeedbackView
+from daemon.model.errors import Gone
+from daemon.store import Transaction
+
+router = APIRouter(prefix="/v1", tags=["feedback"])
+
+Cursor = Annotated[
+    str,
+    Query(
+        pattern=r"^[0-9]{0,17}$",
+        description="A `next_cursor` or an `id`. Without one, the oldest entry that is kept.",
+    ),
+]
+
+
+class FeedbackPage(BaseModel):
+    items: list[FeedbackView]
+    next_cursor: str
+    """Where to go on, also if there was nothing new."""
+    has_more: bool
+
+
+@router.get("/feedback", responses=raises(Gone))
+async def list_feedback(
+    grant: MayReadHistory, services: WithServices, after: Cursor = "", limit: Limit = 100
+) -> FeedbackPage:
+    """List what has become of the tenant's messages, oldest first and without a gap.
+
+    It answers 410 if retention has deleted entries that follow the cursor.
+    """
+    cursor, limit = int(after or 0), min(limit, LARGEST_PAGE)
+    tenant = None if grant.serves_all_tenants else grant.tenant
+
+    def read(tx: Transaction) -> FeedbackPage:
+        pruned = tx.feedback.pruned_up_to(tenant)
+        if 0 < cursor < pruned:
+            raise Gone("entries after it have been pruned; leave it out to start again", "after")
+        found = tx.feedback.after(cursor, tenant, limit + 1)
+        return FeedbackPage(
+            items=list(map(FeedbackView.of, found[:limit])),
+            next_cursor=str(found[:limit][-1].id if found else max(cursor, pruned, 1)),
+            has_more=len(found) > limit,
+        )
+
+    return await services.store.read(read)

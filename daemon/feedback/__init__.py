@@ -1,0 +1,1 @@
+"""Shows the feedback log to applications, and posts it to their endpoints."""

@@ -1,0 +1,30 @@
+"""Saves a person's preferences, and logs what that switches off or on again."""
+
+from daemon.model.feedback import Feedback, FeedbackKind
+from daemon.model.preferences import ON, Choice, Preferences, by_channel
+from daemon.model.recipient import Recipient
+from daemon.store import Transaction
+
+_RANKS: dict[Choice | None, int] = {False: -1, ON: 1}
+
+
+def change_preferences(tx: Transaction, person: Recipient, new: Preferences, now: float) -> None:
+    stored = tx.recipients.get(person.tenant, person.id)
+    if stored is None:
+        return
+    tx.recipients.choose(person.tenant, person.id, {"preferences": new})
+    before, after = _ranks(stored.preferences), _ranks(new)
+    moves = {key: after.get(key, 0) - before.get(key, 0) for key in sorted({*before, *after})}
+    for kind, sign in ((FeedbackKind.UNSUBSCRIBED, -1), (FeedbackKind.RESUBSCRIBED, 1)):
+        if changes := [{"type": t, "channel": c} for (t, c), by in moves.items() if by * sign > 0]:
+            facts = {"changes": changes}
+            tx.feedback.add([Feedback(person.tenant, kind, now, person.id, facts=facts)])
+
+
+def _ranks(preferences: Preferences) -> dict[tuple[str, str], int]:
+    """Return how strongly each entry says on, by its type pattern and channel."""
+    return {
+        (pattern, channel): _RANKS.get(choice, 0)
+        for pattern, entry in preferences.items()
+        for channel, choice in by_channel(entry).items()
+    }
