@@ -10,6 +10,9 @@ from daemon.cli.output import Json, local_time, print_error, say, say_block, tab
 if TYPE_CHECKING:
     from daemon.cli.client import Client
 
+# The API lists these among the attempts, but they are news of an earlier one.
+_REPORTS = ("bounced", "delayed")
+
 
 def fetch_event(daemon: "Client", event_id: str) -> Json:
     """Return the event with all its deliveries, however many pages they take."""
@@ -42,13 +45,14 @@ def describe_recipient(delivery: Json) -> str:
 def describe_status(delivery: Json) -> str:
     """Return the reason for its status, with the provider's last answer if that was a refusal."""
     attempts = delivery["attempts"]
+    tries = sum(each["outcome"] not in _REPORTS for each in attempts)
     last = attempts[-1] if attempts and delivery["status"] != "sent" else {}
     details = dict.fromkeys([delivery["explanation"], delivery.get("detail"), last.get("detail")])
     words = ": ".join(filter(None, details))
     if (hint := last.get("hint")) and hint not in words:
         words += f" ({hint})"
-    if len(attempts) > 1:
-        words += f"; {len(attempts)} attempts"
+    if tries > 1:
+        words += f"; {tries} attempts"
     if delivery["release_at"]:
         words += f", until {local_time(delivery['release_at'])}"
     asides = [
@@ -99,7 +103,8 @@ def _step_row(step: Json) -> list[object]:
     return [
         step["step"],
         local_time(step["due_at"]),
-        ", ".join(step["to"]) or "own addresses",
+        ", ".join(each if isinstance(each, str) else each["email"] or "…" for each in step["to"])
+        or "own addresses",
         ", ".join(step["channels"] or ["all"]),
         step["state"],
         "they have not read it" if step["if_unread"] else "nobody has acknowledged it",

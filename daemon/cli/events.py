@@ -28,6 +28,7 @@ from daemon.model.slices import slices
 from daemon.model.text import counted, format_size
 
 _IDS_A_REQUEST = 1000
+_WITHHELD = "(content withheld)"
 _TOO_LATE = "Nothing was waiting to go out."
 
 Limit = Annotated[int, Option("--limit", "-n", min=1, help="How many to show; at most 1,000.")]
@@ -141,7 +142,7 @@ def _counts(event: Json) -> str:
 def headline(event: Json) -> str:
     files = ", ".join(file["name"] for file in event.get("attachments") or ())
     text = shortened(event.get("title") or event.get("sent_title") or event.get("body") or files)
-    line = ": ".join(filter(None, [event["type"], text]))
+    line = ": ".join(filter(None, [event["type"], _WITHHELD if event.get("sensitive") else text]))
     if alert := event.get("alert"):
         is_known = event["update_kind"] == "ignored"
         return f"{line or alert['key']} [{alert['status']}{', no news' * is_known}]"
@@ -170,7 +171,7 @@ def _print_event(event: Json) -> None:
         "Tags": ", ".join(event.get("tags") or []),
         "Link": event.get("url"),
         "Payload": event.get("payload") and json.dumps(event["payload"], ensure_ascii=False),
-        "Title": event.get("title"),
+        "Title": _WITHHELD if event.get("sensitive") else event.get("title"),
         "Files": ", ".join(
             f"{f['name']} ({format_size(f['size'])})" for f in event.get("attachments") or ()
         ),

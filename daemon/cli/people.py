@@ -1,5 +1,6 @@
 """`tidings people`."""
 
+import json
 import sys
 from typing import Annotated
 
@@ -118,7 +119,7 @@ def _print_change(person: Json) -> None:
 
 
 def _print_person(person: Json) -> None:
-    off = []
+    attributes, off = person["attributes"], []
     for pattern, choice in person.get("preferences", {}).items():
         switches = choice if isinstance(choice, dict) else {"*": choice}
         off += [pattern if c == "*" else f"{pattern} on {c}" for c in switches if not switches[c]]
@@ -133,6 +134,7 @@ def _print_person(person: Json) -> None:
             ("Quiet hours", person["quiet_hours"]),
             *person["addresses"].items(),
             ("Turned off", ", ".join(off)),
+            ("Attributes", attributes and json.dumps(attributes, ensure_ascii=False)),
         ]
     )
 

@@ -33,6 +33,7 @@ _NO_DEAD_LETTER = {
 class DeadLetterView(DeliveryView):
     type: str | None
     title: str
+    sensitive: bool
 
 
 class Selection(Request):
@@ -120,6 +121,7 @@ async def list_dead_letters(
                 **dict(DeliveryView.of(letter, remarks.get(letter.id, Remarks()))),
                 type=(event := events[letter.event_id]).type,
                 title=cut_middle(event.title or event.body, 200),
+                sensitive=event.sensitive,
             )
             for letter in page
         ]

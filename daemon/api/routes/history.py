@@ -59,6 +59,7 @@ class PersonEvent(BaseModel):
     created_at: datetime
     type: str | None
     title: str
+    sensitive: bool
     recipient: str
     deliveries: list[DeliveryView]
     why_not: list[str]
@@ -196,6 +197,7 @@ def _for_person(
         created_at=moment(event.created_at),
         type=event.type,
         title=cut_middle(title, _LONGEST_TITLE),
+        sensitive=event.sensitive,
         recipient=person.id,
         deliveries=viewer.views(tx, theirs),
         why_not=[] if theirs else why_not_for(tx, services.current.setup, event, person),

@@ -38,7 +38,7 @@ function row(letter) {
     h("input", { type: "checkbox", value: id, "aria-label": `Select ${title}, ${target}`, "data-key": `${id}/select` }),
     h("div", {},
       eventLink(letter.event_id, title, { recipient }),
-      facts(letter.finished_at && time(letter.finished_at), target, tenantNote(letter.tenant)),
+      facts(letter.finished_at && time(letter.finished_at), letter.sensitive && letter.type, target, tenantNote(letter.tenant)),
       h("p", { class: "cause" }, [letter.explanation, letter.detail].filter(Boolean).join(": "))),
     h("div", { class: "buttons" },
       letter.status === "dropped" && pill(letter.status),

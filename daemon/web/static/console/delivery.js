@@ -3,8 +3,11 @@
 import { h } from "../lib/dom.js";
 import { button } from "./actions.js";
 import { discardOne, replay } from "./dead-actions.js";
-import { dotted, inWords, span, time } from "./format.js";
+import { capitalized, dotted, inWords, span, time } from "./format.js";
 import { disclosure, pill, toneOf } from "./parts.js";
+
+// The API lists these among the attempts, but they are news of an earlier one.
+const REPORTS = ["bounced", "delayed"];
 
 export function deliveryTimeline(delivery, event, texts) {
   const { channel, address, status, attempts, replays, discarded } = delivery;
@@ -49,11 +52,14 @@ function timeline(delivery, event) {
 }
 
 function attemptsAndReplays({ attempts, replays }) {
-  const tried = attempts.map(({ at, seconds, outcome, detail, hint }, index) => ({
-    at,
-    lines: line(at, outcome, h("b", {}, `Attempt ${index + 1}: ${inWords(outcome)}`),
-      dotted(` after ${span(seconds)}`, detail), hint && h("span", { class: "hint" }, hint)),
-  }));
+  let count = 0;
+  const tried = attempts.map(({ at, seconds, outcome, detail, hint }) => {
+    const [title, note] = REPORTS.includes(outcome)
+      ? [capitalized(outcome), ", as reported later"]
+      : [`Attempt ${++count}: ${inWords(outcome)}`, ` after ${span(seconds)}`];
+    const lines = line(at, outcome, h("b", {}, title), dotted(note, detail), hint && h("span", { class: "hint" }, hint));
+    return { at, lines };
+  });
   const replayed = replays.map(({ died_at, explanation, detail, at, by }) => ({
     at: died_at,
     lines: [

@@ -2,7 +2,7 @@
 
 import { root } from "../lib/api.js";
 import { formatSize, h } from "../lib/dom.js";
-import { inWords, time } from "./format.js";
+import { audience, inWords, time } from "./format.js";
 import { figures } from "./parts.js";
 
 export function summary(event) {
@@ -10,10 +10,10 @@ export function summary(event) {
     Id: event.id,
     Accepted: time(event.created_at),
     Type: event.type,
-    Priority: event.priority,
+    Priority: event.immediate ? `${event.priority}, immediate` : event.priority,
     Publisher: event.publisher,
     Tenant: event.tenant,
-    To: event.to && event.to.slice(0, 20).join(", ") + (event.to.length > 20 ? ", …" : ""),
+    To: event.to && audience(event.to, 20),
     Actor: event.actor,
     Subject: event.subject && `${event.subject.type} ${event.subject.id}`,
     Link: event.url,
@@ -30,6 +30,7 @@ export function summary(event) {
   };
   return h("div", { class: "card" },
     figures(values),
+    event.sensitive && h("p", { class: "quiet" }, "This event is sensitive, so its text, link and payload are withheld."),
     event.body && h("pre", {}, event.body),
     Object.keys(event.payload).length > 0 && h("pre", {}, JSON.stringify(event.payload, null, 2)));
 }
@@ -38,7 +39,7 @@ export function escalation(steps) {
   const line = ({ step, due_at, to, channels, if_unread, state }) => h("li", {},
     time(due_at),
     h("div", {}, h("b", {}, `Step ${step}: ${inWords(state)}`),
-      ` · to ${to.join(", ") || "the channels’ own addresses"} over ${channels?.join(", ") ?? "every channel"}`,
+      ` · to ${audience(to) || "the channels’ own addresses"} over ${channels?.join(", ") ?? "every channel"}`,
       if_unread ? ", if they have not read it" : ", if nobody has acknowledged it"));
   return h("article", { class: "card" },
     h("header", {}, h("h2", {}, "Escalation")),

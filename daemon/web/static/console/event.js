@@ -31,10 +31,12 @@ export async function event({ id, query: { recipient, status, after } }) {
       : h("p", { class: "card quiet" }, "It may have passed retention.history."));
     if (!found) return;
     const byPerson = Map.groupBy(page?.items ?? [], (delivery) => delivery.recipient);
+    const hasBareAddress = [found, ...found.escalation].some(({ to }) => to?.some((each) => each.email));
+    const withoutPerson = hasBareAddress ? "Addresses without a person" : "The channels’ own addresses";
     show(byId("deliveries"),
       found.expanding && h("p", { class: "card quiet" }, "Its audience is still being worked through."),
       [...byPerson].map(([person, deliveries]) => h("article", { class: "card" },
-        h("h3", {}, person ? personLink(person, found.tenant) : "The channels’ own addresses"),
+        h("h3", {}, person ? personLink(person, found.tenant) : withoutPerson),
         deliveries.map((delivery) => deliveryTimeline(delivery, found, page.texts)))),
       !byPerson.size && h("div", { class: "card" }, whyNone(found, forPerson, { recipient, status })),
       pager(page?.next_cursor, { parameter: "after", first: "First", next: `Next ${PAGE}` }));

@@ -10,8 +10,18 @@ export const counted = (count, one, many = `${one}s`) => `${number(count)} ${cou
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const tenantNote = (tenant) => tenant && tenant !== DEFAULT_TENANT && `tenant ${tenant}`;
 
-export const titleOf = (event) => event.sent_title || event.title || event.body?.slice(0, 200)
-  || event.attachments?.[0]?.name || event.type || "Untitled";
+export function titleOf(event) {
+  if (event.sensitive) return "Content withheld";
+  return event.sent_title || event.title || event.body?.slice(0, 200)
+    || event.attachments?.[0]?.name || event.type || "Untitled";
+}
+
+/** Returns the first names and bare addresses of an audience. */
+export function audience(to, most = Infinity) {
+  const describe = ({ email, language }) => (language ? `${email} (${language})` : email);
+  const shown = to.slice(0, most).map((each) => (typeof each === "string" ? each : describe(each)));
+  return shown.join(", ") + (to.length > most ? ", …" : "");
+}
 
 /** Returns the texts and elements that are given, with dots between them. */
 export function dotted(...parts) {

@@ -4,7 +4,7 @@ import { byId, h, show } from "../lib/dom.js";
 import { action } from "./actions.js";
 import { cancelEvents } from "./cancel.js";
 import { inTenant } from "./client.js";
-import { tenantNote, time, titleOf } from "./format.js";
+import { audience, tenantNote, time, titleOf } from "./format.js";
 import { leftOutNote, leftOutRows } from "./left-out.js";
 import { countPills, empty, facts, pager, pill } from "./parts.js";
 import { currentRoute, href } from "./route.js";
@@ -49,7 +49,7 @@ function row(event, { recipient }) {
       facts(time(event.created_at),
         event.type !== titleOf(event) && event.type,
         event.alert && `alert ${event.alert.status}`,
-        event.to?.length && `to ${event.to.slice(0, 3).join(", ")}${event.to.length > 3 ? ", …" : ""}`,
+        event.to?.length && `to ${audience(event.to, 3)}`,
         event.publisher && `from ${event.publisher}`,
         tenantNote(event.tenant))),
     h("div", { class: "pills" }, counts.length ? counts : pill("no deliveries")));

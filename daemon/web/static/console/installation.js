@@ -1,14 +1,15 @@
-// The overview's account of the whole daemon: totals, the last reload, addresses that are off.
+// The overview's account of the whole daemon: totals, feedback, the last reload, addresses that are off.
 
 import { byId, h, show } from "../lib/dom.js";
 import { action } from "./actions.js";
 import { api } from "./client.js";
 import { counted, number, sum, time } from "./format.js";
-import { facts, figure, pill } from "./parts.js";
+import { entry, facts, figure, pill } from "./parts.js";
 
 export function drawInstallation(status) {
   show(byId("about"), h("span", {}, `Tidings ${status.version}, up since `, time(status.started_at)));
   drawTotals(status);
+  drawFeedback(status.feedback);
   drawReload(status);
   drawAddressesOff(status.addresses_off);
 }
@@ -22,6 +23,13 @@ function drawTotals(status) {
     figure("Dead letters", number(status.dead_letters), status.dead_letters > 0 && "bad"),
     figure("Reached nobody", number(status.unrouted)),
     status.web_push_dropped > 0 && figure("Pushes dropped", number(status.web_push_dropped), "bad"));
+}
+
+function drawFeedback(endpoints) {
+  const rows = Object.entries(endpoints).map(([name, { waiting, failing, last_error }]) => entry(
+    [h("b", {}, name), facts(`${number(waiting)} waiting`), failing && h("p", { class: "cause" }, last_error)],
+    pill(failing ? "failing" : "ok")));
+  show(byId("feedback"), rows.length > 0 && [h("h2", {}, "Feedback to applications"), rows]);
 }
 
 function drawReload({ reload, config }) {

@@ -8,11 +8,11 @@ const TONES = {
   good: ["sent", "healthy", "ok", "up"],
   bad: [
     "dead", "dropped", "failing", "failed", "rejected", "channel_fault", "address_gone", "cannot_start",
-    "timeout", "firing", "late", "not_working",
+    "timeout", "firing", "late", "not_working", "bounced",
   ],
   warn: [
     "queued", "sending", "paused", "probing", "draining", "try_later", "throttled", "interrupted",
-    "waiting", "warning", "removed", "flapping",
+    "waiting", "warning", "removed", "flapping", "delayed",
   ],
 };
 

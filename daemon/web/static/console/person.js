@@ -49,6 +49,7 @@ function profile(person, preferences) {
   const turnedOff = Object.entries(preferences).flatMap(([types, choice]) => (typeof choice === "object"
     ? Object.keys(choice).filter((channel) => choice[channel] === false).map((channel) => `${types} by ${channel}`)
     : choice === false ? [types] : []));
+  const attributes = Object.entries(person.attributes);
   return figures({
     Id: person.id,
     Tenant: tenantNote(person.tenant) && person.tenant,
@@ -61,6 +62,7 @@ function profile(person, preferences) {
     "Paused until": person.paused_until && time(person.paused_until),
     "Daily digest": person.daily_digest.length > 0 && `${person.daily_digest.join(", ")} at ${person.digest_time}`,
     "Turned off": turnedOff.join(", "),
+    Attributes: attributes.length > 0 && attributes.map(([name, value]) => h("div", {}, `${name}: ${JSON.stringify(value)}`)),
   });
 }
 
