@@ -18,6 +18,7 @@ from daemon.channels.email.files import file_parts, too_large
 from daemon.channels.email.mime import Composer
 from daemon.channels.email.pool import Pool
 from daemon.channels.email.relay import Relay
+from daemon.channels.email.senders import sender_of
 from daemon.channels.email.settings import EmailSettings
 
 # A server that hangs up on a large mail may do so only once all of it is on its way.
@@ -74,7 +75,9 @@ class EmailChannel(Channel[EmailSettings]):
             message = await self.context.compute(Message.with_links_to, message, linked)
         content = await self.context.compute(self._composer.compose, message, address)
         parts = file_parts(message.attachments) if message.attachments else ()
-        return await self.pool.send(Mail(self._sender.address, address, content, parts))
+        return_path, signs = self.settings.return_path, self.settings.sign_return_path
+        sender = sender_of(message, self._sender, return_path, signs=signs)
+        return await self.pool.send(Mail(sender, address, content, parts))
 
     @property
     def _largest_mail(self) -> float:

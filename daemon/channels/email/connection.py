@@ -26,7 +26,8 @@ from daemon.channels.email.files import FilePart
 from daemon.channels.email.headers import one_line
 from daemon.channels.email.oauth import NoToken
 from daemon.channels.email.relay import Relay
-from daemon.channels.email.replies import HINTS, Limit, Stage, limit_in, outcome_of_reply
+from daemon.channels.email.replies import HINTS, Limit, Stage, limit_in
+from daemon.channels.email.senders import Sender, judge_refusal
 from daemon.channels.email.tls import CERTIFICATE_HINT, FINGERPRINT_HINT, WrongFingerprint
 
 _QUOTED_CHARACTERS = 500
@@ -35,7 +36,7 @@ _MOST_REFUSALS = 5  # from ten on, Postfix answers more and more slowly
 
 
 class Mail(NamedTuple):
-    sender: str
+    sender: Sender
     recipient: str
     content: bytes
     """With CRLF line endings, and one at the end."""
@@ -147,7 +148,8 @@ class Connection:
             if self._needs_reset:
                 await self._command(Stage.RESET, b"RSET")
                 self._needs_reset = False
-            await self._command(Stage.SENDER, b"MAIL FROM:<%b>" % mail.sender.encode(), *options)
+            sender = mail.sender.envelope.encode()
+            await self._command(Stage.SENDER, b"MAIL FROM:<%b>" % sender, *options)
             await self._command(Stage.RECIPIENT, b"RCPT TO:<%b>" % mail.recipient.encode())
             await self._command(Stage.DATA, b"DATA", expect=3)
 
@@ -177,17 +179,18 @@ class Connection:
         self._refusals += 1
         self._needs_reset = True
         limit = limit_in(self._stage, code, text)
+        outcome, is_of_tenant = judge_refusal(self._stage, code, text, mail.sender, mail.recipient)
+        # Up to MAIL a refusal is about the session: a login that ran out, say.
+        is_of_session = self._stage not in (Stage.RECIPIENT, Stage.DATA, Stage.END_OF_DATA)
         # A limit that allows not even one mail is not one that a new connection would escape.
         if limit is Limit.CONNECTIONS or (limit is Limit.MAILS and self.mails):
             self.limit_met = limit
             self.quit()
-        # Up to MAIL a refusal is about the session: a login that ran out, say.
-        elif code == 421 or self._stage not in (Stage.RECIPIENT, Stage.DATA, Stage.END_OF_DATA):
+        elif code == 421 or (is_of_session and not is_of_tenant):
             self.went_stale = self._can_reconnect() or (
                 self._stage is Stage.LOGIN and self._login.deserves_another_try
             )
             self.quit()
-        outcome = outcome_of_reply(self._stage, code, text, mail.sender, mail.recipient)
         return (
             replace(outcome, hint=self._login.hint)
             if outcome.hint == HINTS[Stage.LOGIN]
@@ -241,6 +244,9 @@ def _expected(reply: SMTPResponse, first_digit: int) -> SMTPResponse:
 
 def _without_smtputf8(mail: Mail) -> Outcome:
     detail = "the server lacks SMTPUTF8, which an address needs that is not ASCII before its @"
-    if mail.recipient.isascii():
-        return Outcome.channel_fault(detail, hint="Use ASCII addresses in `from` and `reply_to`.")
-    return Outcome.rejected(detail)
+    if not mail.recipient.isascii():
+        return Outcome.rejected(detail)
+    if mail.sender.needs_smtputf8_for_tenant:
+        hint = "Use ASCII addresses in the tenant's `from` and `reply_to`."
+        return Outcome.try_later(detail, hint=hint)
+    return Outcome.channel_fault(detail, hint="Use ASCII addresses in `from` and `reply_to`.")

@@ -10,7 +10,7 @@ from email.mime.multipart import MIMEMultipart
 from email.mime.nonmultipart import MIMENonMultipart
 from email.policy import compat32
 from email.utils import format_datetime
-from functools import cache
+from functools import cache, lru_cache
 from urllib.parse import quote
 
 from daemon.channels import Mailbox, Message, Priority
@@ -33,16 +33,15 @@ _PRIORITY_HEADERS = {
 
 
 class Composer:
-    """Writes one sender's mails. The same message always gives the same bytes."""
+    """Writes one channel's mails. The same message always gives the same bytes."""
 
     def __init__(
         self, sender: Mailbox, reply_to: Mailbox | None, *, keeps_subject: bool = False
     ) -> None:
         self._keeps_subject = keeps_subject
         self._domain = sender.domain
-        self._own_headers = [f"From: {encode_mailbox(sender)}"]
-        if reply_to:
-            self._own_headers.append(f"Reply-To: {encode_mailbox(reply_to)}")
+        self._sender = sender
+        self._reply_to = reply_to
 
     def compose(self, message: Message, address: str) -> bytes:
         """Return the mail or, if it has attachments, all that comes before their parts."""
@@ -59,7 +58,8 @@ class Composer:
         return headers + texts
 
     def message_id(self, message: Message) -> str:
-        return f"<{message.id}@{self._domain}>"
+        signature = f".{message.signature}" if message.signature else ""
+        return f"<{message.id}{signature}@{self._domain}>"
 
     def _subject(self, message: Message) -> str:
         first = self._keeps_subject and message.update and message.update.first_title
@@ -79,8 +79,10 @@ class Composer:
 
     def headers(self, message: Message) -> list[str]:
         """Return the headers that do not depend on the address."""
+        # Replies to a tenant's own sender must not go to the channel's help desk.
+        reply_to = message.reply_to or (None if message.sender else self._reply_to)
         headers = [
-            *self._own_headers,
+            *_sender_headers(message.sender or self._sender, reply_to),
             f"Subject: {encode_subject(self._subject(message))}",
             f"Date: {format_datetime(message.created_at)}",
             f"Message-ID: {self.message_id(message)}",
@@ -93,6 +95,12 @@ class Composer:
         if message.unsubscribe_url:
             headers += _unsubscribe_headers(message.unsubscribe_url)
         return headers
+
+
+@lru_cache(maxsize=1024)
+def _sender_headers(sender: Mailbox, reply_to: Mailbox | None) -> tuple[str, ...]:
+    named = (("From", sender), ("Reply-To", reply_to))
+    return tuple(f"{name}: {encode_mailbox(mailbox)}" for name, mailbox in named if mailbox)
 
 
 @cache

@@ -45,6 +45,7 @@ _CHECK_POLICY = (
 _CHECK_ACCOUNT = "Ask the provider why it has stopped the account of `username`."
 _CHECK_RIGHTS = "Allow the account of `username` to send mail, and to send it as `from`."
 _VERIFY_SENDER = "Verify the address in `from`, or its domain, with the provider."
+_CHECK_RECORDS = "The domain of `from` needs SPF or DKIM records for this server."
 _CHECK_RATE = "If this is frequent, set `rate` to what the provider allows."
 _CHECK_OTHERS = "The server refuses even one connection: see what else uses it or this account."
 _LOG_IN = "The server wants a login or encryption first: set `username`, `password` and `tls`."
@@ -98,10 +99,16 @@ _OUR_FAULT_BY_STATUS = {
     "2.252": _CHECK_SENDER,
     "7.60": _CHECK_SENDER,
     "7.30": "The server takes no passwords for SMTP: log in with `oauth2`.",
-    **dict.fromkeys(
-        ["7.26", "7.515"], "The domain of `from` needs SPF or DKIM records for this server."
-    ),
+    "7.26": _CHECK_RECORDS,
+    "7.515": _CHECK_RECORDS,
 }
+_SENDER_HINTS = (_CHECK_SENDER, _CHECK_RIGHTS, _CHECK_RECORDS, _VERIFY_SENDER)
+_SPF_OR_DKIM = {"7.20", "7.21", "7.22", "7.23", "7.24", "7.27", "7.509"}
+_SENDER_IN_WORDS = re.compile(
+    r"\b(?:spf|dkim|dmarc)\b|\bfrom\W{1,2}(?:address|header|domain)|\bunverified (?:sender|domain)"
+    r"|\bsender(?:'s)? (?:address|domain|identity|verif|rejected|(?:is )?not )"
+    r"|\bto send (?:as|from)\b"
+)
 
 
 def limit_in(stage: Stage, code: int, text: str) -> Limit | None:
@@ -143,6 +150,17 @@ def outcome_of_reply(stage: Stage, code: int, text: str, sender: str, recipient:
             return Outcome.rejected(detail)
     hint = _hint_from(words) or (HINTS.get(stage, "") if code >= 500 else "")
     return Outcome.channel_fault(detail, hint=hint)
+
+
+def blames_sender(stage: Stage, code: int, text: str, outcome: Outcome) -> bool:
+    """Return whether a reply, which has this outcome, refuses the envelope sender or `From`."""
+    if stage not in (Stage.SENDER, Stage.RECIPIENT, Stage.DATA, Stage.END_OF_DATA):
+        return False
+    words, status = _without_addresses(text), match[1] if (match := _STATUS.match(text)) else ""
+    if code in (530, 538) or outcome.wait or _GREYLISTED.search(words):
+        return False
+    is_named = status in _SPF_OR_DKIM or bool(_SENDER_IN_WORDS.search(words))
+    return is_named or outcome.hint in _SENDER_HINTS
 
 
 def _without_addresses(text: str) -> str:

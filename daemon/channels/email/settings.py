@@ -25,6 +25,7 @@ from daemon.channels import (
     parse_mailbox,
 )
 from daemon.channels.email.oauth_settings import OAuthSettings
+from daemon.channels.email.senders import LONGEST_TAG
 
 _USUAL_PORTS = {"starttls": 587, "implicit": 465, "none": 25}
 
@@ -50,6 +51,13 @@ def _helo_name(value: str) -> str:
 def _mailbox(value: str) -> str:
     parse_mailbox(value)
     return value
+
+
+def _return_path(value: str) -> str:
+    name, address = parse_mailbox(value)
+    if name or not address.isascii():
+        raise ValueError('must be an ASCII address without a name, like "bounces@example.org"')
+    return address
 
 
 def _certificates(path: Path) -> Path:
@@ -93,6 +101,10 @@ class EmailSettings(ChannelSettings):
     sender: _Mailbox = Field(alias="from")
     """`notify@example.org` or `Name <notify@example.org>`."""
     reply_to: _Mailbox | None = None
+    return_path: Annotated[str, AfterValidator(_return_path)] | None = None
+    """The envelope sender, to which bounces go; by default the address in `From`."""
+    sign_return_path: bool = True
+    """Adds the delivery's number and signature to `return_path`, after a `+`."""
     keep_subject: bool = False
     """Gives an update the first mail's subject, without which Gmail starts a new thread."""
     helo_name: Annotated[str, AfterValidator(_helo_name)] | None = None
@@ -120,6 +132,17 @@ class EmailSettings(ChannelSettings):
             raise ValueError("with `oauth2`, set `username` to the mailbox, and no `password`")
         if not self.oauth2 and bool(self.username) != (self.password is not None):
             raise ValueError("set both `username` and `password`, or neither")
+        return self
+
+    @model_validator(mode="after")
+    def _check_room_for_signature(self) -> Self:
+        path = self.return_path or ""
+        too_long = path.find("@") + LONGEST_TAG > 64 or len(path) + LONGEST_TAG > 254
+        if self.sign_return_path and too_long:
+            raise ValueError(
+                f"to be signed, `return_path` may have {64 - LONGEST_TAG} characters before the @ "
+                f"and {254 - LONGEST_TAG} in all; shorten it, or set `sign_return_path = false`"
+            )
         return self
 
     @model_validator(mode="after")
