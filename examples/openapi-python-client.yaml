@@ -3,3 +3,4 @@
 content_type_overrides:
   application/gzip: application/octet-stream
   text/csv: application/octet-stream
+  message/rfc822: application/octet-stream

@@ -15,6 +15,7 @@ from daemon.api.problems import handle_error
 from daemon.api.routes import (
     alerts,
     answers,
+    bounces,
     cancelling,
     channels,
     dead_letters,
@@ -56,6 +57,7 @@ _ROUTERS = (
     people_files.router,
     groups.router,
     devices.router,
+    bounces.router,
     sessions.router,
     subjects.router,
     tenants.router,

@@ -64,11 +64,12 @@ OF_PEOPLE = {
     "delete_group": "group.delete",
     "add_member": "group.add_member",
     "delete_member": "group.remove_member",
+    "unblock_address": "address.unblock",
     "save_subject": "subject.save",
     "forget_subject": "subject.delete",
 }
 """These are recorded for admins only: for an application they are routine."""
-_PERSONAL_PARAMETERS = ("recipient_id", "member", "subject_id")
+_PERSONAL_PARAMETERS = ("recipient_id", "member", "subject_id", "address")
 
 
 @dataclass

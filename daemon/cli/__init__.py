@@ -14,6 +14,7 @@ from daemon.cli import (
     ask,
     audit,
     backup,
+    bounces,
     channels,
     config,
     dead,
@@ -89,9 +90,11 @@ app.command(
     add_help_option=False,
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
 )(sendmail.sendmail)
+app.command()(command(bounces.bounce))
 app.add_typer(keys.app, name="keys")
 app.add_typer(people.app, name="people")
 app.add_typer(groups.app, name="groups")
+app.add_typer(bounces.app, name="bounces")
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(mutes.app, name="mutes")
 app.add_typer(events.app, name="events")

@@ -9,6 +9,7 @@ class ExitStatus(IntEnum):
     USAGE = 2
     UNAVAILABLE = 3
     STILL_PENDING = 4
+    TRY_AGAIN = 75  # EX_TEMPFAIL, on which a mail server keeps the mail
     BAD_CONFIG = 78  # EX_CONFIG, on which the unit does not restart
     INTERRUPTED = 130
 

@@ -113,7 +113,8 @@ def _send(run: GlobalOptions, arguments: Sequence[str]) -> None:
         return
     # The mail is on disk, so a failure from here on must not make the caller send it again.
     with suppress(Failure):
-        warn_of_unknown(run.daemon.get("/v1/events/{}", accepted["id"]))
+        if accepted["id"]:  # A bounce becomes no event.
+            warn_of_unknown(run.daemon.get("/v1/events/{}", accepted["id"]))
 
 
 def _leave_in_spool(
@@ -166,7 +167,12 @@ def _connect(run: GlobalOptions, options: dict[str, str]) -> Path | None:
     for name, kind in kinds.items():
         if f"--{name}" in options:
             setattr(run, name, kind(options[f"--{name}"]))
-    named = options.get("-C") or os.environ.get("TIDINGS_SENDMAIL_CONFIG")
+    return apply_settings_file(run, options.get("-C"))
+
+
+def apply_settings_file(run: GlobalOptions, named: str | Path | None) -> Path | None:
+    """Give `run` the file's URL and token unless it has a target, and return the file's spool."""
+    named = named or os.environ.get("TIDINGS_SENDMAIL_CONFIG")
     has_target = run.url or run.socket or run.config
     if not named and (has_target or os.environ.get("TIDINGS_URL") or run.config_path):
         return None

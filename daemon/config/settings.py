@@ -181,6 +181,7 @@ class SmtpSettings(Table):
     cert_file: ExistingFile | None = None
     key_file: ExistingFile | None = None
     allow_plain_login: bool = False
+    only_bounces: bool = False
     trusted: dict[Annotated[IPv4Network | IPv6Network, PlainValidator(_network)], Name] = Field(
         default_factory=dict
     )
@@ -217,10 +218,12 @@ class SmtpSettings(Table):
             raise ValueError("set listen, or tls_listen for TLS from the first byte, or both")
         if self.tls_listen and not self.cert_file:
             raise ValueError("tls_listen needs cert_file")
-        if not (self.tls or self.takes_plain_login or self.trusted):
+        if self.only_bounces and (self.trusted or self.allow_plain_login):
+            raise ValueError("only_bounces lets nobody send: remove trusted and allow_plain_login")
+        if not (self.tls or self.takes_plain_login or self.trusted or self.only_bounces):
             raise ValueError(
                 "tokens would cross the network unencrypted; set cert_file and key_file, "
-                "or allow_plain_login = true"
+                "or allow_plain_login = true; or only_bounces = true, which allows no login"
             )
         return self
 

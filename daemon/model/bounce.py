@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+REPORT_BYTES = 256 * 1024
+"""How much of a report is read. What follows is the rest of the mail that it quotes."""
+
 
 class Reference(NamedTuple):
     """The delivery that a report claims to be about."""

@@ -1,6 +1,7 @@
 """Records delivery status reports, and blocks the addresses that they call bad."""
 
 import hmac
+import re
 from functools import partial
 
 import anyio
@@ -20,6 +21,11 @@ from daemon.store.blocked_addresses import Block
 
 # No such mailbox, domain or syntax; moved without a trace; a domain without mail; disabled.
 _BAD_ADDRESS = ("5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10", "5.2.1")
+# Some servers give one of these codes when it is the sender that they refuse, or the amount.
+_NOT_ABOUT_THE_ADDRESS = re.compile(
+    r"(?i)\bsender (?:address|verify|rejected)|\bat a rate\b|\bover quota|\bquota exceeded"
+    r"|\bmailbox (?:is )?full"
+)
 _LONGEST_DIAGNOSTIC = 300
 _LOOKS, _SECONDS_BETWEEN_LOOKS = 40, 0.05
 
@@ -74,9 +80,14 @@ def _record(
     if entry is None or delivery.reason is Reason.BOUNCED:
         return BounceResult.IGNORED
     detail = _detail(tx, delivery, entry)
-    if entry.action == "delayed":
-        return _note_delay(tx, delivery, Attempt(now, 0, DELAYED, detail))
-    return _note_failure(tx, delivery, entry, Attempt(now, 0, BOUNCED, detail))
+    attempt = Attempt(now, 0, DELAYED if entry.action == "delayed" else BOUNCED, detail)
+    if attempt[2:] in (each[2:] for each in delivery.attempts[-1:]):
+        return BounceResult.IGNORED
+    delivery.log_attempt(attempt)
+    if attempt.outcome == BOUNCED:
+        return _note_failure(tx, delivery, entry, attempt)
+    tx.deliveries.save_attempts(delivery)
+    return BounceResult.DELAYED
 
 
 def _entry_for(
@@ -100,7 +111,8 @@ def _entry_for(
 def _is_bad(delivery: Delivery, entry: RecipientStatus) -> bool:
     """Return whether the address itself is bad, and not one to which it forwards."""
     is_own = entry.final_recipient.lower() == (delivery.address or "").lower()
-    return is_own and entry.action == "failed" and entry.status in _BAD_ADDRESS
+    has_bad_code = entry.action == "failed" and entry.status in _BAD_ADDRESS
+    return is_own and has_bad_code and not _NOT_ABOUT_THE_ADDRESS.search(entry.diagnostic)
 
 
 def _detail(tx: Transaction, delivery: Delivery, entry: RecipientStatus) -> str:
@@ -111,20 +123,11 @@ def _detail(tx: Transaction, delivery: Delivery, entry: RecipientStatus) -> str:
     return cut_middle(words, _LONGEST_DIAGNOSTIC)
 
 
-def _note_delay(tx: Transaction, delivery: Delivery, attempt: Attempt) -> BounceResult:
-    if attempt[2:] in (each[2:] for each in delivery.attempts[-1:]):
-        return BounceResult.IGNORED
-    delivery.log_attempt(attempt)
-    tx.deliveries.save_attempts(delivery)
-    return BounceResult.DELAYED
-
-
 def _note_failure(
     tx: Transaction, delivery: Delivery, entry: RecipientStatus, attempt: Attempt
 ) -> BounceResult:
     """End a delivery that was sent. One that awaits a retry meets the block, if there is one."""
     address, now, is_bad = delivery.address or "", attempt.at, _is_bad(delivery, entry)
-    delivery.log_attempt(attempt)
     delivery.may_have_arrived = False
     change = Change(delivery, Cause.BOUNCE, Reason.BOUNCED, attempt.detail)
     if not lifecycle.apply(tx, [change], now):

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from daemon.channels import Outcome
+from tests.bounces.support import report
 from tests.support.openapi import operations_in
-from tests.support.scripted import Scripted, ScriptedPush, scripted, scripted_bot
+from tests.support.scripted import Scripted, ScriptedPush, scripted, scripted_bot, scripted_mail
 from tests.support.site import ADMIN_TOKEN, bearer, eventually
 
 
@@ -28,6 +29,7 @@ CONFIG = {
         "chat": scripted(to="ops", fallback="inbox"),
         "bot": scripted_bot(),
         "push": {"type": f"{__name__}:PushWithKey"},
+        "mailing": scripted_mail(to="gone@example.org"),
         "refusing": {"type": f"{__name__}:Refusing", "to": "ops"},
     },
     "recipients": {"ana": {"addresses": {"chat": "ana"}, "groups": "members"}},
@@ -61,6 +63,7 @@ BODIES = {
     "save_recipients": [{"id": "dora"}],
     "save_preferences": {"promo": False, "task.*": {"chat": "on"}},
     "import_people": "id,name\nemil,Emil\n",
+    "report_bounce": "Subject: No report\n\n",
     "save_group": {"members": ["ben"]},
     "add_device": _DEVICE | {"endpoint": "service/2"},
     "move_backlog": {"to": "bot"},
@@ -94,6 +97,9 @@ async def seed(api):
         for fields in (question, {"alert": {"key": "disk"}}, {"alert": {"key": "load"}})
     ]
     await api.publish("Refused", channels=["refusing"])
+    mailed = await api.publish("Bounces", channels=["mailing"])
+    [mail] = await eventually(lambda: api.deliveries(mailed, channel="mailing", status="sent"))
+    await api.post("/v1/bounces", content=report(mail["provider_id"], mail["address"]))
 
     async def rows_once_all_is_delivered():
         rows = (await api.get("/v1/recipients/ana/inbox"))["items"]
@@ -116,6 +122,7 @@ async def seed(api):
         "key_or_id": ["disk", "load"],
         "event_id": events,
         "device_id": [device["id"]],
+        "address": [mail["address"]],
         "mute_id": [mute["id"]],
         "row_id": [row["id"] for row in rows],
     }

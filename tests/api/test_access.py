@@ -68,6 +68,7 @@ async def test_each_role_is_kept_from_what_is_above_it(daemon, without_a_role):
     routes = [route for route in await operations(daemon) if route[1] != "/healthz"]
     for_admins = [route for route in routes if route[1].startswith(ADMIN_ONLY)]
     for_apps = [route for route in routes if not route[1].startswith(FOR_PUBLISHERS)]
+    for_apps.remove(("post", "/v1/bounces"))
     assert set((await statuses(daemon, for_admins, key("shop"))).values()) == {403}
     assert set((await statuses(daemon, for_apps, key(without_a_role))).values()) == {403}
 

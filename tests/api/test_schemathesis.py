@@ -31,6 +31,9 @@ CHECKS = (
 )
 # These never end, or end the session. test_openapi.py compares the first two's replies.
 NOT_FOR_A_SESSION = {"stream_inbox", "sign_out", "revoke_sessions"}
+HOOKS = """import schemathesis
+schemathesis.serializer.alias("message/rfc822", "application/octet-stream")
+"""
 
 
 def settings_for(known):
@@ -39,6 +42,7 @@ def settings_for(known):
     }
     names = {place: place.partition(".")[2] for place in values}
     return {
+        "hooks": "hooks",
         "dictionaries": {names[place]: {"values": values[place]} for place in values},
         "parameters": {place: {"dictionary": names[place], "probability": 0.7} for place in values},
     }
@@ -90,6 +94,7 @@ async def check_as(site, caller):
         add_examples(document, known)
         (site.folder / "openapi.json").write_text(json.dumps(document))
         (site.folder / "schemathesis.toml").write_text(tomli_w.dumps(settings_for(known)))
+        (site.folder / "hooks.py").write_text(HOOKS)
         session = await api.post("/v1/recipients/ana/sessions")
         token, wanted = TOKENS.get(caller, session["token"]), open_to(caller, document)
         replies = await run_schemathesis(api, site.folder, token, wanted)

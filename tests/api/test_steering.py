@@ -151,7 +151,7 @@ def test_every_route_that_changes_something_is_recorded_or_known_not_to_be():
     names = {r.name for r in routes if not r.path.startswith(("/v1/me", "/v1/inbox"))}
     recorded = {*audit.STEERING, *audit.OF_THE_DAEMON, *audit.OF_PEOPLE}
     assert names ^ recorded == {
-        *("publish_event", "publish_batch", "give_answer"),
+        *("publish_event", "publish_batch", "give_answer", "report_bounce"),
         *("explain_event", "preview", "review_config"),
     }
 

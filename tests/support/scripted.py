@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from daemon.channels import Channel, ChannelSettings, Message, Outcome, Secret
@@ -120,6 +120,17 @@ class ScriptedEditor(ScriptedWithFiles):
     edits_silently = shows_buttons = True
 
 
+class ScriptedMail(Scripted):
+    wants_letter = True
+
+    async def send(self, message, address):
+        return replace(await super().send(message, address), provider_id=message_id_of(message))
+
+
+def message_id_of(message):
+    return f"<{message.id}.{message.signature}@example.org>"
+
+
 class ScriptedPush(Scripted):
     """Its endpoints read `SERVICE/anything`."""
 
@@ -147,6 +158,10 @@ def scripted_with_files(**settings):
 
 def scripted_editor(**settings):
     return {"type": f"{__name__}:ScriptedEditor", **settings}
+
+
+def scripted_mail(**settings):
+    return {"type": f"{__name__}:ScriptedMail", **settings}
 
 
 def scripted_push(**settings):

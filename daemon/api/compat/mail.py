@@ -13,6 +13,7 @@ from daemon.api.authorization import Grant
 from daemon.api.compat.call import Call, Protocol
 from daemon.api.compat.drafts import Draft, publish, type_for
 from daemon.api.compat.mail_bodies import LongBodies
+from daemon.api.compat.mail_bounces import has_own_id, take_if_bounce
 from daemon.api.compat.mail_limits import LARGEST_TEXT, MOST_LINES, with_bounded_lines
 from daemon.api.compat.mail_parsing import ParsedMail, parse_mail
 from daemon.api.compat.text import decode_text, decode_words
@@ -52,15 +53,19 @@ class Submitted(NamedTuple):
     note: str | None = None
 
 
-async def publish_mail(services: Services, grant: Grant, upload: Upload, mail: Submitted) -> int:
-    """Publish a mail as an event with its files, and return the event's id."""
+async def publish_mail(
+    services: Services, grant: Grant, upload: Upload, mail: Submitted
+) -> int | None:
+    """Publish a mail as an event with its files, and return the event's id. A bounce has none."""
     raw, sender, recipients, mail_id, note = mail
+    if await take_if_bounce(services, raw, sender, recipients):
+        return None
 
     def read() -> tuple[Draft, list[_FilePart]]:
         bodies = LongBodies(raw)
         parsed = parse_mail(kept := with_bounded_lines(bodies.rest))
         # An email channel that leads back here would otherwise mail itself for ever.
-        if f"-{services.current.identity.id}@" in _header(parsed.message, "message-id"):
+        if has_own_id(services, _header(parsed.message, "message-id")):
             raise Invalid("this mail comes from this daemon's own email channel, in a loop")
         files = [_file_of(part, bodies) for part in parsed.message.walk() if _is_file(part)]
         is_whole = _put_texts_back(parsed.message, bodies)
@@ -194,7 +199,7 @@ async def _receive(call: Call) -> Response:
     mail_id = call.request.headers.get("idempotency-key")
     mail = Submitted(raw, query.get("from", ""), query.getlist("to"), mail_id)
     event_id = await publish_mail(call.services, grant, upload_of(call.request), mail)
-    return JSONResponse({"id": str(event_id)})
+    return JSONResponse({"id": event_id and str(event_id)})
 
 
 PROTOCOL = Protocol(

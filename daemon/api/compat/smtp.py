@@ -13,7 +13,7 @@ from typing import Any, AnyStr, cast
 import structlog
 from aiosmtpd.smtp import SMTP
 
-from daemon.api.compat.smtp_session import MailHandler, reply_to
+from daemon.api.compat.smtp_session import MailEnvelope, MailHandler, reply_to
 from daemon.api.connections import descriptor_limit
 from daemon.api.services import Services
 from daemon.config.settings import HostPort, SmtpSettings
@@ -23,6 +23,7 @@ log = structlog.get_logger()
 
 MOST_CONNECTIONS = 100
 LOGIN_SECONDS = 30
+_BOUNCE_SECONDS = 120
 _IDLE_SECONDS = 120
 _CALL_LIMITS = {"AUTH": 6, "*": 1000}
 _NO_NAME = "unnamed"
@@ -31,6 +32,7 @@ _AUTH_PARAMETER = re.compile(r" AUTH=\S*(?= |$)", re.IGNORECASE)
 
 class _Connection(SMTP):
     line_length_limit = 64 * 1024
+    envelope: MailEnvelope | None
 
     def __init__(
         self,
@@ -55,7 +57,11 @@ class _Connection(SMTP):
         )
         self._handler = handler
         self._connections = connections
+        self._takes_logins = not settings.only_bounces
         self._login_deadline = self.loop.call_later(LOGIN_SECONDS, self._close_if_anonymous)
+
+    def _create_envelope(self) -> MailEnvelope:
+        return MailEnvelope()
 
     async def smtp_HELO(self, hostname: str) -> None:
         """Take it without a name, and allow AUTH after it, as printers expect."""
@@ -67,6 +73,9 @@ class _Connection(SMTP):
         await super().smtp_EHLO(hostname or _NO_NAME)
 
     async def smtp_AUTH(self, arg: str) -> None:
+        if not self._takes_logins:
+            await self.push("502 5.5.1 only bounces are taken here, without a login")
+            return
         mechanism, _, rest = (arg or "").partition(" ")
         await super().smtp_AUTH(f"{mechanism.upper()} {rest}".strip())
 
@@ -89,11 +98,16 @@ class _Connection(SMTP):
         """Send a reply. The library's refusal of a declared `SIZE` does not name the limit."""
         if isinstance(status, str) and status.startswith("552 Error: message size"):
             await super().push(reply_to(self._handler.too_large()))
-        else:
+        elif self._takes_logins or not (isinstance(status, str) and status.startswith("250-AUTH")):
             await super().push(status)
 
-    def _close_if_anonymous(self) -> None:
-        if not (self.session and self._handler.knows(self.session)):
+    def _close_if_anonymous(self, may_finish: bool = True) -> None:
+        """Disconnect a client without a login. One that is sending a bounce gets longer, once."""
+        if may_finish and self.envelope and self.envelope.is_bounce:
+            self._login_deadline = self.loop.call_later(
+                _BOUNCE_SECONDS, self._close_if_anonymous, False
+            )
+        elif not (self.session and self._handler.knows(self.session)):
             _disconnect(self, "No login in time")
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:

@@ -1,4 +1,4 @@
-"""Decides as which key an SMTP client sends, and publishes its mails."""
+"""Decides as which key an SMTP client sends, and publishes its mails or takes its bounces."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -8,7 +8,9 @@ from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 from daemon.api.authorization import Grant, authorize
 from daemon.api.compat.call import Failure
 from daemon.api.compat.mail import Submitted, publish_mail
+from daemon.api.compat.mail_bounces import NULL_SENDER, gets_bounces, is_return_path, take_bounce
 from daemon.api.compat.mail_limits import LARGEST_TEXT
+from daemon.api.compat.mail_reports import start_of
 from daemon.api.compat.smtp_data import read_data
 from daemon.api.large_bodies import SMALL_BODY
 from daemon.api.problems import Unauthorized
@@ -27,11 +29,18 @@ _REPLIES = {
 }
 _TRY_LATER = "451 4.3.0"
 _LOG_IN = "log in, with the token of a key as the password"
+# The same for a forged report, so that nobody can try out signatures.
+_BOUNCE_TAKEN = "250 2.0.0 OK"
 
 
 def reply_to(error: Exception) -> str:
     status, detail, _ = Failure.of(error)
     return f"{_REPLIES.get(status, _TRY_LATER)} {detail.encode('unicode_escape').decode()}"
+
+
+class MailEnvelope(Envelope):
+    is_bounce = False
+    """It goes to a return path, and so never becomes an event."""
 
 
 class MailHandler:
@@ -62,15 +71,54 @@ class MailHandler:
         self, server: SMTP, session: Session, envelope: Envelope, address: str, options: list[str]
     ) -> str:
         # Not `auth_required`, which warns wherever TLS is optional.
-        if not self.knows(session):
-            return f"{_REPLIES[401]} {_LOG_IN}"
+        if not (self.knows(session) or address == NULL_SENDER):
+            return self._refusal_of_stranger()
         envelope.mail_from = address
         return "250 2.1.0 OK"
 
+    async def handle_RCPT(
+        self,
+        server: SMTP,
+        session: Session,
+        envelope: MailEnvelope,
+        address: str,
+        options: list[str],
+    ) -> str:
+        if self.knows(session):
+            envelope.is_bounce |= is_return_path(self._services, address)
+        else:
+            try:
+                is_report = envelope.mail_from == NULL_SENDER
+                if not (is_report and await gets_bounces(self._services, address)):
+                    return self._refusal_of_stranger()
+            except Exception as error:
+                return reply_to(error)
+            envelope.is_bounce = True
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    def _refusal_of_stranger(self) -> str:
+        settings = self._services.current.setup.config.smtp
+        if settings and settings.only_bounces:
+            return f"{_REPLIES[403]} only bounces are taken here, from <> to a return path"
+        return f"{_REPLIES[401]} {_LOG_IN}"
+
     async def receive(
+        self, session: Session, envelope: MailEnvelope, reader: asyncio.StreamReader
+    ) -> str:
+        """Read the mail that follows DATA, deal with it, and return the reply."""
+        if not envelope.is_bounce:
+            return await self._publish(session, envelope, reader)
+        start = await start_of(read_data(reader))
+        try:
+            await take_bounce(self._services, start, envelope.rcpt_tos)
+        except Exception as error:
+            return reply_to(error)
+        return _BOUNCE_TAKEN
+
+    async def _publish(
         self, session: Session, envelope: Envelope, reader: asyncio.StreamReader
     ) -> str:
-        """Read the mail that follows DATA, publish it, and return the reply."""
         upload = self._services.new_upload()
         async with AsyncExitStack() as turns:
             turns.push_async_callback(upload.close)
@@ -84,7 +132,7 @@ class MailHandler:
                 raise
             except Exception as error:
                 return reply_to(error)
-        return f"250 2.0.0 Accepted as event {event_id}"
+        return f"250 2.0.0 Accepted as event {event_id}" if event_id else _BOUNCE_TAKEN
 
     @property
     def largest_mail(self) -> int:
