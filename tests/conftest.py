@@ -15,16 +15,19 @@ from tests.support.site import Site
 ON_BOTH_STORES = {
     *("alerts", "api", "applications", "attachments", "inbox", "ops"),
     *("questions", "queue", "routing", "timing", "upgrade"),
+    "bounces",
 }
 
 # `make test` leaves out what is marked `slow`. These rules mark most such tests.
-SLOW_FIXTURES = {"postgres", "browser"}
+SLOW_FIXTURES = {"postgres", "postfix", "browser"}
 SLOW_PATHS = (
     "tests/alerts/test_heartbeats.py",
     "tests/alerts/test_mutes.py",
     "tests/api/test_people_files.py",
     "tests/attachments/test_channels.py",
     "tests/attachments/test_keeping.py",
+    "tests/bounces/test_listener.py",
+    "tests/bounces/test_rules.py",
     "tests/catalog/test_languages.py::test_langcodes_is_not_loaded",
     "tests/channels/test_plugin_api.py::test_a_daemon_that_only_sends_mail",
     "tests/channels/test_proxy.py",
@@ -71,8 +74,10 @@ SLOW_CALLS = {"require_program", "run_mailpit", "run_ntfy", "spawn", "DaemonProc
 QUICK_SAMPLE = {
     "test_a_second_daemon_on_the_same_state_is_refused",
     "test_sighup_reloads",
+    "test_a_bad_address_marks_the_delivery_falls_back_and_gets_no_more_mail",
+    "test_a_stranger_can_send_a_report_to_the_return_path_and_nothing_else",
 }
-"""Tests of the real process that `make test` runs all the same, on SQLite."""
+"""Tests of slow kinds that `make test` runs all the same, on SQLite."""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile(
