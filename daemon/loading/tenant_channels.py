@@ -18,7 +18,7 @@ class TenantChannels(NamedTuple):
     substitutes: Mapping[str, str] = MappingProxyType({})
     """For each channel that one of the tenant's own takes the place of, that one."""
     unused: frozenset[str] = frozenset()
-    """These, and other tenants' own. An audience that names no channels does not use them."""
+    """These, and other tenants'. An audience that names no channels does not use them."""
 
     def applied_to(self, target: Target) -> Target:
         """Return the target with the tenant's channels. Own addresses stay with their channel."""
@@ -43,13 +43,17 @@ def channels_of_tenant(tx: Transaction, setup: "Setup", tenant: str) -> TenantCh
         if kind in own:
             substitutes |= {channel: own[kind] for channel in alike if channel != own[kind]}
         elif len(alike) > 1:
-            taken = set(filter(tx.tenants.is_anyones, alike))
-            # With no other to use, it uses one of these like any tenant.
-            if any(
-                c not in taken and setup.enabled(c) and not setup.primaries_of(c) for c in alike
-            ):
-                unused |= taken
+            unused |= _kept_for_others(setup, alike, set(filter(tx.tenants.is_anyones, alike)))
     return TenantChannels(substitutes, frozenset({*unused, *substitutes}))
+
+
+def _kept_for_others(setup: "Setup", alike: Collection[str], taken: set[str]) -> set[str]:
+    """Return other tenants' channels and their standbys, as far as that leaves one to use."""
+    shared = {each for each in alike if setup.enabled(each)} - taken
+    standbys = {each for each in shared if setup.primaries_of(each)}
+    if shared - standbys:
+        return taken | {each for each in standbys if taken.issuperset(setup.primaries_of(each))}
+    return taken if shared else set()
 
 
 class TenantChannelLookup(dict[str, TenantChannels]):

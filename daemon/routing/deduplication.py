@@ -52,7 +52,8 @@ def _is_switched_off(decision: Decision) -> bool:
 def _stands_by(setup: Setup, audience: Audience, draft: Candidate, avoid: Collection[str]) -> bool:
     """Return whether the draft is on a standby that nobody named, whose primary has its address."""
     delivery, _, person, instance = draft
-    primaries = [name for name in setup.primaries_of(delivery.channel) if name not in avoid]
+    unused = audience.unused_channels if person else ()
+    primaries = set(setup.primaries_of(delivery.channel)).difference(avoid, unused)
     if not (primaries and instance) or _has_label(draft) or _is_named(audience, delivery):
         return False
     matches = audience.matches.get(delivery.recipient) or audience.own_addresses

@@ -54,7 +54,7 @@ def _reason(setup: Setup, audience: Audience, name: str, channel: ChannelInstanc
         has_address = name in audience.devices
     else:
         has_address = bool(audience.people[name].address_for(channel.id, channel.type))
-    if setup.primaries_of(channel.id):
+    if set(setup.primaries_of(channel.id)).difference(audience.unused_channels if name else ()):
         return Reason.STANDBY if has_address else None
     if has_address:
         return Reason.DUPLICATE

@@ -131,8 +131,9 @@ async def test_it_is_retried_falls_back_and_is_replayed_like_anyone(site, provid
 async def test_its_answer_tells_the_application_who_and_other_readers_not(site, providers):
     async with run(site) as daemon:
         event = await daemon.send("Coming?", to=[NEW, "ana"], actions=[{"id": "yes"}])
-        [page] = links_in(providers["email"].sent[0].message.letter.text, "answer")[:1]
-        assert (await daemon.http.post(page, data={"answer": "yes"})).status_code < 400
+        [mail] = [each for each in providers["email"].sent if each.address == NEW["email"]]
+        yes = links_in(mail.message.letter.text, "answer")[0]
+        assert (await daemon.http.post(yes)).status_code == 200
         assert (await daemon.get(f"/v1/events/{event}/answer"))["by"] == "channel email"
         assert ("answered", "new@example.org") in await feedback(daemon, "address")
         assert "new@" not in (await daemon.http.get("/v1/recipients/ana/inbox")).text

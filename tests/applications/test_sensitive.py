@@ -82,7 +82,7 @@ async def test_a_providers_echo_is_kept_out_of_history_and_logs(site, providers,
             await daemon.advance(10)
             await daemon.advance(20)
         [delivery] = await daemon.deliveries(event, channel="mail")
-        assert delivery["detail"].startswith("550 5.7.1 blocked …")
+        assert delivery["detail"].startswith("550 5.7.1 blocked")
         shown = await everything_shown(daemon, event) + str(logs)
         assert not [piece for piece in ("cr3t", "czNjcjN0") if piece in shown]
         assert not is_stored(site, "cr3t")

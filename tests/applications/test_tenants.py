@@ -66,6 +66,14 @@ async def test_the_shared_channel_still_serves_others_as_its_standby(site, provi
     assert (got(providers["acme-mail"]), got(providers["mail"])) == ([], [("ana@globex", "Hi")])
 
 
+async def test_others_use_neither_its_channel_nor_that_ones_standby(site, providers):
+    spare = {"acme-spare": {"type": "scripted"}}
+    async with run(site, acme_mail={"fallback": "acme-spare"}, channels=spare) as daemon:
+        await hire(daemon)
+        event = await daemon.send("Hi", to="ana", headers=GLOBEX)
+        assert {each["channel"] for each in await daemon.deliveries(event)} == {"inbox", "mail"}
+
+
 async def test_an_opt_out_of_the_shared_channel_covers_its_own(site):
     async with run(site) as daemon:
         await hire(daemon)

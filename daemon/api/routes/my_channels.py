@@ -111,16 +111,7 @@ def channels_of(tx: Transaction, services: Services, person: Recipient) -> list[
 
 
 def _offered(setup: Setup, serving: TenantChannels) -> dict[str, ChannelInstance]:
-    """Return the channels that a tenant uses, without those that only stand by for another's."""
-    used = {each: setup.channels[each] for each in setup.enabled_ids if each not in serving.unused}
-    types_with_primary = {each.type for each in used.values() if not setup.primaries_of(each.id)}
-
-    def stands_by_for_others(each: ChannelInstance) -> bool:
-        primaries = setup.primaries_of(each.id)
-        is_spare = bool(primaries) and each.type in types_with_primary
-        return is_spare and used.keys().isdisjoint(primaries)
-
-    return {name: each for name, each in used.items() if not stands_by_for_others(each)}
+    return {each: setup.channels[each] for each in setup.enabled_ids if each not in serving.unused}
 
 
 async def _own_channel(
