@@ -24,6 +24,7 @@ SLOW_PATHS = (
     "tests/alerts/test_heartbeats.py",
     "tests/alerts/test_mutes.py",
     "tests/api/test_people_files.py",
+    "tests/applications/test_example.py",
     "tests/attachments/test_channels.py",
     "tests/attachments/test_keeping.py",
     "tests/bounces/test_listener.py",

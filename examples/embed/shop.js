@@ -5,7 +5,7 @@ const inbox = document.querySelector("tidings-inbox");
 const pause = () => new Promise((done) => setTimeout(done, RETRY_MS));
 
 async function renewToken() {
-  const response = await fetch("/token", { method: "POST" }).catch(() => null);
+  const response = await fetch("token", { method: "POST" }).catch(() => null);
   if (response?.ok) inbox.setAttribute("token", (await response.json()).token);
   // A 401 would say that the person has left the shop too. The widget then says "signed out".
   else if (response?.status !== 401) pause().then(renewToken);

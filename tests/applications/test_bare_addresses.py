@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from daemon.channels import Outcome
@@ -132,8 +134,9 @@ async def test_its_answer_tells_the_application_who_and_other_readers_not(site, 
     async with run(site) as daemon:
         event = await daemon.send("Coming?", to=[NEW, "ana"], actions=[{"id": "yes"}])
         [mail] = [each for each in providers["email"].sent if each.address == NEW["email"]]
-        yes = links_in(mail.message.letter.text, "answer")[0]
-        assert (await daemon.http.post(yes)).status_code == 200
+        page = await daemon.http.get(*links_in(mail.message.letter.text, "answer"))
+        [yes] = re.findall(r'action="[^"]*?([^"/]+)"', page.text)
+        assert (await daemon.http.post(f"/app/answer/{yes}")).status_code == 200
         assert (await daemon.get(f"/v1/events/{event}/answer"))["by"] == "channel email"
         assert ("answered", "new@example.org") in await feedback(daemon, "address")
         assert "new@" not in (await daemon.http.get("/v1/recipients/ana/inbox")).text

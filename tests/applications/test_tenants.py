@@ -13,9 +13,8 @@ ACME, GLOBEX = as_key("app", "acme"), as_key("app", "globex")
 
 def run(site, tenants=None, **changes):
     channels = {"acme-mail": letters(), "mail": letters(), "chat": scripted_chat()}
-    channels = {
-        name: table | changes.get(name.replace("-", "_"), {}) for name, table in channels.items()
-    }
+    for name, change in changes.items():
+        channels[name.replace("_", "-")] = channels.get(name.replace("_", "-"), {}) | change
     tenants = {"acme": {"channel": "acme-mail"}} if tenants is None else tenants
     return run_application(site, channels=channels, tenants=tenants, keys=key("app", tenant="*"))
 
@@ -67,11 +66,14 @@ async def test_the_shared_channel_still_serves_others_as_its_standby(site, provi
 
 
 async def test_others_use_neither_its_channel_nor_that_ones_standby(site, providers):
-    spare = {"acme-spare": {"type": "scripted"}}
-    async with run(site, acme_mail={"fallback": "acme-spare"}, channels=spare) as daemon:
+    async with run(site, acme_mail={"fallback": "spare"}, spare=letters()) as daemon:
         await hire(daemon)
         event = await daemon.send("Hi", to="ana", headers=GLOBEX)
-        assert {each["channel"] for each in await daemon.deliveries(event)} == {"inbox", "mail"}
+        assert {each["channel"] for each in await daemon.deliveries(event)} == {
+            "inbox",
+            "mail",
+            "chat",
+        }
 
 
 async def test_an_opt_out_of_the_shared_channel_covers_its_own(site):

@@ -19,20 +19,20 @@ from hypothesis.stateful import (
 )
 
 from tests.questions.support import YES_NO
-from tests.queue.world import CHANNELS, DAY, HOUR, PEOPLE, World
+from tests.queue.world import CHANNELS, DAY, GUEST, HOUR, PEOPLE, World
 from tests.support.files import inline
 from tests.support.site import Site
 
-people, channels = st.sampled_from(PEOPLE), st.sampled_from(["mail", "chat"])
+people, channels = st.sampled_from(PEOPLE), st.sampled_from(["email", "chat"])
 audiences = st.sampled_from([["ana"], ["group:team"], ["ben"], ["group:*"]])
-channel_lists = st.sampled_from([["chat", "mail"], ["mail"], ["chat"], []])
+channel_lists = st.sampled_from([["chat", "email"], ["email"], ["chat"], []])
 troubles = st.sampled_from(["put off", "fail", "put off one", "refuse", "gone", "deny", "hang"])
 # A change of mind matters most when something is tried again right after it.
 retrying = st.sampled_from([True, True, False])
 recent = st.integers(1, 4)
 files = st.sampled_from([None, [inline("a", b"a")], [inline("a", b"a"), inline("b", b"b")]])
 alert_keys = st.sampled_from(["disk", "disk", "load"])
-mutes = st.sampled_from([{"types": ["alert"]}, {"types": ["news"]}, {"channels": ["mail"]}])
+mutes = st.sampled_from([{"types": ["alert"]}, {"types": ["news"]}, {"channels": ["email"]}])
 
 
 def move(kind_of_rule=rule, /, **arguments):
@@ -62,7 +62,7 @@ class DeliveryLife(RuleBasedStateMachine):
     async def begin_with_a_backlog(world, chat, mail):
         """Few moves can go wrong while nothing is waiting."""
         world.answer("chat", chat)
-        world.answer("mail", mail)
+        world.answer("email", mail)
         await world.publish("news", ["group:team"], CHANNELS)
 
     @move(
@@ -110,6 +110,29 @@ class DeliveryLife(RuleBasedStateMachine):
         world.answer(channel, trouble)
         await world.step()
         await world.publish("news", to, [channel])
+
+    @move(
+        to=st.sampled_from([[GUEST], []]),
+        over=channel_lists,
+        delay=st.sampled_from([0, 0, 600]),
+        then=st.sampled_from([0, 20, 700]),
+        retry=retrying,
+    )
+    async def send_a_reset(world, to, over, delay, then, retry):
+        await world.send_reset(to, over, delay)
+        await world.advance(then)
+        await world.retry_if(retry)
+
+    @move(back=recent, status=st.sampled_from(["5.1.1", "5.1.1", "5.2.2"]), retry=retrying)
+    async def bounce(world, back, status, retry):
+        await world.bounce(back, status)
+        await world.step()
+        await world.retry_if(retry)
+
+    @move(retry=retrying)
+    async def clear_the_blocks(world, retry):
+        await world.unblock()
+        await world.retry_if(retry)
 
     @move(channel=channels)
     async def recover(world, channel):
@@ -339,6 +362,7 @@ class DeliveryLife(RuleBasedStateMachine):
             await world.advance(seconds)
             if not world.pending():
                 assert world.orphans() == set()
+                assert world.site.query("SELECT event_id FROM sensitive_contents") == []
                 return
         raise AssertionError(f"these never end: {world.pending()}")
 

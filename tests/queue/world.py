@@ -6,20 +6,22 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from daemon.channels import Outcome, Scope
+from tests.bounces.support import report
 from tests.catalog.support import declare, saying
 from tests.support.consistency import broken_rules
 from tests.support.files import stored_ids
 from tests.support.scripted import (
     FAULT,
     PROVIDERS,
+    message_id_of,
     scripted_editor,
-    scripted_with_files,
+    scripted_mail,
 )
 from tests.support.site import bearer, crash
 
 HOUR, DAY = 3600, 86400
 PEOPLE = ("ana", "ben")
-CHANNELS = ("chat", "mail")
+CHANNELS = ("chat", "email")
 ANSWERS = {
     "accept": Outcome.sent(),
     "fail": FAULT,
@@ -30,7 +32,12 @@ ANSWERS = {
     "deny": Outcome.denied("554 5.7.1"),
     "hang": None,
 }
-_TYPES = {"edit": saying("Edit", debounce="60s"), "receipt": saying("Receipt", mandatory=True)}
+_TYPES = {
+    "edit": saying("Edit", debounce="60s"),
+    "receipt": saying("Receipt", mandatory=True),
+    "reset": saying("Code {{ payload.code }}", immediate=True, sensitive=True, expire_after="10m"),
+}
+GUEST, SECRET = "guest@example.org", "s3cr3t"
 _ESCALATION = {"types": "alert", "to": [], "escalate": [{"after": "5m", "to": "ben"}]}
 _SORTING = [{"tags": "noise", "drop": "noise"}, {"tags": "grave", "priority": "critical"}]
 _DROPPED_YET_DELIVERED = """SELECT d.id FROM deliveries d JOIN events e ON e.id = d.event_id
@@ -39,6 +46,7 @@ _PENDING = ("held", "queued", "merged")
 _SHOWN = """SELECT d.id, shown.status, shown.reason FROM deliveries d
     JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id)"""
 _WITHOUT_A_TEXT = """SELECT id FROM deliveries WHERE reason = 'accepted'
+    AND event_id NOT IN (SELECT id FROM events WHERE type = 'reset')
     AND (text_id IS NULL OR (text_id != '' AND text_id NOT IN (SELECT id FROM sent_texts)))"""
 _RESOLUTIONS = "SELECT thread, max(id) FROM events WHERE update_kind = 'resolved' GROUP BY thread"
 _OUTDATED_YET_ESCALATING = """SELECT e.id FROM escalations s JOIN events e ON e.id = s.event_id
@@ -52,6 +60,14 @@ _SETTLED_YET_AWAITED = """SELECT i.id FROM inbox i JOIN events e ON e.id = i.eve
     LEFT JOIN questions q ON q.id = e.question
     WHERE i.awaits > 0 AND coalesce(q.state, '') != 'open'
     AND (i.awaits = 1 OR e.acknowledged_at IS NOT NULL OR e.is_cancelled = 1)"""
+_SECRET_ELSEWHERE = f"""SELECT id FROM events WHERE document LIKE '%{SECRET}%'
+    UNION SELECT i.id FROM inbox i JOIN events e ON e.id = i.event_id WHERE e.type = 'reset'"""
+_UNTOLD = """SELECT d.id FROM deliveries d WHERE d.is_digest = 0 AND d.purged = 0
+    AND d.status IN ('sent', 'dead') AND d.event_id IN (
+        SELECT id FROM events WHERE type IN ('news', 'receipt', 'reset', 'edit'))
+    AND NOT EXISTS (SELECT 1 FROM feedback f WHERE f.delivery_id = d.id AND f.kind = CASE
+        WHEN d.status = 'sent' THEN 'delivered' WHEN d.reason = 'bounced' THEN 'bounced'
+        ELSE 'failed' END)"""
 _CLOSED_AND_SHOWN = "SELECT id FROM questions WHERE state != 'open' AND is_shown = 1"
 
 
@@ -83,6 +99,9 @@ class World:
         """By question: the answer that was taken, and whose it was."""
         self.mutes = {}
         """By id: what each silences, and its end."""
+        self.blocked = set()
+        self._bounced = Counter()
+        """By message: how many reports have taken back its arrival."""
         self._latest = {}
         """By thread, channel and person: the newest event that has been tried."""
         self._resolved = {}
@@ -104,10 +123,10 @@ class World:
 
     def channels(self):
         tables = {
-            "chat": scripted_editor(fallback="mail", ordered=True, queue_limit=4),
-            "mail": scripted_with_files(concurrency=2),
+            "chat": scripted_editor(fallback="email", ordered=True, queue_limit=4),
+            "email": scripted_mail(concurrency=2),
         }
-        if "mail" in self.removed:
+        if "email" in self.removed:
             del tables["chat"]["fallback"]
         return {
             name: table | {"timeout": "1h", "password": f"password {self.passwords[name]}"}
@@ -173,6 +192,26 @@ class World:
             assert self.answers.setdefault(question, (choice, name)) == (choice, name)
             assert event not in self.cancelled or question in self._closed
 
+    async def send_reset(self, to, channels, delay):
+        if self.has_types:
+            is_to_guest = to == [GUEST] and "email" not in self.removed
+            to, channels = ([{"email": GUEST}], []) if is_to_guest else (["group:team"], channels)
+            send_at = self.site.clock.now() + delay
+            await self.publish("reset", to, channels, payload={"code": SECRET}, send_at=send_at)
+
+    async def bounce(self, back, status):
+        for message, address, _ in PROVIDERS["email"].sent[-back:][:1]:
+            raw = report(message_id_of(message), address, status)
+            reply = await self.daemon.http.post("/v1/bounces", content=raw)
+            self._bounced[message.id] += reply.json()["result"] != "ignored"
+            if reply.json()["result"] == "blocked":
+                self.blocked.add(address)
+
+    async def unblock(self):
+        for address in self.blocked:
+            await self.daemon.http.delete(f"/v1/bounces/{address}")
+        self.blocked.clear()
+
     async def advance(self, seconds):
         await self.step()
         self.site.clock.advance(seconds)
@@ -224,6 +263,7 @@ class World:
     def forget(self, name):
         """Their deliveries and their choices are about to be deleted with them."""
         self.people[name].opted_out.clear()
+        self.blocked -= {each for each in self.blocked if name in each or "shared" in each}
         self.people[name].paused_until, self.people[name].has_digest = 0, False
         for (number,) in self.site.query(f"SELECT id FROM deliveries WHERE recipient = '{name}'"):
             del self._states[number]
@@ -251,18 +291,25 @@ class World:
         for channel in CHANNELS:
             tries = PROVIDERS[channel].tries
             for message, address, _ in tries[self._checked_tries[channel] :]:
-                self._check_consent(channel, message, address)
+                assert address not in self.blocked
+                if address != GUEST:
+                    self._check_consent(channel, message, address)
                 self._check_not_ended(message)
                 self._check_files_and_buttons(channel, message)
                 for event in message.events:
                     self._check_not_muted(channel, event)
+                    self._check_not_stale(event)
                     self._check_thread(channel, message, event)
             self._checked_tries[channel] = len(tries)
         arrived = Counter(each.message.id for c in CHANNELS for each in PROVIDERS[c].sent)
-        assert set(arrived.values()) <= {1}, "a message that was accepted went again"
+        assert set((arrived - self._bounced).values()) <= {1}, (
+            "a message that was accepted went again"
+        )
         self._check_endings_last()
         self._resolved |= dict(self.site.query(_RESOLUTIONS))
         assert self.site.query(_WITHOUT_A_TEXT) == []
+        assert self.site.query(_SECRET_ELSEWHERE) == []
+        assert self.site.query(_UNTOLD) == []
         assert self.site.query(_OUTDATED_YET_ESCALATING) == []
         assert self.site.query(_ANSWERED_YET_ESCALATING) == []
         assert self.site.query(_SETTLED_YET_AWAITED) == []
@@ -286,10 +333,11 @@ class World:
         assert address == person.addresses.get(channel)
         is_quiet = person.quiet_from is not None and (self.hour - person.quiet_from) % 24 < 3
         for event in message.events:
-            assert event.type == "receipt" or channel not in person.opted_out
+            assert event.type in ("receipt", "reset") or channel not in person.opted_out
             is_silent = message.update and message.update.is_silent
-            assert event.priority == "critical" or is_silent or not is_quiet
-            if not (event.priority == "critical" or is_silent or event.type == "receipt"):
+            may_disturb = event.priority == "critical" or is_silent or event.type == "reset"
+            assert may_disturb or not is_quiet
+            if not (may_disturb or event.type == "receipt"):
                 self._check_own_waits(person, event)
             assert str(event.id) not in self.cancelled
             is_a_step = event.type == "alert" and (event.to, message.recipient) == (("ana",), "ben")
@@ -317,6 +365,11 @@ class World:
             is_covered = event.type in what.get("types", ()) or channel in what.get("channels", ())
             assert not (is_covered and self.site.clock.now() < end) or event.mandatory
 
+    def _check_not_stale(self, event):
+        if event.type == "reset":
+            assert self.site.clock.now() <= max(event.created_at, event.send_at or 0) + 600
+            assert event.payload == {"code": SECRET}
+
     def _check_thread(self, channel, message, event):
         """Updates never go back in time, and only those who were sent a firing get its end."""
         if event.thread is None:
@@ -342,6 +395,8 @@ class World:
             now = states.get(number)
             if now is None:
                 assert before[0] not in _PENDING, f"{before} has vanished"
+            elif now == ("dead", "bounced") != before:
+                assert self._bounced.total(), "it has bounced without a report"
             elif now != before and not self._may_change(before):
                 # A dead digest's members can still be cancelled, and a gap's losses are restored.
                 assert (before[0], now[0]) in {("dead", "cancelled"), ("skipped", "dead")}

@@ -120,7 +120,7 @@ class ScriptedEditor(ScriptedWithFiles):
     edits_silently = shows_buttons = True
 
 
-class ScriptedMail(Scripted):
+class ScriptedMail(ScriptedWithFiles):
     wants_letter = True
 
     async def send(self, message, address):

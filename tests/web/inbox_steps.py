@@ -5,10 +5,10 @@ import socket
 import sys
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
+from tests.support.shop import SHOP_TOKEN
 
-EXAMPLE = Path(__file__).parents[2] / "examples/embed/app.py"
 PEOPLE = {"ana": {"name": "Ana"}, "ben": {"name": "Ben"}}
-KEYS = {"shop": {"token": "the-shop-token", "role": "app"}}
+KEYS = {"shop": {"token": SHOP_TOKEN, "role": "app"}}
 ALERTS = {"types": "alert", "to": ["ana", "ben"], "escalate": [{"after": "10m", "to": "lea"}]}
 
 
@@ -22,20 +22,6 @@ def row(page, text):
 
 async def token_of(daemon, name):
     return (await daemon.post(f"/v1/recipients/{name}/sessions"))["token"]
-
-
-@asynccontextmanager
-async def example_shop(daemon_url):
-    """The address of the example application, which has a bell for ana."""
-    env = {"TIDINGS_URL": daemon_url, "TIDINGS_TOKEN": KEYS["shop"]["token"], "PORT": "0"}
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, EXAMPLE, env=env, stdout=asyncio.subprocess.PIPE
-    )
-    try:
-        yield (await process.stdout.readline()).decode().strip()
-    finally:
-        process.terminate()
-        await process.communicate()
 
 
 async def allow(site, daemon, origin):

@@ -13,12 +13,12 @@ from tests.web.inbox_steps import (
     KEYS,
     PEOPLE,
     allow,
-    example_shop,
     kept_address,
     row,
     titles,
     token_of,
 )
+from tests.support.shop import SHOP, example_shop
 
 
 @pytest.fixture

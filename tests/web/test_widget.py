@@ -10,16 +10,17 @@ from tests.web.inbox_steps import (
     KEYS,
     PEOPLE,
     allow,
-    example_shop,
     kept_address,
     titles,
     token_of,
 )
+from tests.support.shop import SHOP, example_shop
 
 
 @pytest.fixture
 async def daemon(site):
-    async with site.run(recipients=PEOPLE, keys=KEYS) as daemon:
+    server = {"types_dir": str(SHOP / "types")}
+    async with site.run(recipients=PEOPLE, keys=KEYS, server=server) as daemon:
         yield daemon
 
 
