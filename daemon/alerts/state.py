@@ -71,7 +71,7 @@ class _Reporter:
         self._event = event
         self._settings = setup.config.alerts
         self._now = event.created_at
-        self._only_own = only_own(setup, event)
+        self._only_own = only_own(setup, event.publisher)
         self._repeat = repeat_interval(setup, event)
         self._untold_interval = 0.0 if batch.is_stored_anyway else _SECONDS_BETWEEN_TRIES
         self._has_reached_nobody = cache(tx.threads.has_reached_nobody)

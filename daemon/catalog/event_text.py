@@ -83,9 +83,8 @@ def recipient_variables(person: Recipient | None, user_locale: UserLocale) -> di
 
 
 def template_variables(event: Event, render_context: RenderContext) -> dict[str, Any]:
-    someone = Words(render_context.user_locale.language, render_context.fallback_language).say(
-        "someone"
-    )
+    language = render_context.user_locale.text_language or render_context.user_locale.language
+    someone = Words(language, render_context.fallback_language).say("someone")
     data = {**event.payload, **render_context.subject_data}
     return {
         "payload": event.payload,
@@ -138,10 +137,9 @@ def declared_text(event: Event, version: TypeVersion, render_context: RenderCont
         language = best_language(
             version.texts, render_context.user_locale.language, render_context.fallback_language
         )
-        # `pt` text keeps a Brazilian's number format, but plurals must follow the text.
         if not same_language(language, render_context.user_locale.language):
             render_context = render_context._replace(
-                user_locale=render_context.user_locale._replace(language=language)
+                user_locale=render_context.user_locale._replace(text_language=language)
             )
     variables, user_locale = template_variables(event, render_context), render_context.user_locale
     if version.link and not event.url:
@@ -163,7 +161,7 @@ def declared_text(event: Event, version: TypeVersion, render_context: RenderCont
         )
     button = without_controls(text["button"].render(variables, user_locale)).strip()
     derived = not title and own.title_is_derived
-    language = user_locale.language
+    language = user_locale.text_language or user_locale.language
     return EventText(title or own.title, body, language, own.target, button, derived, own.actions)
 
 

@@ -13,6 +13,12 @@ from daemon.catalog.languages import locale_of
 class UserLocale(NamedTuple):
     language: str
     timezone: str
+    text_language: str | None = None
+    """That of the template, if it is not their own. Grammar follows it; dates and numbers don't."""
+
+    @property
+    def grammar(self) -> Locale:
+        return locale_of(self.text_language or self.language)
 
     @property
     def babel(self) -> Locale:
@@ -45,7 +51,7 @@ def _datetime(user_locale: UserLocale, value: str | float, format: str = "medium
 
 
 def _duration(user_locale: UserLocale, seconds: float) -> str:
-    return dates.format_timedelta(timedelta(seconds=seconds), locale=user_locale.babel)
+    return dates.format_timedelta(timedelta(seconds=seconds), locale=user_locale.grammar)
 
 
 def duration_in_words(user_locale: UserLocale, seconds: float) -> str:
@@ -67,13 +73,13 @@ def _currency(user_locale: UserLocale, value: float, currency: str) -> str:
 
 
 def _and_list(user_locale: UserLocale, items: Iterable[object]) -> str:
-    return lists.format_list([str(item) for item in items], locale=user_locale.babel)
+    return lists.format_list([str(item) for item in items], locale=user_locale.grammar)
 
 
 def _plural(
     user_locale: UserLocale, count: float, one: str = "", other: str = "", **forms: str
 ) -> str:
-    form = {"one": one, **forms}.get(user_locale.babel.plural_form(count)) or other
+    form = {"one": one, **forms}.get(user_locale.grammar.plural_form(count)) or other
     return form.replace("#", _number(user_locale, count))
 
 

@@ -109,6 +109,10 @@ class Catalog:
         self.layout = layout
         self._remembered: dict[tuple[str, int], TypeVersion] = {}
 
+    def is_sensitive(self, name: str | None) -> bool:
+        declared = self.types.get(name or "")
+        return declared is not None and declared.definition.sensitive
+
     def type_of(self, event: Event) -> NotificationType | None:
         return self.types.get(event.type or "") if event.declared else None
 

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 _STEP = 100
+_READ_FOR_A_PROBE = 1000
 # A step starts no further post after this long, which bounds what a crash can repeat.
 _STEP_SECONDS = 1.0
 _WAITS_ENDED_AT_ONCE = 5000
@@ -54,6 +55,8 @@ class _Batch(NamedTuple):
     unwanted: list[int]
     """Retries that the settings no longer ask for."""
     next_retry_at: float
+    passed_over: list[_Post]
+    """New entries that a probe leaves to be retried."""
 
 
 class FeedbackPoster(Worker):
@@ -118,17 +121,20 @@ class FeedbackPoster(Worker):
             each.feedback_id: each.attempts for each in retries if each.due_at <= now or is_probe
         }
         earlier = tx.feedback.get_many(due)
-        later = tx.feedback.after(state.cursor, None, _STEP)
+        later = tx.feedback.after(state.cursor, None, _READ_FOR_A_PROBE if is_probe else _STEP)
         again = [_Post(entry, due[entry.id]) for entry in earlier if settings.wants(entry)]
         new = [_Post(entry) for entry in later if settings.wants(entry)]
-        # Probes take turns, so that neither kind can keep the breaker open.
-        posts = [*new, *again] if is_probe and not self._probes_with_a_retry else [*again, *new]
+        posts, passed_over = [*again, *new], []
+        # Probes try an old and the newest entry in turn, since the application may refuse a run.
+        if is_probe and new and not self._probes_with_a_retry:
+            posts, passed_over = new[-1:], new[:-1]
         return _Batch(
             state,
             deque(posts),
             later[-1].id if later else state.cursor,
             list(due.keys() - {post.entry.id for post in again}),
             retries[0].due_at if retries else math.inf,
+            passed_over,
         )
 
     async def _post_some(
@@ -161,8 +167,6 @@ class FeedbackPoster(Worker):
             self._failing.clear()
         elif post.attempts and number not in self._failing and not permit.is_probe:
             verdict = Verdict.NEUTRAL  # Others have been taken since, so the fault is its own.
-        elif outcome.kind is OutcomeKind.REJECTED and not permit.is_probe:
-            verdict = Verdict.NEUTRAL
         else:
             self._failing.add(number)
         self._not_before = max(self._not_before, now + (outcome.wait or 0))
@@ -189,6 +193,7 @@ class FeedbackPoster(Worker):
             name,
             (FeedbackRetry(e.id, n + 1, now + backoff(settings.retry, n + 1)) for e, n in failed),
         )
+        endpoints.retry(name, (FeedbackRetry(entry.id, 1, now) for entry, _ in batch.passed_over))
         untried = (post.entry.id - 1 for post in batch.posts if not post.attempts)
         causes = (_cause(*each) for each in reversed(results) if each[0] in failed)
         last_error = next(causes, batch.state.last_error)

@@ -36,5 +36,10 @@ def person_id(name: str | None) -> str | None:
     return None if not name or is_bare(name) else name
 
 
+def identity(name: str) -> str:
+    """Return what is the same for a bare address in every language and letter case."""
+    return BareAddress(BareAddress.of(name).email.lower()).name if is_bare(name) else name
+
+
 def name_in_words(name: str) -> str:
     return BareAddress.of(name).email if is_bare(name) else name

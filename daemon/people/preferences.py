@@ -1,7 +1,7 @@
 """Saves a person's preferences, and logs what that switches off or on again."""
 
 from daemon.model.feedback import Feedback, FeedbackKind
-from daemon.model.preferences import ON, Choice, Preferences, by_channel
+from daemon.model.preferences import ON, Choice, Preferences, allows, by_channel
 from daemon.model.recipient import Recipient
 from daemon.store import Transaction
 
@@ -13,12 +13,24 @@ def change_preferences(tx: Transaction, person: Recipient, new: Preferences, now
     if stored is None:
         return
     tx.recipients.choose(person.tenant, person.id, {"preferences": new})
-    before, after = _ranks(stored.preferences), _ranks(new)
-    moves = {key: after.get(key, 0) - before.get(key, 0) for key in sorted({*before, *after})}
-    for kind, sign in ((FeedbackKind.UNSUBSCRIBED, -1), (FeedbackKind.RESUBSCRIBED, 1)):
+    moves = _moves(stored.preferences, new)
+    # In this order, a wide opt-out that gives way to a narrow one ends with what is off.
+    for kind, sign in ((FeedbackKind.RESUBSCRIBED, 1), (FeedbackKind.UNSUBSCRIBED, -1)):
         if changes := [{"type": t, "channel": c} for (t, c), by in moves.items() if by * sign > 0]:
             facts = {"changes": changes}
             tx.feedback.add([Feedback(person.tenant, kind, now, person.id, facts=facts)])
+
+
+def _moves(old: Preferences, new: Preferences) -> dict[tuple[str, str], int]:
+    """Return how far each entry has moved towards on. An `ON` counts only if it has an effect."""
+    before, after, moves = _ranks(old), _ranks(new), {}
+    for key in sorted({*before, *after}):
+        (pattern, channel), was, now = key, before.get(key, 0), after.get(key, 0)
+        if min(was, now) < 0 or (
+            was != now and len({allows(each, pattern, None, [channel]) for each in (old, new)}) > 1
+        ):
+            moves[key] = now - was
+    return moves
 
 
 def _ranks(preferences: Preferences) -> dict[tuple[str, str], int]:

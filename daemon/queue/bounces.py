@@ -3,6 +3,7 @@
 import hmac
 import re
 from functools import partial
+from itertools import takewhile
 
 import anyio
 
@@ -81,7 +82,8 @@ def _record(
         return BounceResult.IGNORED
     detail = _detail(tx, delivery, entry)
     attempt = Attempt(now, 0, DELAYED if entry.action == "delayed" else BOUNCED, detail)
-    if attempt[2:] in (each[2:] for each in delivery.attempts[-1:]):
+    reports = takewhile(lambda each: each.outcome in (DELAYED, BOUNCED), delivery.attempts[::-1])
+    if attempt[2:] in (each[2:] for each in reports):
         return BounceResult.IGNORED
     delivery.log_attempt(attempt)
     if attempt.outcome == BOUNCED:

@@ -12,16 +12,16 @@ _KINDS = {
     Cause.ACCEPT: FeedbackKind.DELIVERED,
     Cause.STORE: FeedbackKind.DELIVERED,
     Cause.BOUNCE: FeedbackKind.BOUNCED,
-    **dict.fromkeys(
-        [Cause.OVERFLOW, Cause.DROP, Cause.GIVE_UP, Cause.FAIL, Cause.BREAK, Cause.REFUSE],
-        FeedbackKind.FAILED,
-    ),
+    **dict.fromkeys([Cause.OVERFLOW, Cause.DROP, Cause.GIVE_UP, Cause.FAIL], FeedbackKind.FAILED),
+    **dict.fromkeys([Cause.BREAK, Cause.REFUSE, Cause.RESTORE], FeedbackKind.FAILED),
 }
-# These are nobody's choice, and the application can do something about them.
+# These are no choice about this message, and the application may want to send it another way.
 _SKIPS_THAT_FAIL = (
     Reason.UNKNOWN_RECIPIENT,
     Reason.INVALID_ADDRESS,
     Reason.ADDRESS_OFF,
+    Reason.CHANNEL_REMOVED,
+    Reason.CHANNEL_DISABLED,
     Reason.WIPED,
 )
 

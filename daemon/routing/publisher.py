@@ -31,7 +31,7 @@ IDEMPOTENCY_SECONDS = 86400.0
 # A mail that has been accepted may still wait in the spool, for as long as the daemon is away.
 _ONCE_SECONDS = 90 * 86400.0
 # Enough to notice a key that is used again, and too few to work out a six-digit code from.
-_DIGITS_IF_SENSITIVE = 3
+DIGITS_IF_SENSITIVE = 3
 _SMALL_BATCH = 20
 _MOST_UPDATES = 200
 _STEPS_IN_THE_COMMIT = 1000
@@ -105,10 +105,8 @@ class Publisher:
         elif idempotency_key is not None:
             size = sum(submission.size for submission in submissions)
             fingerprint = await compute(_fingerprint, submissions, size=size)
-            types = self._current.setup.catalog.types
-            declared = filter(None, (types.get(each.type or "") for each in submissions))
-            if any(each.definition.sensitive for each in declared):
-                fingerprint = fingerprint[:_DIGITS_IF_SENSITIVE]
+            if any(self._current.setup.catalog.is_sensitive(each.type) for each in submissions):
+                fingerprint = fingerprint[:DIGITS_IF_SENSITIVE]
             request = request._replace(key=idempotency_key, fingerprint=fingerprint)
         if len(submissions) <= _SMALL_BATCH:
             with suppress(TooManySteps):

@@ -84,6 +84,10 @@ def own_target(tx: Transaction, current: CurrentSetup, event: Event) -> Target |
         channels = declared.definition.channels if channels is None else channels
     if to is None and channels is None:
         return None
+    # A forgotten `to` must not send somebody's secret to the operator's list.
+    if event.sensitive and to is None and event.channels is None:
+        cause = "goes to a channel's own addresses only if the event names that channel"
+        raise Invalid(f"is required: {event.type} is sensitive, and {cause}", "to")
     target = Target("the event" if event.to or not declared else "its type", to, channels)
     key = current.setup.config.keys.get(event.publisher)
     if key is None or key.channels is None:

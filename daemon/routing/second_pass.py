@@ -9,14 +9,16 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from daemon.loading import Setup
+from daemon.model.bare_address import identity, is_bare
 from daemon.model.delivery import Delivery, Reason, Status, device_id
 from daemon.model.event import Event
-from daemon.model.recipient import Target
+from daemon.model.recipient import EVERYONE, GROUP_PREFIX, Target
 from daemon.queue.decisions import Decision, Refuse
 from daemon.routing.updates import head_of, only_own
 from daemon.store import Transaction
 
 _MOST_NARROWED = 200
+_EVERYONE = GROUP_PREFIX + EVERYONE
 _MAY_HAVE_CHANGED = (
     Reason.UNKNOWN_RECIPIENT,
     Reason.INACTIVE,
@@ -39,24 +41,44 @@ def plan(tx: Transaction, event: Event, targets: Sequence[Target], avoid: Collec
 
 def narrow_earlier(tx: Transaction, setup: Setup, event: Event, targets: Sequence[Target]) -> None:
     """Take the event's audience out of the second passes of those that it cancels or replaces."""
-    if not (event.subject and (declared := setup.catalog.type_of(event))):
-        return
-    types = {*declared.definition.cancels, *[declared.name] * bool(declared.definition.debounce)}
-    if not types:
+    if not (event.subject and event.declared and (types := _types_ended_by(setup, event.type))):
         return
     passes = tx.expansions.second_passes_about(event.tenant, event.subject.key, _MOST_NARROWED)
     origins = tx.events.origins({each.event_id for each in passes})
-    names = {name for target in targets for name in target.to or ()}
+    names = {identity(name) for target in targets for name in target.to or ()}
+
+    def is_left(name: str) -> bool:
+        return identity(name) not in names and (is_bare(name) or _EVERYONE not in names)
+
     for each in passes:
         kind, publisher = origins[each.event_id]
-        if kind in types and only_own(setup, event) in (None, publisher):
-            left = (
-                t._replace(to=tuple(n for n in t.to or () if n not in names)) for t in each.targets
-            )
+        if kind in types and only_own(setup, event.publisher) in (None, publisher):
+            left = (t._replace(to=tuple(filter(is_left, t.to or ()))) for t in each.targets)
             if kept := [target for target in left if target.to]:
                 tx.expansions.set_targets(each.id, kept)
             else:
                 tx.expansions.finish(each.id)
+
+
+def _types_ended_by(setup: Setup, event_type: str | None) -> set[str]:
+    if (declared := setup.catalog.types.get(event_type or "")) is None:
+        return set()
+    return {*declared.definition.cancels, *[declared.name] * bool(declared.definition.debounce)}
+
+
+def _told_otherwise(tx: Transaction, setup: Setup, event: Event, people: set[str]) -> set[str]:
+    """Return those to whom a later event has gone that cancels or replaces this one."""
+    if not (event.subject and event.declared):
+        return set()
+    about = tx.deliveries.about(event.tenant, event.subject.key, people)
+    later = tx.events.origins({each.event_id for each in about if each.event_id > event.id})
+    ending = {
+        number
+        for number, (kind, publisher) in later.items()
+        if event.type in _types_ended_by(setup, kind)
+        and only_own(setup, publisher) in (None, event.publisher)
+    }
+    return {each.recipient for each in about if each.event_id in ending}
 
 
 def is_outdated(tx: Transaction, event: Event) -> bool:
@@ -87,6 +109,7 @@ def only_new(
     people = {decision.candidate.delivery.recipient for decision in decisions}
     stored = [d for d in tx.deliveries.of_people(event.tenant, event.id, people) if not d.step]
     called_off = {d.recipient for d in stored if d.reason in (Reason.WITHDRAWN, Reason.REPLACED)}
+    called_off |= _told_otherwise(tx, setup, event, people)
     earlier: defaultdict[object, list[Delivery]] = defaultdict(list)
     for delivery in stored:
         for channel in {delivery.channel, delivery.moved_from or delivery.channel}:

@@ -256,6 +256,8 @@ class Translated(Uploaded):
     gather: float | None = None
     sequence: str | None = None
     shows_tags: bool = False
+    age: float = 0.0
+    """How long ago its sender handed it in."""
 
     @property
     def alert_batch(self) -> AlertBatch | None:

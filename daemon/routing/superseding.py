@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from daemon.loading import Setup
+from daemon.model.bare_address import identity, is_bare
 from daemon.model.delivery import Delivery, Reason, Status
 from daemon.model.escalation import StepState
 from daemon.model.event import Event, UpdateKind
@@ -20,7 +21,7 @@ def shorten_page(tx: Transaction, setup: Setup, event: Event, audience: Audience
     if not (event.subject and (declared := setup.catalog.type_of(event))):
         return audience
     if len(audience.matches) < 2 or not (
-        declared.definition.cancels or declared.definition.debounce
+        declared.definition.cancels or declared.definition.debounce or event.send_at
     ):
         return audience
     beyond = tx.deliveries.recipient_at(
@@ -92,13 +93,13 @@ class _Earlier:
         self._event = event
         self._subject = subject
         self._now = now
-        self._only_own = only_own(setup, event)
+        self._only_own = only_own(setup, event.publisher)
 
     def cancel(
         self, types: Collection[str], people: Iterable[str], decisions: list[Decision]
     ) -> list[Decision]:
         """Withdraw those of these types, and refuse the drafts of whoever never heard of them."""
-        tx, tenant, addressees = self._tx, self._event.tenant, _Addressees(decisions, people)
+        tx, tenant, addressees = self._tx, self._event.tenant, self._addressees(decisions, people)
         tx.withdrawals.add(tenant, self._subject, self._event.id)
         about = tx.deliveries.about(tenant, self._subject, addressees.recipients)
         theirs = [delivery for delivery in about if delivery in addressees]
@@ -130,7 +131,7 @@ class _Earlier:
         debounced = [d for d in decisions if isinstance(d, Wait) and d.reason is Reason.DEBOUNCE]
         if not debounced:
             return decisions
-        event, addressees = self._event, _Addressees(debounced)
+        event, addressees = self._event, self._addressees(debounced)
         held = self._tx.holds.about(event.tenant, self._subject, event_type, addressees.recipients)
         held = [(d, hold) for d, hold in held if d.reason is Reason.DEBOUNCE and d in addressees]
         replaced = self._affected({delivery.event_id for delivery, _ in held}, [event_type])
@@ -150,6 +151,15 @@ class _Earlier:
 
         return [limited(each) if isinstance(each, Wait) else each for each in decisions]
 
+    def _addressees(self, decisions: Sequence[Decision], people: Iterable[str] = ()) -> _Addressees:
+        """Return them, with the other names that their bare addresses have had."""
+        addressees = _Addressees(decisions, people)
+        if bare := set(map(identity, filter(is_bare, addressees.recipients))):
+            tenant, subject = self._event.tenant, self._subject
+            earlier = self._tx.deliveries.bare_names_about(tenant, subject, _ROWS_A_PAGE)
+            addressees.recipients.update(name for name in earlier if identity(name) in bare)
+        return addressees
+
     def _affected(self, event_ids: set[int], types: Collection[str]) -> set[int]:
         others = self._tx.events.origins(event_ids - {self._event.id})
         return {
@@ -166,4 +176,4 @@ class _Earlier:
 
 
 def _destination(delivery: Delivery) -> tuple[str, str]:
-    return delivery.recipient, delivery.channel
+    return identity(delivery.recipient), delivery.channel

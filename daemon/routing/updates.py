@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from daemon.loading import Setup
 from daemon.model.access import Permission
+from daemon.model.bare_address import identity
 from daemon.model.errors import Invalid, NotFound
 from daemon.model.escalation import Step, StepState
 from daemon.model.event import Event, UpdateKind
@@ -18,16 +19,16 @@ _PARTIES = "its thread"
 _MOST_CHANNELS = 1000
 
 
-def only_own(setup: Setup, event: Event) -> str | None:
-    """Return the event's publisher if that may touch only its own events."""
-    key = setup.config.keys.get(event.publisher)
-    return event.publisher if key and not key.role.may(Permission.STEER_EVENTS) else None
+def only_own(setup: Setup, publisher: str) -> str | None:
+    """Return the publisher if it may touch only its own events."""
+    key = setup.config.keys.get(publisher)
+    return publisher if key and not key.role.may(Permission.STEER_EVENTS) else None
 
 
 def with_original(tx: Transaction, setup: Setup, event: Event) -> Event:
     """Fill in from the event that it `replaces` what it leaves out. Raises a `Refusal`."""
     found = tx.events.in_history(
-        event.replaces or 0, EventFilter(event.tenant, only_own(setup, event))
+        event.replaces or 0, EventFilter(event.tenant, only_own(setup, event.publisher))
     )
     if found is None:
         raise NotFound("there is no such event", "replaces")
@@ -36,8 +37,7 @@ def with_original(tx: Transaction, setup: Setup, event: Event) -> Event:
     thread = found.event.thread or found.event.id
     latest = head_of(tx, thread) or found.event
     event = replace(event, thread=thread, type=event.type or latest.type)
-    declared = setup.catalog.types.get(event.type or "")
-    if latest.sensitive or (declared and declared.definition.sensitive):
+    if latest.sensitive or setup.catalog.is_sensitive(event.type):
         raise Invalid(
             "a sensitive event cannot be updated; cancel it, and send another", "replaces"
         )
@@ -53,6 +53,10 @@ def with_original(tx: Transaction, setup: Setup, event: Event) -> Event:
         event.send_at = latest.send_at
     if event.to is None and event.channels is None:
         event = replace(event, to=latest.to, channels=latest.channels, follows_thread=True)
+    elif event.to and latest.to:
+        # A thread knows a bare address by the name that it first had.
+        known = {identity(name): name for name in latest.to}
+        event.to = tuple(known.get(identity(name), name) for name in event.to)
     is_anothers = is_inherited and event.publisher != latest.publisher
     check_key_limits(setup, event, event.priority if is_anothers else None)
     return event
@@ -75,7 +79,7 @@ def link(tx: Transaction, setup: Setup, event: Event) -> tuple[Event, Event | No
     """Return the event as a member of its thread, and the event that it follows there."""
     thread = event.thread
     if event.sequence:
-        scope = EventFilter(event.tenant, only_own(setup, event))
+        scope = EventFilter(event.tenant, only_own(setup, event.publisher))
         thread = tx.threads.of_sequence(event.tenant, event.sequence, scope.publisher)
         thread = thread or _named_by_its_id(tx, event, scope)
     if thread is None:

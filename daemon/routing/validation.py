@@ -26,6 +26,7 @@ from daemon.routing.submission import Submission, Translated
 
 # A program that retries after an outage sends a time that has passed, and must not lose its event.
 _LATEST_SCHEDULE = 86400.0
+_NO_TIME = 1e-9  # Zero would mean no limit.
 
 
 class Origin(NamedTuple):
@@ -75,6 +76,8 @@ def to_event(setup: Setup, origin: Origin, given: Submission, event_id: int, now
         _add_actions(event, given, declared)
     if event.sensitive:
         _check_sensitive(event)
+        if event.expire_after and isinstance(given, Translated):
+            event.expire_after = max(event.expire_after - given.age, _NO_TIME)
     if given.resolves and not given.payload:
         # It goes where its alert has gone, so it needs no type, text or audience.
         return replace(event, declared=False, to=None, channels=None)

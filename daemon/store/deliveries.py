@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import from_json
 
+from daemon.model.bare_address import BARE_NAMES
 from daemon.model.delivery import INBOX, Attempt, Delivery, Reason, Status, Tone
 from daemon.store.sql import Tables, dump, marks
 
@@ -201,6 +202,11 @@ class Deliveries(Tables):
         """Return these people's deliveries about a subject."""
         query = f"{SELECT_SHOWN} AND d.tenant = ? AND d.subject = ? AND d.recipient IN {{}}"
         return read(self._sql.rows_in(query, recipients, tenant, subject))
+
+    def bare_names_about(self, tenant: str, subject: str, limit: int) -> list[str]:
+        query = """SELECT recipient FROM deliveries INDEXED BY deliveries_by_subject
+            WHERE tenant = ? AND subject = ? AND recipient >= ? AND recipient < ? LIMIT ?"""
+        return self._sql.column(query, tenant, subject, *BARE_NAMES, limit)
 
     def recipient_at(
         self, tenant: str, subject: str, among: Collection[str], offset: int

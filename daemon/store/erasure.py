@@ -73,6 +73,7 @@ class Erasure(Tables):
         # Their deliveries name most of their addresses, but may have left history.
         self._forget(
             tenant,
+            recipient,
             filter(None, self._sql.column(f"SELECT DISTINCT address FROM {theirs}", *values)),
         )
         for statement in (
@@ -96,7 +97,7 @@ class Erasure(Tables):
 
     def delete_person(self, tenant: str, recipient: str, addresses: Collection[str]) -> None:
         """Delete the person with the rows that belong to no event."""
-        self._forget(tenant, addresses)
+        self._forget(tenant, recipient, addresses)
         for statement in (
             f"DELETE FROM inbox_counts WHERE {_THEIRS}",
             f"DELETE FROM devices WHERE {_THEIRS}",
@@ -110,10 +111,19 @@ class Erasure(Tables):
         self._sql.run("INSERT INTO installation VALUES (?, '') ON CONFLICT DO NOTHING", MUST_SCRUB)
         self._sql.announce(inbox_topic(tenant, recipient))
 
-    def _forget(self, tenant: str, addresses: Iterable[str]) -> None:
+    def _forget(self, tenant: str, recipient: str, addresses: Iterable[str]) -> None:
+        """Delete what is known of their addresses, unless it keeps mail from somebody else's."""
+        blocks = BlockedAddresses(self._sql)
+        tenants_having = """SELECT DISTINCT tenant FROM recipients
+            WHERE instr(lower(profile || chosen), lower(?)) > 0 AND NOT (tenant = ? AND id = ?)"""
         for address in addresses:
-            BlockedAddresses(self._sql).remove(tenant, [address])
-            self._sql.run("DELETE FROM addresses WHERE address = ?", address)
+            is_noted = self._sql.value("SELECT 1 FROM addresses WHERE address = ?", address)
+            if is_noted or blocks.among(tenant, [address]):
+                tenants = self._sql.column(tenants_having, dump(address), tenant, recipient)
+                if tenant not in tenants:
+                    blocks.remove(tenant, [address])
+                if not tenants:
+                    self._sql.run("DELETE FROM addresses WHERE address = ?", address)
             self._sql.run("DELETE FROM waits WHERE scope = 'address' AND name = ?", address)
 
     def remove_from_audience(self, event_id: int, recipient: str) -> bool:

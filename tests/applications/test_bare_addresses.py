@@ -12,7 +12,7 @@ from tests.applications.support import (
     refusal,
     run_application,
 )
-from tests.catalog.support import saying
+from tests.catalog.support import DOCUMENT, saying
 from tests.support.people import change, replay
 from tests.support.providers import links_in
 from tests.support.scripted import scripted_chat
@@ -20,6 +20,7 @@ from tests.support.scripted import scripted_chat
 NEW = {"email": "new@example.org", "language": "de"}
 TYPES = {
     "invite": {"text": {"en": {"title": "Join us"}, "de": {"title": "Mach mit"}}},
+    "revoke": saying("Revoked", cancels="invite"),
     "watch": saying("Seen", to="{{ payload.who }}"),
 }
 
@@ -166,3 +167,15 @@ async def test_a_strict_key_sends_only_declared_types(site):
         assert (await daemon.get("/v1/events"))["items"] == []
         first = await daemon.send(type="invite", to="ana", headers=shop)
         await daemon.send("An update takes its type", replaces=first, headers=shop)
+
+
+@pytest.mark.parametrize("email", ["new@example.org", "New@example.org"])
+async def test_it_is_the_same_addressee_in_any_language_and_letter_case(site, providers, email):
+    later = {"send_at": site.clock.now() + 600}
+    async with run(site) as daemon:
+        await daemon.send(type="invite", to=[NEW], subject=DOCUMENT, **later)
+        await daemon.send(type="revoke", to=[{"email": email}], subject=DOCUMENT)
+        first = await daemon.send("At noon", to=[NEW], **later)
+        await daemon.send("At one", to=[{"email": email}], replaces=first)
+        await daemon.advance(600)
+    assert [each.message.title for each in providers["email"].sent] == ["At one"]

@@ -150,3 +150,11 @@ async def test_deleting_a_person_deletes_only_their_entries(site):
         await daemon.send("Hi", to=["ana", "ben"], channels="mail")
         await daemon.call("DELETE", "/v1/recipients/ana")
         assert await feedback(daemon, "recipient") == [("delivered", "ben")]
+
+
+async def test_changed_preferences_read_in_order_end_with_what_is_off(site):
+    async with run_application(site) as daemon:
+        for each in ({"x": {"mail": "on"}}, {}, {"news": False}, {"news": {"mail": False}}):
+            await daemon.put("/v1/recipients/ana/preferences", each)
+        told = [(kind, each["channel"]) for kind, [each] in await feedback(daemon, "changes")]
+        assert told == [("unsubscribed", "*"), ("resubscribed", "*"), ("unsubscribed", "mail")]

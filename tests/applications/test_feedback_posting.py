@@ -172,3 +172,18 @@ def test_a_bad_setting_is_refused(site, field, value):
     site.configure(feedback={"app": table})
     with pytest.raises(ConfigError, match=f"feedback.app.{field}"):
         load_setup(site.path, Diagnostics())
+
+
+@pytest.mark.parametrize("status", [400, 500])
+async def test_a_long_run_of_refused_entries_is_reported_and_passed(site, app, status):
+    async with run_application(site, feedback={"app": app.table()}) as daemon:
+        app.refuses["spam"] = status
+        refused = await send(daemon, 150, type="spam")
+        good = await send(daemon)
+        assert (await state(daemon))["breaker"] == "open"
+        for _ in range(2):
+            await daemon.advance(60)
+        assert (app.events, (await state(daemon))["breaker"]) == (good, "closed")
+        app.refuses.clear()
+        await daemon.advance(HOUR)
+        assert sorted(app.events) == [*refused, *good]

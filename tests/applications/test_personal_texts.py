@@ -89,3 +89,11 @@ async def test_the_config_gives_attributes_too(site, providers):
     async with run_application(site, types=TYPES, recipients=people) as daemon:
         await daemon.send(**BILL, to="cem")
     assert providers["mail"].sent[0].message.body.plain == "5 until 12:00"
+
+
+async def test_dates_and_numbers_keep_their_form_in_another_languages_text(site, providers):
+    title = "{{ '2026-05-03' | date('short') }} {{ 1.5 | number }} {{ 0 | plural('day', 'days') }}"
+    async with run_application(site, types={"due": saying(title)}) as daemon:
+        await change(daemon, "ana", language="fr")
+        await daemon.send(type="due", to="ana")
+    assert providers["mail"].sent[0].message.title == "03/05/2026 1,5 days"

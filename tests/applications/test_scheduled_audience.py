@@ -1,3 +1,5 @@
+import pytest
+
 from tests.applications.support import letters, run_application
 from tests.catalog.support import DOCUMENT, saying
 from tests.support.people import HOUR, change, got, opt_out, own_events, reload
@@ -122,3 +124,18 @@ async def test_a_large_audience_is_gone_through_twice_and_reached_once(site, pro
         await daemon.put("/v1/recipients", people[1::2])
         await daemon.advance(HOUR)
     assert addresses(providers["mail"]) == sorted(["ana@", *(each["id"] for each in people)])
+
+
+@pytest.mark.parametrize(("joins_first", "told"), [(True, "ben"), (False, "group:*")])
+async def test_whoever_was_told_that_it_is_off_does_not_get_it(site, providers, joins_first, told):
+    async with run_application(site, "ana", "ben", types=TYPES) as daemon:
+        await team(daemon, "ana")
+        await schedule(daemon, type="due", subject=DOCUMENT)
+        await team(daemon, "ana", *["ben"] * joins_first)
+        await daemon.send(type="done", subject=DOCUMENT, to=told)
+        await team(daemon, "ana", "ben")
+        await daemon.advance(HOUR)
+    due = [
+        each.message.recipient for each in providers["mail"].sent if each.message.title != "Done"
+    ]
+    assert due == ["ana"] * joins_first

@@ -1,17 +1,23 @@
 import base64
+import hashlib
 import io
+import os
 import random
 import tarfile
+import time
 
 import pytest
 from structlog.testing import capture_logs
 
 from daemon.channels import Outcome
+from daemon.ops.mail_spool import IN_STATE_DIR, Envelope, new_mail_id, write_mail
 from tests.applications.support import (
     SECRET,
     TYPES,
+    as_key,
     feedback,
     is_stored,
+    key,
     letters,
     refusal,
     reset,
@@ -21,7 +27,7 @@ from tests.catalog.support import saying
 from tests.support.files import inline
 from tests.support.people import DAY, HOUR, change, reload, replay, start_quiet_hours
 from tests.support.scripted import FAULT, scripted_chat
-from tests.support.site import crash
+from tests.support.site import crash, eventually
 
 WITH_FALLBACK = {"mail": letters(fallback="chat"), "chat": scripted_chat()}
 
@@ -273,3 +279,38 @@ async def test_a_crash_between_the_wipe_and_the_cleaning_is_made_up_for(site):
     assert any(SECRET.encode() in content for content in files.values())
     async with site.run():
         assert not is_stored(site, SECRET)
+
+
+async def test_without_an_audience_it_does_not_go_to_the_channels_own_addresses(site, providers):
+    types = {"reset": saying("Code", sensitive=True, channels=["mail"])}
+    async with run_application(site, types=types, channels={"mail": letters(to=["ops"])}) as daemon:
+        assert await refusal(daemon, type="reset") == (422, "to")
+        await daemon.send(type="reset", channels="mail")
+    assert [each.address for each in providers["mail"].sent] == ["ops"]
+
+
+async def test_of_a_mail_no_hash_is_kept_that_would_give_away_its_code(site):
+    types = {"login": saying("Code", sensitive=True, to=["ana"])}
+    async with run_application(site, types=types, keys=key("login", "publish")) as daemon:
+        mail, headers = b"Subject: Code\n\n483920", as_key("login") | {"Idempotency-Key": "a"}
+        ids = [await daemon.post("/v1/inbound/mail", content=mail, headers=headers) for _ in "12"]
+        assert ids[0] == ids[1]
+        assert not is_stored(site, hashlib.sha256(b"a\n" + mail).hexdigest())
+
+
+@pytest.mark.parametrize(("age", "sent"), [(60, 1), (1000, 0)])
+async def test_it_goes_stale_in_the_spool_too(site, providers, age, sent):
+    types = {"local": saying("Code", sensitive=True, expire_after="15m", to=["ana"])}
+    async with run_application(site, types=types):
+        spool = site.state_dir / IN_STATE_DIR
+    write_mail(spool, new_mail_id(), Envelope("cron", ["root"]), b"Subject: Code\n\n483920")
+    [path] = spool.iterdir()
+    os.utime(path, (time.time() - age,) * 2)
+    async with site.run() as daemon:
+
+        async def is_taken():
+            return not path.exists()
+
+        await eventually(is_taken)
+        await daemon.settle()
+    assert len(providers["mail"].sent) == sent

@@ -296,3 +296,21 @@ async def test_of_a_sensitive_mails_bounce_only_the_code_is_kept(run, site, rela
         assert await hand_in(daemon, raw) == "bounced"
         [delivery] = await daemon.deliveries(event, channel="mail")
         assert (delivery["detail"], tables_with(site, QUOTED)) == ("5.7.1", [])
+
+
+async def test_erasing_one_who_shares_the_address_keeps_the_others_block(run, relay):
+    async with run() as daemon:
+        await daemon.mail()
+        await hand_in(daemon, report(relay.received[0].message_id))
+        await daemon.put("/v1/recipients/twin", {"addresses": {"email": ANA}})
+        await daemon.call("DELETE", "/v1/recipients/twin")
+        assert await blocked(daemon) == [ANA]
+        await daemon.call("DELETE", "/v1/recipients/ana")
+        assert await blocked(daemon) == []
+
+
+async def test_an_earlier_delay_that_is_reported_again_is_ignored(run, relay):
+    async with run() as daemon:
+        await daemon.mail()
+        delays = [report(relay.received[0].message_id, ANA, f"4.4.{n}", "delayed") for n in "121"]
+        assert [await hand_in(daemon, each) for each in delays] == ["delayed", "delayed", "ignored"]

@@ -62,9 +62,10 @@ _SETTLED_YET_AWAITED = """SELECT i.id FROM inbox i JOIN events e ON e.id = i.eve
     AND (i.awaits = 1 OR e.acknowledged_at IS NOT NULL OR e.is_cancelled = 1)"""
 _SECRET_ELSEWHERE = f"""SELECT id FROM events WHERE document LIKE '%{SECRET}%'
     UNION SELECT i.id FROM inbox i JOIN events e ON e.id = i.event_id WHERE e.type = 'reset'"""
-_UNTOLD = """SELECT d.id FROM deliveries d WHERE d.is_digest = 0 AND d.purged = 0
+_UNTOLD = """SELECT d.id, d.reason FROM deliveries d WHERE d.is_digest = 0 AND d.purged = 0
     AND d.status IN ('sent', 'dead') AND d.event_id IN (
-        SELECT id FROM events WHERE type IN ('news', 'receipt', 'reset', 'edit'))
+        SELECT id FROM events WHERE type IN ('news', 'receipt', 'reset', 'edit')
+        AND update_kind IS DISTINCT FROM 'closed')
     AND NOT EXISTS (SELECT 1 FROM feedback f WHERE f.delivery_id = d.id AND f.kind = CASE
         WHEN d.status = 'sent' THEN 'delivered' WHEN d.reason = 'bounced' THEN 'bounced'
         ELSE 'failed' END)"""
@@ -263,7 +264,8 @@ class World:
     def forget(self, name):
         """Their deliveries and their choices are about to be deleted with them."""
         self.people[name].opted_out.clear()
-        self.blocked -= {each for each in self.blocked if name in each or "shared" in each}
+        kept = {a for who in set(PEOPLE) - {name} for a in self.people[who].addresses.values()}
+        self.blocked &= kept | {GUEST}
         self.people[name].paused_until, self.people[name].has_digest = 0, False
         for (number,) in self.site.query(f"SELECT id FROM deliveries WHERE recipient = '{name}'"):
             del self._states[number]

@@ -58,6 +58,7 @@ class Draft:
     """It updates the latest event with this name."""
     alerts: AlertBatch | None = None
     gather: float | None = None
+    age: float = 0.0
     links: list[str] = field(default_factory=list)
     """Paragraphs that follow the body."""
     files: tuple[File, ...] = ()
@@ -165,6 +166,7 @@ def _submission(draft: Draft, catalog: Catalog) -> Submission:
         sequence=draft.sequence,
         batch=draft.alerts,
         gather=draft.gather,
+        age=draft.age,
         files=draft.files,
         actions=tuple(draft.actions) or None,
     )

@@ -26,6 +26,7 @@ from daemon.model.computing import compute
 from daemon.model.errors import Invalid
 from daemon.model.event import Priority
 from daemon.model.text import cut_middle
+from daemon.routing.publisher import DIGITS_IF_SENSITIVE
 
 _PRIORITIES = {
     **dict.fromkeys(["1", "2", "high", "urgent"], Priority.HIGH),
@@ -51,13 +52,15 @@ class Submitted(NamedTuple):
     mail_id: str | None = None
     """`sendmail`'s name for it. However often it comes under that name, it is one event."""
     note: str | None = None
+    age: float = 0.0
+    """How long it has waited in the spool."""
 
 
 async def publish_mail(
     services: Services, grant: Grant, upload: Upload, mail: Submitted
 ) -> int | None:
     """Publish a mail as an event with its files, and return the event's id. A bounce has none."""
-    raw, sender, recipients, mail_id, note = mail
+    raw, sender, recipients, mail_id, note, age = mail
     if await take_if_bounce(services, raw, sender, recipients):
         return None
 
@@ -87,12 +90,16 @@ async def publish_mail(
         await _add_file(upload, file)
     draft.files = await upload.store(grant.tenant)
     draft.notes += [note] if note else []
-    once = mail_id and await compute(_name_of, mail_id, raw, size=len(raw))
+    draft.age = age
+    is_sensitive = services.current.setup.catalog.is_sensitive(draft.type)
+    once = mail_id and await compute(_name_of, mail_id, raw, is_sensitive, size=len(raw))
     [event_id] = await publish(services, grant, draft, once=once or None)
     return event_id
 
 
-def _name_of(mail_id: str, raw: bytes) -> str:
+def _name_of(mail_id: str, raw: bytes, is_sensitive: bool) -> str:
+    if is_sensitive:
+        raw = hashlib.sha256(raw).hexdigest()[:DIGITS_IF_SENSITIVE].encode()
     digest = hashlib.sha256(f"{mail_id}\n".encode())
     digest.update(raw)
     return f"mail {digest.hexdigest()}"

@@ -92,6 +92,7 @@ class MailPickup:
                 mail.envelope.recipients,
                 mail_id=path.stem,
                 note=f"User {mail.owner} left it in the spool at {left_at:%F %T} UTC.",
+                age=time.time() - left_at.timestamp(),
             )
             await publish_mail(services, self._grant(mail), upload, submitted)
         await run_sync(lambda: path.unlink(missing_ok=True))
