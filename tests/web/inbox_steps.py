@@ -1,10 +1,8 @@
 """Steps that the tests of the inbox page and the widget share."""
 
-import asyncio
 import socket
-import sys
-from contextlib import asynccontextmanager, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
+
 from tests.support.shop import SHOP_TOKEN
 
 PEOPLE = {"ana": {"name": "Ana"}, "ben": {"name": "Ben"}}

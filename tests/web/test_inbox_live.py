@@ -6,6 +6,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.catalog.support import declare, saying
+from tests.support.shop import example_shop
 from tests.support.site import bearer, eventually
 from tests.web.browsing import button, sign_in
 from tests.web.inbox_steps import (
@@ -18,7 +19,6 @@ from tests.web.inbox_steps import (
     titles,
     token_of,
 )
-from tests.support.shop import SHOP, example_shop
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
+from tests.support.shop import SHOP, example_shop
 from tests.support.site import eventually
 from tests.web.browsing import HOSTILE, PUBLIC_URL, assert_accessible, button, sign_in, unread
 from tests.web.inbox_steps import (
@@ -14,7 +15,6 @@ from tests.web.inbox_steps import (
     titles,
     token_of,
 )
-from tests.support.shop import SHOP, example_shop
 
 
 @pytest.fixture
