@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from starlette.requests import Request
 
+from daemon.api.client_address import client_of
 from daemon.api.problems import Unauthorized
 from daemon.api.services import Services
 from daemon.config.settings import networks_with
@@ -46,10 +47,6 @@ def tag_of(person: Recipient) -> str:
     return f"{quote(person.tenant, safe='')}/{quote(person.id, safe='')}"
 
 
-def client_of(request: Request) -> str | None:
-    return request.client and request.client.host
-
-
 class Authenticator:
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -62,7 +59,7 @@ class Authenticator:
             if key := self._services.keys.find(token.strip()):
                 return Callers(key)
             if not (person := await self._person_with(TokenKind.SESSION, token.strip())):
-                self._services.keys.note_refusal("api", client_of(request))
+                self._services.keys.note_refusal("api", client_of(request, self._services))
             return Callers(person=person)
         if request.scope["path"] == STREAM_PATH and (ticket := request.query_params.get("ticket")):
             return Callers(person=await self._person_with(TokenKind.TICKET, ticket))

@@ -112,6 +112,7 @@ def host_timezone() -> str:
 class ServerSettings(Table):
     listen: Listen = HostPort("127.0.0.1", 8470)
     public_url: WebUrl | None = None
+    forwarded_for_from: Annotated[tuple[IPv4Network | IPv6Network, ...], OneOrMany] = ()
     state_dir: LocalPath = Field(default_factory=default_state_dir)
     spool_dir: LocalPath | None = None
     database: Annotated[Secret, secret_check(_is_postgresql)] | None = None

@@ -4,8 +4,9 @@ from typing import Literal
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from daemon.api.authentication import CONSOLE_COOKIE, CSRF_HEADER, SESSION_COOKIE, client_of
+from daemon.api.authentication import CONSOLE_COOKIE, CSRF_HEADER, SESSION_COOKIE
 from daemon.api.bodies import JsonRoute
+from daemon.api.client_address import client_of
 from daemon.api.problems import Unauthorized
 from daemon.api.routes.sessions import SignInLink
 from daemon.model.access import Permission, TokenKind
@@ -68,7 +69,7 @@ async def follow_console_link(token: str, context: WithPageContext) -> Response:
 async def sign_in_with_token(given: AdminToken, context: WithPageContext) -> Response:
     key = context.services.keys.find(given.token.strip())
     if key is None or not key.role.may(Permission.ADMINISTER):
-        context.services.keys.note_refusal("console", client_of(context.request))
+        context.services.keys.note_refusal("console", client_of(context.request, context.services))
         raise Unauthorized("this is not the token of an admin key")
     now, lifetime = context.services.clock.now(), _session_lifetime(context)
     session = await context.services.store.write(

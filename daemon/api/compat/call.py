@@ -9,8 +9,9 @@ from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from daemon.api.authentication import CONTROL, CONTROL_KEY, Callers, client_of
+from daemon.api.authentication import CONTROL, CONTROL_KEY, Callers
 from daemon.api.authorization import CALLERS, Grant, require
+from daemon.api.client_address import client_of
 from daemon.api.problems import Unauthorized, retry_header, status_of
 from daemon.api.services import Services
 from daemon.config.problems import dotted, plain_message
@@ -43,7 +44,7 @@ class Call(NamedTuple):
             if key := self.services.keys.find(token):
                 return key
         if given:
-            self.services.keys.note_refusal("compat", client_of(self.request))
+            self.services.keys.note_refusal("compat", client_of(self.request, self.services))
         raise Unauthorized("this needs the token of a key; `tidings keys new` makes one")
 
     async def require_health(self) -> None:
