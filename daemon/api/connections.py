@@ -2,7 +2,8 @@
 
 import asyncio
 import resource
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -52,6 +53,14 @@ class ConnectionLimit:
             self._open[connection] = None
             if is_waiting:
                 self._waiting[connection] = None
+
+
+class _ReplyTransport(NamedTuple):
+    """What uvicorn uses of a transport for one reply, so that `close` can be replaced."""
+
+    write: Callable[[bytes], None]
+    is_closing: Callable[[], bool]
+    close: Callable[[], None]
 
 
 class BoundedProtocol(HttpToolsProtocol):
@@ -107,6 +116,8 @@ class BoundedProtocol(HttpToolsProtocol):
         return b"\r\n".join([*lines, b"", b""])
 
     def on_message_begin(self) -> None:
+        if self.transport.is_closing():
+            raise OverflowError("a request follows the connection's last")
         if len(self.pipeline) >= _MOST_PIPELINED:
             raise OverflowError("too many requests without waiting for an answer")
         self._header_bytes = self._discarded_chunks = 0
@@ -125,6 +136,22 @@ class BoundedProtocol(HttpToolsProtocol):
         self._clear_deadline()
         self._unparsed_bytes, self._is_in_body = 0, True
         super().on_headers_complete()
+        if self.expect_100_continue:
+            # After a refusal the body may or may not follow. Caddy 2.6 sends the next request
+            # instead, perhaps another client's, which we would discard as that body.
+            self.cycle.keep_alive = False
+        if not self.cycle.keep_alive:
+            transport = self.transport
+            lingering = _ReplyTransport(transport.write, transport.is_closing, self._close_if_read)
+            self.cycle.transport = cast(asyncio.Transport, lingering)
+
+    def _close_if_read(self) -> None:
+        """Close, unless a refused body is still arriving.
+
+        That would reset the connection, and a proxy would answer 502 in place of the refusal.
+        """
+        if not (self._is_in_body and self.cycle.response_complete):
+            self.transport.close()
 
     def on_body(self, body: bytes) -> None:
         self._unparsed_bytes = 0
@@ -140,6 +167,9 @@ class BoundedProtocol(HttpToolsProtocol):
         self._is_in_body = False
         self._limit.note(self, is_waiting=self.cycle.response_complete)
         super().on_message_complete()
+        self.cycle.transport = self.transport
+        if self.cycle.response_complete and not self.cycle.keep_alive:
+            self.transport.close()
 
     def on_response_complete(self) -> None:
         super().on_response_complete()
