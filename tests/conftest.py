@@ -60,6 +60,7 @@ SLOW_PATHS = (
     "tests/ops/test_reload.py::test_reloading_an_unchanged_file_under_load",
     "tests/ops/test_watching.py",
     "tests/process/",
+    "tests/proxy/",
     "tests/questions/test_channels.py",
     "tests/questions/test_copies.py",
     "tests/questions/test_updates.py",
