@@ -37,6 +37,7 @@ SLOW_PATHS = (
     "tests/channels/test_suite_mistakes.py",
     "tests/cli/test_asking.py",
     "tests/cli/test_demo.py",
+    "tests/cli/test_init_questions.py",
     "tests/cli/test_jobs.py",
     "tests/cli/test_operating.py",
     "tests/cli/test_publish_key.py",
