@@ -136,6 +136,8 @@ async def test_from_nothing_to_a_curl_line_that_works(
     assert [mail.subject for mail in smtp.received] == ["Test from Tidings", FIRST]
     assert [each.text.splitlines()[0] for each in bot.received] == ["Test from Tidings", FIRST]
     assert [each["title"] for each in ntfy.received] == ["Test from Tidings", FIRST]
+    told = re.findall(r"(?m)^(\w+) {2,}(\w+) to ", terminal.screen)
+    assert sorted(told) == [("sent", "mail"), ("sent", "ntfy"), ("sent", "tg")]
     assert config_in(folder)["recipients"]["admin"] == {
         "name": 'Ana "SECRETS" Núñez \\1',
         "addresses": {"email": LOGIN[0], "telegram": "1001", "ntfy": "desk"},

@@ -29,7 +29,7 @@ def run_dialogue(destination: Destination, telegram_api: str | None) -> None:
         say("Nothing was written.")
         raise
     say()
-    say(f"Wrote {destination.config}. The secrets are in {destination.secrets}.")
+    say(f"Wrote {destination.config}. Passwords and tokens are in {destination.secrets}/.")
     try:
         _send_first(destination, answers)
     finally:

@@ -53,6 +53,7 @@ def send_first_notification(destination: Destination, channel_ids: list[str]) ->
     event = {
         "title": "Tidings is set up",
         "body": "This is your first notification.",
+        "to": ["admin"],
         # Not the inbox, which ends with the temporary daemon.
         "channels": channel_ids,
     }
