@@ -50,6 +50,7 @@ from daemon.ops.state_dir import admin_token, check_config_is_named, control_soc
 from daemon.ops.status import StatusReporter
 from daemon.ops.storage import open_store
 from daemon.ops.system_events import SystemEvents
+from daemon.ops.upgrade_backup import back_up_if_outdated
 from daemon.questions.waiting import AnswerWaiter
 from daemon.questions.worker import QuestionWorker
 from daemon.queue.admission import Admission
@@ -93,6 +94,7 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
         stack.enter_context(own_state_dir(server.state_dir))
         check_config_is_named(server.state_dir, setup.path)
         spools = _open_spools(server)
+        back_up_if_outdated(server)
         store = await stack.enter_async_context(open_store(server, clock))
         listener = stack.enter_context(listening(server.listen))
         control = stack.enter_context(control_listener(control_socket(server.state_dir)))

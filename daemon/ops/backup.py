@@ -12,7 +12,7 @@ import structlog
 from daemon.model.errors import Unavailable
 from daemon.ops import backup_archive
 from daemon.ops.backup_archive import BadArchive
-from daemon.ops.state_dir import ADMIN_TOKEN, DATABASE
+from daemon.ops.state_dir import ADMIN_TOKEN, BACKUP_SCRATCH, DATABASE
 from daemon.store import Store
 from daemon.store.file_contents import FOLDER
 from daemon.store.sqlite_file import files_of_copy
@@ -24,7 +24,7 @@ class Backups:
     def __init__(self, store: Store, state_dir: Path) -> None:
         self._store = store
         # In the state folder: it is private, and /tmp may be memory.
-        self._scratch = state_dir / "backup.tmp"
+        self._scratch = state_dir / BACKUP_SCRATCH
         self._lock = anyio.Lock()
 
     @asynccontextmanager

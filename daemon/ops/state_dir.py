@@ -14,6 +14,8 @@ DATABASE = "tidings.db"
 LAST_CONFIG = "last-config"
 ADMIN_TOKEN = "admin-token"
 CONTROL_SOCKET = "control.sock"
+BACKUP_SCRATCH = "backup.tmp"
+UPGRADE_BACKUP = "before-upgrade.tar.gz"
 SYSTEMD_RUNTIME_DIR = Path("/run/tidings")
 _LONGEST_SOCKET_PATH = 100
 
