@@ -4,7 +4,7 @@ LOWEST := .venv/lowest
 # More workers than cores, since tests also wait for disks and timers.
 PYTEST := pytest -n 4 --dist worksteal
 
-.PHONY: run demo test test-all test-long test-lowest compiled bench soak lint constraints
+.PHONY: run demo test test-all test-long test-lowest test-deb deb compiled bench soak lint constraints
 
 run: .venv/.run
 	$(BIN)/tidings serve $(if $(CONFIG),--config $(CONFIG))
@@ -27,6 +27,14 @@ test-long: compiled
 # The quick tests, with each direct dependency at exactly its lower bound.
 test-lowest: $(LOWEST)/.done
 	$(LOWEST)/bin/$(PYTEST) -m 'not slow' $(ARGS)
+
+# The Debian packages, into dist/.
+deb:
+	packaging/build-deb
+
+# Installs, upgrades and removes them in a separate root. It needs root, mmdebstrap and lintian.
+test-deb: deb .venv/.dev
+	$(BIN)/pytest -n 0 -o pythonpath=". packaging/tests" packaging/tests $(ARGS)
 
 # Where PYTHONDONTWRITEBYTECODE is set, every process that a test starts would compile anew.
 compiled: .venv/.dev
