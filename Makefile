@@ -36,6 +36,10 @@ deb:
 test-deb: deb .venv/.dev
 	$(BIN)/pytest -n 0 -o pythonpath=". packaging/tests" packaging/tests $(ARGS)
 
+# The wheel, the source archive and the git URL, outside the checkout. PYTHON picks the interpreter.
+test-installs: .venv/.dev
+	PYTHON=$(PYTHON) packaging/try-installs
+
 # Where PYTHONDONTWRITEBYTECODE is set, every process that a test starts would compile anew.
 compiled: .venv/.dev
 	$(BIN)/python -m compileall -q daemon benchmarks

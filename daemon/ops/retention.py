@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+from anyio.to_thread import run_sync
+
 from daemon.attachments.deletion import delete_unused
 from daemon.config.channel import DEFAULT_LIFETIME
 from daemon.config.values import format_duration
@@ -12,6 +14,7 @@ from daemon.model.bus import ReloadEnded, Report
 from daemon.model.clock import Clock
 from daemon.model.slices import slices
 from daemon.ops.activity import SLOTS
+from daemon.ops.upgrade_backup import delete_old_backup
 from daemon.queue.cluster import PRUNING, Cluster
 from daemon.queue.worker import Worker
 from daemon.routing.publisher import IDEMPOTENCY_SECONDS
@@ -54,6 +57,7 @@ class RetentionWorker(Worker):
         if await delete_unused(self._store, self._clock.steady()):
             self._note_progress()
             return 0
+        await run_sync(delete_old_backup, self._current.setup.config.server)
         shortest = min(seconds for _, seconds in self._current.setup.config.retention)
         self._round_at = self._clock.steady() + min(max(shortest / 10, 1), _LONGEST_PAUSE)
         return 0

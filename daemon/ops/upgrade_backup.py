@@ -1,6 +1,8 @@
 """Backs up a SQLite database of an earlier release, before the start that migrates it."""
 
 import shutil
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
@@ -14,6 +16,8 @@ from daemon.store.file_contents import FOLDER, sync
 from daemon.store.sqlite_outdated import copy_outdated, is_outdated
 
 log = structlog.get_logger()
+
+_KEPT_SECONDS = 30 * 86400
 
 
 def back_up_if_outdated(server: ServerSettings) -> None:
@@ -35,6 +39,14 @@ def back_up_if_outdated(server: ServerSettings) -> None:
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     log.info("backed up the database before migrating it", file=str(archive))
+
+
+def delete_old_backup(server: ServerSettings) -> None:
+    """Delete it after a month: nobody has asked for it, and it holds people who were erased."""
+    archive = server.state_dir / UPGRADE_BACKUP
+    with suppress(FileNotFoundError):
+        if time.time() - archive.stat().st_mtime > _KEPT_SECONDS:
+            archive.unlink()
 
 
 def _pack(folder: Path, scratch: Path) -> Path:

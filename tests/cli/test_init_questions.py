@@ -183,6 +183,21 @@ async def test_skipping_everything_gives_the_starter_config(init, folder, tiding
     assert bot.calls == []
 
 
+@pytest.mark.parametrize("edit", ["", "# Mine\n"], ids=["unedited", "edited"])
+async def test_the_packages_config_is_replaced_only_if_unedited(init, folder, tidings, edit):
+    await tidings("init", "--systemd", config := folder / "tidings.toml")
+    config.write_text(before := config.read_text() + edit)
+    token = (folder / "secrets/admin-token").read_text()
+    async with init() as terminal:
+        if not edit:
+            await terminal.answer("Your name", "Ana")
+            await skip(terminal, "Mail provider", "Bot token", "The topic's URL")
+        assert await terminal.status() == (1 if edit else 0)
+    assert (config.read_text() == before, mode(config)) == (bool(edit), 0o644)
+    assert "$CREDENTIALS_DIRECTORY/admin-token" in config.read_text()
+    assert (folder / "secrets/admin-token").read_text() == token
+
+
 @pytest.mark.parametrize("preset", PRESETS[:-1], ids=lambda preset: preset.name)
 async def test_each_preset_logs_in_and_sends(init, tls, preset):
     login = (preset.username or LOGIN[0], LOGIN[1]) if preset.has_login else None

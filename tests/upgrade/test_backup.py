@@ -1,6 +1,8 @@
 """The start that migrates a SQLite database backs it up first."""
 
+import os
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -58,3 +60,11 @@ async def test_the_backup_has_the_attachments(site, monkeypatch, tmp_path_factor
     back_up_if_outdated(ServerSettings(state_dir=site.state_dir))
     unpack(site.state_dir / UPGRADE_BACKUP, folder := tmp_path_factory.mktemp("unpacked"))
     assert [file.read_bytes() for file in (folder / FOLDER).iterdir()] == [b"figures"]
+
+
+@pytest.mark.parametrize(("days", "is_kept"), [(29, True), (31, False)])
+async def test_it_is_deleted_after_a_month(site, old, days, is_kept):
+    async with site.run() as daemon:
+        os.utime(archive := site.state_dir / UPGRADE_BACKUP, (time.time() - days * 86400,) * 2)
+        await daemon.advance(3600)
+        assert archive.exists() == is_kept

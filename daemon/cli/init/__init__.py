@@ -24,15 +24,19 @@ def init(
 ) -> None:
     """Write a config to start from. On a terminal it asks, and tries each answer.
 
-    No file is ever overwritten.
+    It overwrites no file but, on a terminal, an unedited config of `init --systemd`.
     """
     from daemon.cli.init.answers import Answers
     from daemon.cli.init.writing import Destination, write_files
 
     path = file or run.config_path or USUAL_NAME
     destination = Destination(path / USUAL_NAME if path.is_dir() else path, systemd)
-    destination.check_is_new()
-    if not run.as_json and all(each and each.isatty() for each in (sys.stdin, sys.stdout)):
+    can_ask = not run.as_json and all(each and each.isatty() for each in (sys.stdin, sys.stdout))
+    if can_ask and destination.is_unedited():
+        destination = destination._replace(systemd=True)
+    else:
+        destination.check_is_new()
+    if can_ask:
         from daemon.cli.init.dialogue import run_dialogue
 
         run_dialogue(destination, telegram_api)

@@ -1,4 +1,4 @@
-"""Writes the config and its secrets: all of the files or none, and never over another."""
+"""Writes the config and its secrets: all of the files or none, and never over anyone's work."""
 
 import os
 import secrets
@@ -12,6 +12,8 @@ from typing import NamedTuple
 from daemon.cli.failure import Failure
 from daemon.cli.init.answers import Answers, ChannelAnswers, SecretAnswer
 from daemon.cli.init.config_text import config_text
+
+_CREDENTIALS = "$CREDENTIALS_DIRECTORY"
 
 
 class Destination(NamedTuple):
@@ -27,6 +29,12 @@ class Destination(NamedTuple):
     @property
     def admin_token(self) -> Path:
         return self.secrets / "admin-token"
+
+    def is_unedited(self) -> bool:
+        """Return whether the config is exactly what the Debian package has written."""
+        unedited = config_text(Answers(), _CREDENTIALS).encode()
+        is_plain_file = self.config.is_file() and not self.config.is_symlink()
+        return is_plain_file and self.config.read_bytes() == unedited
 
     def check_is_new(self) -> None:
         if os.path.lexists(self.config):
@@ -45,7 +53,7 @@ def write_files(destination: Destination, answers: Answers) -> Path | None:
     """Write them, and return the drop-in for the unit, if that needs one to get the secrets."""
     channels = tuple(_with_free_file_name(each, destination.secrets) for each in answers.channels)
     given = [channel.secret for channel in channels if channel.secret]
-    folder = "$CREDENTIALS_DIRECTORY" if destination.systemd else destination.secrets.name
+    folder = _CREDENTIALS if destination.systemd else destination.secrets.name
     text, drop_in = config_text(answers._replace(channels=channels), folder), None
     with ExitStack() as undo:
         for missing in _missing_folders(destination.secrets):
@@ -59,7 +67,11 @@ def write_files(destination: Destination, answers: Answers) -> Path | None:
             drop_in = _free_path(destination.config.with_name("init-credentials.conf"))
             _create(undo, drop_in, _drop_in_text(destination.secrets, given), 0o644)
         # Last, so that a config is never there without its secrets.
-        _create(undo, destination.config, text, 0o644 if destination.systemd else 0o600)
+        if destination.is_unedited():
+            _create(undo, new := _free_path(destination.config.with_suffix(".new")), text, 0o644)
+            new.replace(destination.config)
+        else:
+            _create(undo, destination.config, text, 0o644 if destination.systemd else 0o600)
         undo.pop_all()
     return drop_in
 
