@@ -4,7 +4,7 @@ LOWEST := .venv/lowest
 # More workers than cores, since tests also wait for disks and timers.
 PYTEST := pytest -n 4 --dist worksteal
 
-.PHONY: run demo test test-all test-long test-lowest test-deb deb compiled bench soak lint constraints
+.PHONY: run demo test test-all test-long test-lowest test-installs test-deb deb compiled bench soak lint constraints
 
 run: .venv/.run
 	$(BIN)/tidings serve $(if $(CONFIG),--config $(CONFIG))
