@@ -21,6 +21,7 @@ from daemon.routing.publisher import IDEMPOTENCY_SECONDS
 from daemon.store import Store, Transaction
 from daemon.store.activity import slot_at
 from daemon.store.ids import id_at
+from daemon.store.installation import FEEDBACK_POLLED
 from daemon.store.notices import Notice, NoticeKind
 
 _STEP = 250
@@ -84,15 +85,22 @@ class RetentionWorker(Worker):
         await self._write(lambda tx: tx.dead_letters.purge(ids))
         return len(ids) == _STEP
 
+    def _prune_feedback(self, tx: Transaction) -> int:
+        config = self._current.setup.config
+        seconds, is_set = config.retention.feedback, "feedback" in config.retention.model_fields_set
+        # Whoever shortens history, and has no use for feedback, expects the addresses to go too.
+        if not (is_set or config.feedback or tx.installation.has(FEEDBACK_POLLED)):
+            seconds = min(seconds, config.retention.history)
+        old = tx.feedback.prunable(id_at(self._clock.steady() - seconds), config.feedback, _STEP)
+        tx.feedback.prune(old)
+        return len(old)
+
     def _prune_the_rest(self, tx: Transaction) -> bool:
         now, kept = self._clock.now(), self._current.setup.config.retention
         oldest_with_files = id_at(self._clock.steady() - kept.inbox_attachments)
         tx.activity.prune(slot_at(now) - SLOTS)
-        endpoints = self._current.setup.config.feedback
-        old = tx.feedback.prunable(id_at(self._clock.steady() - kept.feedback), endpoints, _STEP)
-        tx.feedback.prune(old)
         return _STEP in (
-            len(old),
+            self._prune_feedback(tx),
             tx.pruning.audit_log(id_at(self._clock.steady() - kept.audit_log), _STEP),
             tx.pruning.read_inbox_rows(now - kept.read_inbox, _STEP),
             tx.pruning.archived_inbox_rows(id_at(self._clock.steady() - kept.read_inbox), _STEP),

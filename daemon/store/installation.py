@@ -10,12 +10,16 @@ WEB_PUSH_DROPPED = "web_push_dropped"
 UNROUTED = "unrouted"
 RESTORED = "restored"
 """Is set from a restore until the next start."""
+FEEDBACK_POLLED = "feedback_polled"
 
 
 class Installation(Tables):
     def setdefault(self, name: str, value: str) -> str:
         self._sql.run("INSERT INTO installation VALUES (?, ?) ON CONFLICT DO NOTHING", name, value)
         return str(self._sql.value("SELECT value FROM installation WHERE name = ?", name))
+
+    def has(self, name: str) -> bool:
+        return bool(self._sql.value("SELECT 1 FROM installation WHERE name = ?", name))
 
     def take(self, name: str) -> bool:
         """Delete a value, and return whether it was set."""

@@ -1,5 +1,7 @@
 """What is written to the feedback log, and polling it."""
 
+import pytest
+
 from daemon.channels import Outcome
 from tests.applications.support import as_key, feedback, key, run_application
 from tests.support.people import DAY, HOUR, change, opt_out, replay, start_quiet_hours
@@ -158,3 +160,13 @@ async def test_changed_preferences_read_in_order_end_with_what_is_off(site):
             await daemon.put("/v1/recipients/ana/preferences", each)
         told = [(kind, each["channel"]) for kind, [each] in await feedback(daemon, "changes")]
         assert told == [("unsubscribed", "*"), ("resubscribed", "*"), ("unsubscribed", "mail")]
+
+
+@pytest.mark.parametrize("is_polled", [False, True])
+async def test_it_outlasts_a_short_history_only_if_it_is_used(site, is_polled):
+    async with run_application(site, retention={"history": "1h"}) as daemon:
+        if is_polled:
+            await feedback(daemon)
+        await daemon.send("Hi", to="ana", channels="mail")
+        await daemon.advance(DAY)
+        assert await feedback(daemon) == [("delivered",)] * is_polled

@@ -117,7 +117,7 @@ class World:
         declare(site, _TYPES)
         site.configure(
             routes=[*_SORTING, _ESCALATION],
-            retention={"history": "1h", "dead_letters": "1d"},
+            retention={"history": "1h", "dead_letters": "1d", "feedback": "100d"},
             breaker={"threshold": 2},
             heartbeats={"backup": {"every": "1h", "grace": "10m", "to": "ana"}},
         )

@@ -1,5 +1,6 @@
 """The route for polling the feedback log."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -10,8 +11,9 @@ from daemon.api.openapi.declarations import raises
 from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, Limit
 from daemon.feedback.view import FeedbackView
-from daemon.model.errors import Gone
+from daemon.model.errors import Gone, Unavailable
 from daemon.store import Transaction
+from daemon.store.installation import FEEDBACK_POLLED
 
 router = APIRouter(prefix="/v1", tags=["feedback"])
 
@@ -42,15 +44,20 @@ async def list_feedback(
     cursor, limit = int(after or 0), min(limit, LARGEST_PAGE)
     tenant = None if grant.serves_all_tenants else grant.tenant
 
-    def read(tx: Transaction) -> FeedbackPage:
+    def read(tx: Transaction) -> tuple[FeedbackPage, bool]:
         pruned = tx.feedback.pruned_up_to(tenant)
         if 0 < cursor < pruned:
             raise Gone("entries after it have been pruned; leave it out to start again", "after")
         found = tx.feedback.after(cursor, tenant, limit + 1)
-        return FeedbackPage(
+        page = FeedbackPage(
             items=list(map(FeedbackView.of, found[:limit])),
             next_cursor=str(found[:limit][-1].id if found else max(cursor, pruned, 1)),
             has_more=len(found) > limit,
         )
+        return page, tx.installation.has(FEEDBACK_POLLED)
 
-    return await services.store.read(read)
+    page, was_polled = await services.store.read(read)
+    if not was_polled:
+        with suppress(Unavailable):
+            await services.store.write(lambda tx: tx.installation.setdefault(FEEDBACK_POLLED, ""))
+    return page
