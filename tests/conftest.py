@@ -24,7 +24,7 @@ SLOW_PATHS = (
     "tests/alerts/test_heartbeats.py",
     "tests/alerts/test_mutes.py",
     "tests/api/test_people_files.py",
-    "tests/applications/test_example.py",
+    "tests/applications/",
     "tests/attachments/test_channels.py",
     "tests/attachments/test_keeping.py",
     "tests/bounces/test_listener.py",
@@ -77,6 +77,10 @@ SLOW_CALLS = {"require_program", "run_mailpit", "run_ntfy", "spawn", "DaemonProc
 QUICK_SAMPLE = {
     "test_a_second_daemon_on_the_same_state_is_refused",
     "test_sighup_reloads",
+    "test_a_providers_echo_is_kept_out_of_history_and_logs",
+    "test_each_entry_is_posted_signed_in_order_and_as_a_poll_gives_it",
+    "test_its_own_channel_takes_the_place_of_the_shared_one",
+    "test_whoever_is_in_the_group_when_it_is_due_gets_it_once",
     "test_a_bad_address_marks_the_delivery_falls_back_and_gets_no_more_mail",
     "test_a_stranger_can_send_a_report_to_the_return_path_and_nothing_else",
 }
