@@ -60,7 +60,8 @@ async def _on_ready(services: "Services") -> None:
     from daemon.ops.state_dir import ADMIN_TOKEN
 
     trim_when_idle()
-    if services.current.setup.path:
+    # With a key from the environment there is no token file, and no need to log a sign-in link.
+    if services.current.setup.path or services.current.setup.config.keys:
         return
     url = services.current.identity.local_url
     inbox = await services.store.write(

@@ -27,11 +27,10 @@ from daemon.config.settings import (
     WebSettings,
 )
 from daemon.config.tenant import TenantSettings
-from daemon.model.delivery import INBOX
 
 _WITHOUT_A_FILE: dict[str, Any] = {
     "recipients": {"admin": {"name": "Admin"}},
-    "routes": [{"unaddressed": True, "to": ["admin"], "channels": [INBOX]}],
+    "routes": [{"unaddressed": True, "to": ["admin"]}],
 }
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _GROUP_NAME: TypeAdapter[str] = TypeAdapter(GroupName)
