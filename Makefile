@@ -4,7 +4,7 @@ LOWEST := .venv/lowest
 # More workers than cores, since tests also wait for disks and timers.
 PYTEST := pytest -n 4 --dist worksteal
 
-.PHONY: run demo test test-all test-long test-lowest test-installs test-deb deb compiled bench soak lint constraints
+.PHONY: run demo test test-all test-long test-lowest test-installs test-deb test-container deb compiled bench soak lint constraints
 
 run: .venv/.run
 	$(BIN)/tidings serve $(if $(CONFIG),--config $(CONFIG))
@@ -35,6 +35,10 @@ deb:
 # Installs, upgrades and removes them in a separate root. It needs root, mmdebstrap and lintian.
 test-deb: deb .venv/.dev
 	$(BIN)/pytest -n 0 -o pythonpath=". packaging/tests" packaging/tests $(ARGS)
+
+# Builds the image and runs it. It needs root, buildah, mmdebstrap and docker-compose.
+test-container: .venv/.dev
+	$(BIN)/pytest -n 0 -o pythonpath=". packaging/container_tests" packaging/container_tests $(ARGS)
 
 # The wheel, the source archive and the git URL, outside the checkout. PYTHON picks the interpreter.
 test-installs: .venv/.dev
