@@ -39,6 +39,7 @@ SLOW_PATHS = (
     "tests/cli/test_demo.py",
     "tests/cli/test_init_questions.py",
     "tests/cli/test_jobs.py",
+    "tests/cli/test_manual.py",
     "tests/cli/test_operating.py",
     "tests/cli/test_publish_key.py",
     "tests/cli/test_reaching.py",

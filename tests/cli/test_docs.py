@@ -8,6 +8,7 @@ import typer.main
 
 from daemon.channels import Outcome
 from daemon.cli import app
+from tests.support import manual
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,3 +37,47 @@ def test_the_page_names_every_command():
     page = (ROOT / "docs/cli.md").read_text()
     commands = typer.main.get_command(app).commands
     assert [name for name in commands if f"tidings {name}" not in page] == []
+
+
+@pytest.fixture(scope="module")
+def parse():
+    """Puts a command line through the real parser, and runs nothing."""
+
+    def disarm(command):
+        command.callback = None
+        for each in getattr(command, "commands", {}).values():
+            disarm(each)
+
+    disarm(root := typer.main.get_command(app))
+
+    def complaint_about(words):
+        try:
+            root.main(words[1:], "tidings", standalone_mode=False)
+        except Exception as error:
+            return error.format_message()
+        return ""
+
+    return complaint_about
+
+
+def test_every_command_in_a_code_block_parses(parse):
+    found = [words for page in manual.PAGES for words in manual.commands(page, "tidings")]
+    assert len(found) > 50
+    assert [(words, parse(words)) for words in found if parse(words)] == []
+
+
+def test_every_command_in_the_text_parses(parse):
+    """The text may leave out a subcommand, an argument or an option's value."""
+    wrong = [
+        (page.name, span, complaint)
+        for page in manual.PAGES
+        for span in re.findall(r"`(tidings [^`]+)`", manual.prose(page))
+        for words in manual.calls_in(re.sub(r"[][…]", "", span), "tidings")
+        if (complaint := parse(words)) and not re.search("^Usage|^Missing|requires an", complaint)
+    ]
+    assert wrong == []
+
+
+def test_a_wrong_command_does_not_parse(parse):
+    assert "No such option" in parse(["tidings", "channels", "test", "mail", "--too", "ana"])
+    assert "No such command" in parse(["tidings", "channels", "tset"])

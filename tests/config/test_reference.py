@@ -1,6 +1,7 @@
 """Holds the settings, the example file and the manual together."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from daemon.config.problems import Diagnostics
 from daemon.config.values import Table
 from daemon.loading import load_setup
 from daemon.model.delivery import Reason
+from tests.support.manual import PAGES as MANUAL
+from tests.support.manual import prose
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "config.example.toml").read_text()
@@ -74,27 +77,35 @@ def test_every_reason_is_in_the_manual():
     assert [reason for reason in Reason if f"`{reason}`" not in manual] == []
 
 
+def links(page):
+    """Each relative link or picture, as the file that it leads to and the anchor there."""
+    text = re.sub(r"`[^`]*`", "", prose(page))
+    for target in re.findall(r'(?:\]\(|src=")(?!\w+:)([^)"]+)', text):
+        path, _, anchor = target.partition("#")
+        yield (page.parent / path).resolve() if path else page.resolve(), anchor
+
+
 def test_every_link_in_the_manual_leads_somewhere():
-    broken = [
-        (page.name, target)
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-        for target in re.findall(
-            r"\]\((?!\w+:|#)([\w./-]+)(?:#[\w-]*)?\)", re.sub(r"`[^`]*`", "", page.read_text())
-        )
-        if not (page.parent / target).exists()
-    ]
+    broken = [(page.name, path) for page in MANUAL for path, _ in links(page) if not path.exists()]
     assert broken == []
 
 
 def test_every_link_to_a_section_names_a_heading():
+    @cache
     def anchors(page):
-        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        headings = re.findall(r"(?m)^#+ (.*)", prose(page))
         return {re.sub(r"[^\w -]", "", words.lower()).replace(" ", "-") for words in headings}
 
     broken = [
-        (page.name, target, anchor)
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-        for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text())
-        if anchor not in anchors(page.parent / target if target else page)
+        (page.name, path.name, anchor)
+        for page in MANUAL
+        for path, anchor in links(page)
+        if anchor and anchor not in anchors(path)
     ]
     assert broken == []
+
+
+def test_every_page_is_in_the_index():
+    index = ROOT / "docs/README.md"
+    listed = {path for path, _ in links(index)}
+    assert [page.name for page in MANUAL if page != index and page.resolve() not in listed] == []
