@@ -4,7 +4,7 @@ LOWEST := .venv/lowest
 # More workers than cores, since tests also wait for disks and timers.
 PYTEST := pytest -n 4 --dist worksteal
 
-.PHONY: run demo test test-all test-long test-lowest test-installs test-deb test-container deb compiled bench soak lint constraints
+.PHONY: run demo test test-all test-long test-lowest test-installs test-deb test-boot test-container deb compiled bench soak lint constraints
 
 run: .venv/.run
 	$(BIN)/tidings serve $(if $(CONFIG),--config $(CONFIG))
@@ -34,7 +34,11 @@ deb:
 
 # Installs, upgrades and removes them in a separate root. It needs root, mmdebstrap and lintian.
 test-deb: deb .venv/.dev
-	$(BIN)/pytest -n 0 -o pythonpath=". packaging/tests" packaging/tests $(ARGS)
+	$(BIN)/pytest -n 0 -o pythonpath=". packaging/tests" packaging/tests/test_packages.py $(ARGS)
+
+# Runs them under a real systemd, in QEMU. It is slow, and needs root, mmdebstrap and qemu-system-x86.
+test-boot: deb .venv/.dev
+	$(BIN)/pytest -n 0 -v -o pythonpath=". packaging/tests" packaging/tests/test_boot.py $(ARGS)
 
 # Builds the image and runs it. It needs root, buildah, mmdebstrap and docker-compose.
 test-container: .venv/.dev

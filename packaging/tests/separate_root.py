@@ -29,16 +29,21 @@ esac
 _NO_POSTFIX_CONFIG = "postfix postfix/main_mailer_type select No configuration"
 
 
+def install_debian(folder, packages, *options):
+    """Installs this machine's Debian release, which the packages were built for."""
+    release = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    command = ["mmdebstrap", "--variant=apt", f"--include={packages}", *options, release, folder]
+    subprocess.run(command, check=True)
+
+
 class SeparateRoot:
     def __init__(self, folder):
         self.folder = folder
 
     def create(self):
-        """Installs this machine's Debian release, which the packages were built for."""
-        release = platform.freedesktop_os_release()["VERSION_CODENAME"]
+        """Installs Debian, with the stand-in for `systemctl`."""
         preseed = f'echo {_NO_POSTFIX_CONFIG} | chroot "$1" debconf-set-selections'
-        options = ["--variant=apt", f"--include={_PACKAGES}", f"--essential-hook={preseed}"]
-        subprocess.run(["mmdebstrap", *options, release, self.folder], check=True)
+        install_debian(self.folder, _PACKAGES, f"--essential-hook={preseed}")
         self.path("/run/systemd/system").mkdir(parents=True, exist_ok=True)
         self.path("/usr/sbin/systemctl").write_text(_SYSTEMCTL)
         self.path("/usr/sbin/systemctl").chmod(0o755)

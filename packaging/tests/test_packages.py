@@ -3,8 +3,6 @@
 The tests share one root and run in order: each goes on from the state that the last one left.
 """
 
-import gzip
-import json
 import re
 import shutil
 import sqlite3
@@ -16,14 +14,20 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from installation import (
+    BACKUP,
+    CHECKOUT,
+    CONFIG,
+    DATABASE,
+    TOKEN,
+    old_database,
+    old_events,
+    package,
+)
 from separate_root import SeparateRoot, wait_until
 
 from daemon.store.schema import migration_scripts
 
-CHECKOUT = Path(__file__).parents[2]
-FORMAT_1 = CHECKOUT / "tests/upgrade/format_1"
-CONFIG, TOKEN = "/etc/tidings/tidings.toml", "/etc/tidings/secrets/admin-token"
-DATABASE, BACKUP = "/var/lib/tidings/tidings.db", "/var/lib/tidings/before-upgrade.tar.gz"
 KEPT = ("/etc/tidings", "/var/lib/tidings", "/var/spool/tidings")
 COMPLETE = {
     "bash": """bash -c '. /usr/share/bash-completion/completions/tidings
@@ -34,11 +38,6 @@ COMPLETE = {
         autoload _tidings; _tidings'""",
     "fish": """fish -c 'complete -C $argv[1]'""",
 }
-
-
-def package(name):
-    [path] = CHECKOUT.glob(f"dist/{name}_*.deb")
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -164,12 +163,11 @@ def test_an_upgrade_keeps_config_and_data_and_restarts_the_service(root):
 
 
 def test_an_upgrade_backs_up_a_database_of_the_first_release_and_migrates_it(root, tmp_path):
-    notes = json.loads(gzip.decompress((FORMAT_1 / "sqlite.json.gz").read_bytes()))
     root.run(f"rm {DATABASE}*; install -o tidings -g tidings -m 600 /dev/null {DATABASE}")
-    root.path(DATABASE).write_bytes(gzip.decompress((FORMAT_1 / "sqlite.db.gz").read_bytes()))
+    root.path(DATABASE).write_bytes(old_database())
     upgrade(root, "+2")
     with root.daemon():
-        assert "Scheduled" in root.run(f"tidings events show {notes['events']['Scheduled']['id']}")
+        assert "Scheduled" in root.run(f"tidings events show {old_events()['Scheduled']['id']}")
     with tarfile.open(root.path(BACKUP)) as archive:
         (tmp_path / "old.db").write_bytes(archive.extractfile("tidings.db").read())
     assert schema_version(tmp_path / "old.db") == 1
