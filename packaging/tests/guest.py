@@ -32,6 +32,7 @@ ExecStart=/bin/sh /srv/shell
 Environment=HOME=/root LANG=C.UTF-8 DEBIAN_FRONTEND=noninteractive
 TTYPath=/dev/ttyS1
 StandardInput=tty
+IgnoreSIGPIPE=no
 """
 
 

@@ -105,7 +105,7 @@ def test_the_daemon_runs_in_its_sandbox(guest):
 
 
 @pytest.mark.parametrize(
-    ("unit", "limit"), [("tidings.service", 1.4), ("tidings-failure@cron.service.service", 1.1)]
+    ("unit", "limit"), [("tidings.service", 1.2), ("tidings-failure@cron.service.service", 0.9)]
 )
 def test_the_hardening_score(guest, unit, limit):
     report = guest.run(f"systemd-analyze security {unit}")
