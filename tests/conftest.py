@@ -22,7 +22,10 @@ ON_BOTH_STORES = {
 SLOW_FIXTURES = {"postgres", "postfix", "browser"}
 SLOW_PATHS = (
     "tests/alerts/test_heartbeats.py",
+    "tests/alerts/test_life.py",
     "tests/alerts/test_mutes.py",
+    "tests/api/test_access.py",
+    "tests/api/test_openapi.py",
     "tests/api/test_people_files.py",
     "tests/applications/",
     "tests/attachments/test_channels.py",
@@ -63,13 +66,16 @@ SLOW_PATHS = (
     "tests/ops/test_watching.py",
     "tests/process/",
     "tests/proxy/",
+    "tests/questions/test_answering.py",
     "tests/questions/test_channels.py",
     "tests/questions/test_copies.py",
     "tests/questions/test_updates.py",
     "tests/queue/test_moving.py",
     "tests/queue/test_random_history.py",
     "tests/routing/test_large_audiences.py::test_a_large_audience_is_expanded_exactly_once",
+    "tests/routing/test_people.py",
     "tests/routing/test_sorting.py",
+    "tests/timing/test_fallback.py",
     "tests/timing/test_wall_clock.py::test_a_hold_ends_at_the_first_minute",
     "tests/upgrade/",
 )
