@@ -88,6 +88,10 @@ class Config:
     def has_route_actions(self) -> bool:
         return any(route.priority or route.drop for route in self.routes)
 
+    @cached_property
+    def has_throttles(self) -> bool:
+        return any(route.throttle for route in self.routes)
+
     @property
     def tenants_named(self) -> set[str]:
         """Every tenant that some table names, with `*` if a key is for all of them."""

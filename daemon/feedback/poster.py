@@ -94,6 +94,7 @@ class FeedbackPoster(Worker):
         batch = await self._store.read(partial(self._next_batch, settings))
         if not (batch.posts or batch.unwanted) and batch.read_up_to == batch.state.cursor:
             return batch.next_retry_at - self._clock.steady()
+        await self._store.sync()  # A power cut must not take back what was handed out.
         was_open = self.breaker.retry_at is not None
         results = await self._post_some(client, batch.posts)
         await self._write(partial(self._record, settings, batch, results, was_open))

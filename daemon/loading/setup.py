@@ -28,7 +28,12 @@ class Setup:
     broken: Mapping[str, Broken]
     """The channels whose plugin did not load. That need not keep the others from starting."""
 
-    @property
+    @cached_property
+    def token(self) -> object:
+        """Stands for it in the key of a cache, without keeping its channels alive."""
+        return object()
+
+    @cached_property
     def enabled_ids(self) -> list[str]:
         return [name for name, instance in self.channels.items() if instance.settings.enabled]
 

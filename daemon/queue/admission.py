@@ -1,7 +1,7 @@
 """Turns decisions into transitions, and keeps each queue within its limit."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from daemon.channels.instance import ChannelInstance
 from daemon.config.channel import DEFAULT_LIFETIME
@@ -20,6 +20,7 @@ from daemon.store.queued_events import QueuedEvent
 
 _EVICTED_AT_ONCE = 100
 _EVICTED_A_STEP = 500
+_STORE, _STORED = Cause.STORE, Reason.STORED
 _CAUSE_OF_REFUSAL = {
     Reason.REQUESTED: Cause.CANCEL,
     Reason.REPLACED: Cause.CANCEL,
@@ -40,18 +41,50 @@ class Admission:
         self, tx: Transaction, event: Event, decisions: Iterable[Decision], *, bulk: bool = False
     ) -> None:
         """Carry out the decisions on one event's new or held deliveries."""
-        changes, item = [], InboxItem(event, self._is_actionable(event))
-        store, stored, has_own_text = Cause.STORE, Reason.STORED, event.has_own_text
         # A channel that has turned part of a large audience away takes none of the rest.
         no_room: dict[str, Reason | None] = dict(tx.expansions.refusals(event.id)) if bulk else {}
-        steady = self._clock.steady()
+        changes = self._changes(tx, event, decisions, no_room, self._clock.steady(), bulk=bulk)
+        lifecycle.apply(tx, changes, self._clock.now())
+
+    def admit_together(
+        self, tx: Transaction, decided: Sequence[tuple[Event, Sequence[Decision]]]
+    ) -> None:
+        """Do as `admit` does for new events with small audiences; at once, if they all fit."""
+        instances = {each.candidate.instance for _, decisions in decided for each in decisions}
+        with_room = [each for each in instances if each and _room_in(tx, each) >= len(decided)]
+        if len(with_room) < len(instances - {None}):
+            for event, decisions in decided:
+                self.admit(tx, event, decisions)
+            return
+        no_room: dict[str, Reason | None] = dict.fromkeys(each.id for each in with_room)
+        changes, steady = [], self._clock.steady()
+        for event, decisions in decided:
+            changes += self._changes(tx, event, decisions, no_room, steady, bulk=False)
+        lifecycle.apply(tx, changes, self._clock.now())
+
+    def _changes(
+        self,
+        tx: Transaction,
+        event: Event,
+        decisions: Iterable[Decision],
+        no_room: dict[str, Reason | None],
+        steady: float,
+        *,
+        bulk: bool,
+    ) -> list[Change]:
+        """Return the changes, having made room on the channels that are not yet in `no_room`."""
+        changes, item = [], None
         for decision in decisions:
             delivery, _, _, instance = decision.candidate
             if not isinstance(decision, Send):
                 changes.append(hold_or_end(decision, bulk=bulk))
             elif instance is None:
+                if item is None:
+                    item = InboxItem(event, self._is_actionable(event))
+                    if not (has_own_text := event.has_own_text):
+                        tx.sent_texts.wake()
                 delivery.text_id = OWN_TEXT if has_own_text else PENDING_TEXT
-                changes.append(Change(delivery, store, stored, "", decision.address, item))
+                changes.append(Change(delivery, _STORE, _STORED, "", decision.address, item))
             else:
                 if instance.id not in no_room:
                     no_room[instance.id] = self._make_room(tx, instance, event)
@@ -60,9 +93,7 @@ class Admission:
                     changes.append(Change(delivery, cause, reason, "", decision.address))
                 else:
                     changes.append(enqueue(decision, Cause.QUEUE, steady, bulk=bulk))
-        lifecycle.apply(tx, changes, self._clock.now())
-        if not has_own_text and any(change.cause is store for change in changes):
-            tx.sent_texts.wake()
+        return changes
 
     def _is_actionable(self, event: Event) -> bool:
         # Without a subject there would be no way to resolve it.
@@ -122,8 +153,13 @@ def hold_or_end(decision: Wait | Refuse, *, bulk: bool = False) -> Change:
 def has_room(tx: Transaction, instance: ChannelInstance, tenant: str, event_id: int) -> bool:
     """Return whether the event is in the channel's queue already, or fits without an eviction."""
     queued = QueuedEvent(instance.id, _entry_pool(instance), tenant, event_id)
-    count = tx.queued_events.count(queued.channel, queued.pool)
-    return count < instance.settings.queue_limit or tx.queued_events.contains(queued)
+    return _room_in(tx, instance) > 0 or tx.queued_events.contains(queued)
+
+
+def _room_in(tx: Transaction, instance: ChannelInstance) -> int:
+    """Return how many more events the channel's queue takes."""
+    count = tx.queued_events.count(instance.id, _entry_pool(instance))
+    return instance.settings.queue_limit - count
 
 
 def evict_oldest(tx: Transaction, channel: str, pool: str, now: float) -> int:

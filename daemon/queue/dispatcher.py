@@ -2,8 +2,10 @@
 
 Each step is one transaction that records the sends that have ended and claims the next. So nothing
 is claimed while outcomes cannot be recorded, and at most twice `concurrency` are ever unrecorded.
+A step does not wait for the disk: if a power cut undoes it, its deliveries are still queued.
 """
 
+import asyncio
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -68,6 +70,8 @@ class Dispatcher(Worker):
         self._successors: set[str] = set()
         """The nodes that still had this channel after it was removed here."""
         self._tasks: TaskGroup
+        self._sends: asyncio.TaskGroup
+        """Not anyio's, in which each task costs ten times as much."""
 
     @property
     def trouble(self) -> str | None:
@@ -81,8 +85,11 @@ class Dispatcher(Worker):
 
     async def run(self) -> None:
         try:
-            async with anyio.create_task_group() as self._tasks:
-                await super().run()
+            async with anyio.create_task_group() as self._tasks, asyncio.TaskGroup() as self._sends:
+                try:
+                    await super().run()
+                finally:
+                    self.sender.cut_sends()
                 self._tasks.cancel_scope.cancel()
         finally:
             for generation in (*self.sender.generations.retired, self.sender.generations.current):
@@ -94,7 +101,7 @@ class Dispatcher(Worker):
         self._update_background()
         began = self._clock.steady()
         plan = self._plan(began)
-        claimed, finished = await self._write(partial(self._transact, plan))
+        claimed, finished = await self._write(partial(self._transact, plan), must_sync=False)
         self._is_first_step = False
         del sender.results[: len(plan.results)]
         sender.recovered -= plan.recovered
@@ -104,7 +111,7 @@ class Dispatcher(Worker):
             self._renewed_at = began
         sender.turns = claimed.turns or sender.turns
         for job in claimed.jobs:
-            sender.start(job, self._tasks)
+            sender.start(job, self._sends)
         for generation in finished:
             self._close_retired(generation)
         return self._seconds_to_rest(claimed, plan.capacity, began)

@@ -6,8 +6,8 @@ it only if the table allows it from the stored state.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain, groupby
 
 from daemon.config.redaction import describe_error
 from daemon.model.bus import DeadLettered
@@ -20,8 +20,9 @@ from daemon.queue.endings import log_endings
 from daemon.queue.transitions import TRANSITIONS, Attempted, Cause, Change, InboxItem, Placement
 from daemon.store import Transaction
 from daemon.store.deliveries import StoredState
+from daemon.store.inbox import NewItems
 from daemon.store.notices import Notice, NoticeKind
-from daemon.store.queue import EnqueueOptions, Entry
+from daemon.store.queue import Entry
 
 _STEP = 500
 _LONGEST_DETAIL = 1000
@@ -265,33 +266,43 @@ class _Batch:
     def _add_rows(self) -> None:
         tx = self._tx
         holds, retries = [], []
-        placed: dict[EnqueueOptions, list[tuple[Delivery, str]]] = {}
+        placed: dict[str, list[tuple[Placement, Delivery]]] = {}
         inbox: dict[InboxItem, list[Delivery]] = {}
         for delivery, cause, _, _, _, params, _ in self.changes:
             if isinstance(params, InboxItem):
                 inbox.setdefault(params, []).append(delivery)
             elif isinstance(params, Placement):
-                placed.setdefault(params.options, []).append((delivery, params.service))
+                placed.setdefault(params.options.channel, []).append((params, delivery))
             elif isinstance(params, Hold):
                 holds.append((delivery, params))
             elif isinstance(params, Attempted) and cause is Cause.RETRY:
                 retries.append((delivery.id, params.retry))
-        for options, deliveries in placed.items():
-            tx.queue.add(options, deliveries)
-        for item, stored in inbox.items():
-            _put_in_inboxes(tx, item, stored, self._now)
+        for entering in placed.values():
+            _put_in_queue(tx, entering)
+        if inbox:
+            _put_in_inboxes(tx, inbox, self._now)
         if holds:
             tx.holds.add(holds)
         if retries:
             tx.claims.put_back(retries)
 
 
-def _put_in_inboxes(tx: Transaction, item: InboxItem, stored: list[Delivery], now: float) -> None:
-    event, people = item.event, [delivery.recipient for delivery in stored]
-    if event.replaces:
-        tones = {d.recipient: Tone.NOTICEABLE if event.is_resolution else d.tone for d in stored}
-        people = tx.inbox.update(event, tones, now)
-    tx.inbox.add(event, people, now, actionable=item.actionable)
+def _put_in_queue(tx: Transaction, entering: Sequence[tuple[Placement, Delivery]]) -> None:
+    # In runs, so that a channel's deliveries keep their order.
+    for options, run in groupby(entering, lambda each: each[0].options):
+        tx.queue.add(options, [(delivery, place.service) for place, delivery in run])
+
+
+def _put_in_inboxes(tx: Transaction, items: Mapping[InboxItem, list[Delivery]], now: float) -> None:
+    new = []
+    for item, stored in items.items():
+        event, people = item.event, [delivery.recipient for delivery in stored]
+        if event.replaces:
+            is_resolution = event.is_resolution
+            tones = {d.recipient: Tone.NOTICEABLE if is_resolution else d.tone for d in stored}
+            people = tx.inbox.update(event, tones, now)
+        new.append(NewItems(event, people, item.actionable))
+    tx.inbox.add(new, now)
 
 
 def _starts_fallback(change: Change) -> bool:

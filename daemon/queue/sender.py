@@ -1,10 +1,10 @@
 """A channel's running sends, and all that their outcomes change in memory."""
 
 import math
+from asyncio import TaskGroup
 from dataclasses import replace
 
 import anyio
-from anyio.abc import TaskGroup
 
 from daemon.breaker import BreakerState, Verdict
 from daemon.channels.instance import ChannelInstance
@@ -148,7 +148,7 @@ class Sender:
         self.started += 1
         self.room -= job.size
         generation.running += 1
-        tasks.start_soon(self._send, job, generation, permit, scope)
+        tasks.create_task(self._send(job, generation, permit, scope))
 
     def cut_sends(self) -> None:
         for scope in self._sends:

@@ -68,14 +68,14 @@ class Worker(ABC):
         finally:
             self.is_done = True
 
-    async def _write(self, work: Callable[[Transaction], T]) -> T:
+    async def _write(self, work: Callable[[Transaction], T], *, must_sync: bool = True) -> T:
         """Write as `Store.write` does, and note whether that was progress."""
 
         def counted(tx: Transaction) -> tuple[T, bool]:
             before = tx.changes
             return work(tx), tx.changes != before
 
-        result, has_changed = await self._store.write(counted)
+        result, has_changed = await self._store.write(counted, must_sync=must_sync)
         if has_changed:
             self._note_progress()
         return result

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from daemon.config.snapshot import Config
 from daemon.loading import Setup
 from daemon.loading.tenant_channels import channels_of_tenant
-from daemon.model.delivery import Delivery
+from daemon.model.delivery import SMALL_AUDIENCE, Delivery
 from daemon.model.recipient import GROUP_PREFIX, Device, Recipient, Target
 from daemon.store import Transaction
 
@@ -116,18 +116,26 @@ def audience_page(
     return page.before(too_large) if too_large else page
 
 
+def first_page(tx: Transaction, setup: Setup, tenant: str, targets: Sequence[Target]) -> Audience:
+    """Return the page that holds all of a small audience. Most events go to one seen before."""
+    return tx.cached(
+        (setup.token, tenant, *targets),
+        lambda: audience_page(tx, setup, tenant, targets, "", SMALL_AUDIENCE),
+    )
+
+
 def channels_of(setup: Setup, target: Target) -> int:
     """Return on how many channels a target may reach one person."""
     return len(setup.channels) + 1 if target.channels is None else max(len(target.channels), 1)
 
 
 def unknown_names(
-    tx: Transaction, config: Config, tenant: str, targets: Sequence[Target], first_page: Audience
+    tx: Transaction, config: Config, tenant: str, targets: Sequence[Target], page: Audience
 ) -> tuple[str, ...]:
     """Return the names in these targets or on the page that are neither a person nor a group."""
     names = [name for target in targets for name in target.to or ()]
-    unknown = first_page.matches.keys() - first_page.people.keys()
-    if unseen := {name for name in names if name not in first_page.matches}:
+    unknown = page.matches.keys() - page.people.keys()
+    if unseen := {name for name in names if name not in page.matches}:
         groups = _existing_groups(tx, config, tenant, groups_in(unseen))
         people = unseen - {GROUP_PREFIX + group for group in groups}
         unknown |= people - tx.recipients.existing(tenant, people)

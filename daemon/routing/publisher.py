@@ -1,7 +1,9 @@
 """The way in for every event: has a request checked, then commits it."""
 
+import asyncio
 import hashlib
 import json
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -10,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import anyio
 
 from daemon.attachments.limits import within_quota
-from daemon.loading import CurrentSetup
+from daemon.loading import CurrentSetup, Setup
 from daemon.model.alert import AlertBatch
 from daemon.model.clock import Clock
 from daemon.model.computing import TooManySteps, compute, count_bytes, within_steps
@@ -21,7 +23,7 @@ from daemon.routing.key_rate import check_rate
 from daemon.routing.router import Checked, RequestBudget, Router
 from daemon.routing.submission import Submission
 from daemon.routing.validation import Origin, to_event
-from daemon.store import Store, Transaction
+from daemon.store import Shared, Store, Transaction
 from daemon.store.key_rates import Bucket
 
 T = TypeVar("T")
@@ -35,6 +37,8 @@ DIGITS_IF_SENSITIVE = 3
 _SMALL_BATCH = 20
 _MOST_UPDATES = 200
 _STEPS_IN_THE_COMMIT = 1000
+_PEOPLE_TOGETHER = 200
+_SECONDS_TO_CHECK_TOGETHER = 0.005
 _LONGEST_WAIT = 20.0
 _SECONDS_BETWEEN_LOOKS = 0.02
 
@@ -105,9 +109,7 @@ class Publisher:
         elif idempotency_key is not None:
             size = sum(submission.size for submission in submissions)
             fingerprint = await compute(_fingerprint, submissions, size=size)
-            if any(self._current.setup.catalog.is_sensitive(each.type) for each in submissions):
-                fingerprint = fingerprint[:DIGITS_IF_SENSITIVE]
-            request = request._replace(key=idempotency_key, fingerprint=fingerprint)
+            request = self._with_key(request, idempotency_key, fingerprint)
         if len(submissions) <= _SMALL_BATCH:
             with suppress(TooManySteps):
                 return await self._commit(request, None)
@@ -118,9 +120,35 @@ class Publisher:
         checked = await self._store.read(partial(self._check_all, request, events, False))
         return await self._commit(request, checked)
 
+    def offer(
+        self, origin: Origin, submission: Submission, idempotency_key: str | None
+    ) -> "asyncio.Future[Receipt | None] | None":
+        """Start to accept one small event, without a task of its own, if it is an ordinary one.
+
+        With `None`, at once or as the result, nothing has been done: call `publish` then.
+        """
+        request = _Request(origin, [submission], False, None)
+        if not (self.is_open and _may_stand_alone(request)) or submission.attachments:
+            return None
+        if idempotency_key is not None:
+            request = self._with_key(request, idempotency_key, _fingerprint([submission]))
+        return self._store.submit(_decline, Shared(self._accept_together, request))
+
+    def _with_key(self, request: _Request, key: str, fingerprint: str) -> _Request:
+        if any(self._current.setup.catalog.is_sensitive(each.type) for each in request.submissions):
+            fingerprint = fingerprint[:DIGITS_IF_SENSITIVE]
+        return request._replace(key=key, fingerprint=fingerprint)
+
     async def _commit(self, request: _Request, checked: list[Checked] | None) -> Receipt:
-        work = partial(self._accept, request, checked)
-        receipt, put_off = await self._store.write(work, alone=checked is not None)
+        put_off: list[int] = []
+
+        def work(tx: Transaction) -> Receipt:
+            receipt, put_off[:] = self._accept(request, checked, tx)
+            return receipt
+
+        is_ordinary = checked is None and _may_stand_alone(request)
+        shared = Shared(self._accept_together, request) if is_ordinary else None
+        receipt = await self._store.submit(work, shared, alone=checked is not None)
         if put_off:
             await self._wait_for_deliveries(put_off)
         return receipt
@@ -166,10 +194,40 @@ class Publisher:
         if request.then:
             request.then(tx, events)
         ids = [event.id for event in events]
-        if request.key is not None:
-            tenant, counts_from = request.origin.tenant, now + request.kept_longer
-            tx.idempotency_keys.save(tenant, request.key, request.fingerprint, ids, counts_from)
+        _save_key(tx, request, ids, now)
         return _receipt(ids, events)._replace(further=further), budget.put_off
+
+    def _accept_together(self, tx: Transaction, requests: Sequence[_Request]) -> list[Receipt]:
+        """Accept concurrent requests of one event each, up to the first that is not ordinary.
+
+        That one is left to `_accept`, which also says why a request is refused.
+        """
+        setup, now = self._current.setup, self._clock.now()
+        checked: list[Checked] = []
+        people, deadline = 0, time.monotonic() + _SECONDS_TO_CHECK_TOGETHER
+        for request in requests:
+            try:
+                one = within_steps(_STEPS_IN_THE_COMMIT, self._check_one, tx, setup, request, now)
+                bucket = self._bucket_after(request, tx)
+            except (Refusal, TooManySteps):
+                break
+            if not one.stands_alone or self._earlier_use_of_key(request, tx):
+                break
+            if bucket:
+                tx.key_rates.save(request.origin.publisher, bucket)
+            one.event.id = tx.new_id()
+            _save_key(tx, request, [one.event.id], now)
+            checked.append(one)
+            people += len(one.first_page.matches) if one.first_page else 0
+            if people >= _PEOPLE_TOGETHER or time.monotonic() > deadline:
+                break
+        if checked:
+            self._router.accept_together(tx, checked)
+        return [Receipt([event.id], list(event.unknown)) for event, *_ in checked]
+
+    def _check_one(self, tx: Transaction, setup: Setup, request: _Request, now: float) -> Checked:
+        event = _to_event(setup, request.origin, now, request.submissions[0])
+        return self._router.check(tx, event, FanOut(setup))
 
     def _check_now(self, request: _Request, tx: Transaction) -> list[Checked]:
         # In a batch, an earlier one may use up the throttle that a later one's page rests on.
@@ -177,12 +235,7 @@ class Publisher:
         return self._check_all(request, self._to_events(request), is_one, tx)
 
     def _to_events(self, request: _Request) -> list[Event]:
-        setup, now = self._current.setup, self._clock.now()
-
-        def convert(submission: Submission) -> Event:
-            count_bytes(submission.size)
-            return to_event(setup, request.origin, submission, 0, now)
-
+        convert = partial(_to_event, self._current.setup, request.origin, self._clock.now())
         return _each(request, request.submissions, convert)
 
     def _check_all(
@@ -198,15 +251,19 @@ class Publisher:
 
     def _earlier_receipt(self, request: _Request, tx: Transaction) -> Receipt | None:
         """Return the answer to an earlier request with this idempotency key, if there was one."""
-        since = self._clock.now() - IDEMPOTENCY_SECONDS
-        earlier = request.key and tx.idempotency_keys.find(
-            request.origin.tenant, request.key, since
-        )
-        if not earlier:
+        if not (earlier := self._earlier_use_of_key(request, tx)):
             return None
         if earlier[0] != request.fingerprint:
             raise Conflict("this key was used with another body", "Idempotency-Key")
         return _receipt(earlier[1], tx.events.to_show(earlier[1]).values())
+
+    def _earlier_use_of_key(
+        self, request: _Request, tx: Transaction
+    ) -> tuple[str, list[int]] | None:
+        if not request.key:
+            return None
+        since = self._clock.now() - IDEMPOTENCY_SECONDS
+        return tx.idempotency_keys.find(request.origin.tenant, request.key, since)
 
     def _bucket_after(self, request: _Request, tx: Transaction) -> Bucket | None:
         """Return what would be left of the key's rate, if it has one. Raises `TooFrequent`."""
@@ -215,6 +272,28 @@ class Publisher:
             return None
         events = len(request.submissions) if request.in_batch else 1
         return check_rate(tx, name, key, events, self._clock.steady())
+
+
+def _may_stand_alone(request: _Request) -> bool:
+    if request.then or request.in_batch or len(request.submissions) != 1:
+        return False
+    one = request.submissions[0]
+    return not (one.subject or one.replaces or one.send_at or one.alert_batch or one.stored_files)
+
+
+def _decline(tx: Transaction) -> Receipt | None:
+    return None
+
+
+def _to_event(setup: Setup, origin: Origin, now: float, submission: Submission) -> Event:
+    count_bytes(submission.size)
+    return to_event(setup, origin, submission, 0, now)
+
+
+def _save_key(tx: Transaction, request: _Request, ids: list[int], now: float) -> None:
+    if request.key is not None:
+        tenant, counts_from = request.origin.tenant, now + request.kept_longer
+        tx.idempotency_keys.save(tenant, request.key, request.fingerprint, ids, counts_from)
 
 
 def _each(request: _Request, items: Iterable[T], function: Callable[[T], U]) -> list[U]:

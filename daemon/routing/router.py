@@ -6,7 +6,7 @@ scheduling, superseding, replacing, and admission, which hands the result to the
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from daemon.loading import CurrentSetup, Setup
@@ -21,7 +21,7 @@ from daemon.queue.admission import Admission
 from daemon.queue.decisions import Decision
 from daemon.routing import second_pass, updates
 from daemon.routing.asking import with_question
-from daemon.routing.audience import Audience, audience_page, unknown_names
+from daemon.routing.audience import Audience, audience_page, first_page, unknown_names
 from daemon.routing.deduplication import deduplicate
 from daemon.routing.fan_out import FanOut
 from daemon.routing.left_out import channels_left_out, note_left_out
@@ -56,6 +56,22 @@ class Checked(NamedTuple):
     """It reaches at most `SMALL_AUDIENCE` people."""
     first_page: Audience | None = None
     """Valid only in the transaction that read it."""
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it goes out whole at once, and neither affects nor depends on other events."""
+        event, page = self.event, self.first_page
+        is_tied = event.subject or event.thread or event.sequence or event.alert or event.send_at
+        return not is_tied and page is not None and page.is_last
+
+
+class _Routed(NamedTuple):
+    """An event as it is to be stored."""
+
+    event: Event
+    targets: list[Target]
+    steps: list[Step]
+    notes: Sequence[str | None]
 
 
 @dataclass
@@ -97,7 +113,7 @@ class Router:
         targets += also
         named = [*targets, *(target for step in steps for target in step.targets)]
         people = fan_out.add(tx, event, named) if fan_out else 0
-        page = audience_page(tx, setup, event.tenant, targets, "", SMALL_AUDIENCE)
+        page = first_page(tx, setup, event.tenant, targets)
         if unknown := unknown_names(tx, setup.config, event.tenant, named, page):
             event = replace(event, unknown=unknown)
         return Checked(event, own, page.is_last or people <= SMALL_AUDIENCE, page)
@@ -126,20 +142,19 @@ class Router:
             tx.events.add(replace(event, thread=None, sequence=None, question=None))
             tx.events.note(event.id, silence)
             return event
-        event, targets, steps = self._store(tx, event, own, budget)
+        event, targets, *_ = routed = self._route(tx, event, own, budget)
+        _store(tx, [routed])
         targets += also
         if event.update_kind:
-            page = audience_page(tx, setup, event.tenant, targets, "", SMALL_AUDIENCE)
+            page = first_page(tx, setup, event.tenant, targets)
             is_small = is_small and page.is_last
         subject = event.subject and event.subject.key
-        if steps:
-            tx.escalations.add(event.tenant, subject, steps)
         second_pass.narrow_earlier(tx, setup, event, targets)
         second_pass.plan(tx, event, targets, avoid)
         # It must not overtake an event that it may cancel or replace.
         is_behind = subject and tx.expansions.is_any_about(event.tenant, subject)
         if is_small and not is_behind and budget.rows < _ROWS_A_REQUEST:
-            page = page or audience_page(tx, setup, event.tenant, targets, "", SMALL_AUDIENCE)
+            page = page or first_page(tx, setup, event.tenant, targets)
             page = shorten_page(tx, setup, event, page)
             budget.rows += _ROWS_AN_UPDATE if event.update_kind else _ROWS_AN_EVENT
             if page.is_last:
@@ -150,10 +165,36 @@ class Router:
             budget.put_off.append(event.id)
         return event
 
-    def _store(
+    def accept_together(self, tx: Transaction, checked: Sequence[Checked]) -> None:
+        """Do as `accept` does for events that each `stands_alone`, each stage for all at once.
+
+        The stages that relate an event to others have nothing to do. Whatever fails fails all.
+        """
+        setup, now, budget = self._current.setup, self._clock.now(), RequestBudget()
+        routed = [self._route(tx, each.event, each.own, budget) for each in checked]
+        _store(tx, routed)
+        drafted = []
+        for (event, targets, _, _), (_, _, _, page) in zip(routed, checked, strict=True):
+            if page is None or setup.config.has_throttles:
+                # An earlier one may have used up the throttle that its page rests on.
+                page = first_page(tx, setup, event.tenant, targets)
+            drafted.append((event, page, draft_deliveries(setup, event, page)))
+        all_drafts = [draft for _, _, drafts in drafted for draft in drafts]
+        eligible = iter(eligibility.check(tx, setup, all_drafts, now, is_first=True))
+        decided = []
+        for event, page, drafts in drafted:
+            decisions = list(islice(eligible, len(drafts)))
+            decisions = _deduplicate_and_schedule(setup, event, page, decisions, now)
+            note_left_out(decisions, channels_left_out(setup, page, decisions))
+            decided.append((event, decisions))
+        self._admission.admit_together(tx, decided)
+        for event, decisions in decided:
+            report_if_unreached(tx, event, decisions, is_whole=True)
+
+    def _route(
         self, tx: Transaction, event: Event, own: Target | None, budget: RequestBudget
-    ) -> tuple[Event, list[Target], list[Step]]:
-        """Store an event in its thread, if it has one, and return it with its targets and steps."""
+    ) -> _Routed:
+        """Put an event in its thread, if it has one, and find its targets and steps."""
         setup, head = self._current.setup, None
         if event.thread or event.sequence:
             event, head = updates.link(tx, setup, event)
@@ -174,12 +215,10 @@ class Router:
             event, passed_on = updates.pass_escalation_on(tx, head, event, steps)
         if passed_on is not None or is_muted:
             steps = passed_on or []
-        if any(not step.if_unread for step in steps):
+        if steps and not all(step.if_unread for step in steps):
             event = replace(event, wants_acknowledgement=True)
-        tx.events.add(event)
-        for note in filter(None, [priority_note(event), _mute_note(mutes, is_muted)]):
-            tx.events.note(event.id, note)
-        return event, targets, steps
+        notes = (priority_note(event), _mute_note(mutes, is_muted))
+        return _Routed(event, targets, steps, notes)
 
     def expand(self, tx: Transaction, expansion: Expansion) -> None:
         """Deliver the next chunk of a large audience or a step. It commits with its cursor."""
@@ -239,14 +278,24 @@ class Router:
         return len(decisions)
 
 
+def _store(tx: Transaction, routed: Sequence[_Routed]) -> None:
+    tx.events.add(*[each.event for each in routed])
+    for event, _, steps, notes in routed:
+        for note in filter(None, notes):
+            tx.events.note(event.id, note)
+        if steps:
+            tx.escalations.add(event.tenant, event.subject and event.subject.key, steps)
+
+
 def _mutes_of(tx: Transaction, event: Event, budget: RequestBudget) -> tuple[bool, list[Mute]]:
     """Return whether the event is muted on every channel, and the mutes that cover it."""
     if (kind := (event.tenant, event.type, event.mandatory)) not in budget.mutes:
         in_force = tx.mutes.in_force(event.tenant, event.created_at)
         budget.mutes[kind] = [mute for mute in in_force if mute.matches_type(event)]
-    # A scheduled event is muted only if the mute lasts until its time.
-    if not (mutes := [mute for mute in budget.mutes[kind] if mute.ends_at > (event.send_at or 0)]):
+    if not budget.mutes[kind]:
         return False, []
+    # A scheduled event is muted only if the mute lasts until its time.
+    mutes = [mute for mute in budget.mutes[kind] if mute.ends_at > (event.send_at or 0)]
     if everywhere := MuteMatcher((m for m in mutes if not m.channels), event).covering_all():
         return True, everywhere
     return False, MuteMatcher((m for m in mutes if m.channels), event).covering_all()
@@ -273,5 +322,16 @@ def decide(
     """Run the stages that write nothing: who gets the event where, and when."""
     drafts = draft_deliveries(setup, event, audience, step, avoid)
     decisions = eligibility.check(tx, setup, drafts, now, is_first=is_first)
+    return _deduplicate_and_schedule(setup, event, audience, decisions, now, avoid)
+
+
+def _deduplicate_and_schedule(
+    setup: Setup,
+    event: Event,
+    audience: Audience,
+    decisions: list[Decision],
+    now: float,
+    avoid: Collection[str] = (),
+) -> list[Decision]:
     decisions = deduplicate(setup, audience, decisions, avoid)
     return schedule(event, setup.catalog.type_of(event), audience, decisions, now)

@@ -3,12 +3,13 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import structlog
 
@@ -30,12 +31,25 @@ _READERS = 3
 _ROOM_TO_RECOVER = 512 * 1024
 
 
+class Shared(NamedTuple):
+    """How a job can be done at less cost, in one go with its neighbours in the group."""
+
+    work: Callable[[Transaction, Sequence[Any]], Sequence[Any]]
+    """Takes their items, and returns the results of as many as it has done, from the first on.
+
+    It writes nothing for the others.
+    """
+    item: object
+
+
 @dataclass(slots=True)
 class Job:
     work: Callable[[Transaction], Any]
     alone: bool
     done: "asyncio.Future[Any]"
-    effects: Effects = field(default_factory=Effects)
+    must_sync: bool = True
+    shared: Shared | None = None
+    effects: Effects | None = None
     result: Any = None
     error: Exception | None = None
 
@@ -59,6 +73,7 @@ class Store(ABC):
         self.how_to_restore = how_to_restore
         self.loops: list[SupervisedLoop] = []
         self._clock = clock
+        self._loop = asyncio.get_running_loop()
         self._trouble_since: float | None = None
         self._hint = hint
         self._jobs: deque[Job] = deque()
@@ -67,23 +82,37 @@ class Store(ABC):
         self._read_threads = ThreadPoolExecutor(_READERS, "store-read")
         self._long_read_thread = ThreadPoolExecutor(1, "store-long-read")
 
-    async def write(self, work: Callable[[Transaction], T], *, alone: bool = False) -> T:
+    async def write(
+        self, work: Callable[[Transaction], T], *, alone: bool = False, must_sync: bool = True
+    ) -> T:
         """Do all of `work` or none of it, and return once it is on disk.
 
         Work that may be long says `alone`, and gets a commit and a thread of its own. Cancelling
         the caller does not stop it. Raises `Unavailable` if nothing can be written.
+
+        Without `must_sync` it may return sooner, and a power cut may undo it. That is only for
+        work that would then be done again, and that no caller is told is done.
         """
-        job = Job(work, alone, asyncio.get_running_loop().create_future())
+        return await self.submit(work, alone=alone, must_sync=must_sync)
+
+    def submit(
+        self,
+        work: Callable[[Transaction], T],
+        shared: Shared | None = None,
+        *,
+        alone: bool = False,
+        must_sync: bool = True,
+    ) -> "asyncio.Future[T]":
+        """Start a `write`. With `shared`, `work` runs only if that does not do it, or fails."""
+        job = Job(work, alone, self._loop.create_future(), must_sync, shared)
         self._jobs.append(job)
         if self._writing is None or self._writing.done():
-            self._writing = asyncio.create_task(self._write_all())
-        try:
-            result: T = await job.done
-            return result
-        finally:
-            if job.error and not job.done.cancelled():
-                # Its traceback leads back here. The cycle would keep a large request in memory.
-                del job.error, job.done
+            self._writing = self._loop.create_task(self._write_all())
+        return job.done
+
+    async def sync(self) -> None:
+        """Return once all that has been read so far is on disk. Raises `Unavailable`."""
+        return
 
     async def read(self, work: Callable[[Transaction], T], *, is_long: bool = False) -> T:
         """Run `work` on one consistent view, which has every write that has returned.
@@ -137,6 +166,14 @@ class Store(ABC):
             log.error("the database is damaged", cause=cause, hint=self.how_to_restore)
         return Unavailable(f"the database is damaged ({self.damage}). {self.how_to_restore}")
 
+    def _do_all(self, group: Sequence[Job], sql: Sql, transaction: Transaction) -> Iterator[int]:
+        """Do the jobs in their order, and yield now and then how many are done."""
+        done = 0
+        while done < len(group):
+            if not (count := _do_together(islice(group, done, None), sql, transaction)):
+                self._do(group[done], sql, transaction)
+            yield (done := done + (count or 1))
+
     def _do(self, job: Job, sql: Sql, transaction: Transaction) -> None:
         sql.run("SAVEPOINT job")
         for sql.isolates in (False, True):
@@ -185,7 +222,7 @@ class Store(ABC):
                 tx.installation.add_downtime(downtime)
 
         await self._reuse_room()
-        await self._commit([Job(work, True, asyncio.get_running_loop().create_future())])
+        await self._commit([Job(work, True, self._loop.create_future())])
         self._trouble_since = self._clock.steady()
         await self._reuse_room()
         self.trouble = self._trouble_since = None
@@ -205,7 +242,7 @@ class Store(ABC):
             job.error = Unavailable(self.trouble)
 
     def _finish(self, job: Job) -> None:
-        if job.error is None:
+        if job.error is None and job.effects:
             try:
                 for callback in job.effects.callbacks:
                     callback()
@@ -221,3 +258,29 @@ class Store(ABC):
             job.done.set_result(job.result)
         else:
             job.done.set_exception(job.error)
+            # Its traceback leads back here. The cycle would keep a large request in memory.
+            del job.error, job.done
+
+
+def _do_together(jobs: Iterator[Job], sql: Sql, transaction: Transaction) -> int:
+    """Do the first jobs by the work that they share, and return how many that has done."""
+    if not (shared := (first := next(jobs)).shared):
+        return 0
+    alike = [first, *takewhile(lambda job: job.shared and job.shared.work == shared.work, jobs)]
+    sql.run("SAVEPOINT job")
+    sql.effects, sql.isolates = Effects(), False
+    try:
+        results = shared.work(transaction, [job.shared.item for job in alike if job.shared])
+    except Exception as error:
+        if sql.is_outage(error):
+            raise
+        # By itself, the one that causes it fails alone.
+        results = ()
+        for job in alike:
+            job.shared = None
+        sql.run("ROLLBACK TO job")
+    sql.run("RELEASE job")
+    first.effects = sql.effects if results else None
+    for job, result in zip(alike, results, strict=False):
+        job.result = result
+    return len(results)

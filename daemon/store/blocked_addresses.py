@@ -24,6 +24,8 @@ class BlockedAddresses(Tables):
 
     def among(self, tenant: str, addresses: Collection[str]) -> dict[str, Block]:
         """Return the blocks of these addresses, each under the spelling that was given."""
+        if not self._sql.may_have_rows("blocked_addresses"):
+            return {}
         lowered = {address.lower() for address in addresses}
         rows = self._sql.rows_in(f"{_SELECT} AND address IN {{}}", lowered, tenant)
         found = {row[0]: Block(*row) for row in rows}

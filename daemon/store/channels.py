@@ -59,6 +59,8 @@ class ChannelStates(Tables):
 
     def wide_waits(self, channel: str, now: float) -> dict[tuple[Scope, str], float]:
         """Return the running waits of the channel and of its services."""
+        if not self._sql.may_have_rows("waits"):
+            return {}
         rows = self._sql.rows(
             """SELECT scope, name, until FROM waits
                WHERE channel = ? AND scope > 'address' AND until > ?""",
@@ -70,6 +72,8 @@ class ChannelStates(Tables):
     def address_waits(
         self, channel: str, addresses: Collection[str], now: float
     ) -> dict[str, float]:
+        if not self._sql.may_have_rows("waits"):
+            return {}
         query = f"""SELECT name, until FROM waits
             WHERE channel = ? AND scope = 'address' AND name IN {marks(addresses)} AND until > ?"""
         return dict(self._sql.rows(query, channel, *addresses, now))
@@ -104,10 +108,11 @@ class ChannelStates(Tables):
         )
 
     def clear_throttles(self, channel: str, names: Iterable[tuple[Scope, str]]) -> None:
-        self._sql.run_many(
-            "DELETE FROM waits WHERE channel = ? AND scope = ? AND name = ? AND strikes > 0",
-            ((channel, scope.value, name) for scope, name in names),
-        )
+        if self._sql.may_have_rows("waits"):
+            self._sql.run_many(
+                "DELETE FROM waits WHERE channel = ? AND scope = ? AND name = ? AND strikes > 0",
+                ((channel, scope.value, name) for scope, name in names),
+            )
 
 
 class AddressState(NamedTuple):
@@ -123,6 +128,8 @@ class Addresses(Tables):
 
     def states(self, addresses: Collection[str]) -> dict[tuple[str, str], AddressState]:
         """Return the states of these addresses, by channel and address."""
+        if not self._sql.may_have_rows("addresses"):
+            return {}
         rows = self._sql.rows_in("SELECT * FROM addresses WHERE address IN {}", addresses)
         return {row[:2]: AddressState(*row) for row in rows}
 

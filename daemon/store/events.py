@@ -34,7 +34,7 @@ _ACCEPTED += ("thread", "update_kind", "sequence", "question", "acknowledged_at"
 _COLUMNS = (*_ACCEPTED, "is_cancelled", "size")
 _SELECT = f"SELECT {', '.join(_COLUMNS)}, document, note FROM events"
 _INSERT = f"""INSERT INTO events ({", ".join(_ACCEPTED)}, document, size, is_indexed, words)
-    VALUES {marks(range(len(_ACCEPTED) + 4))}"""
+    VALUES {{}}"""
 BYTES_AT_ONCE = 4_000_000
 """How much of events' `size` one piece of work loads, unless a single event is larger."""
 _SMALL_DOCUMENT = 2000
@@ -56,7 +56,14 @@ class NotedEvent(NamedTuple):
 
 
 class Events(Tables):
-    def add(self, event: Event) -> None:
+    def add(self, *events: Event) -> None:
+        self._sql.insert(_INSERT, [self._new_row(event) for event in events])
+        for event in events:
+            if event.attachments:
+                Files(self._sql).attach(event.id, {file.id for file in event.attachments})
+
+    def _new_row(self, event: Event) -> tuple[object, ...]:
+        """Return an event's row, having stored what is sensitive apart."""
         values = zip(_DOCUMENT_DEFAULTS.items(), _document_values(event), strict=True)
         fields = {name: value for (name, default), value in values if value != default}
         size = _size_of(event, document := dump(fields))
@@ -67,11 +74,9 @@ class Events(Tables):
             content = {name: fields.pop(name) for name in SENSITIVE_FIELDS if name in fields}
             SensitiveContents(self._sql).add(event.id, dump(content))
             document, is_quick, words = dump(fields | {"is_withheld": True}), True, ""
-        self._sql.run(_INSERT, *_accepted_values(event), document, size, int(is_quick), words)
         if not is_quick:
             SearchIndex(self._sql).wake()
-        if event.attachments:
-            Files(self._sql).attach(event.id, {file.id for file in event.attachments})
+        return (*_accepted_values(event), document, size, int(is_quick), words)
 
     def mark_cancelled(self, event_id: int) -> None:
         self._sql.run("UPDATE events SET is_cancelled = 1 WHERE id = ?", event_id)

@@ -1,6 +1,7 @@
 """Inbox rows and their counts. Whatever changes a row announces it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from daemon.model.bus import inbox_topic
 from daemon.model.delivery import INBOX, Tone
@@ -12,36 +13,43 @@ from daemon.store.inbox_pages import STILL_AWAITED
 from daemon.store.sql import Tables, marks
 from daemon.store.subjects import Subjects, SubjectState
 
-_NOTHING_SAID = SubjectState()
+_INSERT = """INSERT INTO inbox
+    (tenant, event_id, thread, subject, created_at, actionable, open, awaits, id, recipient, hidden)
+    VALUES {} ON CONFLICT (event_id, recipient) DO NOTHING"""
 _DELETE_IF_UNSHOWN = """DELETE FROM events WHERE id = ?1 AND archived = 1
     AND NOT EXISTS (SELECT 1 FROM inbox WHERE event_id = ?1)"""
 _VISIBLE = "tenant = ? AND recipient = ? AND hidden = 0"
 
 
+class NewItems(NamedTuple):
+    """An event for some people's inboxes."""
+
+    event: Event
+    recipients: Collection[str]
+    actionable: bool
+
+
 class Inbox(Tables):
-    def add(
-        self, event: Event, recipients: Collection[str], now: float, *, actionable: bool
-    ) -> None:
-        """Add a row for each person, hidden or resolved as the event's subject now is."""
-        stored = event.subject and Subjects(self._sql).get(event.tenant, event.subject)
-        state = stored or _NOTHING_SAID
-        is_open = actionable and event.id > state.resolved_up_to
-        subject = event.subject and event.subject.key
-        thread = None if event.update_kind is UpdateKind.PARTLY_RESOLVED else event.thread
-        shared = (event.tenant, event.id, thread, subject, now, int(actionable), int(is_open))
-        awaits = int(Awaited.by(event))
-        self._sql.insert(
-            """INSERT INTO inbox
-               (tenant, event_id, thread, subject, created_at, actionable, open,
-                awaits, id, recipient, hidden)
-               VALUES {} ON CONFLICT (event_id, recipient) DO NOTHING""",
-            [
-                (*shared, awaits, row_id, name, 1 if stored and state.hides_from(name) else 0)
-                for row_id, name in enumerate(recipients, self._sql.ids.take(len(recipients)))
-            ],
-        )
-        self._clear_if_settled(event, recipients, now)
-        self._announce(event.tenant, recipients)
+    def add(self, items: Sequence[NewItems], now: float) -> None:
+        """Add a row for each person, hidden or resolved as its event's subject now is."""
+        rows, row_id = [], self._sql.ids.take(sum(len(each.recipients) for each in items))
+        awaiting = []
+        for event, recipients, actionable in items:
+            stored = event.subject and Subjects(self._sql).get(event.tenant, event.subject)
+            is_open = actionable and event.id > (stored.resolved_up_to if stored else 0)
+            subject = event.subject and event.subject.key
+            thread = None if event.update_kind is UpdateKind.PARTLY_RESOLVED else event.thread
+            if awaits := int(Awaited.by(event)):
+                awaiting.append((event, recipients))
+            shared = (event.tenant, event.id, thread, subject, now, int(actionable), int(is_open))
+            for name in recipients:
+                is_hidden = 1 if stored and stored.hides_from(name) else 0
+                rows.append((*shared, awaits, row_id, name, is_hidden))
+                row_id += 1
+            self._announce(event.tenant, recipients)
+        self._sql.insert(_INSERT, rows)
+        for event, recipients in awaiting:
+            self._clear_if_settled(event, recipients, now)
 
     def update(self, event: Event, tones: Mapping[str, Tone | None], now: float) -> list[str]:
         """Have these people's rows of the event's thread show it. Returns those who have none."""

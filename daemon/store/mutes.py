@@ -26,6 +26,8 @@ class Mutes(Tables):
         return sorted(map(_mute, rows))
 
     def in_force(self, tenant: str, now: float) -> list[Mute]:
+        if not self._sql.may_have_rows("mutes"):
+            return []
         query = f"{_SELECT} WHERE tenant = ?1 AND ends_at > ?2 AND starts_at <= ?2"
         return sorted(map(_mute, self._sql.rows(query, tenant, now)))
 

@@ -1,11 +1,11 @@
 """The interface between the tables' modules and a connection, and helpers to build SQL."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic_core import to_json
 
@@ -13,7 +13,9 @@ from daemon.model.bus import Report, Topic
 from daemon.model.slices import slices
 from daemon.store.ids import Ids
 
-_ROWS_A_STATEMENT = 50
+T = TypeVar("T")
+
+_ROWS_A_STATEMENT = (50, 10)
 # Far below what either database takes as one statement's parameters.
 _LONGEST_LIST = 2000
 
@@ -79,12 +81,25 @@ class Sql(ABC):
 
         `statement` has `{}` for its values.
         """
-        several = len(rows) - len(rows) % _ROWS_A_STATEMENT
-        for start in range(0, several, _ROWS_A_STATEMENT):
-            many = _with_rows(statement, len(rows[0]), _ROWS_A_STATEMENT)
-            self.run(many, *chain(*rows[start : start + _ROWS_A_STATEMENT]))
-        if rest := rows[several:]:
+        done = 0
+        for count in _ROWS_A_STATEMENT:
+            while len(rows) - done >= count:
+                many = _with_rows(statement, len(rows[0]), count)
+                self.run(many, *chain(*rows[done : done + count]))
+                done += count
+        if rest := rows[done:]:
             self.run_many(_with_rows(statement, len(rows[0]), 1), rest)
+
+    def cached(self, key: Hashable, load: Callable[[], T]) -> T:
+        """Return what `load` reads, perhaps from an earlier call with an equal key.
+
+        `load` must depend on nothing but the key and the database, and its result is read-only.
+        """
+        return load()
+
+    def may_have_rows(self, table: str) -> bool:
+        """Return `False` if the table is known to be empty, which saves a query."""
+        return True
 
     def rows_in(self, query: str, listed: Collection[object], *values: object) -> list[Any]:
         """Run a query for a list of any length, in as many parts as that takes.

@@ -1,12 +1,10 @@
 """SQLite: one writing connection, and one for each reading thread."""
 
-import asyncio
 import sqlite3
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Sequence
 from contextlib import asynccontextmanager, closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +17,11 @@ from daemon.store.base import Job, Store, T
 from daemon.store.damage import DAMAGE_CODES, HOW_TO_RESTORE, find_damage, primary_code
 from daemon.store.file_contents import FOLDER, FolderContents
 from daemon.store.ids import Ids, time_of
+from daemon.store.read_cache import ReadCache, writes_cached_table
 from daemon.store.sql import Sql
 from daemon.store.sqlite_file import cannot_open, connect_writer, highest_id
 from daemon.store.sqlite_scrubbing import Scrubber, waiting_for_locks
+from daemon.store.sqlite_syncing import UnsyncedCommits
 from daemon.store.transaction import Transaction
 
 _LOCK_WAIT_MS = 5000
@@ -36,8 +36,9 @@ _OUTAGES = {
     sqlite3.SQLITE_READONLY,
 }
 
-# Without one, the module searches for an adapter for every NULL that it is given.
-sqlite3.register_adapter(type(None), lambda null: null)
+# Without one, the module searches for an adapter for every NULL that it is given. This one
+# returns `None` as a lambda would, without a call into Python.
+sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
 class SqliteSql(Sql):
@@ -62,6 +63,47 @@ class SqliteSql(Sql):
         return self._connection.execute(query, values).fetchall()
 
 
+class WritingSql(SqliteSql):
+    """The connection that writes. It knows of every change, and so may cache what it reads."""
+
+    def __init__(self, connection: sqlite3.Connection, ids: Ids) -> None:
+        super().__init__(connection, ids)
+        self.cache = ReadCache()
+        self._data_version = None
+
+    def notice_outside_changes(self) -> None:
+        """Empty the cache if another program has written. Call it when a transaction begins."""
+        before, self._data_version = self._data_version, self.value("PRAGMA data_version")
+        if self._data_version != before:
+            self.cache.clear()
+
+    def cached(self, key: Hashable, load: Callable[[], T]) -> T:
+        return self.cache.get(key, load)
+
+    def may_have_rows(self, table: str) -> bool:
+        return self.cache.get(table, lambda: bool(self.rows(f"SELECT 1 FROM {table} LIMIT 1")))
+
+    def run(self, statement: str, *values: object) -> int:
+        changed = self._connection.execute(statement, values).rowcount
+        if (changed and writes_cached_table(statement)) or statement.startswith("ROLLBACK"):
+            self.cache.clear()
+        return changed
+
+    def run_many(self, statement: str, rows: Iterable[Sequence[object]]) -> int:
+        changed = self._connection.executemany(statement, rows).rowcount
+        if changed and writes_cached_table(statement):
+            self.cache.clear()
+        return changed
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        rows = self._connection.execute(query, values).fetchall()
+        if writes_cached_table(query):
+            self.cache.clear()
+        if self.cache.is_loading:
+            self.cache.note_read(query, rows)
+        return rows
+
+
 class SqliteStore(Store):
     """The store on SQLite.
 
@@ -79,12 +121,17 @@ class SqliteStore(Store):
         if highest and time_of(highest) > clock.steady():
             # The wall clock was set back, and every stored retry would wait that much longer.
             clock.align(time_of(highest))
-        self._sql = SqliteSql(connection, Ids(clock, highest))
+        self._sql = WritingSql(connection, Ids(clock, highest))
         self._transaction = Transaction(self._sql)
         self._readers: dict[int, tuple[sqlite3.Connection, Transaction]] = {}
         self._scrubber = Scrubber(connection, clock, is_awaited=lambda: bool(self._jobs))
+        self._unsynced = UnsyncedCommits(path)
+        self._waits_for_disk = True
         self._is_closing = False
         self._is_scrub_wanted = False
+
+    async def sync(self) -> None:
+        await self._unsynced.sync()
 
     async def scrub(self) -> bool:
         self._is_scrub_wanted = True
@@ -120,46 +167,69 @@ class SqliteStore(Store):
     async def close(self) -> None:
         self._is_closing = True
         await super().close()
+        self._unsynced.close()
         for connection, _ in self._readers.values():
             connection.close()
 
     async def _commit(self, group: list[Job]) -> None:
-        in_thread = partial(asyncio.get_running_loop().run_in_executor, self._write_thread)
         connection, changes_before = self._connection, self._connection.total_changes
         try:
+            self._wait_for_disk(any(job.must_sync for job in group) or not self._unsynced.may_grow)
             try:
                 connection.execute("BEGIN IMMEDIATE")
             except sqlite3.OperationalError:
-                await in_thread(self._begin_when_unlocked)
+                await self._in_thread(self._begin_when_unlocked)
+            self._sql.notice_outside_changes()
             if group[0].alone:
-                await in_thread(self._do, group[0], self._sql, self._transaction)
+                await self._in_thread(self._do, group[0], self._sql, self._transaction)
             else:
                 self._do_on_the_loop(group)
             if connection.total_changes != changes_before:
-                await in_thread(connection.commit)
+                await self._commit_changes()
             if self._is_scrub_wanted or self._scrubber.due_at <= self._clock.steady():
                 self._is_scrub_wanted = False
                 connection.rollback()
-                await in_thread(self._scrubber.run)
-        except sqlite3.Error as error:
-            raise self._unavailable(error) from None
+                await self._in_thread(self._scrubber.run)
+        except BaseException as error:
+            self._sql.cache.clear()
+            if isinstance(error, sqlite3.Error):
+                raise self._unavailable(error) from None
+            raise
         finally:
             connection.rollback()
+
+    def _in_thread(self, work: Callable[..., object], *arguments: object) -> Awaitable[object]:
+        return self._loop.run_in_executor(self._write_thread, work, *arguments)
+
+    def _wait_for_disk(self, is_wanted: bool) -> None:
+        """Say whether the next commit syncs, which cannot change once its transaction has begun."""
+        if is_wanted != self._waits_for_disk:
+            self._connection.execute(f"PRAGMA synchronous = {'FULL' if is_wanted else 'NORMAL'}")
+            self._waits_for_disk = is_wanted
+
+    async def _commit_changes(self) -> None:
+        if self._waits_for_disk:
+            await self._in_thread(self._connection.commit)
+            self._unsynced.note_synced_commit()
+            return
+        self._unsynced.note_begin()
+        try:
+            await self._in_thread(self._connection.commit)
+        finally:
+            self._unsynced.note_end()
 
     def _do_on_the_loop(self, group: list[Job]) -> None:
         """Do the jobs until their time is up, and leave the rest to the next commit."""
         deadline = time.monotonic() + _GROUP_SECONDS
-        for done, job in enumerate(group, 1):
-            self._do(job, self._sql, self._transaction)
+        for done in self._do_all(group, self._sql, self._transaction):
             if time.monotonic() > deadline:
                 self._jobs.extendleft(reversed(group[done:]))
                 del group[done:]
 
     async def _reuse_room(self) -> None:
         """Empty the log into the database, so that the next writes start it afresh."""
-        checkpoint = partial(self._connection.executescript, "PRAGMA wal_checkpoint")
         try:
-            await asyncio.get_running_loop().run_in_executor(self._write_thread, checkpoint)
+            await self._in_thread(self._connection.executescript, "PRAGMA wal_checkpoint")
         except sqlite3.Error as error:
             raise self._unavailable(error) from None
 

@@ -1,6 +1,6 @@
 """The argument of all work on the store: every table's statements, inside one transaction."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import TypeVar
 
 from daemon.model.bus import Report
@@ -137,8 +137,12 @@ class Transaction:
         """
         return Isolation(self._sql, work, on_failure).run(items)
 
+    def cached(self, key: Hashable, load: Callable[[], T]) -> T:
+        """Do as `Sql.cached` does."""
+        return self._sql.cached(key, load)
+
     def after_commit(self, callback: Callable[[], object]) -> None:
-        """Call it on the event loop once this is on disk, before any later commit starts."""
+        """Call it on the event loop once this is committed, before any later commit starts."""
         self._sql.effects.callbacks.append(callback)
 
     def report(self, report: Report) -> None:

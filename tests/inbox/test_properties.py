@@ -20,6 +20,7 @@ from daemon.model.event import Event, Subject
 from daemon.model.inbox import InboxFilter
 from daemon.model.recipient import Recipient
 from daemon.store import Transaction, open_sqlite
+from daemon.store.inbox import NewItems
 from daemon.store.sqlite import SqliteSql
 
 TENANT = "default"
@@ -46,7 +47,7 @@ def transaction():
 def arrive(tx, at, names=NAMES, subject=None, actionable=False):
     event = Event(id=tx.new_id(), created_at=at, subject=subject)
     tx.events.add(event)
-    tx.inbox.add(event, names, at, actionable=actionable)
+    tx.inbox.add([NewItems(event, names, actionable)], at)
     return event.id
 
 

@@ -90,6 +90,10 @@ class DeliveryLife(RuleBasedStateMachine):
         fields = {"answer_within": within, "alert": alert, "attachments": attached}
         await world.publish(kind, to, over, actions=YES_NO, **fields)
 
+    @move(to=audiences, over=channel_lists)
+    async def send_several_at_once(world, to, over):
+        await world.publish_at_once(["news", "alert", "receipt", "edit", "news"], to, over)
+
     @move(back=recent, name=people, choice=st.sampled_from(["yes", "no"]))
     async def answer(world, back, name, choice):
         await world.give_answer(name, world.events[-back:][0], choice)

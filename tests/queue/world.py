@@ -4,8 +4,11 @@ import asyncio
 from collections import Counter
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from daemon.channels import Outcome, Scope
+from daemon.routing.submission import Submission
+from daemon.routing.validation import Origin
 from tests.bounces.support import report
 from tests.catalog.support import declare, saying
 from tests.support.consistency import broken_rules
@@ -173,6 +176,14 @@ class World:
         event = await self.daemon.publish(kind, type=kind, to=to, channels=channels, **fields)
         self.events.append(event)
         await self.step()
+
+    async def publish_at_once(self, kinds, to, channels):
+        """So that they share a commit, and are routed together."""
+        channels = [channel for channel in channels if channel not in self.removed] or None
+        events = [Submission(title=kind, type=kind, to=to, channels=channels) for kind in kinds]
+        publish = partial(self.daemon.services.publisher.publish, Origin("default", "admin"))
+        receipts = await asyncio.gather(*(publish([event]) for event in events))
+        self.events += [str(receipt.ids[0]) for receipt in receipts]
 
     async def call_as(self, name, method, path, body=None):
         """Returns whether they could: an inactive person has no session."""

@@ -57,6 +57,7 @@ async def list_feedback(
         return page, tx.installation.has(FEEDBACK_POLLED)
 
     page, was_polled = await services.store.read(read)
+    await services.store.sync()  # A power cut must not take back what was handed out.
     if not was_polled:
         with suppress(Unavailable):
             await services.store.write(lambda tx: tx.installation.setdefault(FEEDBACK_POLLED, ""))

@@ -97,11 +97,12 @@ class PostgresStore(Store):
             if self.trouble:
                 # The others were shut out too, and may hold outcomes that they could not record.
                 self._transaction.claims.renew_all()
-            for job in group:
-                self._do(job, sql, self._transaction)
+            for _ in self._do_all(group, sql, self._transaction):
+                pass
             if self._ids.highest > highest_id:
                 sql.run("SELECT setval('highest_id', ?)", self._ids.highest)
-            topics = {topic for job in group if job.error is None for topic in job.effects.topics}
+            effects = (job.effects for job in group if job.effects and job.error is None)
+            topics = {topic for each in effects for topic in each.topics}
             for payload in payloads(sql.node, topics):
                 sql.run(f"SELECT pg_notify({CHANNEL}, ?)", payload)
             sql.run("COMMIT")
