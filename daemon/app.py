@@ -17,6 +17,7 @@ from daemon.alerts.tracker import AlertTracker
 from daemon.alerts.worker import DeadlineWorker
 from daemon.api.application import build_application
 from daemon.api.compat.mail_pickup import MailPickup
+from daemon.api.fast_path import FastPathProtocol
 from daemon.api.server import as_control, control_listener, listening, serving
 from daemon.api.services import Services
 from daemon.attachments.uploads import abandon_unfinished
@@ -112,7 +113,8 @@ async def running_daemon(config_path: Path | None, clock: Clock) -> AsyncIterato
             raise CannotStart(str(error)) from None
 
         application = build_application(services, web.ROUTERS)
-        await stack.enter_async_context(serving(application, listener))
+        protocol = partial(FastPathProtocol, services)
+        await stack.enter_async_context(serving(application, listener, protocol))
         await stack.enter_async_context(serving(as_control(application), control))
         if setup.config.smtp:
             from daemon.api.compat.smtp import receiving_mail  # Only then is aiosmtpd loaded.

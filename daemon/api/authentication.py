@@ -54,11 +54,10 @@ class Authenticator:
     async def identify(self, request: Request) -> Callers:
         if request.scope.get(CONTROL):
             return Callers(CONTROL_KEY)
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            if key := self._services.keys.find(token.strip()):
+        if (token := bearer_token(request.headers.get("authorization", ""))) is not None:
+            if key := self._services.keys.find(token):
                 return Callers(key)
-            if not (person := await self._person_with(TokenKind.SESSION, token.strip())):
+            if not (person := await self._person_with(TokenKind.SESSION, token)):
                 self._services.keys.note_refusal("api", client_of(request, self._services))
             return Callers(person=person)
         if request.scope["path"] == STREAM_PATH and (ticket := request.query_params.get("ticket")):
@@ -137,6 +136,11 @@ def is_signed_in(tx: Transaction, person: Person, now: float) -> bool:
         return False
     current = tx.recipients.get(person.recipient.tenant, person.recipient.id)
     return current is not None and current.active
+
+
+def bearer_token(authorization: str) -> str | None:
+    scheme, _, token = authorization.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
 
 
 def header_text(value: str) -> str:

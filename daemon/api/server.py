@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
@@ -65,10 +65,14 @@ def as_control(application: ASGIApp) -> ASGIApp:
 
 
 @asynccontextmanager
-async def serving(application: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+async def serving(
+    application: ASGIApp,
+    listener: socket.socket,
+    protocol: Callable[..., BoundedProtocol] = BoundedProtocol,
+) -> AsyncIterator[None]:
     config = uvicorn.Config(
         application,
-        http=partial(BoundedProtocol, ConnectionLimit()),  # type: ignore[arg-type]
+        http=partial(protocol, ConnectionLimit()),  # type: ignore[arg-type]
         interface="asgi3",
         ws="none",
         lifespan="off",

@@ -24,7 +24,7 @@ from daemon.routing.submission import LONGEST_BATCH, Submission, Uploaded
 
 Batch = Annotated[list[Submission], Field(max_length=LONGEST_BATCH, fail_fast=True)]
 
-_EVENT = TypeAdapter(Submission)
+EVENT = TypeAdapter(Submission)
 _BATCH: TypeAdapter[list[Submission]] = TypeAdapter(Batch)
 _UPLOADED = TypeAdapter(Uploaded)
 _FILE_MEMBER = b"content"
@@ -37,7 +37,7 @@ async def read_event(request: Request, tenant: str) -> Submission:
     if is_multipart(request):
         return await _read_form(request, tenant)
     body = await read_body_with_files(request, LARGEST_BODY, _FILE_MEMBER)
-    event = await parse_as(_EVENT, await in_utf8(request, body))
+    event = await parse_as(EVENT, await in_utf8(request, body))
     if len(body) > LARGEST_BODY:
         await compute(_check_size, [event], LARGEST_BODY, size=len(body))
     if not event.attachments:

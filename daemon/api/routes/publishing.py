@@ -25,7 +25,9 @@ from daemon.routing.publisher import Receipt
 from daemon.routing.submission import Submission
 from daemon.store import Transaction
 
-router = APIRouter(prefix="/v1/events", tags=["events"], route_class=JsonRoute)
+EVENTS_PATH = "/v1/events"
+
+router = APIRouter(prefix=EVENTS_PATH, tags=["events"], route_class=JsonRoute)
 
 IdempotencyKey = Annotated[
     str | None,
@@ -52,7 +54,7 @@ async def _publish(request: Request, services: Services) -> Response:
     origin = require(request, Permission.PUBLISH).origin
     event = await read_event(request, origin.tenant)
     receipt = await services.publisher.publish(origin, [event], idempotency_key=_key_of(request))
-    return _accepted({"id": str(receipt.ids[0])}, receipt)
+    return _accepted(reply_to_event(receipt))
 
 
 async def _publish_batch(request: Request, services: Services) -> Response:
@@ -60,25 +62,36 @@ async def _publish_batch(request: Request, services: Services) -> Response:
     events = await read_batch(request, origin.tenant)
     key = _key_of(request)
     receipt = await services.publisher.publish(origin, events, idempotency_key=key, in_batch=True)
-    return _accepted({"ids": list(map(str, receipt.ids))}, receipt)
+    return _accepted(_reply({"ids": list(map(str, receipt.ids))}, receipt))
 
 
-def _accepted(reply: dict[str, object], receipt: Receipt) -> Response:
+def reply_to_event(receipt: Receipt) -> bytes:
+    return _reply({"id": str(receipt.ids[0])}, receipt)
+
+
+def _reply(reply: dict[str, object], receipt: Receipt) -> bytes:
     if receipt.unknown:
         reply["unknown"] = receipt.unknown
-    return Response(to_json(reply), 202, media_type="application/json")
+    return to_json(reply)
+
+
+def _accepted(reply: bytes) -> Response:
+    return Response(reply, 202, media_type="application/json")
 
 
 def _key_of(request: Request) -> str | None:
-    key = request.headers.get("idempotency-key")
+    return checked_key(request.headers.get("idempotency-key"))
+
+
+def checked_key(key: str | None) -> str | None:
     if key and len(key) > LONGEST_NAME:
         raise Invalid(f"is longer than {LONGEST_NAME} characters", "Idempotency-Key")
     return key or None
 
 
 SHORTCUTS: dict[tuple[str, str], Shortcut] = {
-    ("POST", "/v1/events"): _publish,
-    ("POST", "/v1/events/batch"): _publish_batch,
+    ("POST", EVENTS_PATH): _publish,
+    ("POST", f"{EVENTS_PATH}/batch"): _publish_batch,
 }
 """The middleware calls these: FastAPI's work for a request would cost more than the commit.
 
