@@ -57,6 +57,7 @@ class SmtpStandIn:
         mechanisms: Collection[str] = ("PLAIN", "LOGIN"),
         smtputf8: bool = True,
         size_limit: int = 10_240_000,
+        pipelining: bool = True,
     ) -> None:
         self.tls = tls
         self.implicit_tls = implicit_tls
@@ -65,6 +66,7 @@ class SmtpStandIn:
         self.mechanisms = mechanisms
         self.smtputf8 = smtputf8
         self.size_limit = size_limit
+        self.pipelining = pipelining
         self.port = 0
         self.fault: Fault | None = None
         self.max_connections: int | None = None
@@ -271,6 +273,12 @@ class _Handler:
     """aiosmtpd's handler: takes the mail once it is complete."""
 
     stand_in: SmtpStandIn
+
+    async def handle_EHLO(
+        self, server: _Connection, session: Session, _: Envelope, name: str, lines: list[str]
+    ) -> list[str]:
+        session.host_name = name
+        return [lines[0], *["250-PIPELINING"] * self.stand_in.pipelining, *lines[1:]]
 
     async def auth_XOAUTH2(self, server: _Connection, arguments: list[str]) -> AuthResult:
         given = re.fullmatch("user=(.+)\1auth=Bearer (.+)\1\1", b64decode(arguments[1]).decode())

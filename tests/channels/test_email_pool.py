@@ -13,9 +13,9 @@ from daemon.testing.smtp import SmtpStandIn
 SENT, FAULT = OutcomeKind.SENT, OutcomeKind.CHANNEL_FAULT
 
 
-@pytest.fixture
-async def server():
-    async with SmtpStandIn() as server:
+@pytest.fixture(params=[True, False], ids=["pipelined", "one by one"])
+async def server(request):
+    async with SmtpStandIn(pipelining=request.param) as server:
         yield server
 
 
@@ -133,7 +133,7 @@ async def test_a_refused_recipient_leaves_the_connection_usable(server, channel)
 async def test_a_connection_is_replaced_before_its_errors_make_postfix_slow(server, channel):
     server.script("RCPT", "550 5.1.1 Who?")
     assert {await send(channel) for _ in range(10)} == {OutcomeKind.REJECTED}
-    assert server.connections == 2
+    assert server.connections == (3 if server.pipelining else 2)  # There DATA is refused too.
 
 
 async def test_a_hanging_reset_neither_hides_the_refusal_nor_fails_the_next_mail(server):

@@ -1,5 +1,7 @@
 """Whose fault each refusal is."""
 
+import re
+
 import pytest
 
 from daemon.channels import OutcomeKind, Scope
@@ -10,6 +12,7 @@ from daemon.testing.harness import make_message, open_channel
 from daemon.testing.smtp import SmtpStandIn
 
 FAULT, LATER, REJECTED = OutcomeKind.CHANNEL_FAULT, OutcomeKind.TRY_LATER, OutcomeKind.REJECTED
+_DIFFERING = re.compile(r"port \d+|provider_id=.*")
 LOGIN = ("tidings", "correct horse")
 UNVERIFIED = (
     "554 Message rejected: Email address is not verified. "
@@ -18,8 +21,15 @@ UNVERIFIED = (
 
 
 async def outcome_when(stage, reply):
+    """It must be the same whether or not the server lets commands be pipelined."""
+    pipelined, one_by_one = [await outcome_of(stage, reply, each) for each in (True, False)]
+    assert _DIFFERING.sub("", repr(pipelined)) == _DIFFERING.sub("", repr(one_by_one))
+    return pipelined
+
+
+async def outcome_of(stage, reply, pipelining):
     async with (
-        SmtpStandIn(login=LOGIN) as server,
+        SmtpStandIn(login=LOGIN, pipelining=pipelining) as server,
         open_channel(EmailChannel, server.settings) as channel,
     ):
         sender = parse_mailbox(server.settings["from"]).address
@@ -163,7 +173,8 @@ async def test_a_mail_over_the_size_limit_is_rejected_before_it_is_sent():
         open_channel(EmailChannel, server.settings) as channel,
     ):
         outcome = await channel.send(make_message(body="x" * 2000), "ana@example.org")
-    assert (outcome.kind, server.seen["DATA"]) == (REJECTED, 0)
+    assert (outcome.kind, server.seen["END"]) == (REJECTED, 0)
+    assert outcome.detail.endswith("MAIL)")
 
 
 async def test_a_bad_address_is_rejected_without_a_connection():

@@ -45,6 +45,7 @@ trace    unix       - - n -   0 bounce
 flush    unix       n - n -   0 flush
 smtp     unix       - - n -   - smtp
 local    unix       - n n -   - local
+discard  unix       - - n -   - discard
 error    unix       - - n -   - error
 retry    unix       - - n -   - error
 anvil    unix       - - n -   1 anvil

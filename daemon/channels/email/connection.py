@@ -1,6 +1,6 @@
 """One SMTP connection.
 
-It gives the commands one by one in place of aiosmtplib's `sendmail`, which cannot tell whether a
+aiosmtplib opens it, but its `sendmail` is not used: that cannot pipeline, cannot tell whether a
 line was cut before or after the final dot, and loses a refusal if the RSET after it fails.
 """
 
@@ -16,12 +16,12 @@ from aiosmtplib import (
     SMTPException,
     SMTPHeloError,
     SMTPNotSupported,
-    SMTPResponse,
     SMTPResponseException,
     SMTPServerDisconnected,
 )
 
 from daemon.channels import Outcome, OutcomeKind, ProxyFailure
+from daemon.channels.email.exchange import Exchange
 from daemon.channels.email.files import FilePart
 from daemon.channels.email.headers import one_line
 from daemon.channels.email.oauth import NoToken
@@ -32,7 +32,9 @@ from daemon.channels.email.tls import CERTIFICATE_HINT, FINGERPRINT_HINT, WrongF
 
 _QUOTED_CHARACTERS = 500
 _TOO_LARGE = re.compile(r"552 |4\d\d 4\.(3\.4|2\.3)\b")
-_MOST_REFUSALS = 5  # from ten on, Postfix answers more and more slowly
+_CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
+# From ten on, Postfix answers more and more slowly, and one pipelined mail can get three.
+_MOST_REFUSALS = 7
 
 
 class Mail(NamedTuple):
@@ -48,6 +50,17 @@ class Mail(NamedTuple):
         return len(self.content) + sum(part.size for part in self.files)
 
 
+class _Command(NamedTuple):
+    stage: Stage
+    line: bytes
+    first_digit: int = 2
+    """Of the reply that means success."""
+
+
+_RESET = _Command(Stage.RESET, b"RSET\r\n")
+_DATA = _Command(Stage.DATA, b"DATA\r\n", first_digit=3)
+
+
 class Connection:
     """Sends mails one after another, connecting at the first. For one task at a time."""
 
@@ -57,6 +70,7 @@ class Connection:
         self._login = relay.new_login()
         self._step_timeout = relay.step_timeout
         self._stage = Stage.CONNECT
+        self._exchange: Exchange | None = None
         self._refusals = 0
         self._needs_reset = False
         self.mails = 0
@@ -70,7 +84,7 @@ class Connection:
 
     @property
     def is_open(self) -> bool:
-        return self._client.is_connected
+        return self._exchange.is_open if self._exchange else self._client.is_connected
 
     @property
     def is_reusable(self) -> bool:
@@ -78,11 +92,11 @@ class Connection:
 
     async def send(self, mail: Mail) -> Outcome:
         try:
-            if self._stage is Stage.CONNECT:
+            if self._exchange is None:
                 await self._login.prepare()
                 async with asyncio.timeout(self._step_timeout):
-                    await self._open()
-            return await self._transact(mail)
+                    self._exchange = await self._open()
+            return await self._transact(self._exchange, mail)
         except NoToken as failure:
             return failure.outcome
         except SMTPResponseException as refusal:
@@ -98,17 +112,19 @@ class Connection:
 
     def quit(self) -> None:
         """Send QUIT and close, without waiting for the answer, which could change nothing."""
-        if self._client.protocol and self._client.is_connected:
-            self._client.protocol.write(b"QUIT\r\n")
+        if self.is_open and (writer := self._exchange or self._client.protocol):
+            writer.write(b"QUIT\r\n")
         self._client.close()
 
     def _abort(self) -> None:
         # An orderly close would wait for a server that has stopped reading.
-        if self._client.is_connected:
+        if self._exchange:
+            self._exchange.abort()
+        elif self._client.is_connected:
             cast(asyncio.Transport, self._client.transport).abort()
         self._client.close()
 
-    async def _open(self) -> None:
+    async def _open(self) -> Exchange:
         await self._relay.connect(self._client)
         await self._greet()
         if self._relay.settings.tls == "starttls":
@@ -120,6 +136,9 @@ class Connection:
         self._relay.check_certificate(self._client)
         self._stage = Stage.LOGIN
         await self._login.perform(self._client)
+        if not (self._client.is_connected and self._client.transport):
+            raise SMTPServerDisconnected("Connection lost")
+        return Exchange(self._client.transport)
 
     async def _greet(self) -> None:
         self._stage = Stage.GREETING
@@ -132,46 +151,73 @@ class Connection:
         size = self._client.esmtp_extensions.get("size", "").strip()
         self.largest_mail = (size.isdecimal() and len(size) < 18 and int(size)) or math.inf
 
-    async def _transact(self, mail: Mail) -> Outcome:
+    async def _transact(self, exchange: Exchange, mail: Mail) -> Outcome:
         self._stage = Stage.SENDER
-        options = []
+        options = b""
         if mail.files and mail.size > (self.largest_mail or math.inf):
             return Outcome.rejected(f"the server takes mails of up to {self.largest_mail:,} bytes")
         if self._client.supports_extension("size"):
-            options.append(b"SIZE=%d" % mail.size)
+            options += b" SIZE=%d" % mail.size
         if not mail.content.isascii():  # only an address is ever left unencoded
             if not self._client.supports_extension("smtputf8"):
                 return _without_smtputf8(mail)
-            options += [b"BODY=8BITMIME", b"SMTPUTF8"]
+            options += b" BODY=8BITMIME SMTPUTF8"
 
-        async with asyncio.timeout(self._step_timeout):
-            if self._needs_reset:
-                await self._command(Stage.RESET, b"RSET")
-                self._needs_reset = False
-            sender = mail.sender.envelope.encode()
-            await self._command(Stage.SENDER, b"MAIL FROM:<%b>" % sender, *options)
-            await self._command(Stage.RECIPIENT, b"RCPT TO:<%b>" % mail.recipient.encode())
-            await self._command(Stage.DATA, b"DATA", expect=3)
+        sender, recipient = mail.sender.envelope.encode(), mail.recipient.encode()
+        if _CONTROL.search(sender + recipient):
+            raise ValueError("an address has a control character")
+        commands = [
+            *[_RESET] * self._needs_reset,
+            _Command(Stage.SENDER, b"MAIL FROM:<%b>%b\r\n" % (sender, options)),
+            _Command(Stage.RECIPIENT, b"RCPT TO:<%b>\r\n" % recipient),
+            _DATA,
+        ]
+        self._needs_reset = False
+        is_pipelined = self._client.supports_extension("pipelining")
+        deadline = asyncio.get_running_loop().time() + self._step_timeout
+        for group in [commands] if is_pipelined else zip(commands):
+            await self._give(exchange, group, deadline)
+        return await self._send_content(exchange, mail)
 
-        if not (protocol := self._client.protocol):
-            raise SMTPServerDisconnected("Connection lost")
+    async def _send_content(self, exchange: Exchange, mail: Mail) -> Outcome:
         content = mail.content.replace(b"\n.", b"\n..")
         if mail.files:
             self._stage = Stage.FILES
-            protocol.write(content)
+            exchange.write(content)
             for part in mail.files:
                 async for piece in part.pieces():
-                    protocol.write(piece)
-                    await protocol._drain_helper()  # It has no public way to wait for room.
+                    exchange.write(piece)
+                    await exchange.drain()
             content = b""
-        protocol.write(content + b".\r\n")
+        exchange.write(content + b".\r\n")
         self._stage = Stage.END_OF_DATA
-        reply = _expected(await protocol.read_response(), 2)
-        return Outcome.sent(f"{reply.code} {self._quote(reply.message)}")
+        await exchange.read(1)
+        [(code, text)] = exchange.replies
+        if code // 100 != 2:
+            raise SMTPResponseException(code, text)
+        return Outcome.sent(f"{code} {self._quote(text)}")
 
-    async def _command(self, stage: Stage, *words: bytes, expect: int = 2) -> None:
-        self._stage = stage
-        _expected(await self._client.execute_command(*words), expect)
+    async def _give(self, exchange: Exchange, group: Sequence[_Command], deadline: float) -> None:
+        """Send these commands at once. Raises for the first that fails, with `_stage` as its."""
+        self._stage, cut = group[0].stage, None
+        exchange.write(b"".join([command.line for command in group]))
+        try:
+            async with asyncio.timeout_at(deadline):
+                await exchange.read(len(group))
+        except (OSError, SMTPException) as error:
+            cut = error
+        answered = list(zip(group, exchange.replies, strict=False))
+        refused = [(c.stage, reply) for c, reply in answered if reply.code // 100 != c.first_digit]
+        # A refusal goes before a hang-up or a timeout, which it may have caused.
+        if refused:
+            self._refusals += len(refused) - 1
+            if cut or exchange.replies[-1].code // 100 == _DATA.first_digit:
+                self._abort()  # Replies are still due, or the server waits for the text after all.
+            self._stage, reply = refused[0]
+            raise SMTPResponseException(*reply)
+        self._stage = group[min(len(answered), len(group) - 1)].stage
+        if cut:
+            raise cut
 
     def _refused(self, mail: Mail, code: int, text: str) -> Outcome:
         if not 400 <= code < 600:
@@ -234,12 +280,6 @@ def may_be_about_files(outcome: Outcome) -> bool:
         f"{Stage.FILES})"
     )
     return outcome.kind is OutcomeKind.REJECTED or is_too_large
-
-
-def _expected(reply: SMTPResponse, first_digit: int) -> SMTPResponse:
-    if reply.code // 100 != first_digit:
-        raise SMTPResponseException(reply.code, reply.message)
-    return reply
 
 
 def _without_smtputf8(mail: Mail) -> Outcome:

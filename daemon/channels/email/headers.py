@@ -23,6 +23,8 @@ _UTF8.header_encoding = BASE64
 
 def one_line(text: str, longest: int) -> str:
     """Return `text` without control characters or lone surrogates, cut to `longest`."""
+    if text.isprintable() and len(text) <= longest:
+        return text.strip(" ")
     line = _CONTROLS.sub(" ", text).strip(" ")
     return cut_middle(line.encode(errors="replace").decode(), longest)
 

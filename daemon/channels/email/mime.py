@@ -5,6 +5,7 @@ it in. Building every mail with it takes ten times as long.
 """
 
 import re
+from datetime import UTC, datetime
 from email import base64mime
 from email.mime.multipart import MIMEMultipart
 from email.mime.nonmultipart import MIMENonMultipart
@@ -84,7 +85,7 @@ class Composer:
         headers = [
             *_sender_headers(message.sender or self._sender, reply_to),
             f"Subject: {encode_subject(self._subject(message))}",
-            f"Date: {format_datetime(message.created_at)}",
+            f"Date: {_date(int(message.created_at.timestamp()))}",
             f"Message-ID: {self.message_id(message)}",
             *self._thread_headers(message),
             "Auto-Submitted: auto-generated",
@@ -101,6 +102,11 @@ class Composer:
 def _sender_headers(sender: Mailbox, reply_to: Mailbox | None) -> tuple[str, ...]:
     named = (("From", sender), ("Reply-To", reply_to))
     return tuple(f"{name}: {encode_mailbox(mailbox)}" for name, mailbox in named if mailbox)
+
+
+@lru_cache(maxsize=16)
+def _date(seconds: int) -> str:
+    return format_datetime(datetime.fromtimestamp(seconds, UTC))
 
 
 @cache
