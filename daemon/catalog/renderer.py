@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from operator import attrgetter
 
 from daemon.catalog.buttons import link_button
 from daemon.catalog.digest import digest_item, digest_text, in_reading_order, title_of_alerts
@@ -33,7 +34,7 @@ from daemon.model.bare_address import person_id
 from daemon.model.computing import TooManySteps, count_bytes, count_steps, within_steps
 from daemon.model.delivery import Delivery, Tone
 from daemon.model.errors import Invalid
-from daemon.model.event import Event, Priority, UpdateKind
+from daemon.model.event import Event, UpdateKind
 from daemon.model.mailbox import parse_mailbox
 from daemon.model.message import Body, Letter, Message, Update
 from daemon.model.recipient import Recipient, RenderData, Tenant
@@ -214,7 +215,7 @@ class Renderer:
             body=with_paragraph(event_text.body, path) if path else event_text.body,
             link=link,
             link_label=event_text.button or words.say("open"),
-            priority=max((event.priority for event in events), key=list(Priority).index),
+            priority=max([event.priority for event in events], key=attrgetter("rank")),
             events=tuple(events),
             created_at=datetime.fromtimestamp(events[-1].created_at, UTC),
             language=event_text.language,
@@ -242,14 +243,17 @@ class Renderer:
             return render_email(message, layout, site, recipient, words, user_locale)
 
         tenant = render_data.tenant
-        return replace(
-            message,
-            letter=render(message),
-            render_letter=render,
-            sender=parse_mailbox(tenant.sender) if tenant.sender else None,
-            reply_to=parse_mailbox(tenant.reply_to) if tenant.reply_to else None,
-            signature=bounce_signature(self._identity.signer, delivery),
-        )
+        of_mail = {
+            "letter": render(message),
+            "render_letter": render,
+            "sender": parse_mailbox(tenant.sender) if tenant.sender else None,
+            "reply_to": parse_mailbox(tenant.reply_to) if tenant.reply_to else None,
+            "signature": bounce_signature(self._identity.signer, delivery),
+        }
+        # Nobody else has it yet, and `replace` would take as long as the layout.
+        for name, value in of_mail.items():
+            object.__setattr__(message, name, value)
+        return message
 
     def _message_id(self, number: int) -> str:
         return f"{number}-{self._identity.id}"

@@ -187,7 +187,9 @@ class Template:
             if isinstance(call.node, nodes.Getattr):
                 call.node = _filtered(call.node.node, "_method", nodes.Const(call.node.attr))
         tree.set_environment(self._sandbox)
-        return self._sandbox.from_string(tree)
+        compiled = self._sandbox.from_string(tree)
+        compiled.globals = dict(compiled.globals)  # Each run copies them, and a ChainMap slowly.
+        return compiled
 
     def _run(self, variables: Mapping[str, Any], run: _Run, limit: int = LONGEST_OUTPUT) -> str:
         compiled, pieces, size = self._compiled, [], 0

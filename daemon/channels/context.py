@@ -3,11 +3,11 @@
 import asyncio
 import socket
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 import structlog
 from pydantic import SecretStr
@@ -19,6 +19,8 @@ from daemon.model.message import Message
 
 if TYPE_CHECKING:
     import httpx
+
+    from daemon.channels.transport import Client
 
 T = TypeVar("T")
 
@@ -100,6 +102,13 @@ class ChannelContext:
         from daemon.channels.transport import make_client
 
         return make_client(self.proxy)
+
+    async def post(self, url: str, content: bytes, headers: Mapping[str, str]) -> "httpx.Response":
+        """Post through `http` at half the cost, with no header but these, to a URL that is encoded.
+
+        A success without a body has no `request`.
+        """
+        return await cast("Client", self.http).post_as_is(url, content, headers)
 
     @property
     def proxy(self) -> Proxy | None:

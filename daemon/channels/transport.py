@@ -2,17 +2,23 @@
 
 import logging
 import ssl
+from collections.abc import Mapping
 from functools import cache
 
 import aiohttp
 import httpx
+import yarl
 from httpx_aiohttp import AiohttpTransport
+from httpx_aiohttp.transport import AiohttpResponseStream, map_aiohttp_exceptions
 
 from daemon.channels.answers import with_bounded_body
 from daemon.channels.sockets import ProxyFailure
 from daemon.config.proxy import Proxy
 
 _KEEPALIVE_SECONDS = 15
+_NOT_HTTP = "the answer was not HTTP"
+_NO_TIMEOUT = aiohttp.ClientTimeout()
+_AUTOMATIC_HEADERS = ("User-Agent", "Accept", "Accept-Encoding", "Content-Type")
 
 
 def make_client(proxy: Proxy | None = None) -> httpx.AsyncClient:
@@ -20,7 +26,7 @@ def make_client(proxy: Proxy | None = None) -> httpx.AsyncClient:
     logging.getLogger("httpx").setLevel(logging.WARNING)  # at INFO it logs every URL in full
     transport = _ProxiedTransport(proxy) if proxy else _Transport()
     headers = {"User-Agent": "Tidings", "Accept-Encoding": "gzip"}
-    return _Client(transport=transport, timeout=None, trust_env=False, headers=headers)
+    return Client(transport=transport, timeout=None, trust_env=False, headers=headers)
 
 
 @cache
@@ -34,8 +40,16 @@ class _NoCookies(httpx.Cookies):
         """Ignore cookies: no send depends on an earlier one, and parsing them is slow."""
 
 
-class _Client(httpx.AsyncClient):
+class Client(httpx.AsyncClient):
     cookies = _NoCookies()  # type: ignore[override]
+
+    async def post_as_is(
+        self, url: str, content: bytes, headers: Mapping[str, str]
+    ) -> httpx.Response:
+        """Post without httpx's layers, unless the request has to go through a proxy."""
+        if type(self._transport) is _Transport and not self.is_closed:
+            return await self._transport.post(url, content, headers)
+        return await self.send(httpx.Request("POST", url, headers=headers, content=content))
 
 
 class _Transport(AiohttpTransport):
@@ -51,8 +65,36 @@ class _Transport(AiohttpTransport):
         try:
             response = await super().handle_async_request(request)
         except aiohttp.ClientResponseError:  # no httpx error, and it quotes the URL
-            raise httpx.RemoteProtocolError("the answer was not HTTP") from None
+            raise httpx.RemoteProtocolError(_NOT_HTTP) from None
         return await with_bounded_body(response, request)
+
+    async def post(self, url: str, content: bytes, headers: Mapping[str, str]) -> httpx.Response:
+        if not isinstance(self.client, aiohttp.ClientSession):
+            self.client = self.get_client()
+        try:
+            with map_aiohttp_exceptions():
+                answer = await self.client.post(
+                    yarl.URL(url, encoded=True),
+                    data=content,
+                    headers=headers,
+                    skip_auto_headers=_AUTOMATIC_HEADERS,
+                    allow_redirects=False,
+                    auto_decompress=False,
+                    timeout=_NO_TIMEOUT,
+                    ssl=self.ssl_context,
+                )
+        except aiohttp.ClientResponseError:
+            raise httpx.RemoteProtocolError(_NOT_HTTP) from None
+        if answer.status // 100 == 2 and answer.content.at_eof():
+            answer.release()
+            return httpx.Response(answer.status, headers=answer.raw_headers)
+        request = httpx.Request("POST", url, headers=headers)
+        stream = AiohttpResponseStream(answer)
+        response = httpx.Response(answer.status, headers=answer.raw_headers, stream=stream)
+        response = await with_bounded_body(response, request)
+        response.request = request
+        await response.aread()
+        return response
 
 
 class _ProxiedTransport(_Transport):

@@ -1,6 +1,7 @@
 """Parses email addresses, so strictly that they can go into a command or a header as is."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import idna
@@ -46,6 +47,7 @@ def ascii_domain(domain: str) -> str:
     return name
 
 
+@lru_cache(maxsize=1024)  # An address is checked at each stage of its way.
 def _checked(address: str) -> str:
     try:
         if address.count("@") != 1:

@@ -42,6 +42,8 @@ class Body:
     @property
     def plain(self) -> str:
         """The body as plain text: `text`, with each link's target after its words."""
+        if not self.spans:
+            return self.text
         pieces, done = [], 0
         for span in sorted(self.spans, key=lambda span: span.end):
             if span.url and span.url.removeprefix("mailto:") != self.text[span.start : span.end]:
@@ -200,4 +202,4 @@ class Message:
     @property
     def size(self) -> int:
         """Roughly the bytes that its body and events take."""
-        return self.body.size + sum(event.size for event in self.events)
+        return self.body.size + sum([event.size for event in self.events])

@@ -40,6 +40,7 @@ class _Stderr(logging.Handler):
 
 
 _handler = _Stderr()
+_output = logging.getLogger("tidings")
 
 
 def configure_logging(server: ServerSettings) -> None:
@@ -47,7 +48,7 @@ def configure_logging(server: ServerSettings) -> None:
     structlog.configure(
         processors=[*steps, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         wrapper_class=structlog.make_filtering_bound_logger(server.log_level),
-        logger_factory=lambda *_: logging.getLogger("tidings"),
+        logger_factory=lambda *_: _output,
     )
     _handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
@@ -62,7 +63,7 @@ def configure_logging(server: ServerSettings) -> None:
     # Below WARNING, libraries log whole URLs and message texts.
     logging.root.setLevel(logging.WARNING)
     logging.root.addHandler(_handler)
-    logging.getLogger("tidings").setLevel(logging.DEBUG)
+    _output.setLevel(server.log_level.upper())
 
 
 def _renderers(log_format: str) -> list[Processor]:
@@ -132,7 +133,9 @@ class ReportLog:
     def __call__(self, report: Report) -> None:
         match report:
             case AttemptEnded(channel, attempt) if attempt.outcome == OutcomeKind.SENT:
-                log.debug("sent", channel=channel, answer=attempt.detail)
+                # Asked first, since even a call that structlog drops is slow.
+                if _output.isEnabledFor(logging.DEBUG):
+                    log.debug("sent", channel=channel, answer=attempt.detail)
             case AttemptEnded(channel, attempt) if attempt.outcome not in _UNREMARKABLE:
                 self._warn(
                     f"attempt ended: {attempt.outcome}", channel=channel, cause=attempt.in_words

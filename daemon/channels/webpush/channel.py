@@ -96,10 +96,9 @@ class WebPushChannel(Channel[WebPushSettings]):
     async def _post(
         self, subscription: Subscription, payload: bytes, headers: dict[str, str]
     ) -> httpx.Response:
-        body = subscription.encrypt(payload)
-        # Cheaper than `post`, which merges in defaults that are of no use here.
-        request = httpx.Request("POST", subscription.endpoint, headers=headers, content=body)
-        return await self.context.http.send(request)
+        return await self.context.post(
+            subscription.endpoint, subscription.encrypt(payload), headers
+        )
 
 
 def _read_refusal(response: httpx.Response, subscription: Subscription, token: Token) -> Outcome:
