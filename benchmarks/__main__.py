@@ -10,6 +10,7 @@ import uvloop
 
 from benchmarks.measurements import (
     accept,
+    distant,
     inboxes,
     isolation,
     mail,
@@ -28,6 +29,7 @@ from benchmarks.results import Result, as_markdown, machine
 MEASUREMENTS: dict[str, Callable[[Plan], AsyncIterator[Result]]] = {
     "accept": accept.measure,
     "mail": mail.measure,
+    "distant": distant.measure,
     "inboxes": inboxes.measure,
     "push": push.measure,
     "isolation": isolation.measure,

@@ -10,6 +10,7 @@ import anyio
 
 from benchmarks.programs import TIMEOUT_SECONDS
 
+ROUND_TRIP_SECONDS = 0.02
 _SUBJECT = re.compile(rb"^Subject: *(.*)\r", re.MULTILINE)
 _RECIPIENT = re.compile(rb"<(.*)>")
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
@@ -33,6 +34,7 @@ class Sink:
         self.arrivals: dict[Arrival, int] = {}
         """Each arrival's position in the order of arrival. Duplicates are ignored."""
         self.open: set[asyncio.Transport] = set()
+        self.most_open = 0
         self._wanted, self._enough = 0, asyncio.Event()
 
     def record(self, arrival: Arrival) -> None:
@@ -57,6 +59,7 @@ class _Session(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._sink.open.add(self._transport)
+        self._sink.most_open = max(self._sink.most_open, len(self._sink.open))
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._sink.open.remove(self._transport)
@@ -96,6 +99,19 @@ class Smtp(_Session):
             return b"250 ok\r\n"
         asyncio.get_running_loop().call_later(self._sink.delay, self._reply, b"250 ok\r\n")
         return b""
+
+
+class DistantSmtp(Smtp):
+    """Answers as if each round trip took `ROUND_TRIP_SECONDS`."""
+
+    def _reply(self, data: bytes) -> None:
+        if data:
+            asyncio.get_running_loop().call_later(ROUND_TRIP_SECONDS, super()._reply, data)
+
+
+class DistantSmtpWithoutPipelining(DistantSmtp):
+    def _reply(self, data: bytes) -> None:
+        super()._reply(data.replace(b"250-PIPELINING\r\n", b""))
 
 
 class Http(_Session):

@@ -11,6 +11,7 @@ from benchmarks.clients import http_request, send_requests
 from benchmarks.messages import PUBLISHERS, SENDER, Message, address_of, person
 from benchmarks.plan import Sample
 from benchmarks.programs import Stopwatch, temporary_folder, until
+from benchmarks.release import environment_for
 from benchmarks.sinks import Sink
 from daemon.ops.state_dir import DATABASE
 from daemon.testing.process import DaemonProcess, write_config
@@ -101,17 +102,23 @@ class Tidings:
 
 @asynccontextmanager
 async def tidings(
-    folder: Path | None = None, tables: Mapping[str, Any] | None = None, **channels: object
+    folder: Path | None = None,
+    tables: Mapping[str, Any] | None = None,
+    *,
+    source: Path | None = None,
+    **channels: object,
 ) -> AsyncIterator[Tidings]:
-    """Run a daemon on the state in `folder`, or in a temporary one."""
+    """Run a daemon on the state in `folder`, or in a temporary one.
+
+    `source` is a folder with another version's `daemon/`, such as `release` yields.
+    """
     with ExitStack() as stack:
         path = (folder or stack.enter_context(temporary_folder())) / "tidings.toml"
         server = {"listen": "127.0.0.1:0", "state_dir": ".", "shutdown_timeout": "0"}
         keys = {"bench": {"token": TOKEN, "role": "admin"}}
         config = {**(tables or {}), "keys": keys, "channels": channels}
         write_config(path, config | {"server": server | config.get("server", {})})
-        # With compiled modules, as an installed package has them.
-        async with DaemonProcess(path, {"PYTHONDONTWRITEBYTECODE": ""}) as process:
+        async with DaemonProcess(path, environment_for(source)) as process:
             uri = f"{path.with_name(DATABASE).as_uri()}?mode=ro"
             with closing(sqlite3.connect(uri, uri=True)) as database:
                 yield Tidings(process, database)

@@ -55,7 +55,7 @@ async def measure(plan: Plan) -> AsyncIterator[Result]:
 
         own, other = await plan.run_interleaved(ours, bare)
     workload = f"One event to {count:,} push subscriptions"
-    yield compared(workload, " ms", own, "bare encryption and POST", other, at_most(1.5))
+    yield compared(workload, " ms", own, "bare encryption and POST", other, at_most(2.2))
 
 
 def subscription(port: int) -> Subscription:

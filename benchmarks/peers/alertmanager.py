@@ -10,7 +10,8 @@ from benchmarks.programs import Stopwatch, find, free_port, serving, temporary_f
 from benchmarks.sinks import Smtp, sink_for
 
 
-async def relay(messages: Sequence[Message]) -> Sample:
+async def relay(messages: Sequence[Message], concurrencies: list[int]) -> Sample:
+    """Return its rate. It has no limit on sends at once; add the most that it had to the list."""
     program, port = find("prometheus-alertmanager", "alertmanager"), free_port()
     requests = [http_request("POST", "/api/v2/alerts", [_alert(message)]) for message in messages]
     with temporary_folder() as folder:
@@ -26,6 +27,7 @@ async def relay(messages: Sequence[Message]) -> Sample:
                 watch = Stopwatch(pid)
                 await send_requests(port, requests, PUBLISHERS)
                 await sink.wait_for(len(messages))
+                concurrencies.append(sink.most_open)
                 return watch.rate(len(messages))
 
 

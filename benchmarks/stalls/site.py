@@ -85,7 +85,7 @@ async def running_site(
             "recipients": {"ana": {"addresses": addresses}, "me": {"tenant": "bystander"}},
             "routes": [{"unaddressed": True, "to": "ana", "types": ["bench", "list", "topic"]}],
         }
-        daemon = await stack.enter_async_context(tidings(folder, tables, **channels))
+        daemon = await stack.enter_async_context(tidings(folder, tables, source=None, **channels))
         site = Site(daemon, folder, smtp_port, http.port)
         if warm_up:
             # A channel's first send loads its libraries, which is no input's doing.
