@@ -8,6 +8,7 @@ A step does not wait for the disk: if a power cut undoes it, its deliveries are 
 import asyncio
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from daemon.loading import CurrentSetup
 from daemon.loading.remembered_types import recall_types
 from daemon.model.bus import queue_topic
 from daemon.model.clock import Clock
+from daemon.model.errors import Unavailable
 from daemon.queue.claiming import Claimed, InstanceAt, claim
 from daemon.queue.cluster import HEARTBEATS_PER_LEASE, Cluster, background_lease
 from daemon.queue.generations import Generation
@@ -102,6 +104,7 @@ class Dispatcher(Worker):
         began = self._clock.steady()
         plan = self._plan(began)
         claimed, finished = await self._write(partial(self._transact, plan), must_sync=False)
+        await self._sync_if_needed(claimed)
         self._is_first_step = False
         del sender.results[: len(plan.results)]
         sender.recovered -= plan.recovered
@@ -115,6 +118,12 @@ class Dispatcher(Worker):
         for generation in finished:
             self._close_retired(generation)
         return self._seconds_to_rest(claimed, plan.capacity, began)
+
+    async def _sync_if_needed(self, claimed: Claimed) -> None:
+        """Put the claims on disk if a later event goes only to those who may have had these."""
+        if any(e.thread or e.subject for job in claimed.jobs for e in job.content.events):
+            with suppress(Unavailable):
+                await self._store.sync()
 
     def _plan(self, now: float) -> _Plan:
         sender, lease = self.sender, self._store.lease or math.inf

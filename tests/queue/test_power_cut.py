@@ -131,3 +131,17 @@ async def test_outcomes_reach_the_disk_soon_though_nothing_follows(site, mail, m
         await daemon.send("only", to="ana", channels="mail")
         await asyncio.wait_for(eventually(lambda: not disk.unsynced), 10)
         assert disk.after_a_power_cut("cut").query("SELECT status FROM deliveries") == [("sent",)]
+
+
+@pytest.mark.usefixtures("without_the_timer")
+async def test_whoever_may_have_had_an_alert_still_hears_that_it_has_resolved(
+    site, mail, monkeypatch
+):
+    async with run_with_people(site, channels=CHANNELS) as daemon:
+        disk = Disk(site, daemon, monkeypatch)
+        await daemon.send("Disk full", to="ana", channels="mail", alert={"key": "disk"})
+        after = disk.after_a_power_cut("cut")
+    after.execute("INSERT INTO pauses VALUES ('mail', 0, 0)")
+    async with after.run(channels=CHANNELS) as daemon:
+        resolved = await daemon.send(alert={"key": "disk", "status": "resolved"})
+        assert await daemon.fate(resolved, channel="mail") == ("queued", None)
