@@ -70,8 +70,14 @@ class BoundedProtocol(HttpToolsProtocol):
         super().__init__(**arguments)
         self._limit = limit
         self._deadline: asyncio.TimerHandle | None = None
-        self._is_in_body = False
+        self._is_in_request = self._is_in_body = False
         self._header_bytes = self._unparsed_bytes = self._discarded_chunks = 0
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the next byte starts a request, and all earlier ones have been answered."""
+        is_answered = self.cycle is None or self.cycle.response_complete
+        return is_answered and not (self._is_in_request or self.flow.write_paused)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -120,6 +126,7 @@ class BoundedProtocol(HttpToolsProtocol):
             raise OverflowError("a request follows the connection's last")
         if len(self.pipeline) >= _MOST_PIPELINED:
             raise OverflowError("too many requests without waiting for an answer")
+        self._is_in_request = True
         self._header_bytes = self._discarded_chunks = 0
         super().on_message_begin()
 
@@ -164,7 +171,7 @@ class BoundedProtocol(HttpToolsProtocol):
         if self.parser.should_upgrade():
             return
         self._clear_deadline()
-        self._is_in_body = False
+        self._is_in_request = self._is_in_body = False
         self._limit.note(self, is_waiting=self.cycle.response_complete)
         super().on_message_complete()
         self.cycle.transport = self.transport

@@ -1,17 +1,16 @@
-"""Accepts the most common request, one small event from a key, without a task or ASGI's layers.
+"""Accepts the most common request, one small event from a key, without uvicorn's and ASGI's layers.
 
-Those cost more than storing the event. Only a success is decided here: a request that is in any
-way unusual or wrong has changed nothing, and goes to the application like every other.
+Those cost more than storing the event. A request that is in any way unusual or wrong has changed
+nothing here, and its bytes go to the ordinary parser and the application like all others.
 """
 
 import asyncio
-from contextlib import suppress
-from functools import partial
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
-from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
-from daemon.api.authentication import bearer_token, header_text
+from daemon.api.authentication import bearer_token
 from daemon.api.authorization import authorize
 from daemon.api.bodies import parse_json, validated
 from daemon.api.connections import BoundedProtocol, ConnectionLimit
@@ -22,78 +21,136 @@ from daemon.api.submissions import EVENT
 from daemon.model.access import Permission
 from daemon.routing.publisher import Receipt
 
-_LARGEST_BODY = 8192
-# With any other, the body may be a form or in another charset.
-_JSON_TYPES = {
-    *(None, b"application/json", b"application/json; charset=utf-8"),
-    b"application/x-www-form-urlencoded",
-}
-_REPLY = (
-    b"HTTP/1.1 202 Accepted\r\ncontent-length: %d\r\ncontent-type: application/json\r\n%b\r\n%b"
+_LARGEST_REQUEST = 8192
+# Far stricter than HTTP, so that no other parser could read it differently.
+_HEAD = re.compile(
+    rb"POST %b HTTP/1\.([01])\r\n((?:[A-Za-z0-9-]++: [!-~][ -~]*+(?<! )\r\n)++)\r\n"
+    % EVENTS_PATH.encode()
 )
+_HEADER = re.compile(r"([^:]+): (.+)\r\n")
+_UNUSUAL_HEADERS = {"expect", "origin", "proxy-connection", "transfer-encoding", "upgrade"}
+# With any other, the body may have files or be in another charset.
+_JSON_TYPES = {
+    *(None, "application/json", "application/json; charset=utf-8"),
+    "application/x-www-form-urlencoded",
+}
+_IS_KEPT_ALIVE = {(b"1", ""): True, (b"1", "keep-alive"): True, (b"1", "close"): False}
+_IS_KEPT_ALIVE |= {(b"0", ""): False, (b"0", "close"): False}
+
+
+class _Request(NamedTuple):
+    headers: dict[str, str]
+    body: bytes
+    is_kept_alive: bool
+
+
+def _parse(data: bytes) -> _Request | None:
+    """Return the request if these bytes are exactly one, in the plainest form."""
+    if len(data) > _LARGEST_REQUEST or not (head := _HEAD.match(data)):
+        return None
+    lines, body = _HEADER.findall(head[2].decode()), data[head.end() :]
+    headers = {name.lower(): value for name, value in lines}
+    is_kept_alive = _IS_KEPT_ALIVE.get((head[1], headers.get("connection", "").lower()))
+    if (
+        len(headers) < len(lines)
+        or is_kept_alive is None
+        or headers.get("content-length") != str(len(body))
+        or headers.get("content-type") not in _JSON_TYPES
+        or not _UNUSUAL_HEADERS.isdisjoint(headers)
+    ):
+        return None
+    return _Request(headers, body, is_kept_alive)
 
 
 class FastPathProtocol(BoundedProtocol):
-    """Holds back the task for `POST /v1/events` until all that has come with it is parsed."""
+    """Tries each request that comes whole on an idle connection, before the parser sees it."""
 
     def __init__(self, services: Services, limit: ConnectionLimit, **arguments: Any) -> None:
         super().__init__(limit, **arguments)
         self._services = services
-        self._is_parsing = False
-        self._held_back: RequestResponseCycle | None = None
+        self._request = b""
+        """The one that is being accepted."""
+        self._later = b""
+        """What has come meanwhile."""
+        self._is_kept_alive = True
+        self._is_stopping = False
+        self._answered_at = 0.0
 
     def data_received(self, data: bytes) -> None:
-        self._is_parsing = True
-        try:
+        if self._request:
+            self._later += data
+            self.flow.pause_reading()
+        elif not (self.is_idle and self._start_accepting(data)):
             super().data_received(data)
-        finally:
-            self._is_parsing = False
-        if cycle := self._held_back:
-            self._held_back = None
-            if accepting := self._start_accepting(cycle):
-                self.tasks.add(accepting)  # type: ignore[arg-type]  # Shutting down waits for it.
-                accepting.add_done_callback(partial(self._finish, cycle))
-            else:
-                self._start_asgi_task(cycle, self.app)
 
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        scope = cycle.scope
-        if self._is_parsing and scope["path"] == EVENTS_PATH and scope["method"] == "POST":
-            self._held_back = cycle
+    def shutdown(self) -> None:
+        self._is_stopping = True
+        if not self._request:
+            super().shutdown()
+
+    def timeout_keep_alive_handler(self) -> None:
+        """Close, unless there was a request since the timer was set: setting it is slow."""
+        rest = self._answered_at + self.timeout_keep_alive - self.loop.time()
+        if self._request or rest > 0:
+            self._close_when_idle(self.timeout_keep_alive if self._request else rest)
         else:
-            super()._start_asgi_task(cycle, app)
+            super().timeout_keep_alive_handler()
 
-    def _start_accepting(
-        self, cycle: RequestResponseCycle
-    ) -> "asyncio.Future[Receipt | None] | None":
-        if cycle.more_body or len(cycle.body) > _LARGEST_BODY or self.flow.write_paused:
-            return None
-        headers = dict(reversed([*cycle.scope["headers"]]))  # Of two, the first counts.
-        if b"origin" in headers or headers.get(b"content-type") not in _JSON_TYPES:
-            return None
-        with suppress(Exception):
-            token = bearer_token(headers.get(b"authorization", b"").decode("latin-1"))
-            tenant = header_text(headers.get(b"tidings-tenant", b"").decode("latin-1"))
-            key = None if token is None else self._services.keys.find(token)
-            return self._services.publisher.offer(
-                authorize(key, Permission.PUBLISH, tenant).origin,
-                validated(EVENT, parse_json(bytes(cycle.body))),
-                checked_key(headers.get(b"idempotency-key", b"").decode("latin-1")),
+    def _start_accepting(self, data: bytes) -> bool:
+        if not (request := _parse(data)):
+            return False
+        headers, services = request.headers, self._services
+        try:
+            token = bearer_token(headers.get("authorization", ""))
+            key = None if token is None else services.keys.find(token)
+            accepting = services.publisher.offer(
+                authorize(key, Permission.PUBLISH, headers.get("tidings-tenant", "")).origin,
+                validated(EVENT, parse_json(request.body)),
+                checked_key(headers.get("idempotency-key")),
             )
-        return None
+        except Exception:
+            return False  # The application says what is wrong.
+        if accepting is None:
+            return False
+        self._request, self._is_kept_alive = data, request.is_kept_alive
+        self._clear_deadline()
+        self._limit.note(self, is_waiting=False)
+        self.tasks.add(accepting)  # type: ignore[arg-type]  # Shutting down waits for these.
+        accepting.add_done_callback(self._finish)
+        return True
 
-    def _finish(self, cycle: RequestResponseCycle, done: "asyncio.Future[Receipt | None]") -> None:
-        self.tasks.discard(done)
-        if done.cancelled():
+    def _finish(self, accepting: "asyncio.Future[Receipt | None]") -> None:
+        self.tasks.discard(accepting)
+        request, later, self._request, self._later = self._request, self._later, b"", b""
+        if accepting.cancelled():
             return
-        if isinstance(error := done.exception(), Exception):
-            self._start_asgi_task(cycle, problem_of(error))
-        elif (receipt := done.result()) is None:
-            self._start_asgi_task(cycle, self.app)
-        elif not self.transport.is_closing():
-            body, ending = reply_to_event(receipt), b"connection: close\r\n"
-            self.transport.write(_REPLY % (len(body), b"" if cycle.keep_alive else ending, body))
-            cycle.response_started = cycle.response_complete = True
-            if not cycle.keep_alive:
-                self.transport.close()
-            self.on_response_complete()
+        if isinstance(error := accepting.exception(), Exception):
+            problem = problem_of(error)
+            headers = b"".join(b"%b: %b\r\n" % header for header in problem.raw_headers)
+            self._reply(problem.status_code, headers, bytes(problem.body))
+        elif receipt := accepting.result():
+            body = reply_to_event(receipt)
+            headers = b"content-length: %d\r\ncontent-type: application/json\r\n" % len(body)
+            self._reply(202, headers, body)
+        else:
+            later = request + later
+        if later and not self.transport.is_closing():
+            self.flow.resume_reading()
+            super().data_received(later)
+
+    def _reply(self, status: int, headers: bytes, body: bytes) -> None:
+        if self.transport.is_closing():
+            return
+        is_last = self._is_stopping or not self._is_kept_alive
+        ending = b"connection: close\r\n\r\n" if is_last else b"\r\n"
+        self.transport.write(b"".join([STATUS_LINE[status], headers, ending, body]))
+        self._limit.note(self, is_waiting=True)
+        self._answered_at = self.loop.time()
+        if is_last:
+            self.transport.close()
+        elif self.timeout_keep_alive_task is None:
+            self._close_when_idle(self.timeout_keep_alive)
+
+    def _close_when_idle(self, seconds: float) -> None:
+        handler = self.timeout_keep_alive_handler
+        self.timeout_keep_alive_task = self.loop.call_later(seconds, handler)

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -71,7 +71,7 @@ async def serving(
     protocol: Callable[..., BoundedProtocol] = BoundedProtocol,
 ) -> AsyncIterator[None]:
     config = uvicorn.Config(
-        application,
+        _ending_quietly(application),
         http=partial(protocol, ConnectionLimit()),  # type: ignore[arg-type]
         interface="asgi3",
         ws="none",
@@ -101,11 +101,22 @@ async def _stop(server: uvicorn.Server) -> None:
         accepting.close()
     for connection in list(server.server_state.connections):
         connection.shutdown()
-    if requests := set(server.server_state.tasks):
-        _, late = await asyncio.wait(requests, timeout=_LAST_REQUEST_SECONDS)
-        for request in late:
-            request.cancel()
-        await asyncio.gather(*late, return_exceptions=True)
+    if requests := server.server_state.tasks:
+        await asyncio.wait(set(requests), timeout=_LAST_REQUEST_SECONDS)
+    # A late request gets no answer, since none could say whether it has been done.
     for connection in list(server.server_state.connections):
         connection.transport.abort()
     await asyncio.sleep(0)  # in which the transports let go of their sockets
+    for request in requests:
+        request.cancel()
+    await asyncio.gather(*requests, return_exceptions=True)
+
+
+def _ending_quietly(application: ASGIApp) -> ASGIApp:
+    """Keep uvicorn from logging a request that `_stop` has cancelled as a failure."""
+
+    async def quiet(scope: Scope, receive: Receive, send: Send) -> None:
+        with suppress(asyncio.CancelledError):
+            await application(scope, receive, send)
+
+    return quiet

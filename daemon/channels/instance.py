@@ -45,6 +45,7 @@ class ChannelInstance:
         """Its plugin did not load, so it knows nothing of addresses and can try nothing."""
         self.own_addresses: Sequence[str] = ()
         self.background = SupervisedLoop(f"the background work of channel {self.id}")
+        self._is_async: dict[Callable[..., Any], bool] = {}
         self._started = False
         self._starting = asyncio.Lock()
 
@@ -92,7 +93,8 @@ class ChannelInstance:
     async def _call(
         self, method: Callable[..., Awaitable[Any]], *arguments: object, more_seconds: float = 0
     ) -> Any:
-        with anyio.move_on_after(seconds := self.settings.timeout + more_seconds):
+        seconds = self.settings.timeout + more_seconds
+        with anyio.CancelScope(deadline=asyncio.get_running_loop().time() + seconds):
             try:
                 await self._start()
                 return await self._run(method, *arguments)
@@ -136,7 +138,9 @@ class ChannelInstance:
                     self._started = True
 
     async def _run(self, method: Callable[..., Any], *arguments: object) -> Any:
-        if inspect.iscoroutinefunction(method):
+        if method not in self._is_async:
+            self._is_async[method] = inspect.iscoroutinefunction(method)
+        if self._is_async[method]:
             return await method(*arguments)
         result = await self.channel.context.run_blocking(method, *arguments)
         return await result if inspect.isawaitable(result) else result
@@ -185,7 +189,7 @@ def _fit_to_store(outcome: object) -> Outcome:
 
 def _without_signed_links(detail: str) -> str:
     """Mask the links that a provider echoes, with which a reader of history could act."""
-    return _SIGNED_LINK.sub(r"\1…", detail)
+    return _SIGNED_LINK.sub(r"\1…", detail) if "/" in detail else detail
 
 
 def _storable(text: object) -> str | None:

@@ -189,7 +189,7 @@ def _lower(value: object) -> object:
 
 
 def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str | int) else value
+    return [value] if isinstance(value, (str, int)) else value
 
 
 AnyCase = BeforeValidator(_lower)

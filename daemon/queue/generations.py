@@ -62,12 +62,15 @@ class Generations:
 
     def of(self, position: int) -> Generation:
         """Return the generation that sends this position."""
-        return _owner(self._owners(), position) or self.current
+        return (self.retired and _owner(self._owners(), position)) or self.current
 
     def snapshot(self) -> InstanceAt | None:
         """Return `of` for use on another thread, or `None` if no instance can send anything."""
         if not (owners := self._owners()):
             return None
+        if len(owners) == 1:
+            only = owners[0][0].instance
+            return lambda position: only
         return lambda position: (_owner(owners, position) or owners[-1][0]).instance
 
     def _owners(self) -> list[tuple[Generation, tuple[range, ...]]]:

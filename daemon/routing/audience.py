@@ -48,6 +48,8 @@ class Audience(NamedTuple):
     """It holds further devices of the last page's person, who has had all else."""
     unused_channels: frozenset[str] = frozenset()
     """Those that do not serve the tenant."""
+    unknown: tuple[str, ...] = ()
+    """Only on a `first_page`: the `unknown_names` of its targets."""
 
     @property
     def is_last(self) -> bool:
@@ -118,10 +120,12 @@ def audience_page(
 
 def first_page(tx: Transaction, setup: Setup, tenant: str, targets: Sequence[Target]) -> Audience:
     """Return the page that holds all of a small audience. Most events go to one seen before."""
-    return tx.cached(
-        (setup.token, tenant, *targets),
-        lambda: audience_page(tx, setup, tenant, targets, "", SMALL_AUDIENCE),
-    )
+
+    def load() -> Audience:
+        page = audience_page(tx, setup, tenant, targets, "", SMALL_AUDIENCE)
+        return page._replace(unknown=unknown_names(tx, setup.config, tenant, targets, page))
+
+    return tx.cached((setup.token, tenant, *targets), load)
 
 
 def channels_of(setup: Setup, target: Target) -> int:

@@ -25,7 +25,9 @@ def draft_deliveries(
     """Return a draft for each person and channel, each device, and each own address."""
     tenant, people, instances = event.tenant, audience.people, setup.channels
     devices = audience.devices
-    serving = [each for each in instances.values() if each.id not in audience.unused_channels]
+    serving: Collection[ChannelInstance] = instances.values()
+    if unused := audience.unused_channels:
+        serving = [each for each in serving if each.id not in unused]
     subject, drafts = event.subject and event.subject.key, []
 
     # Such a notice stands beside its thread: it replaces nothing, and nothing replaces it.
@@ -49,7 +51,7 @@ def draft_deliveries(
 
 def _pairs_of_person(
     setup: Setup,
-    serving: Sequence[ChannelInstance],
+    serving: Collection[ChannelInstance],
     person: Recipient | None,
     matches: Sequence[AudienceMatch],
     devices: Sequence[Device],
@@ -71,7 +73,7 @@ def _pairs_of_person(
 
 
 def _reachable(
-    instances: Sequence[ChannelInstance], person: Recipient | None, devices: Sequence[Device]
+    instances: Iterable[ChannelInstance], person: Recipient | None, devices: Sequence[Device]
 ) -> Iterator[str]:
     """Yield the channels on which a person has an address or a device, and the inbox."""
     if person:

@@ -111,10 +111,11 @@ class Router:
         own = own_target(tx, self._current, event)
         targets, steps, _ = match_with(tx, setup, event, own, for_real=False)
         targets += also
-        named = [*targets, *(target for step in steps for target in step.targets)]
+        named = [*targets, *(t for step in steps for t in step.targets)] if steps else targets
         people = fan_out.add(tx, event, named) if fan_out else 0
         page = first_page(tx, setup, event.tenant, targets)
-        if unknown := unknown_names(tx, setup.config, event.tenant, named, page):
+        unknown = unknown_names(tx, setup.config, event.tenant, named, page) if steps else None
+        if unknown := unknown or page.unknown:
             event = replace(event, unknown=unknown)
         return Checked(event, own, page.is_last or people <= SMALL_AUDIENCE, page)
 

@@ -179,10 +179,11 @@ def check_key_limits(
 
 
 def _check_audience(key: KeySettings, event: Event) -> None:
-    names = set(filterfalse(is_bare, event.to or ()))
     if not key.may_name_addresses and any(map(is_bare, event.to or ())):
         raise Forbidden("this key may not send to bare addresses (its bare_addresses)", "to")
+    if key.to is None:
+        return
     # Naming channels and nobody would reach those channels' own addresses.
     to_own_addresses = event.to is None and event.channels and key.channels is None
-    if key.to is not None and (to_own_addresses or not names <= set(key.to)):
+    if to_own_addresses or not set(filterfalse(is_bare, event.to or ())) <= set(key.to):
         raise Forbidden(f"this key may send only to {', '.join(key.to)}", "to")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -107,3 +108,44 @@ async def test_a_commit_that_fails_is_a_503_and_is_not_tried_again(daemon, monke
 async def test_nothing_is_accepted_while_the_daemon_stops(daemon):
     daemon.services.publisher.is_open = False
     assert (await exchange(daemon, request())).startswith(b"HTTP/1.1 503")
+
+
+async def test_an_idle_connection_is_closed_but_not_one_in_use(site, monkeypatch):
+    monkeypatch.setattr("daemon.api.server._KEEP_ALIVE_SECONDS", 0.5)
+    async with site.run() as daemon:
+        reader, writer = await asyncio.open_connection("127.0.0.1", daemon.http.base_url.port)
+        for _ in range(12):
+            writer.write(request())
+            assert (await reply_from(reader)).startswith(b"HTTP/1.1 202")
+            await asyncio.sleep(0.06)
+        assert await asyncio.wait_for(reader.read(), 20) == b""
+        writer.close()
+
+
+async def test_what_looks_like_a_request_inside_another_is_none(daemon):
+    inner = request(EVENT | {"title": "Smuggled"})
+    outer = request(inner)
+    assert (await exchange(daemon, outer[: -len(inner)], inner)).startswith(b"HTTP/1.1 422")
+    chunked = request(EVENT, "Transfer-Encoding: chunked")
+    assert (await exchange(daemon, chunked)).startswith(b"HTTP/1.1 400")
+    assert (await daemon.get("/v1/events"))["items"] == []
+
+
+async def test_a_request_that_outlasts_the_daemon_is_cut_off_without_a_500(
+    site, monkeypatch, caplog
+):
+    monkeypatch.setattr("daemon.api.server._LAST_REQUEST_SECONDS", 0.05)
+    async with site.run() as daemon:
+        daemon.services.status.stats = asyncio.Event().wait
+        hanging = f"GET /v1/stats HTTP/1.1\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\n\r\n"
+        clients = [
+            await asyncio.open_connection("127.0.0.1", daemon.http.base_url.port) for _ in "ab"
+        ]
+        for (_, writer), sent in zip(clients, (request()[:-5], hanging.encode()), strict=True):
+            writer.write(sent)
+        await daemon.get("/healthz")
+    for reader, writer in clients:
+        with suppress(ConnectionResetError):
+            assert await reader.read() == b""
+        writer.close()
+    assert [each for each in caplog.records if each.levelname == "ERROR"] == []

@@ -38,6 +38,7 @@ def encode_subject(title: str) -> str:
     return _fold(line, encode=not is_plain)
 
 
+@lru_cache(maxsize=1024)
 def encode_mailbox(mailbox: Mailbox) -> str:
     name = one_line(mailbox.name, _LONGEST_NAME)
     if not name:

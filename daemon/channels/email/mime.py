@@ -139,9 +139,13 @@ def _encode_part(text: str) -> tuple[str, bytes]:
 
 
 def _is_7bit(content: bytes) -> bool:
-    return (
-        not content.translate(None, delete=_PRINTABLE)
-        and _BOUNDARY.encode() not in content
-        and MIXED_BOUNDARY not in content
-        and max(map(len, content.split(b"\n"))) <= _LONGEST_LINE
-    )
+    if content.translate(None, delete=_PRINTABLE):
+        return False
+    if _BOUNDARY.encode() in content or MIXED_BOUNDARY in content:
+        return False
+    # From each line to the last that begins within reach, so that short ones are skipped.
+    start = 0
+    while len(content) - start > _LONGEST_LINE:
+        if not (start := content.rfind(b"\n", start, start + _LONGEST_LINE + 1) + 1):
+            return False
+    return True
