@@ -9,15 +9,18 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
+from benchmarks.soak.cluster import Cluster
 from benchmarks.soak.database import LEASE_SECONDS, Database, SharedDatabase
-from benchmarks.soak.nodes import Cluster, Node
+from benchmarks.soak.nodes import Node
 from benchmarks.soak.providers import Providers
-from benchmarks.soak.scenario import LAST_QUIET_SECOND
+from benchmarks.soak.scenario import END_OF_PART, LAST_QUIET_SECOND
 from benchmarks.soak.tracker import Tracker
 from daemon.testing.faults import Fault
 from daemon.testing.process import write_config
 
 KILLS, FREEZES = "SIGKILL", "frozen nodes"
+_FURTHEST_BACK = -3600
+_DISAGREEMENT = 20
 Injection = Callable[[random.Random], Awaitable[None]]
 
 
@@ -28,7 +31,7 @@ class FaultInjector:
         providers: Providers,
         database: Database,
         tracker: Tracker,
-        seed: int,
+        seed: str,
     ) -> None:
         self.done: Counter[str] = Counter()
         self._cluster = cluster
@@ -36,7 +39,8 @@ class FaultInjector:
         self._database = database
         self._tracker = tracker
         self._rng = random.Random(f"{seed} faults")
-        self._clock_offset = 0.0
+        self._start_offset = providers.clock_offset
+        self._jumped = 0.0
 
     @asynccontextmanager
     async def running(self, *, steady: bool) -> AsyncIterator[None]:
@@ -60,20 +64,30 @@ class FaultInjector:
             yield
             stop.set()
 
-    async def restart(self, number: signal.Signals, node: Node | None = None) -> None:
-        node = node or self._rng.choice(self._cluster.nodes)
+    async def restart(self, number: signal.Signals) -> None:
+        node = self._rng.choice(self._cluster.nodes)
         async with node.lock:
-            status = await node.stop(number)
-            if status != (0 if number is signal.SIGTERM else -number):
-                self._tracker.problems.append(f"exit status {status} at {number.name}")
-            self.done[number.name] += 1
+            if number is signal.SIGKILL:
+                await self._cluster.request_in_flight(node)
+            await self._stop(number, node)
             async with self._database.restart_lock:
                 await node.start()
 
-    def skip_quiet_hours(self) -> None:
-        """Set the clocks past all quiet hours, and past every time they have shown."""
+    async def skip_to_end(self) -> None:
+        """Restart the nodes past all quiet hours and digests, and every time they have shown."""
+        self._tracker.furthest_jump = END_OF_PART
+        # An idle worker would take half a minute to notice the new time.
+        await asyncio.gather(*(self._stop(signal.SIGTERM, node) for node in self._cluster.nodes))
+        self._providers.clock_offset = self._start_offset + END_OF_PART
         for node in self._cluster.nodes:
-            node.clock_offset[0] = LAST_QUIET_SECOND + 3600
+            node.clock_offset[0] = self._providers.clock_offset
+        await asyncio.gather(*(node.start() for node in self._cluster.nodes))
+
+    async def _stop(self, number: signal.Signals, node: Node) -> None:
+        status = await node.stop(number)
+        if status != (0 if number is signal.SIGTERM else -number):
+            self._tracker.problems.append(f"exit status {status} at {number.name}")
+        self.done[number.name] += 1
 
     async def _inject_provider_fault(self, channel: str, rng: random.Random) -> None:
         fault = rng.choice(list(Fault))
@@ -114,10 +128,12 @@ class FaultInjector:
         node.limit_files(resource.RLIM_INFINITY)
 
     async def _jump_clock(self, rng: random.Random) -> None:
-        jumped = self._clock_offset + rng.uniform(-1200, 1800)
-        self._clock_offset = min(jumped, LAST_QUIET_SECOND)
+        jumped = self._jumped + rng.uniform(-1200, 1800)
+        self._jumped = min(max(jumped, _FURTHEST_BACK), LAST_QUIET_SECOND)
+        self._tracker.furthest_jump = max(self._tracker.furthest_jump, self._jumped + _DISAGREEMENT)
         for node in self._cluster.nodes:  # No two machines agree.
-            node.clock_offset[0] = self._clock_offset + rng.uniform(-20, 20)
+            error = rng.uniform(-_DISAGREEMENT, _DISAGREEMENT)
+            node.clock_offset[0] = self._start_offset + self._jumped + error
         self.done["clock jumps"] += 1
 
     async def _freeze(self, rng: random.Random) -> None:

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -14,10 +15,20 @@ def shared_number(path: Path) -> "memoryview[float]":
         return memoryview(mmap.mmap(file.fileno(), 8)).cast("d")
 
 
-if __name__ == "__main__":
+def offset_clock() -> None:
     offset, true_time = shared_number(Path(os.environ[CLOCK_VARIABLE])), time.time
     time.time = lambda: true_time() + offset[0]
+
+
+def run_daemon() -> None:
+    # Under the file size limit of a full disk, Python would leave truncated bytecode behind.
+    sys.dont_write_bytecode = True
 
     from daemon.cli import main
 
     main()
+
+
+if __name__ == "__main__":
+    offset_clock()
+    run_daemon()

@@ -1,27 +1,27 @@
-"""The daemons under test, and a client that fails over between them."""
+"""The daemons under test."""
 
 import asyncio
-import itertools
 import os
+import re
 import resource
 import signal
-from collections.abc import Sequence
+import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-import aiohttp
-
+from benchmarks.soak import fork_server
 from benchmarks.soak.launcher import CLOCK_VARIABLE, shared_number
 from benchmarks.soak.scenario import TYPES, Json
 from daemon.testing.process import DaemonProcess, write_config
+
+_LISTENING = re.compile(r"listening\W+url\W+(http://[^\s\"]+)")
 
 
 class Node(DaemonProcess):
     module = "benchmarks.soak.launcher"
 
     def __init__(self, folder: Path, config: Json, server: Json) -> None:
-        (folder / "types").mkdir(parents=True)
+        (folder / "types").mkdir(parents=True, exist_ok=True)
         write_config(folder / "types/soak.toml", TYPES)
         clock_file = folder / "clock"
         clock_file.write_bytes(bytes(8))
@@ -42,6 +42,11 @@ class Node(DaemonProcess):
         finally:
             self.url = ""  # The port may be someone else's from now on.
 
+    async def close(self) -> None:
+        """End whatever is still running."""
+        if self._process:
+            await self.stop(signal.SIGKILL)
+
     def send_signal(self, number: int) -> None:
         try:
             super().send_signal(number)
@@ -57,31 +62,69 @@ class Node(DaemonProcess):
         return len(os.listdir(f"/proc/{self.pid}/fd"))  # noqa: PTH208
 
 
-class Cluster:
-    def __init__(self, nodes: Sequence[Node], http: aiohttp.ClientSession) -> None:
-        self.nodes = nodes
-        self._http = http
-        self._round_robin = itertools.cycle(nodes)
+class ForkedNode(Node):
+    """A node that restarts quickly: each of its processes is forked from one with the imports."""
 
-    async def call(self, method: str, path: str, body: object = None, key: str = "") -> Any:
-        """Retry the request on node after node until one accepts it, and return the reply."""
-        while True:
-            node = next(self._round_robin)
-            status, reply = await self.request(node, method, path, body, key)
-            if 200 <= status < 300:
-                return reply
-            if status not in (0, 503):
-                raise RuntimeError(f"{method} {path} {body}: {status} {reply}")
-            await asyncio.sleep(0.05 / len(self.nodes))
+    _server: asyncio.subprocess.Process | None = None
+    _pid = 0
 
-    async def request(
-        self, node: Node, method: str, path: str, body: object = None, key: str = ""
-    ) -> tuple[int, Any]:
-        """Send one request, and return its status and body. The status is 0 without a reply."""
-        if node.url:
-            headers = {"Idempotency-Key": key} if key else {}
-            with suppress(aiohttp.ClientError, TimeoutError):
-                request = self._http.request(method, node.url + path, json=body, headers=headers)
-                async with request as reply:
-                    return reply.status, await reply.json(content_type=None)
-        return 0, None
+    @property
+    def pid(self) -> int:
+        return self._pid
+
+    async def start(self) -> None:
+        self._server = self._server or await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", fork_server.__name__, "serve", *self._arguments),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
+            env=self._env,
+            start_new_session=True,
+        )
+        assert self._server.stdin
+        self._server.stdin.write(b"\n")
+        first_line, settled = len(self.log), asyncio.Event()
+        self._status = asyncio.create_task(self._follow(self._server, settled))
+        await settled.wait()
+        if not self.url:
+            raise RuntimeError("\n".join(["the daemon did not start:", *self.log[first_line:]]))
+
+    def send_signal(self, number: int) -> None:
+        if not self._pid:
+            raise RuntimeError(f"a node has ended by itself: see {self.folder}/log")
+        os.kill(self._pid, number)
+
+    async def stop(self, number: int = signal.SIGTERM) -> int:
+        if self._pid:
+            with suppress(ProcessLookupError):
+                os.kill(self._pid, number)
+        return await asyncio.shield(self._status)
+
+    async def close(self) -> None:
+        if self._server and self._server.stdin:
+            self._server.stdin.close()
+            if not self._status.done():
+                with suppress(ProcessLookupError):
+                    os.killpg(self._server.pid, signal.SIGKILL)
+            await self._status
+            await self._server.wait()
+
+    async def _follow(self, server: asyncio.subprocess.Process, settled: asyncio.Event) -> int:
+        """Log one process's output, and return its exit status."""
+        assert server.stdout
+        try:
+            async for raw in server.stdout:
+                line = raw.decode(errors="replace").rstrip("\n")
+                if line.startswith(fork_server.ENDED):
+                    return int(line.removeprefix(fork_server.ENDED))
+                if line.startswith(fork_server.STARTED):
+                    self._pid = int(line.removeprefix(fork_server.STARTED))
+                elif line:
+                    self.log.append(line)
+                if not self.url and (listening := _LISTENING.search(line)):
+                    self.url = listening[1]
+                    settled.set()
+            return await server.wait()
+        finally:
+            self.url, self._pid = "", 0
+            settled.set()

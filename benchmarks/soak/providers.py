@@ -1,21 +1,24 @@
 """Runs the stand-in providers, and passes what they receive to the tracker."""
 
+import asyncio
 import itertools
 import re
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
+from unittest.mock import patch
 
 from aiohttp import web
 
+from benchmarks.soak.mail_server import MailServer, read_mail
 from benchmarks.soak.scenario import Json
 from benchmarks.soak.tracker import Arrival, Tracker
 from daemon.testing.faults import Fault
 from daemon.testing.push import PushStandIn
-from daemon.testing.smtp import SmtpStandIn
 from daemon.testing.telegram import TelegramStandIn
 
 _NUMBER = re.compile(r"soak#(\d+)#")
-_MESSAGE_ID = re.compile(r"^Message-ID: (\S+)", re.MULTILINE)
 _HALF_REPLIES = (b"", b"HTTP/1.1 2", b'HTTP/1.1 200 OK\r\nContent-Length: 90\r\n\r\n{"ok":tr')
 
 
@@ -35,11 +38,13 @@ class _Telegram(TelegramStandIn):
 
 class Providers:
     def __init__(self, tracker: Tracker) -> None:
+        self.clock_offset = 0.0
+        """About how far the nodes' clocks are ahead. The push service checks a token's expiry."""
         self._tracker = tracker
-        self._mail, self._push = SmtpStandIn(), PushStandIn()
+        self._mail, self._push = MailServer(), PushStandIn()
         self._bots = {"tg": _Telegram("1:tg"), "pager": _Telegram("2:pager")}
         self._subscribers: dict[str, int] = {}
-        self.by_channel: dict[str, SmtpStandIn | PushStandIn | TelegramStandIn] = {
+        self.by_channel: dict[str, MailServer | PushStandIn | TelegramStandIn] = {
             "mail": self._mail,
             "push": self._push,
             **self._bots,
@@ -47,8 +52,15 @@ class Providers:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self._mail, self._push, self._bots["tg"], self._bots["pager"]:
-            yield
+        clock = SimpleNamespace(time=lambda: time.time() + self.clock_offset)
+        with patch("daemon.testing.push.time", clock):
+            async with self._mail, self._push, self._bots["tg"], self._bots["pager"]:
+                yield
+
+    async def keep_collecting(self) -> None:
+        while True:
+            self.collect()
+            await asyncio.sleep(0.05)
 
     def subscribe(self, person: int) -> Json:
         subscription = self._push.subscribe()
@@ -61,25 +73,22 @@ class Providers:
 
     def collect(self) -> None:
         # Mail comes last, as a fallback follows its original.
-        for channel, person, text, message_id in self._received():
+        for channel, person, text, message_id, files in self._received():
             numbers = tuple(dict.fromkeys(map(int, _NUMBER.findall(text))))
             was_disconnected = self.by_channel[channel].fault is Fault.CUT
-            self._tracker.record(Arrival(channel, person, numbers, message_id, was_disconnected))
+            arrival = Arrival(channel, person, numbers, message_id, was_disconnected, files)
+            self._tracker.record(arrival)
         for stand_in in self.by_channel.values():
             stand_in.received.clear()
         for bot in self._bots.values():
             bot.calls.clear()
 
-    def _received(self) -> Iterator[tuple[str, int, str, str]]:
+    def _received(self) -> Iterator[tuple[str, int, str, str, tuple[str, ...]]]:
         for channel, bot in self._bots.items():
             for chat in bot.received:
-                yield channel, int(chat.chat_id), chat.text, ""
+                yield channel, int(chat.chat_id), chat.text, "", ()
         for push in self._push.received:
             text = f"{push.payload['title']} {push.payload['body']}"
-            yield "push", self._subscribers[push.endpoint], text, push.payload["tag"]
-        for mail in self._mail.received:
-            # Parsing a mail costs more than sending it, and only a digest needs it.
-            raw = mail.raw.decode()
-            text = raw if "\r\nSubject: soak#" in raw else mail.text
-            person = int(mail.recipients[0].partition("@")[0])
-            yield "mail", person, text, _MESSAGE_ID.findall(raw)[0]
+            yield "push", self._subscribers[push.endpoint], text, push.payload["tag"], ()
+        for recipient, raw in self._mail.received:
+            yield "mail", int(recipient.partition("@")[0]), *read_mail(raw)
