@@ -12,8 +12,12 @@ from benchmarks.soak.launcher import offset_clock, run_daemon
 
 STARTED, ENDED = "soak: started ", "soak: ended "
 _MODULES = (
-    "daemon.cli",
+    "anyio._backends._asyncio",
+    "anyio._core._sockets",
+    "uvloop",
     "daemon.app",
+    "daemon.catalog.markdown_parser",
+    "daemon.channels.transport",
     "daemon.channels.email",
     "daemon.channels.telegram",
     "daemon.channels.webpush",
@@ -28,6 +32,10 @@ def _say(line: str) -> None:
 def main() -> None:
     offset_clock()
     sys.dont_write_bytecode = False
+    # Imported only now, so that no module keeps the true clock.
+    from daemon.cli.memory_tuning import tune_memory
+
+    tune_memory()
     for name in _MODULES:
         importlib.import_module(name)
     gc.freeze()  # Or each child's first collection would copy every page.

@@ -13,7 +13,8 @@ from benchmarks.soak.tracker import Tracker
 
 _PUBLISHERS = 16
 _FOLLOWERS = 8
-_BATCH_SHARE, _BATCH_EVENTS = 0.15, 10
+_BATCH_SHARE, _BATCH_EVENTS = 0.25, 12
+_MOST_WAITING = 2000
 _KINDS = list(KIND_SPECS)
 _CUMULATIVE_SHARES = list(itertools.accumulate(spec.share for spec in KIND_SPECS.values()))
 
@@ -31,6 +32,8 @@ class Load:
         self._numbers = itertools.count(first_number)
         self._to_follow_up: asyncio.Queue[Event] = asyncio.Queue()
         self._is_on = False
+        self._waiting = 0
+        """The plain mails and chats that have been accepted, and have not arrived."""
         tracker.on_arrival = self._note_arrival
 
     @asynccontextmanager
@@ -64,6 +67,9 @@ class Load:
             next_at = time.monotonic() + count * self._interval
             await self._publish([self._next_event(index) for _ in range(count)])
             await asyncio.sleep(max(0, next_at - time.monotonic()))
+            # Or much of the sending would come after the last kill. A loss must not stop the load.
+            if self._waiting > _MOST_WAITING:
+                await asyncio.sleep(rng.uniform(0, 0.4))
 
     async def _publish(self, events: Sequence[Event]) -> None:
         self._tracker.events.update((event.number, event) for event in events)
@@ -74,6 +80,7 @@ class Load:
             ids = (await self._cluster.call("POST", "/v1/events/batch", bodies, key))["ids"]
         for event, event_id in zip(events, ids, strict=True):
             self._tracker.accepted[event.number] = event_id
+            self._waiting += event.kind in (Kind.MAIL, Kind.CHAT)
             if event.kind in (Kind.ACKNOWLEDGED, Kind.QUESTION, Kind.BRIEF):
                 self._to_follow_up.put_nowait(event)
 
@@ -87,6 +94,7 @@ class Load:
         return Event(number, kind, person, subject)
 
     def _note_arrival(self, event: Event) -> None:
+        self._waiting -= event.kind in (Kind.MAIL, Kind.CHAT)
         if event.kind in (Kind.FIRING, Kind.RAISED):
             self._to_follow_up.put_nowait(event)
 
