@@ -149,7 +149,11 @@ class SharedDatabase(Database):
 
     async def restart(self) -> None:
         async with self.restart_lock:
-            await asyncio.to_thread(self._server.restart)
+            restarting = asyncio.create_task(asyncio.to_thread(self._server.restart))
+            try:
+                await asyncio.shield(restarting)
+            finally:
+                await restarting  # Or a run that is stopped now would leave the server running.
 
     def rows(self, query: str) -> list[Any]:
         with psycopg.connect(self.settings["database"]) as connection:

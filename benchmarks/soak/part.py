@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import random
-import secrets
 import signal
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -31,12 +30,18 @@ _NUMBERS_A_PART = 10**9
 _MOST_PROBLEMS = 200
 
 
-async def run_part(plan: Plan, part: PartPlan, folder: RunFolder, database: Database) -> Tally:
-    tracker, token = Tracker(), secrets.token_urlsafe()
-    providers = Providers(tracker)
+async def run_part(
+    plan: Plan,
+    part: PartPlan,
+    folder: RunFolder,
+    database: Database,
+    providers: Providers,
+    token: str,
+) -> Tally:
+    tracker = providers.tracker = Tracker()
     # The daemon then prunes the part before, under this one's load and faults.
     providers.clock_offset = (part.number - 1) * scenario.BETWEEN_PARTS
-    async with providers.running(), AsyncExitStack() as stack:
+    async with AsyncExitStack() as stack:
         channels = {name: stand_in.settings for name, stand_in in providers.by_channel.items()}
         config = scenario.config(channels, token, tracker.began)
         # Memory is measured on a process that was started the ordinary way.

@@ -37,10 +37,11 @@ class _Telegram(TelegramStandIn):
 
 
 class Providers:
-    def __init__(self, tracker: Tracker) -> None:
+    def __init__(self) -> None:
         self.clock_offset = 0.0
         """About how far the nodes' clocks are ahead. The push service checks a token's expiry."""
-        self._tracker = tracker
+        self.tracker = Tracker()
+        """That of the current part."""
         self._mail, self._push = MailServer(), PushStandIn()
         self._bots = {"tg": _Telegram("1:tg"), "pager": _Telegram("2:pager")}
         self._subscribers: dict[str, int] = {}
@@ -77,7 +78,7 @@ class Providers:
             numbers = tuple(dict.fromkeys(map(int, _NUMBER.findall(text))))
             was_disconnected = self.by_channel[channel].fault is Fault.CUT
             arrival = Arrival(channel, person, numbers, message_id, was_disconnected, files)
-            self._tracker.record(arrival)
+            self.tracker.record(arrival)
         for stand_in in self.by_channel.values():
             stand_in.received.clear()
         for bot in self._bots.values():

@@ -37,7 +37,7 @@ def _total(counts: Iterable[Counter[str]]) -> Counter[str]:
 
 
 def _listed(*numbers: int) -> str:
-    return "; ".join(f"{number:,}" if number else "0" for number in numbers)
+    return "; ".join(f"{number:,}" for number in numbers)
 
 
 def _outcomes(parts: Sequence[Tally]) -> Iterator[tuple[str, str]]:
