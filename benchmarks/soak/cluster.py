@@ -20,6 +20,8 @@ _FIRST_TIMEOUT, _LONGEST_TIMEOUT = 3.0, 30.0
 class Cluster:
     def __init__(self, nodes: Sequence[Node], token: str) -> None:
         self.nodes = nodes
+        self.server_errors: Counter[str] = Counter()
+        """Each request that got a 5xx other than 503, and was retried."""
         self._token = token
         self._round_robin = itertools.cycle(nodes)
         self._idle: defaultdict[str, list[Connection]] = defaultdict(list)
@@ -41,7 +43,9 @@ class Cluster:
             status, reply = await self._exchange(next(self._round_robin), request, seconds)
             if status in statuses:
                 return reply
-            if status not in (0, 503):
+            if status >= 500 and status != 503:
+                self.server_errors[f"{status} to {method} {path}"] += 1
+            elif status not in (0, 503):
                 raise RuntimeError(f"{method} {path} {str(body)[:500]}: {status} {reply}")
             # On a busy machine, a long request might never finish within a fixed time.
             seconds = min(seconds + 0.5, _LONGEST_TIMEOUT)

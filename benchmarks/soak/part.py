@@ -236,5 +236,7 @@ class _Part:
         for growth in tally.growth:
             if growth.is_too_much:
                 tally.problems.append(f"a node grew from {growth.before} to {growth.after}")
+        if errors := self._cluster.server_errors:
+            tally.problems.append(f"{errors.total()} server errors: {errors.most_common(5)}")
         tally.problems += tracker.problems[:_MOST_PROBLEMS]
         return tally
