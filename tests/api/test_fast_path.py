@@ -138,9 +138,8 @@ async def test_a_request_that_outlasts_the_daemon_is_cut_off_without_a_500(
     async with site.run() as daemon:
         daemon.services.status.stats = asyncio.Event().wait
         hanging = f"GET /v1/stats HTTP/1.1\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\n\r\n"
-        clients = [
-            await asyncio.open_connection("127.0.0.1", daemon.http.base_url.port) for _ in "ab"
-        ]
+        port = daemon.http.base_url.port
+        clients = [await asyncio.open_connection("127.0.0.1", port) for _ in range(2)]
         for (_, writer), sent in zip(clients, (request()[:-5], hanging.encode()), strict=True):
             writer.write(sent)
         await daemon.get("/healthz")
