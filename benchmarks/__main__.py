@@ -10,6 +10,7 @@ import uvloop
 
 from benchmarks.measurements import (
     accept,
+    commands,
     distant,
     inboxes,
     isolation,
@@ -36,6 +37,7 @@ MEASUREMENTS: dict[str, Callable[[Plan], AsyncIterator[Result]]] = {
     "overtaking": overtaking.measure,
     "tables": tables.measure,
     "search": search.measure,
+    "commands": commands.measure,
     "memory": memory.measure,
     "streams": streams.measure,
     "nodes": nodes.measure,
