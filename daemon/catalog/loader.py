@@ -14,6 +14,7 @@ from daemon.catalog.types import Catalog, NotificationType
 from daemon.config.names import Name
 from daemon.config.problems import Source, unknown
 from daemon.config.settings import ServerSettings
+from daemon.config.validation import validate
 from daemon.config.values import Table
 from daemon.model.event import OWN_TYPE_PREFIX
 
@@ -28,7 +29,7 @@ def load_catalog(server: ServerSettings, config: Source) -> Catalog:
     sources: dict[str, Source] = {}
     for source in _type_files(server.types_dir, config):
         document = source.read()
-        file = None if document is None else source.validate(_TypeFile, document, "")
+        file = None if document is None else validate(source, _TypeFile, document, "")
         if file is None:
             continue
         for name, table in file.types.items():
@@ -65,7 +66,7 @@ def _load_type(
 ) -> NotificationType | None:
     if name.startswith(OWN_TYPE_PREFIX) or "*" in name:
         source.problem(_key(name), f'a name cannot start with "{OWN_TYPE_PREFIX}" or hold "*"')
-    definition = source.validate(TypeDefinition, table, _key(name))
+    definition = validate(source, TypeDefinition, table, _key(name))
     if definition is None:
         return None
     layout = _load_layout(definition.mail_template, source, _key(name))

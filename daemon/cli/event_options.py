@@ -12,6 +12,7 @@ from daemon.cli.failure import UsageError
 from daemon.cli.long_input import fit_body, fit_title, read_text
 from daemon.cli.output import Json
 from daemon.cli.times import parse_send_at
+from daemon.config.durations import parse_duration
 from daemon.model.event import Priority
 
 Words = Annotated[
@@ -112,15 +113,11 @@ def parse_payload(given: str | None) -> Json | None:
 
 
 def parse_seconds(option: str, given: str) -> float:
-    from daemon.config.values import parse_duration
-
     return parse_duration(check_duration(option, given))
 
 
 def check_duration(option: str, given: str) -> str:
     """Return `given` as the daemon writes a duration. A bare number counts seconds."""
-    from daemon.config.values import parse_duration
-
     for text in (given, f"{given}s"):
         with suppress(ValueError):
             parse_duration(text)

@@ -20,6 +20,9 @@ from daemon.cli.failure import DaemonFault, ExitStatus, Failure, Unreachable, Us
 from daemon.cli.global_options import GlobalOptions
 from daemon.cli.long_input import read_ends
 from daemon.cli.output import print_error
+from daemon.config.paths import default_state_dir
+from daemon.config.problems import Diagnostics, Source
+from daemon.config.server_folders import read_folders
 from daemon.model.access import token_digest
 from daemon.ops.mail_spool import IN_STATE_DIR, SYSTEM_SPOOL, Envelope, new_mail_id, write_mail
 
@@ -135,19 +138,18 @@ def _token_digest(run: GlobalOptions) -> str | None:
 
 def _usual_spool(run: GlobalOptions) -> Path | None:
     """Return the spool of the daemon whose config or socket is named, or else the system's."""
-    from daemon.config.problems import Diagnostics, Source
-    from daemon.config.snapshot import read_state_settings
-
     folders = [SYSTEM_SPOOL]
     if run.socket:
         folders.insert(0, run.socket.parent / IN_STATE_DIR)
     elif not run.remote_url:
         source = Source(run.config_path and run.config_path.absolute(), Diagnostics())
-        if server := read_state_settings(source, "spool_dir"):
-            if server.spool_dir:
-                return server.spool_dir
-            place = 0 if "state_dir" in server.model_fields_set else 1
-            folders.insert(place, server.state_dir / IN_STATE_DIR)
+        if (named := read_folders(source, "state_dir", "spool_dir")) is not None:
+            if "spool_dir" in named:
+                return named["spool_dir"]
+            if "state_dir" in named:
+                folders.insert(0, named["state_dir"] / IN_STATE_DIR)
+            else:
+                folders.append(default_state_dir() / IN_STATE_DIR)
     return next(filter(os.path.isdir, folders), None)
 
 

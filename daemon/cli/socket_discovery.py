@@ -7,9 +7,9 @@ from pathlib import Path
 
 from daemon.cli.client import by_socket
 from daemon.cli.failure import NoDaemon, Unreachable
+from daemon.config.paths import default_state_dir
 from daemon.config.problems import Diagnostics, Source
-from daemon.config.settings import default_state_dir
-from daemon.config.snapshot import read_state_settings
+from daemon.config.server_folders import read_folders
 from daemon.ops.state_dir import CONTROL_SOCKET, SYSTEMD_RUNTIME_DIR
 
 
@@ -64,8 +64,8 @@ def socket_of_state(config: Path) -> Path:
 
 
 def _named_folder(config: Path | None, diagnostics: Diagnostics) -> Path | None:
-    server = read_state_settings(Source(config and config.absolute(), diagnostics))
-    return server.state_dir if server and "state_dir" in server.model_fields_set else None
+    folders = read_folders(Source(config and config.absolute(), diagnostics), "state_dir")
+    return (folders or {}).get("state_dir")
 
 
 def _default_folders() -> Iterator[Path]:

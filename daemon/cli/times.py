@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 from daemon.cli.failure import UsageError
+from daemon.config.durations import parse_duration
 
 _LATEST_START = timedelta(minutes=15)
 
@@ -35,8 +36,6 @@ def parse_past(option: str, given: str | None, *, is_end: bool = False) -> str |
 
 
 def _parse(given: str, direction: int) -> datetime | None:
-    from daemon.config.values import parse_duration
-
     with suppress(ValueError, OverflowError):
         return datetime.now(UTC) + direction * timedelta(seconds=parse_duration(given))
     with suppress(ValueError, OverflowError):

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from daemon.config.file_patterns import FilePattern
+from daemon.config.paths import expand
 from daemon.config.problems import Source
-from daemon.config.values import ValidationContext
 
 INCLUDE = "include"
 
@@ -44,7 +44,7 @@ def _included(source: Source, patterns: object) -> Iterator[Path]:
 
 def _matches(source: Source, text: str) -> list[Path]:
     try:
-        pattern = FilePattern(source.folder, ValidationContext.expand(text))
+        pattern = FilePattern(source.folder, expand(text))
         if not pattern.has_wildcards:
             return [pattern.folder / pattern.text]
         source.diagnostics.patterns.add(pattern)

@@ -4,27 +4,14 @@ import difflib
 import re
 import time
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar, get_args
-
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from typing import TYPE_CHECKING, Any
 
 from daemon.config.file_patterns import FilePattern
-from daemon.config.redaction import redact
-from daemon.config.values import MissingFile, ValidationContext
 
-ModelT = TypeVar("ModelT", bound=BaseModel)
-
-NOT_CHECKED = "the checks that depend on it were left out, with the secrets"
-_PLAINER = {
-    "missing": "is required",
-    "model_type": "must be a table",
-    "dict_type": "must be a table",
-    "tuple_type": "must be a list",
-    "string_type": "must be text in quotes",
-}
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
 
 
 class ConfigError(Exception):
@@ -102,30 +89,6 @@ class Source:
             self.problem("", f"is not valid TOML: {error}")
         return None
 
-    def validate(self, model: type[ModelT], table: object, key: str) -> ModelT | None:
-        context = ValidationContext(self.folder, reads_secrets=self.diagnostics.reads_secrets)
-        try:
-            return model.model_validate(table, context=context)
-        except ValidationError as invalid:
-            for error in invalid.errors():
-                where = dotted([key, *error["loc"]])
-                if not context.reads_secrets and _needs_secrets(key, error, context):
-                    self.warn(where, NOT_CHECKED)
-                else:
-                    self.problem(where, _cause(model, error))
-            return None
-        finally:
-            self.last_files = context.files
-            self.diagnostics.unread_secrets += len(context.unread)
-            self.diagnostics.files |= context.files
-
-
-def _needs_secrets(table: str, error: ErrorDetails, context: ValidationContext) -> bool:
-    """Return whether an error may only be for want of a secret, or of a certificate or key."""
-    if isinstance(error.get("ctx", {}).get("error"), MissingFile):
-        return table == "smtp" or table.startswith("channels.")
-    return error["type"] == "value_error" and error["input"] in context.unread
-
 
 def dotted(location: Iterable[str | int]) -> str:
     """Write `("routes", 0, "to")` as `routes[0].to`."""
@@ -140,29 +103,7 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> str:
     return f"unknown {what}" + (f'; the nearest is "{nearest[0]}"' if nearest else "")
 
 
-def plain_message(error: ErrorDetails) -> str:
+def plain_message(error: "ErrorDetails") -> str:
     if error["type"] == "extra_forbidden":
         return "unknown field"
     return error["msg"].removeprefix("Value error, ").replace("Input should", "must")
-
-
-def _cause(model: type[BaseModel], error: ErrorDetails) -> str:
-    if error["type"] == "extra_forbidden" and error["loc"][-1] == "include":
-        return "must stand at the top of the file, before the first [table]"
-    if error["type"] == "extra_forbidden":
-        return unknown("key", str(error["loc"][-1]), _keys_at(model, error["loc"][:-1]))
-    return _PLAINER.get(error["type"]) or redact(plain_message(error))
-
-
-def _keys_at(model: type[BaseModel], location: Sequence[str | int]) -> list[str]:
-    fields = {field.alias or name: field for name, field in model.model_fields.items()}
-    for index, part in enumerate(location):
-        if part in fields and (inner := _model_in(fields[str(part)].annotation)):
-            return _keys_at(inner, location[index + 1 :])
-    return list(fields)
-
-
-def _model_in(annotation: object) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)

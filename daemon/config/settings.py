@@ -1,13 +1,11 @@
 """The tables of the config file, apart from the channels'. docs/configuration.md explains them."""
 
-import os
 import re
 import ssl
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
-from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, ByteSize, Field, PlainValidator, SecretStr, model_validator
@@ -22,6 +20,7 @@ from daemon.config.names import (
     TimeZone,
     TypePatterns,
 )
+from daemon.config.paths import default_state_dir
 from daemon.config.values import (
     AnyCase,
     Duration,
@@ -96,12 +95,6 @@ Token = Annotated[Secret, secret_check(_fits_a_header)]
 SecretUrl = Annotated[Secret, secret_check(_is_web_url)]
 Size = Annotated[ByteSize, Field(gt=0)]
 Listen = Annotated[HostPort, PlainValidator(_parse_listen)]
-
-
-def default_state_dir() -> Path:
-    if from_systemd := os.environ.get("STATE_DIRECTORY"):
-        return Path(from_systemd.split(":")[0])
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "tidings"
 
 
 def host_timezone() -> str:

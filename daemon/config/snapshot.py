@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from daemon.config.channel import BreakerSettings, RetrySettings
+from daemon.config.environment import SECTIONS, merged, read_environment
 from daemon.config.feedback import FeedbackSettings
 from daemon.config.heartbeat import HeartbeatSettings
 from daemon.config.includes import INCLUDE, read_with_includes
 from daemon.config.names import GroupName, HeartbeatName, Name, RecipientId
-from daemon.config.problems import ModelT, Source, plain_message, unknown
+from daemon.config.problems import Source, plain_message, unknown
+from daemon.config.server_folders import server_values
 from daemon.config.settings import (
     AlertSettings,
     AttachmentSettings,
@@ -27,6 +28,7 @@ from daemon.config.settings import (
     WebSettings,
 )
 from daemon.config.tenant import TenantSettings
+from daemon.config.validation import ModelT, validate
 
 _WITHOUT_A_FILE: dict[str, Any] = {
     "recipients": {"admin": {"name": "Admin"}},
@@ -36,27 +38,6 @@ _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _GROUP_NAME: TypeAdapter[str] = TypeAdapter(GroupName)
 _HEARTBEAT_NAME: TypeAdapter[str] = TypeAdapter(HeartbeatName)
 _RECIPIENT_ID: TypeAdapter[str] = TypeAdapter(RecipientId)
-
-
-class Sections(BaseSettings):
-    """The top-level tables, for reading `TIDINGS_SERVER__LISTEN` and its like."""
-
-    server: dict[str, Any]
-    retention: dict[str, Any]
-    attachments: dict[str, Any]
-    web: dict[str, Any]
-    alerts: dict[str, Any]
-    heartbeats: dict[str, Any]
-    smtp: dict[str, Any]
-    retry: dict[str, Any]
-    breaker: dict[str, Any]
-    keys: dict[str, Any]
-    tenants: dict[str, Any]
-    channels: dict[str, Any]
-    feedback: dict[str, Any]
-    recipients: dict[str, Any]
-    groups: dict[str, Any]
-    routes: list[Any]
 
 
 @dataclass(frozen=True)
@@ -110,18 +91,18 @@ def read_config(source: Source) -> Config:
     written = read_with_includes(source)
     if written is None:
         source.diagnostics.raise_problems()
-    document = _merged((written or {}) if source.path else _WITHOUT_A_FILE, _environment(source))
-    for key in sorted(document.keys() - Sections.model_fields.keys()):
-        source.problem(key, unknown("key", key, [*Sections.model_fields, INCLUDE]))
+    document = merged((written or {}) if source.path else _WITHOUT_A_FILE, read_environment(source))
+    for key in sorted(document.keys() - set(SECTIONS)):
+        source.problem(key, unknown("key", key, [*SECTIONS, INCLUDE]))
 
     def table(model: type[ModelT], key: str) -> ModelT:
-        return source.validate(model, document.get(key, {}), key) or model()
+        return validate(source, model, document.get(key, {}), key) or model()
 
     def named(
         model: type[ModelT], key: str, names: TypeAdapter[str] = _NAME, **defaults: object
     ) -> dict[str, ModelT]:
         valid = {
-            name: source.validate(model, _merged(defaults, table), f"{key}.{name}")
+            name: validate(source, model, merged(defaults, table), f"{key}.{name}")
             for name, table in _named_tables(source, document, key, names).items()
         }
         return {name: settings for name, settings in valid.items() if settings is not None}
@@ -129,7 +110,7 @@ def read_config(source: Source) -> Config:
     shared = {
         key: document[key]
         for key, model in (("retry", RetrySettings), ("breaker", BreakerSettings))
-        if key in document and source.validate(model, document[key], key) is not None
+        if key in document and validate(source, model, document[key], key) is not None
     }
     channels = _named_tables(source, document, "channels", _NAME)
     smtp = document.get("smtp")
@@ -140,45 +121,21 @@ def read_config(source: Source) -> Config:
         web=table(WebSettings, "web"),
         alerts=table(AlertSettings, "alerts"),
         heartbeats=named(HeartbeatSettings, "heartbeats", _HEARTBEAT_NAME),
-        smtp=source.validate(SmtpSettings, smtp, "smtp") if smtp is not None else None,
+        smtp=validate(source, SmtpSettings, smtp, "smtp") if smtp is not None else None,
         keys=named(KeySettings, "keys"),
         tenants=named(TenantSettings, "tenants"),
         feedback=named(FeedbackSettings, "feedback", **shared),
         recipients=named(RecipientSettings, "recipients", _RECIPIENT_ID),
         groups=named(GroupSettings, "groups", _GROUP_NAME),
         routes=_routes(source, document.get("routes", [])),
-        channel_tables={name: _merged(shared, table) for name, table in channels.items()},
+        channel_tables={name: merged(shared, table) for name, table in channels.items()},
         is_empty=source.path is not None and not written,
     )
 
 
 def read_state_settings(source: Source, *more: str) -> ServerSettings | None:
     """Read only `server.state_dir` and `more`, so that a command works despite other errors."""
-    # An included file that is broken must not hide what the main one says.
-    written = read_with_includes(source) or source.read() or {}
-    server = _merged(written, _environment(source)).get("server")
-    found = server if isinstance(server, dict) else {}
-    wanted = {key: found[key] for key in ("state_dir", *more) if key in found}
-    return source.validate(ServerSettings, wanted, "server")
-
-
-def _environment(source: Source) -> dict[str, Any]:
-    try:
-        return EnvSettingsSource(Sections, env_prefix="TIDINGS_", env_nested_delimiter="__")()
-    except SettingsError as error:
-        source.problem("", f"{error}: a variable for a whole table or list must hold JSON")
-        return {}
-
-
-def _merged(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    # The names of environment variables arrive in lower case.
-    spelling = {key.lower(): key for key in base}
-    for key, value in override.items():
-        key = key if key in base else spelling.get(key, key)
-        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
-        merged[key] = _merged(merged[key], value) if both_tables else value
-    return merged
+    return validate(source, ServerSettings, server_values(source, "state_dir", *more), "server")
 
 
 def _named_tables(
@@ -200,6 +157,6 @@ def _routes(source: Source, tables: object) -> tuple[RouteSettings, ...]:
     if not isinstance(tables, list):
         source.problem("routes", "each route starts with [[routes]], in double brackets")
         return ()
-    routes = (source.validate(RouteSettings, t, f"routes[{i}]") for i, t in enumerate(tables))
+    routes = (validate(source, RouteSettings, t, f"routes[{i}]") for i, t in enumerate(tables))
     # A placeholder keeps the numbers of the later routes right in what is reported of them.
     return tuple(route or RouteSettings(types=()) for route in routes)

@@ -20,6 +20,8 @@ from pydantic import (
     ValidationInfo,
 )
 
+from daemon.config.durations import UNIT_SECONDS, parse_duration
+from daemon.config.paths import MissingFile, locate
 from daemon.config.redaction import remember_secret
 from daemon.model.event import Priority
 
@@ -40,10 +42,6 @@ class UnreadSecret(SecretStr):
     """Stands for a secret that `check --no-secrets` has left in its file or variable."""
 
 
-class MissingFile(ValueError):
-    pass
-
-
 @dataclass
 class ValidationContext:
     """The context of a validation: where relative paths start, and the files named so far."""
@@ -54,41 +52,15 @@ class ValidationContext:
     unread: list[object] = field(default_factory=list)
     """The references to secrets that were not followed."""
 
-    def locate(self, name: str | Path) -> Path:
-        return (self.base / self.expand(name)).absolute()
-
-    @staticmethod
-    def expand(name: str | Path) -> str:
-        # `expandvars` leaves these as they are, and a state folder named "$DATA" would be made.
-        for variable in re.findall(r"\$\{?([A-Za-z_]\w*)", str(name), re.ASCII):
-            if variable not in os.environ:
-                raise MissingFile(f"the environment variable {variable} is not set")
-        return str(Path(os.path.expandvars(name)).expanduser())
-
 
 def _context(info: ValidationInfo) -> ValidationContext:
     return info.context if isinstance(info.context, ValidationContext) else ValidationContext()
 
 
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_LONGEST_DURATION = 64
-_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d|w)\s*"
-
-
-def parse_duration(value: object) -> float:
-    text = str(value).strip().lower()
-    if text == "0":
-        return 0.0
-    if len(text) > _LONGEST_DURATION or not re.fullmatch(f"(?:{_DURATION_PART})+", text):
-        shown = repr(value)[:_LONGEST_DURATION]
-        raise ValueError(f'{shown} is not a duration; write it like "200ms", "30s" or "90d"')
-    return sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_DURATION_PART, text))
-
-
 def format_duration(seconds: float) -> str:
     for unit in "dhms":
-        if seconds >= _SECONDS[unit]:
-            return f"{seconds / _SECONDS[unit]:.3g}{unit}"
+        if seconds >= UNIT_SECONDS[unit]:
+            return f"{seconds / UNIT_SECONDS[unit]:.3g}{unit}"
     return f"{seconds * 1000:.0f}ms"
 
 
@@ -106,7 +78,7 @@ def _parse_rate(value: object) -> RateLimit:
         r"([1-9]\d{0,14})\s*/\s*([\d.]{0,15})\s*(ms|[smhdw])", str(value).lower().strip()
     ):
         count, length, unit = match.groups()
-        if seconds := float(length or 1) * _SECONDS[unit]:
+        if seconds := float(length or 1) * UNIT_SECONDS[unit]:
             return RateLimit(int(count), seconds)
     raise ValueError(f'{value!r} is not a rate; write it like "30/m" or "5/10m"')
 
@@ -157,7 +129,7 @@ def _read_secret(value: Any, info: ValidationInfo) -> SecretStr:
 
 def _existing_file(name: str | Path, info: ValidationInfo) -> Path:
     context = _context(info)
-    path = context.locate(name)
+    path = locate(context.base, name)
     context.files.add(path)
     try:
         path.open("rb").close()
@@ -167,7 +139,7 @@ def _existing_file(name: str | Path, info: ValidationInfo) -> Path:
 
 
 def _located(name: Path, info: ValidationInfo) -> Path:
-    return _context(info).locate(name)
+    return locate(_context(info).base, name)
 
 
 def _web_url(value: str) -> str:

@@ -10,8 +10,9 @@ from daemon.channels import Channel, ChannelContext, ChannelSettings
 from daemon.channels.instance import ChannelInstance
 from daemon.channels.registry import BrokenChannel, BrokenPlugin, find_channel_class
 from daemon.config.channel import DeviceChannelSettings
-from daemon.config.problems import NOT_CHECKED, Source
+from daemon.config.problems import Source
 from daemon.config.redaction import describe_error
+from daemon.config.validation import NOT_CHECKED, validate
 from daemon.model.delivery import INBOX
 
 ContextMaker = Callable[[str, ChannelSettings], ChannelContext]
@@ -76,7 +77,7 @@ class ChannelLoader:
         self, channel_id: str, channel_class: type[Channel[Any]], table: Mapping[str, Any]
     ) -> ChannelInstance | None:
         key = f"channels.{channel_id}"
-        settings = self._source.validate(channel_class.settings_model, table, key)
+        settings = validate(self._source, channel_class.settings_model, table, key)
         if settings is None:
             return None
         contents = {path: sha256(path.read_bytes()).hexdigest() for path in self._source.last_files}

@@ -9,8 +9,8 @@ from daemon.api.bodies import JsonRoute
 from daemon.api.openapi.declarations import raises
 from daemon.api.services import WithServices
 from daemon.api.views import AnswerView, parse_id
+from daemon.config.durations import parse_duration
 from daemon.config.names import AnswerId
-from daemon.config.values import parse_duration
 from daemon.model.access import Permission
 from daemon.model.delivery import INBOX
 from daemon.model.errors import Conflict, Invalid, NotFound
