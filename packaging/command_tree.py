@@ -10,7 +10,7 @@ from typing import Any
 from typer.core import TyperGroup, TyperOption
 from typer.main import get_command
 
-from daemon.cli import app
+from daemon.cli.root import app
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from daemon.cli.global_options import GlobalOptions, group
+from daemon.cli.commands import group
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, local_time, say, shortened, table
 
 AlertKey = Annotated[str, Argument(metavar="KEY", help="Its key, or its id.")]

@@ -6,8 +6,10 @@ from typing import IO, Annotated
 
 from typer import Option
 
+from daemon.cli.client import json_text
 from daemon.cli.failure import UsageError
 from daemon.cli.global_options import GlobalOptions
+from daemon.cli.multipart import encode_form
 from daemon.cli.output import Json
 
 Attach = Annotated[
@@ -40,16 +42,9 @@ def post_event(run: GlobalOptions, event: Json, files: Opened, key: str | None) 
     headers = {"Idempotency-Key": key}
     if not files:
         return run.daemon.post("/v1/events", body=event, headers=headers)
-    from daemon.cli.client import json_text
-
     fields = {name: value for name, value in event.items() if value is not None}
-    # Without a type of ours, the daemon judges each by its content and name.
-    parts = [("attachments", (*file, "application/octet-stream")) for file in files]
+    content_type, form = encode_form(json_text(fields), files)
+    headers["Content-Type"] = content_type
     return run.daemon.call(
-        "POST",
-        "/v1/events",
-        data={"event": json_text(fields)},
-        files=parts,
-        headers=headers,
-        seconds=_UPLOAD_SECONDS,
+        "POST", "/v1/events", content=form, headers=headers, seconds=_UPLOAD_SECONDS
     )

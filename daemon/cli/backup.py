@@ -22,9 +22,9 @@ def backup(
             run.daemon.request("POST", "/v1/backup", no_timeout=True) as response,
             temporary.open("wb") as written,
         ):
-            if response.headers.get("content-type") != "application/gzip":
+            if response.content_type != "application/gzip":
                 raise Failure("what came back is not a backup; check the URL")
-            size = sum(map(written.write, response.iter_bytes()))
+            size = sum(map(written.write, response.chunks()))
         _verify(temporary)
     words = f"Wrote {file}, {size:,} bytes, and verified it."
     run.show({"file": str(file), "bytes": size, "verified": True}, lambda _: say(words))

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from daemon.cli.commands import group
 from daemon.cli.failure import ExitStatus, Failure
-from daemon.cli.global_options import GlobalOptions, group
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, local_time, say, table
 from daemon.cli.sendmail import SETTINGS_FILE, apply_settings_file
 from daemon.model.bounce import REPORT_BYTES

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from daemon.cli.commands import group
 from daemon.cli.deliveries import describe_recipient
 from daemon.cli.event_options import PriorityOption
 from daemon.cli.failure import ExitStatus, UsageError
-from daemon.cli.global_options import GlobalOptions, group
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, local_time, print_error, say, table
 
 ChannelId = Annotated[str, Argument(metavar="CHANNEL", help="The channel's id.")]

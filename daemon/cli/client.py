@@ -2,21 +2,18 @@
 
 import json
 import re
-import socket
-import ssl
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
-import httpx
-
+from daemon.cli.connection import Body, Endpoint, Response, exchange, socket_endpoint, url_endpoint
 from daemon.cli.failure import DaemonFault, Failure, Unreachable, UsageError
 from daemon.cli.output import Json
 from daemon.ops.state_dir import socket_address
 
-_CONNECT_SECONDS = 10.0
 _ANSWER_SECONDS = 60.0
 _PAGE = 1000
 _SURROGATES = re.compile("[\ud800-\udfff]")
@@ -26,9 +23,9 @@ _PROBLEM = "application/problem+json"
 class Client:
     """Calls the API. Each `{}` in a path is replaced by the next of `names`, quoted."""
 
-    def __init__(self, http: httpx.Client, target: str) -> None:
-        self._http = http
-        self._target = target
+    def __init__(self, endpoint: Endpoint, headers: Mapping[str, str | None]) -> None:
+        self._endpoint = endpoint
+        self._headers = _headers({"User-Agent": "tidings", **headers})
 
     def get(self, path: str, *names: str, **query: str | int | None) -> Json:
         wanted = {
@@ -70,43 +67,50 @@ class Client:
         headers: Mapping[str, str | None] | None = None,
         no_timeout: bool = False,
         seconds: float = _ANSWER_SECONDS,
-        **options: Any,
-    ) -> Iterator[httpx.Response]:
-        """Yield a successful response, not yet read, or raise `Failure`."""
-        path = path.format(*(quote(_replace_surrogates(name), safe="") for name in names))
-        timeout = httpx.Timeout(None if no_timeout else seconds, connect=_CONNECT_SECONDS)
-        try:
-            with self._http.stream(
-                method, path, headers=_headers(headers or {}), timeout=timeout, **options
-            ) as response:
-                if not response.is_success:
-                    raise self._refusal(response)
-                yield response
-        except httpx.HTTPError as error:
-            cause = re.sub(r"^\[Errno -?\d+\] ", "", str(error)) or type(error).__name__
-            raise Unreachable(f"no answer from {self._target}: {cause}") from None
+        params: Mapping[str, object] | None = None,
+        content: bytes | Body | None = None,
+    ) -> Iterator[Response]:
+        """Yield a successful response, not yet read, or raise `Failure`.
 
-    def _document(self, response: httpx.Response) -> Json:
-        if response.status_code == httpx.codes.NO_CONTENT:
+        A list in `params` repeats its name.
+        """
+        path = path.format(*(quote(_replace_surrogates(name), safe="") for name in names))
+        with exchange(
+            self._endpoint,
+            method,
+            f"{path}?{urlencode(params, doseq=True)}" if params else path,
+            self._headers | _headers(headers or {}),
+            Body.of(content) if isinstance(content, bytes) else content,
+            None if no_timeout else seconds,
+        ) as response:
+            if not HTTPStatus.OK <= response.status < HTTPStatus.MULTIPLE_CHOICES:
+                raise self._refusal(response, path)
+            yield response
+
+    def _document(self, response: Response) -> Json:
+        if response.status == HTTPStatus.NO_CONTENT:
             return {}
         with suppress(ValueError):
             if isinstance(document := json.loads(response.read()), dict):
                 return document
         raise self._not_tidings(response)
 
-    def _refusal(self, response: httpx.Response) -> Failure:
-        if "/v1/ping/" in response.url.path and response.status_code < httpx.codes.BAD_GATEWAY:
-            return Failure(
-                f"{response.status_code} {response.read()[:200].decode(errors='replace')}"
-            )
-        if response.headers.get("content-type") != _PROBLEM:
+    def _refusal(self, response: Response, path: str) -> Failure:
+        if "/v1/ping/" in path and response.status < HTTPStatus.BAD_GATEWAY:
+            return Failure(f"{response.status} {response.read()[:200].decode(errors='replace')}")
+        if response.content_type != _PROBLEM:
             return self._not_tidings(response)
         problem = self._document(response)
-        if response.status_code in (httpx.codes.SERVICE_UNAVAILABLE, httpx.codes.TOO_MANY_REQUESTS):
+        if response.status in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.TOO_MANY_REQUESTS):
             return Unreachable(problem["detail"])
-        if response.status_code == httpx.codes.UNAUTHORIZED:
-            return Failure(f"{self._target} needs a valid token: set --token or TIDINGS_TOKEN")
-        if response.is_server_error or response.status_code == httpx.codes.REQUEST_TIMEOUT:
+        if response.status == HTTPStatus.UNAUTHORIZED:
+            return Failure(
+                f"{self._endpoint.name} needs a valid token: set --token or TIDINGS_TOKEN"
+            )
+        if (
+            response.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+            or response.status == HTTPStatus.REQUEST_TIMEOUT
+        ):
             return DaemonFault(problem["detail"])
         details = {
             name: problem[name]
@@ -115,27 +119,16 @@ class Client:
         }
         return Failure(problem["detail"], **details)
 
-    def _not_tidings(self, response: httpx.Response) -> Failure:
+    def _not_tidings(self, response: Response) -> Failure:
         return Unreachable(
-            f"{self._target} answered {response.status_code} {response.reason_phrase}, but not as "
+            f"{self._endpoint.name} answered {response.status} {response.reason}, but not as "
             "Tidings does; check the URL, and any proxy in between"
         )
 
 
-@contextmanager
-def by_url(url: str, token: str | None, tenant: str | None) -> Iterator[Client]:
-    base = httpx.URL()
-    with suppress(httpx.InvalidURL, UnicodeError):
-        base = httpx.URL(url.strip())
-    if base.scheme not in ("http", "https") or not base.host or base.userinfo or base.query:
-        raise UsageError(
-            "--url must look like https://notify.example.org, without a login or query"
-        )
+def by_url(url: str, token: str | None, tenant: str | None) -> Client:
     headers = {"Authorization": token and f"Bearer {token.strip()}", "Tidings-Tenant": tenant}
-    # The system's authorities, so that a private one works.
-    transport = httpx.HTTPTransport(verify=ssl.create_default_context())
-    with httpx.Client(base_url=base, headers=_headers(headers), transport=transport) as http:
-        yield Client(http, str(base))
+    return Client(url_endpoint(url), headers)
 
 
 @contextmanager
@@ -143,24 +136,18 @@ def by_socket(path: Path, tenant: str | None = None) -> Iterator[Client]:
     """Yield a client, or raise `Unreachable` at once: a killed daemon leaves its socket."""
     with ExitStack() as stack:
         try:
-            address = stack.enter_context(socket_address(path))
-            with socket.socket(socket.AF_UNIX) as probe:
-                probe.settimeout(_CONNECT_SECONDS)
-                probe.connect(address)
+            endpoint = socket_endpoint(str(path), stack.enter_context(socket_address(path)))
+            with closing(endpoint.new_connection()) as probe:
+                probe.connect()
         except PermissionError:
             raise Unreachable(f"no permission for {path}; use sudo, or --url and --token") from None
         except OSError as error:
             raise Unreachable(f"no answer from {path}: {error.strerror}") from None
-        http = httpx.Client(
-            base_url="http://tidings",
-            headers=_headers({"Tidings-Tenant": tenant}),
-            transport=httpx.HTTPTransport(uds=address, verify=False),  # No TLS to load roots for.
-        )
-        yield Client(stack.enter_context(http), str(path))
+        yield Client(endpoint, {"Tidings-Tenant": tenant})
 
 
-def _headers(wanted: Mapping[str, str | None]) -> dict[bytes, bytes]:
-    """Return the headers, checked and encoded. httpx's own error would quote the token."""
+def _headers(wanted: Mapping[str, str | None]) -> dict[str, bytes]:
+    """Return the headers, checked and encoded. The library's own error would quote the token."""
     headers = {}
     for name, value in wanted.items():
         if value and not value.isprintable():
@@ -168,7 +155,7 @@ def _headers(wanted: Mapping[str, str | None]) -> dict[bytes, bytes]:
                 f"the value for {name} holds a line break or another control character"
             )
         if value:
-            headers[name.encode()] = value.strip().encode()
+            headers[name] = value.strip().encode()
     return headers
 
 

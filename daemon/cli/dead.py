@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from daemon.cli.commands import group
 from daemon.cli.deliveries import describe_recipient, describe_status
 from daemon.cli.events import Before, Limit, headline
 from daemon.cli.failure import ExitStatus, UsageError
-from daemon.cli.global_options import GlobalOptions, group
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, local_time, print_error, say, say_next_page
 
 Ids = Annotated[list[str] | None, Argument(metavar="ID", help="From `tidings dead list`.")]

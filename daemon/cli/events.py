@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from daemon.cli.commands import group
 from daemon.cli.deliveries import (
     fetch_event,
     print_deliveries,
@@ -12,7 +13,7 @@ from daemon.cli.deliveries import (
     unknown_names,
 )
 from daemon.cli.failure import Failure, UsageError
-from daemon.cli.global_options import GlobalOptions, group
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import (
     Json,
     local_time,

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from typer import Argument
 
+from daemon.cli.commands import group
 from daemon.cli.failure import Failure
-from daemon.cli.global_options import GlobalOptions, group
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, say, say_warnings, table
 from daemon.model.recipient import EVERYONE, GROUP_PREFIX
 

@@ -9,8 +9,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from daemon.cli.commands import group
 from daemon.cli.failure import Failure, UsageError
-from daemon.cli.global_options import GlobalOptions, group
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, local_time, print_error, say, table
 from daemon.model.access import Role
 

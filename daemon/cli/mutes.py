@@ -4,9 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from daemon.cli.commands import group
 from daemon.cli.event_options import check_duration
 from daemon.cli.failure import UsageError
-from daemon.cli.global_options import GlobalOptions, group
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, local_time, say, table
 from daemon.cli.times import parse_future
 

@@ -54,7 +54,10 @@ def console() -> "Console":
 
 def say(text: object = "", style: str = "") -> None:
     """Print one line, never wrapped, so that a link can be copied."""
-    console().print(plain(text, style), soft_wrap=True)
+    if style:
+        console().print(plain(text, style), soft_wrap=True)
+    else:
+        print(escape_controls(text), flush=True)  # Rich is slow to import.
 
 
 def say_block(text: str) -> None:

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from daemon.cli.commands import group
 from daemon.cli.failure import Failure, UsageError
-from daemon.cli.global_options import GlobalOptions, group
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, say, say_fields, say_warnings, table
 from daemon.cli.people_files import export, import_file
 

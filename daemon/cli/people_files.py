@@ -46,7 +46,7 @@ def export(
 ) -> None:
     """Write all people as CSV, which imports again unchanged."""
     with run.daemon.request("GET", "/v1/people/export", no_timeout=True) as response:
-        if not response.headers.get("content-type", "").startswith("text/csv"):
+        if not response.content_type.startswith("text/csv"):
             raise Failure("what came back is not CSV; check the URL")
         raw = response.read()
     if file and str(file) != "-":

@@ -13,8 +13,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import typer
-
 from daemon.cli.deliveries import warn_of_unknown
 from daemon.cli.failure import DaemonFault, ExitStatus, Failure, Unreachable, UsageError
 from daemon.cli.global_options import GlobalOptions
@@ -57,16 +55,12 @@ While the daemon is away, the mail is left in its spool.
 sendmail, such as -t, -F, -B and -oem, are accepted and change nothing."""
 
 
-def sendmail(context: typer.Context) -> None:
-    """Take a mail on standard input, as sendmail does, and send it as an event."""
-    raise typer.Exit(_run(GlobalOptions.of(context), context.args))
-
-
 def main() -> None:
-    sys.exit(_run(GlobalOptions(), sys.argv[1:]))
+    sys.exit(run_sendmail(GlobalOptions(), sys.argv[1:]))
 
 
-def _run(run: GlobalOptions, arguments: Sequence[str]) -> int:
+def run_sendmail(run: GlobalOptions, arguments: Sequence[str]) -> int:
+    """Send the mail on standard input, and return sendmail's exit status."""
     try:
         with run.resources:
             _send(run, arguments)
@@ -107,7 +101,7 @@ def _send(run: GlobalOptions, arguments: Sequence[str]) -> None:
             "POST",
             "/v1/inbound/mail",
             content=mail,
-            params=[("from", sender), *(("to", each) for each in recipients)],
+            params={"from": sender, "to": recipients},
             headers={"Idempotency-Key": mail_id},
         )
     except (Unreachable, DaemonFault) as failure:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from daemon.cli.commands import group
 from daemon.cli.event_options import Payload, parse_payload
 from daemon.cli.failure import Failure, UsageError
-from daemon.cli.global_options import GlobalOptions, group
+from daemon.cli.global_options import GlobalOptions
 from daemon.cli.output import Json, say, say_block, table
 
 if TYPE_CHECKING:

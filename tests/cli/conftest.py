@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 from typer.testing import CliRunner
 
-from daemon.cli import app
+from daemon.cli.root import app
 from tests.support.scripted import scripted
 
 

@@ -7,7 +7,7 @@ import pytest
 import typer.main
 
 from daemon.channels import Outcome
-from daemon.cli import app
+from daemon.cli.root import app
 from tests.support import manual
 
 ROOT = Path(__file__).parents[2]

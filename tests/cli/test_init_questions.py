@@ -392,5 +392,5 @@ async def test_nothing_is_asked(init, folder, arguments, status, words):
 
 
 def test_other_commands_do_not_import_it():
-    code = "import sys, daemon.cli; print([m for m in sys.modules if 'cli.init.' in m])"
+    code = "import sys, daemon.cli.init; print([m for m in sys.modules if 'cli.init.' in m])"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n"

@@ -138,6 +138,6 @@ async def test_serve_takes_its_config_before_the_command_too(tmp_path):
 
 
 def test_the_commands_add_nothing_heavy_to_the_daemon():
-    code = "import sys, daemon.cli; print(*sys.modules)"
+    code = "import sys, daemon.cli.root, daemon.cli.serve; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"rich", "httpx", "aiohttp", "pydantic", "daemon.testing"} & set(loaded)

@@ -107,7 +107,7 @@ async def test_a_backup_that_does_not_verify_replaces_no_earlier_one(
     site, tidings, backup, monkeypatch
 ):
     earlier = backup.read_bytes()
-    monkeypatch.setattr("httpx.Response.iter_bytes", lambda *_: iter([earlier[:-100]]))
+    monkeypatch.setattr("daemon.cli.connection.Response.chunks", lambda _: [earlier[:-100]])
     async with site.run():
         assert "did not verify" in (await tidings("backup", backup)).complaint(1)
     assert backup.read_bytes() == earlier

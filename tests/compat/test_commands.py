@@ -8,7 +8,7 @@ import tomllib
 import pytest
 from typer.testing import CliRunner
 
-from daemon.cli import app
+from daemon.cli.root import app
 from tests.compat.support import TOKEN, events, free_port, latest
 from tests.support.site import bearer
 

@@ -7,7 +7,7 @@ from daemon.catalog.languages import direction_of, locale_of
 
 SERVING = """
 import sys
-import daemon.cli
+import daemon.cli.root, daemon.cli.serve
 daemon.cli.memory_tuning.tune_memory()
 import daemon.app, daemon.channels.email, daemon.channels.telegram, daemon.channels.webpush
 print(*(name for name, module in sys.modules.items() if module))

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from typer.testing import CliRunner
 
-from daemon.cli import app
+from daemon.cli.root import app
 from daemon.config.problems import ConfigError, Diagnostics
 from daemon.loading import load_setup
 from tests.catalog.support import declare, saying
