@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Annotated, Any, TypeVar
 
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect, Request
@@ -16,6 +15,7 @@ from starlette.responses import Response
 from daemon.api.authorization import callers_of
 from daemon.api.charsets import as_utf8, charset_of, decode_body
 from daemon.api.large_bodies import MEBIBYTE, SMALL_BODY
+from daemon.api.lazy_route import LazyRoute
 from daemon.api.problems import TooSlow
 from daemon.api.services import Services
 from daemon.attachments.uploads import Upload
@@ -172,7 +172,7 @@ class _ParsedRequest(Request):
         return self.parsed
 
 
-class JsonRoute(APIRoute):
+class JsonRoute(LazyRoute):
     """Takes the body for JSON whatever its Content-Type, since `curl -d` says it is a form."""
 
     largest_body = LARGEST_BODY

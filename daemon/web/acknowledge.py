@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from fastapi import APIRouter, Response
 
+from daemon.api.lazy_route import LazyRoute
 from daemon.catalog.digest import in_reading_order
 from daemon.routing.escalation import ack_state_of, acknowledge_from, resolve_ack_code
 from daemon.store import Transaction
@@ -16,7 +17,7 @@ from daemon.web.page_context import (
     page_words,
 )
 
-router = APIRouter()
+router = APIRouter(route_class=LazyRoute)
 
 _PATH = "/app/ack/{code}"
 # A digest's page shows the first that is true of any of its events.

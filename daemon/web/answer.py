@@ -5,6 +5,7 @@ from typing import NamedTuple
 from fastapi import APIRouter, Response
 from markupsafe import Markup
 
+from daemon.api.lazy_route import LazyRoute
 from daemon.catalog.buttons import ANSWER_PATH, AnswerCode, ButtonMaker, question_status
 from daemon.catalog.links import link_or_path
 from daemon.model.attachment import Button
@@ -25,7 +26,7 @@ from daemon.web.page_context import (
     page_words,
 )
 
-router = APIRouter()
+router = APIRouter(route_class=LazyRoute)
 
 _PATH = ANSWER_PATH + "/{signed}"
 _LATEST_DELIVERIES = 20

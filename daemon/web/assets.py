@@ -6,10 +6,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.staticfiles import StaticFiles
 
+from daemon.api.lazy_route import LazyRoute
 from daemon.catalog.languages import own_languages_among
 from daemon.web.page_context import GET_OR_HEAD, POLICY, page_words
 
-router = APIRouter()
+router = APIRouter(route_class=LazyRoute)
 
 _files = StaticFiles(packages=[("daemon.web", "static")])
 # Kept, but checked each time: after an upgrade no browser mixes old modules with new.

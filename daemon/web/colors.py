@@ -8,11 +8,12 @@ from importlib.resources import files
 
 from fastapi import APIRouter, Response
 
+from daemon.api.lazy_route import LazyRoute
 from daemon.catalog.palette import DEFAULT_PALETTE, SchemeColors, palette_of
 from daemon.model.errors import NotFound
 from daemon.web.assets import ASSET_HEADERS
 
-router = APIRouter()
+router = APIRouter(route_class=LazyRoute)
 
 _ICON = (files("daemon.web") / "static/icons/icon.svg").read_text("utf-8")
 _ICON_FILLS = re.compile(f'(?<=fill=")({DEFAULT_PALETTE.light.button}|#fff)(?=")')

@@ -2,10 +2,11 @@
 
 from fastapi import APIRouter, Response
 
+from daemon.api.lazy_route import LazyRoute
 from daemon.model.delivery import Status
 from daemon.web.page_context import GET_OR_HEAD, WithPageContext
 
-router = APIRouter()
+router = APIRouter(route_class=LazyRoute)
 
 
 @router.get("/admin")

@@ -5,6 +5,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Response
 from starlette.responses import StreamingResponse
 
+from daemon.api.lazy_route import LazyRoute
 from daemon.attachments.metadata import UNKNOWN_TYPE
 from daemon.catalog.file_links import FILES_PATH, FileCode
 from daemon.model.file import File
@@ -12,7 +13,7 @@ from daemon.model.recipient import Tenant
 from daemon.store import Transaction
 from daemon.web.page_context import GET_OR_HEAD, PageContext, WithPageContext
 
-router = APIRouter()
+router = APIRouter(route_class=LazyRoute)
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; sandbox",

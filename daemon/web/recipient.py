@@ -4,11 +4,12 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
 from daemon.api.authentication import tag_of
+from daemon.api.lazy_route import LazyRoute
 from daemon.catalog.languages import OWN_LANGUAGES
 from daemon.catalog.palette import DEFAULT_PALETTE
 from daemon.web.page_context import GET_OR_HEAD, PAGE_HEADERS, PageContext, WithPageContext
 
-router = APIRouter()
+router = APIRouter(route_class=LazyRoute)
 
 
 @router.get("/")

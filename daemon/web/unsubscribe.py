@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Response
 
+from daemon.api.lazy_route import LazyRoute
 from daemon.catalog.languages import Words, translated
 from daemon.catalog.unsubscribe_token import ALL_TYPES, parse_unsubscribe_token, patterns_of
 from daemon.loading import Setup
@@ -16,7 +17,7 @@ from daemon.people.unsubscribing import Unsubscription
 from daemon.store import Transaction
 from daemon.web.page_context import GET_OR_HEAD, PageContext, WithPageContext
 
-router = APIRouter()
+router = APIRouter(route_class=LazyRoute)
 
 _PATH = "/app/unsubscribe/{token}"
 _EMAIL = "email"

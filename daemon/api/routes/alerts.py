@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from daemon.alerts.heartbeats import Ping, type_of
 from daemon.api.audit import WithAuditNote
 from daemon.api.authorization import Grant, MayReadHistory, MaySteerEvents
+from daemon.api.lazy_route import LazyRoute
 from daemon.api.services import WithServices
 from daemon.api.views import Id, Limit, Page, parse_id, split_page
 from daemon.model.alert import Alert
@@ -23,7 +24,7 @@ from daemon.routing.escalation import acknowledge
 from daemon.routing.updates import head_of
 from daemon.store import Transaction
 
-router = APIRouter(prefix="/v1", tags=["alerts"])
+router = APIRouter(prefix="/v1", tags=["alerts"], route_class=LazyRoute)
 
 _TOLD_SHOWN = 100
 _MOST_THREADS = 200

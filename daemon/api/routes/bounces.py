@@ -12,6 +12,7 @@ from daemon.api.authorization import MayManagePeople, MayPublish
 from daemon.api.bodies import BODY_SECONDS
 from daemon.api.compat.mail_bounces import take_bounce
 from daemon.api.compat.mail_reports import start_of
+from daemon.api.lazy_route import LazyRoute
 from daemon.api.openapi.declarations import takes_file
 from daemon.api.problems import TooSlow
 from daemon.api.services import WithServices
@@ -22,7 +23,7 @@ from daemon.model.errors import NotFound
 from daemon.model.mailbox import parse_mailbox
 from daemon.queue.bounces import unblock
 
-router = APIRouter(prefix="/v1/bounces", tags=["people"])
+router = APIRouter(prefix="/v1/bounces", tags=["people"], route_class=LazyRoute)
 
 
 class ReportTaken(BaseModel):

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from daemon.api.authorization import MayReadHistory
+from daemon.api.lazy_route import LazyRoute
 from daemon.api.openapi.declarations import raises
 from daemon.api.services import WithServices
 from daemon.api.views import LARGEST_PAGE, Limit
@@ -15,7 +16,7 @@ from daemon.model.errors import Gone, Unavailable
 from daemon.store import Transaction
 from daemon.store.installation import FEEDBACK_POLLED
 
-router = APIRouter(prefix="/v1", tags=["feedback"])
+router = APIRouter(prefix="/v1", tags=["feedback"], route_class=LazyRoute)
 
 Cursor = Annotated[
     str,

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from daemon.api.authorization import Grant, MayPublish, MayReadHistory, NamedRecipient
 from daemon.api.delivery_views import DeliveryView, DeliveryViewer, TextView
 from daemon.api.event_filters import EventQuery, named_in
+from daemon.api.lazy_route import LazyRoute
 from daemon.api.services import Services, WithServices
 from daemon.api.views import (
     LARGEST_PAGE,
@@ -33,7 +34,7 @@ from daemon.store import Transaction
 from daemon.store.events import NotedEvent
 from daemon.store.history import EventFilter
 
-router = APIRouter(prefix="/v1", tags=["events"])
+router = APIRouter(prefix="/v1", tags=["events"], route_class=LazyRoute)
 
 DELIVERIES_SHOWN = 10_000
 _PERSON_PAGE = 100

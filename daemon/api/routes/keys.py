@@ -3,11 +3,12 @@
 from fastapi import APIRouter
 
 from daemon.api.authorization import MayAdminister
+from daemon.api.lazy_route import LazyRoute
 from daemon.api.services import WithServices
 from daemon.api.views import Page
 from daemon.ops.keys import KeyView
 
-router = APIRouter(prefix="/v1/keys", tags=["operations"])
+router = APIRouter(prefix="/v1/keys", tags=["operations"], route_class=LazyRoute)
 
 
 class KeyList(Page[KeyView]):

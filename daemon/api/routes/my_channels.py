@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from daemon.api.authorization import MayManagePeople, NamedRecipient, SignedIn
+from daemon.api.lazy_route import LazyRoute
 from daemon.api.openapi.declarations import raises
 from daemon.api.services import Services, WithServices
 from daemon.api.views import Page
@@ -25,7 +26,7 @@ from daemon.routing.key_rate import refilled, take
 from daemon.store import Transaction
 from daemon.store.hashing import hashed_key
 
-router = APIRouter(prefix="/v1", tags=["people"])
+router = APIRouter(prefix="/v1", tags=["people"], route_class=LazyRoute)
 
 CONNECT_SECONDS = 900
 _MOST_TESTS = 10

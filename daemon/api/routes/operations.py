@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from daemon.api.audit import WithAuditNote
 from daemon.api.authorization import MayAdminister, MayReadMetrics
 from daemon.api.bodies import BulkRoute
+from daemon.api.lazy_route import LazyRoute
 from daemon.api.openapi.declarations import returns_file, returns_text
 from daemon.api.problems import problem
 from daemon.api.services import WithServices
@@ -26,7 +27,7 @@ from daemon.ops.review import Review, review
 from daemon.ops.status import FullStatus, ReloadStatus, Stats
 
 router = APIRouter(tags=["operations"], route_class=BulkRoute)
-health = APIRouter(tags=["operations"])
+health = APIRouter(tags=["operations"], route_class=LazyRoute)
 
 
 class Health(BaseModel):

@@ -7,12 +7,13 @@ from pydantic import BaseModel
 
 from daemon.api.authorization import MayManagePeople
 from daemon.api.bodies import LARGEST_BULK_BODY, read_bytes
+from daemon.api.lazy_route import LazyRoute
 from daemon.api.openapi.declarations import returns_file, takes_file
 from daemon.api.services import WithServices
 from daemon.people.exporting import export_people
 from daemon.people.importing import ImportOptions, import_people
 
-router = APIRouter(prefix="/v1/people", tags=["people"])
+router = APIRouter(prefix="/v1/people", tags=["people"], route_class=LazyRoute)
 
 
 class PersonChange(BaseModel):

@@ -6,6 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from daemon.api.authorization import MayAdminister, MayManagePeople, NamedRecipient
+from daemon.api.lazy_route import LazyRoute
 from daemon.api.services import Services, WithServices
 from daemon.model.access import TokenKind
 from daemon.model.clock import moment
@@ -13,7 +14,7 @@ from daemon.model.errors import Invalid
 from daemon.people.sessions import sign_out
 from daemon.store import Transaction
 
-router = APIRouter(prefix="/v1", tags=["people"])
+router = APIRouter(prefix="/v1", tags=["people"], route_class=LazyRoute)
 
 
 class NewSession(BaseModel):
