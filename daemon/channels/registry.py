@@ -13,6 +13,7 @@ from daemon.channels.base import Channel
 from daemon.config.channel import ChannelSettings
 from daemon.config.problems import unknown
 from daemon.config.redaction import describe_error
+from daemon.model.imports import hidden_modules
 from daemon.model.message import Message
 from daemon.model.outcome import Outcome
 
@@ -27,6 +28,8 @@ BUILT_IN = {
     "webhook": "daemon.channels.webhook:WebhookChannel",
     "apprise": "daemon.channels.apprise:AppriseChannel",
 }
+# python-telegram-bot would load it for Telegram Passport, which takes megabytes.
+_UNUSED_EXTRAS = {BUILT_IN["telegram"]: ("cryptography",)}
 
 
 class BrokenPlugin(Exception):
@@ -47,7 +50,8 @@ def find_channel_class(channel_type: str) -> type[Channel[Any]]:
             is_near = bool(get_close_matches(channel_type.lower(), known, cutoff=_TYPO))
             raise BrokenPlugin(f"{cause}. If it is a plugin, install it", may_be_a_typo=is_near)
         location = installed[channel_type]
-    found = _import(location)
+    with hidden_modules(*_UNUSED_EXTRAS.get(location, ())):
+        found = _import(location)
     if isinstance(found, BaseException):
         raise BrokenPlugin(f"{location} cannot be imported: {describe_error(found)}")
     if not (isinstance(found, type) and issubclass(found, Channel)):

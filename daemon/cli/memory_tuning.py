@@ -8,6 +8,8 @@ import sys
 import time
 from typing import cast
 
+from daemon.model.imports import hidden_modules
+
 _CHECK_SECONDS = 5.0
 _IDLE_CPU_SECONDS = 0.05
 # A broadcast's chunk makes thousands of objects at once, and the default is 700.
@@ -40,11 +42,8 @@ def _skip_extras() -> None:
     # An entry of `None` makes an import fail, and both libraries then do without.
     modules = cast(dict[str, object], sys.modules)
     modules.setdefault("httpx._main", None)  # Its command line, which loads Rich and Pygments.
-    hidden = _STRUCTLOG_EXTRAS - modules.keys()
-    modules.update(dict.fromkeys(hidden))
-    importlib.import_module("structlog")
-    for name in hidden:
-        del modules[name]  # A plugin may want it.
+    with hidden_modules(*_STRUCTLOG_EXTRAS):  # Not for good: a plugin may want them.
+        importlib.import_module("structlog")
 
 
 def _trim_if_idle(cpu_at_check: float, cpu_at_trim: float) -> None:
