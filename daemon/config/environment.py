@@ -65,8 +65,11 @@ def _keys_under(prefix: str, variables: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _decoded(text: str) -> object:
+    """Return the JSON value, but no number that is spelt otherwise: `1e5` may be a password."""
     with suppress(ValueError):
-        return json.loads(text)
+        value = json.loads(text)
+        if not isinstance(value, int | float) or json.dumps(value) == text:
+            return value
     return text
 
 

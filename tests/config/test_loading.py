@@ -76,6 +76,13 @@ def test_the_environment_overrides_the_file(load, monkeypatch):
     assert (channel.concurrency, channel.retry.first, channel.retry.attempts) == (2, 1, 3)
 
 
+@pytest.mark.parametrize("password", ["12e45", "1.100", "123456", "-0.00", "007007"])
+def test_a_password_from_the_environment_stays_as_it_is_written(load, monkeypatch, password):
+    monkeypatch.setenv("TIDINGS_CHANNELS__MAIL__USERNAME", "ana")
+    monkeypatch.setenv("TIDINGS_CHANNELS__MAIL__PASSWORD", password)
+    assert load(MAIL).channels["mail"].settings.password.get_secret_value() == password
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [

@@ -6,14 +6,13 @@ services, and no error here quotes more of it than the origin.
 
 import base64
 import json
-import os
 import re
 from collections.abc import Collection
 from typing import NamedTuple, Self
 
-import http_ece
 from cryptography.hazmat.primitives.asymmetric import ec
 from pydantic import BaseModel, Field, ValidationError
+from pywebpush import WebPusher
 
 # Narrower than any URL parser, so that the HTTP client cannot read another host out of it:
 # no login, backslash, fragment, space or character outside ASCII.
@@ -98,13 +97,8 @@ class Subscription(NamedTuple):
 
     def encrypt(self, payload: bytes) -> bytes:
         """Return `payload` encrypted for this browser, as `aes128gcm`."""
-        body: bytes = http_ece.encrypt(
-            payload,
-            salt=os.urandom(16),
-            private_key=ec.generate_private_key(ec.SECP256R1()),
-            dh=_decode_key("p256dh", self.keys["p256dh"], 65),
-            auth_secret=_decode_key("auth", self.keys["auth"], 16),
-        )
+        pusher = WebPusher({"endpoint": self.endpoint, "keys": self.keys})
+        body: bytes = pusher.encode(payload)["body"]
         return body
 
     def to_address(self) -> str:
