@@ -4,13 +4,16 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+import anyio
 from fastapi import APIRouter, FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp
 
 from daemon.api.authentication import Authenticator
-from daemon.api.middleware import RequestMiddleware
+from daemon.api.middleware import OPENAPI_PATH, RequestMiddleware
 from daemon.api.problems import handle_error
 from daemon.api.routes import (
     alerts,
@@ -72,9 +75,9 @@ _ROUTERS = (
 
 
 def build_application(services: Services, pages: Iterable[APIRouter]) -> ASGIApp:
-    # The two pages of documentation would load scripts from other hosts.
-    api = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False)
-    api.openapi = openapi_document  # type: ignore[method-assign]
+    # That also leaves out its two pages of documentation, which load scripts from other hosts.
+    api = FastAPI(openapi_url=None, redirect_slashes=False)
+    api.add_route(OPENAPI_PATH, _describe_api)
     api.state.services = services
     api.state.authenticator = authenticator = Authenticator(services)
     for kind in (Refusal, RequestValidationError, HTTPException, Exception):
@@ -83,6 +86,11 @@ def build_application(services: Services, pages: Iterable[APIRouter]) -> ASGIApp
         # Not `include_router`, which builds every route a second time and so takes megabytes.
         api.routes.extend(router.routes)
     return RequestMiddleware(api, services, authenticator, publishing.SHORTCUTS | inbox.SHORTCUTS)
+
+
+async def _describe_api(request: Request) -> Response:
+    # On a thread, since the first time takes a second.
+    return await anyio.to_thread.run_sync(lambda: JSONResponse(openapi_document()))
 
 
 @cache

@@ -18,8 +18,8 @@ from daemon.model.access import Permission
 
 Shortcut = Callable[[Request, Services], Awaitable[Response]]
 
-_OPENAPI = "/openapi.json"
-PROTECTED_PATHS = ("/v1/", "/metrics", _OPENAPI)
+OPENAPI_PATH = "/openapi.json"
+PROTECTED_PATHS = ("/v1/", "/metrics", OPENAPI_PATH)
 _OUR_ROOTS = ("/v1", "/app", "/admin")
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
@@ -76,8 +76,8 @@ class RequestMiddleware:
             scope[CALLERS] = await self._authenticator.identify(request)
             if not any(scope[CALLERS]):
                 raise Unauthorized("this needs a valid token: Authorization: Bearer TOKEN")
-            if scope["path"] == _OPENAPI and not scope[CALLERS].person:
-                require(request, Permission.PUBLISH)  # FastAPI's own route takes no dependency.
+            if scope["path"] == OPENAPI_PATH and not scope[CALLERS].person:
+                require(request, Permission.PUBLISH)  # Its route takes no dependency.
         if shortcut:
             return await shortcut(request, self._services)
         return self._inner
