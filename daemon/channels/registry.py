@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 import threading
+import warnings
 from difflib import get_close_matches
 from importlib.metadata import entry_points
 from typing import Any
@@ -28,8 +29,11 @@ BUILT_IN = {
     "webhook": "daemon.channels.webhook:WebhookChannel",
     "apprise": "daemon.channels.apprise:AppriseChannel",
 }
-# python-telegram-bot would load it for Telegram Passport, which takes megabytes.
-_UNUSED_EXTRAS = {BUILT_IN["telegram"]: ("cryptography",)}
+# Each takes megabytes: for Telegram Passport, and for the `requests` that pywebpush imports.
+_UNUSED_EXTRAS = {
+    BUILT_IN["telegram"]: ("cryptography",),
+    BUILT_IN["webpush"]: ("chardet", "charset_normalizer"),
+}
 
 
 class BrokenPlugin(Exception):
@@ -50,6 +54,7 @@ def find_channel_class(channel_type: str) -> type[Channel[Any]]:
             is_near = bool(get_close_matches(channel_type.lower(), known, cutoff=_TYPO))
             raise BrokenPlugin(f"{cause}. If it is a plugin, install it", may_be_a_typo=is_near)
         location = installed[channel_type]
+    warnings.filterwarnings("ignore", "Unable to find acceptable character detection")
     with hidden_modules(*_UNUSED_EXTRAS.get(location, ())):
         found = _import(location)
     if isinstance(found, BaseException):
