@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import json
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -193,41 +193,50 @@ class Publisher:
             events.append(event)
         if request.then:
             request.then(tx, events)
-        ids = [event.id for event in events]
-        _save_key(tx, request, ids, now)
-        return _receipt(ids, events)._replace(further=further), budget.put_off
+        receipt = _receipt(events)._replace(further=further)
+        _save_key(tx, request, receipt.ids, now)
+        return receipt, budget.put_off
 
     def _accept_together(self, tx: Transaction, requests: Sequence[_Request]) -> list[Receipt]:
-        """Accept concurrent requests of one event each, up to the first that is not ordinary.
+        """Accept small concurrent requests, up to the first with an event that must go alone.
 
         That one is left to `_accept`, which also says why a request is refused.
         """
         setup, now = self._current.setup, self._clock.now()
         checked: list[Checked] = []
-        people, deadline = 0, time.monotonic() + _SECONDS_TO_CHECK_TOGETHER
+        receipts, people, deadline = [], 0, time.monotonic() + _SECONDS_TO_CHECK_TOGETHER
         for request in requests:
+            if self._earlier_use_of_key(request, tx):
+                break
             try:
-                one = within_steps(_STEPS_IN_THE_COMMIT, self._check_one, tx, setup, request, now)
                 bucket = self._bucket_after(request, tx)
+                its = within_steps(_STEPS_IN_THE_COMMIT, self._check_each, tx, setup, request, now)
             except (Refusal, TooManySteps):
                 break
-            if not one.stands_alone or self._earlier_use_of_key(request, tx):
+            people += sum([each.people for each in its])
+            if people > _PEOPLE_TOGETHER or not all([each.stands_alone for each in its]):
                 break
             if bucket:
                 tx.key_rates.save(request.origin.publisher, bucket)
-            one.event.id = tx.new_id()
-            _save_key(tx, request, [one.event.id], now)
-            checked.append(one)
-            people += len(one.first_page.matches) if one.first_page else 0
-            if people >= _PEOPLE_TOGETHER or time.monotonic() > deadline:
+            for number, each in enumerate(its, tx.new_id(len(its))):
+                each.event.id = number
+            receipts.append(_receipt([each.event for each in its]))
+            _save_key(tx, request, receipts[-1].ids, now)
+            checked += its
+            if time.monotonic() > deadline:
                 break
         if checked:
             self._router.accept_together(tx, checked)
-        return [Receipt([event.id], list(event.unknown)) for event, *_ in checked]
+        return receipts
 
-    def _check_one(self, tx: Transaction, setup: Setup, request: _Request, now: float) -> Checked:
-        event = _to_event(setup, request.origin, now, request.submissions[0])
-        return self._router.check(tx, event, FanOut(setup))
+    def _check_each(
+        self, tx: Transaction, setup: Setup, request: _Request, now: float
+    ) -> list[Checked]:
+        fan_out, origin = FanOut(setup), request.origin
+        return [
+            self._router.check(tx, _to_event(setup, origin, now, submission), fan_out)
+            for submission in request.submissions
+        ]
 
     def _check_now(self, request: _Request, tx: Transaction) -> list[Checked]:
         # In a batch, an earlier one may use up the throttle that a later one's page rests on.
@@ -255,7 +264,7 @@ class Publisher:
             return None
         if earlier[0] != request.fingerprint:
             raise Conflict("this key was used with another body", "Idempotency-Key")
-        return _receipt(earlier[1], tx.events.to_show(earlier[1]).values())
+        return _receipt(tx.events.to_show(earlier[1]).values())._replace(ids=earlier[1])
 
     def _earlier_use_of_key(
         self, request: _Request, tx: Transaction
@@ -275,10 +284,11 @@ class Publisher:
 
 
 def _may_stand_alone(request: _Request) -> bool:
-    if request.then or request.in_batch or len(request.submissions) != 1:
-        return False
-    one = request.submissions[0]
-    return not (one.subject or one.replaces or one.send_at or one.alert_batch or one.stored_files)
+    """Return `False` if that shows without a check, which would then be made twice."""
+    for each in request.submissions:
+        if each.subject or each.replaces or each.send_at or each.alert_batch or each.stored_files:
+            return False
+    return bool(request.submissions) and not request.then
 
 
 def _decline(tx: Transaction) -> Receipt | None:
@@ -308,8 +318,9 @@ def _each(request: _Request, items: Iterable[T], function: Callable[[T], U]) -> 
     return results
 
 
-def _receipt(ids: list[int], events: Iterable[Event]) -> Receipt:
-    return Receipt(ids, list(dict.fromkeys(name for event in events for name in event.unknown)))
+def _receipt(events: Collection[Event]) -> Receipt:
+    unknown = [name for event in events for name in event.unknown]
+    return Receipt([event.id for event in events], unknown and list(dict.fromkeys(unknown)))
 
 
 def _fingerprint(submissions: Sequence[Submission]) -> str:

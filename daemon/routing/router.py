@@ -58,6 +58,11 @@ class Checked(NamedTuple):
     """Valid only in the transaction that read it."""
 
     @property
+    def people(self) -> int:
+        """How many are on its first page, and at least one."""
+        return max(len(self.first_page.matches), 1) if self.first_page else 1
+
+    @property
     def stands_alone(self) -> bool:
         """Whether it goes out whole at once, and neither affects nor depends on other events."""
         event, page = self.event, self.first_page

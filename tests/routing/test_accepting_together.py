@@ -39,6 +39,7 @@ EVENTS = [
     {"to": "ana", "actor": "ana"},
     {"to": "ana"},
 ]
+BATCHES = [EVENTS[:4], EVENTS[3:6], [{"type": "storm"}, {"to": "nobody"}, {"channels": "chat"}]]
 QUERIES = [
     "SELECT id, type, document, note, thread, question, words FROM events",
     """SELECT event_id, channel, recipient, address, status, reason, detail, via, left_out, text_id,
@@ -53,9 +54,11 @@ QUERIES = [
 ]
 
 
-def publish(daemon, event, key="admin", **options):
-    origin, submission = Origin("default", key), Submission(**{"title": "Hello"} | event)
-    return daemon.services.publisher.publish(origin, [submission], **options)
+def publish(daemon, sent, key="admin", **options):
+    """`sent` is an event, or a list of them."""
+    in_batch, origin = isinstance(sent, list), Origin("default", key)
+    events = [Submission(**{"title": "Hello"} | each) for each in (sent if in_batch else [sent])]
+    return daemon.services.publisher.publish(origin, events, in_batch=in_batch, **options)
 
 
 def at_once(*requests):
@@ -73,10 +76,11 @@ async def stored_after(site, *, together):
             await daemon.post(f"/v1/channels/{channel}/pause")
         # With `then`, a request is not one that may be taken with others.
         options = {} if together else {"then": lambda tx, events: None}
-        receipts = await asyncio.gather(*(publish(daemon, each, **options) for each in EVENTS))
+        requests = [*EVENTS, *BATCHES]
+        receipts = await asyncio.gather(*(publish(daemon, each, **options) for each in requests))
         await daemon.settle()
         assert not broken_rules(site)
-        names = {str(receipt.ids[0]): f"e{n:02}" for n, receipt in enumerate(receipts)}
+        names = {str(each): f"e{n:02}" for n, each in enumerate(i for r in receipts for i in r.ids)}
         names[mute["id"]] = "mute"
 
         def rows(query):
