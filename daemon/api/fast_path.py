@@ -1,7 +1,7 @@
 """Accepts the most common request, one small event from a key, without uvicorn's and ASGI's layers.
 
-Those cost more than storing the event. A request that is in any way unusual or wrong has changed
-nothing here, and its bytes go to the ordinary parser and the application like all others.
+Those cost more than storing the event. A request whose form, key or body is unusual or wrong
+goes to the ordinary parser and the application like all others.
 """
 
 import asyncio
@@ -20,6 +20,8 @@ from daemon.api.services import Services
 from daemon.api.submissions import EVENT
 from daemon.model.access import Permission
 from daemon.routing.publisher import Receipt
+from daemon.routing.submission import Submission
+from daemon.routing.validation import Origin
 
 _LARGEST_REQUEST = 8192
 # Far stricter than HTTP, so that no other parser could read it differently.
@@ -68,8 +70,8 @@ class FastPathProtocol(BoundedProtocol):
     def __init__(self, services: Services, limit: ConnectionLimit, **arguments: Any) -> None:
         super().__init__(limit, **arguments)
         self._services = services
-        self._request = b""
-        """The one that is being accepted."""
+        self._offered: tuple[Origin, Submission, str | None] | None = None
+        """The event that is being accepted, with its idempotency key."""
         self._later = b""
         """What has come meanwhile."""
         self._is_kept_alive = True
@@ -77,7 +79,7 @@ class FastPathProtocol(BoundedProtocol):
         self._answered_at = 0.0
 
     def data_received(self, data: bytes) -> None:
-        if self._request:
+        if self._offered:
             self._later += data
             self.flow.pause_reading()
         elif not (self.is_idle and self._start_accepting(data)):
@@ -85,14 +87,14 @@ class FastPathProtocol(BoundedProtocol):
 
     def shutdown(self) -> None:
         self._is_stopping = True
-        if not self._request:
+        if not self._offered:
             super().shutdown()
 
     def timeout_keep_alive_handler(self) -> None:
         """Close, unless there was a request since the timer was set: setting it is slow."""
         rest = self._answered_at + self.timeout_keep_alive - self.loop.time()
-        if self._request or rest > 0:
-            self._close_when_idle(self.timeout_keep_alive if self._request else rest)
+        if self._offered or rest > 0:
+            self._close_when_idle(self.timeout_keep_alive if self._offered else rest)
         else:
             super().timeout_keep_alive_handler()
 
@@ -103,26 +105,28 @@ class FastPathProtocol(BoundedProtocol):
         try:
             token = bearer_token(headers.get("authorization", ""))
             key = None if token is None else services.keys.find(token)
-            accepting = services.publisher.offer(
+            offered = (
                 authorize(key, Permission.PUBLISH, headers.get("tidings-tenant", "")).origin,
                 validated(EVENT, parse_json(request.body)),
                 checked_key(headers.get("idempotency-key")),
             )
         except Exception:
             return False  # The application says what is wrong.
-        if accepting is None:
+        if (accepting := services.publisher.offer(*offered)) is None:
             return False
-        self._request, self._is_kept_alive = data, request.is_kept_alive
+        self._offered, self._is_kept_alive = offered, request.is_kept_alive
         self._clear_deadline()
         self._limit.note(self, is_waiting=False)
+        self._answer_when_done(accepting)
+        return True
+
+    def _answer_when_done(self, accepting: "asyncio.Future[Any]") -> None:
         self.tasks.add(accepting)  # type: ignore[arg-type]  # Shutting down waits for these.
         accepting.add_done_callback(self._finish)
-        return True
 
     def _finish(self, accepting: "asyncio.Future[Receipt | None]") -> None:
         self.tasks.discard(accepting)
-        request, later, self._request, self._later = self._request, self._later, b"", b""
-        if accepting.cancelled():
+        if accepting.cancelled() or not self._offered:
             return
         if isinstance(error := accepting.exception(), Exception):
             problem = problem_of(error)
@@ -133,7 +137,11 @@ class FastPathProtocol(BoundedProtocol):
             headers = b"content-length: %d\r\ncontent-type: application/json\r\n" % len(body)
             self._reply(202, headers, body)
         else:
-            later = request + later
+            origin, event, key = self._offered
+            publishing = self._services.publisher.publish(origin, [event], idempotency_key=key)
+            self._answer_when_done(self.loop.create_task(publishing))
+            return
+        later, self._offered, self._later = self._later, None, b""
         if later and not self.transport.is_closing():
             self.flow.resume_reading()
             super().data_received(later)

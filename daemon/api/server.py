@@ -101,8 +101,10 @@ async def _stop(server: uvicorn.Server) -> None:
         accepting.close()
     for connection in list(server.server_state.connections):
         connection.shutdown()
-    if requests := server.server_state.tasks:
-        await asyncio.wait(set(requests), timeout=_LAST_REQUEST_SECONDS)
+    requests = server.server_state.tasks
+    with anyio.move_on_after(_LAST_REQUEST_SECONDS):
+        while requests:  # One may hand over to another.
+            await asyncio.wait(set(requests))
     # A late request gets no answer, since none could say whether it has been done.
     for connection in list(server.server_state.connections):
         connection.transport.abort()

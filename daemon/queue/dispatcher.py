@@ -120,9 +120,12 @@ class Dispatcher(Worker):
         return self._seconds_to_rest(claimed, plan.capacity, began)
 
     async def _sync_if_needed(self, claimed: Claimed) -> None:
-        """Put the claims on disk if a later event goes only to those who may have had these."""
+        """Sync the claims of what a later event may resolve or cancel.
+
+        That goes only to those who may have had the message, which a power cut must not hide.
+        """
         if any(e.thread or e.subject for job in claimed.jobs for e in job.content.events):
-            with suppress(Unavailable):
+            with suppress(Unavailable):  # An alert matters more than its resolution.
                 await self._store.sync()
 
     def _plan(self, now: float) -> _Plan:

@@ -214,7 +214,7 @@ class Publisher:
             except (Refusal, TooManySteps):
                 break
             people += sum([each.people for each in its])
-            if people > _PEOPLE_TOGETHER or not all([each.stands_alone for each in its]):
+            if people > _PEOPLE_TOGETHER or not all(each.stands_alone for each in its):
                 break
             if bucket:
                 tx.key_rates.save(request.origin.publisher, bucket)

@@ -55,7 +55,7 @@ class Checked(NamedTuple):
     is_small: bool = True
     """It reaches at most `SMALL_AUDIENCE` people."""
     first_page: Audience | None = None
-    """Valid only in the transaction that read it."""
+    """Up to date only in the transaction that made the check. Other events may share it."""
 
     @property
     def people(self) -> int:

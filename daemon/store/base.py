@@ -274,7 +274,8 @@ def _do_together(jobs: Iterator[Job], sql: Sql, transaction: Transaction) -> int
     except Exception as error:
         if sql.is_outage(error):
             raise
-        # By itself, the one that causes it fails alone.
+        if len(alike) > 1:
+            log.warning("work that has failed together is done one by one", exc_info=error)
         results = ()
         for job in alike:
             job.shared = None

@@ -17,8 +17,9 @@ CACHED_TABLES = frozenset(
 _MOST_BYTES = 2**20
 _LARGEST_ENTRY = 2**14
 _BYTES_AN_ENTRY = 500
-_WRITTEN = re.compile(r"\b(?:INTO|UPDATE|DELETE\s+FROM)\s+(\w+)")
-_READ = re.compile(r"\b(?:FROM|JOIN)\s+(\w+)")
+_WORD = re.compile(r"\w+")
+_READ = re.compile(r"\b(?:FROM|JOIN)\s+(\w+(?:(?:\s+\w+)?\s*,)?)", re.IGNORECASE)
+"""Of a list of tables it takes the first with its comma, which is no cached table's name."""
 
 
 class ReadCache:
@@ -62,8 +63,9 @@ class ReadCache:
 
 
 @lru_cache(1024)
-def writes_cached_table(statement: str) -> bool:
-    return not CACHED_TABLES.isdisjoint(_WRITTEN.findall(statement))
+def may_write_cached_table(statement: str) -> bool:
+    words = _WORD.findall(statement.lower())
+    return words[0] != "select" and not CACHED_TABLES.isdisjoint(words)
 
 
 @lru_cache(256)

@@ -17,7 +17,7 @@ from daemon.store.base import Job, Store, T
 from daemon.store.damage import DAMAGE_CODES, HOW_TO_RESTORE, find_damage, primary_code
 from daemon.store.file_contents import FOLDER, FolderContents
 from daemon.store.ids import Ids, time_of
-from daemon.store.read_cache import ReadCache, writes_cached_table
+from daemon.store.read_cache import ReadCache, may_write_cached_table
 from daemon.store.sql import Sql
 from daemon.store.sqlite_file import cannot_open, connect_writer, highest_id
 from daemon.store.sqlite_scrubbing import Scrubber, waiting_for_locks
@@ -85,19 +85,19 @@ class WritingSql(SqliteSql):
 
     def run(self, statement: str, *values: object) -> int:
         changed = self._connection.execute(statement, values).rowcount
-        if (changed and writes_cached_table(statement)) or statement.startswith("ROLLBACK"):
+        if (changed and may_write_cached_table(statement)) or statement.startswith("ROLLBACK"):
             self.cache.clear()
         return changed
 
     def run_many(self, statement: str, rows: Iterable[Sequence[object]]) -> int:
         changed = self._connection.executemany(statement, rows).rowcount
-        if changed and writes_cached_table(statement):
+        if changed and may_write_cached_table(statement):
             self.cache.clear()
         return changed
 
     def rows(self, query: str, *values: object) -> list[Any]:
         rows = self._connection.execute(query, values).fetchall()
-        if writes_cached_table(query):
+        if may_write_cached_table(query):
             self.cache.clear()
         if self.cache.is_loading:
             self.cache.note_read(query, rows)
@@ -174,7 +174,7 @@ class SqliteStore(Store):
     async def _commit(self, group: list[Job]) -> None:
         connection, changes_before = self._connection, self._connection.total_changes
         try:
-            self._wait_for_disk(any(job.must_sync for job in group) or not self._unsynced.may_grow)
+            self._wait_for_disk(any(job.must_sync for job in group))
             try:
                 connection.execute("BEGIN IMMEDIATE")
             except sqlite3.OperationalError:
@@ -210,8 +210,8 @@ class SqliteStore(Store):
     async def _commit_changes(self) -> None:
         if self._waits_for_disk:
             await self._in_thread(self._connection.commit)
-            self._unsynced.note_synced_commit()
             return
+        await self._unsynced.make_room()
         self._unsynced.note_begin()
         try:
             await self._in_thread(self._connection.commit)
@@ -270,7 +270,7 @@ async def open_sqlite(path: Path, clock: Clock, bus: Bus) -> AsyncIterator[Store
     with closing(connect_writer(path)) as connection:
         try:
             store = SqliteStore(path, connection, clock, bus)
-        except sqlite3.Error as error:
+        except (OSError, sqlite3.Error) as error:
             raise cannot_open(path, error) from None
         try:
             yield store

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from tests.support.people import run_with_people
-from tests.support.site import ADMIN_TOKEN, crash
+from tests.support.site import ADMIN_TOKEN, crash, eventually
 
 EVENT = {"title": "Hello", "to": "ana"}
 KEYS = {
@@ -148,3 +148,14 @@ async def test_a_request_that_outlasts_the_daemon_is_cut_off_without_a_500(
             assert await reader.read() == b""
         writer.close()
     assert [each for each in caplog.records if each.levelname == "ERROR"] == []
+
+
+@pytest.mark.parametrize("people", [1, 120])
+async def test_an_event_is_kept_though_its_sender_does_not_wait_for_the_reply(site, people):
+    async with site.run() as daemon:
+        names = [f"p{number}" for number in range(people)]
+        await daemon.put("/v1/recipients", [{"id": name} for name in names])
+        _, writer = await asyncio.open_connection("127.0.0.1", daemon.http.base_url.port)
+        writer.write(request(EVENT | {"to": names}))
+        writer.close()
+        await eventually(lambda: len(site.query("SELECT id FROM inbox")) == people)

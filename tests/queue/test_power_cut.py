@@ -25,19 +25,21 @@ class Disk:
     def __init__(self, site, daemon, monkeypatch):
         self.site, self.log = site, site.state_dir / f"{DATABASE}-wal"
         self.synced = self.log.stat().st_size
-        store = daemon.services.store
+        store, inode = daemon.services.store, self.log.stat().st_ino
         commit, fsync, connection = store._commit_changes, os.fsync, store._connection
         connection.execute("PRAGMA wal_autocheckpoint = 0")  # So the log only grows.
 
         async def noting_commit():
             is_full = connection.execute("PRAGMA synchronous").fetchone() == (2,)
+            before = self.log.stat().st_size
             await commit()
-            self.synced = self.log.stat().st_size if is_full else self.synced
+            if is_full and self.log.stat().st_size > before:
+                self.synced = self.log.stat().st_size
 
         def noting_fsync(descriptor):
             before = os.fstat(descriptor)
             fsync(descriptor)
-            if before.st_ino == self.log.stat().st_ino:
+            if before.st_ino == inode:
                 self.synced = max(self.synced, before.st_size)
 
         monkeypatch.setattr(store, "_commit_changes", noting_commit)
@@ -116,6 +118,8 @@ async def test_what_a_caller_was_told_is_done_is_still_done(site, mail, monkeypa
         assert disk.unsynced
         handed_out = {(int(each["id"]),) for each in (await daemon.get("/v1/feedback"))["items"]}
         await daemon.send("third", to="ana")
+        # This commit would wait for the disk, but changes no byte.
+        await daemon.services.store.write(lambda tx: tx.recipients.choose("default", "ben", {}))
         assert disk.unsynced
         handed_out |= {(int(each["id"]),) for each in (await daemon.get("/v1/feedback"))["items"]}
         assert set(await survives("SELECT id FROM feedback")) == handed_out

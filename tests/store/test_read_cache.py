@@ -9,7 +9,7 @@ import pytest
 from daemon.model.bus import Bus
 from daemon.model.clock import Clock
 from daemon.store import open_sqlite
-from daemon.store.read_cache import CACHED_TABLES, ReadCache, writes_cached_table
+from daemon.store.read_cache import CACHED_TABLES, ReadCache, may_write_cached_table
 from daemon.store.recipients import Profile
 
 
@@ -80,7 +80,7 @@ async def test_no_trigger_writes_to_its_tables(store):
     assert {name for kind, name, _ in schema if kind == "table"} >= CACHED_TABLES
     bodies = [re.split(r"\bBEGIN\b", sql)[1] for kind, _, sql in schema if kind == "trigger"]
     assert bodies
-    assert [body for body in bodies if writes_cached_table(body)] == []
+    assert [body for body in bodies if may_write_cached_table(body)] == []
 
 
 def test_its_size_is_bounded():
