@@ -29,6 +29,7 @@ from daemon.config.settings import HostPort, ServerSettings
 from daemon.feedback.posters import FeedbackPosters
 from daemon.inbox.indexing import SearchIndexer
 from daemon.inbox.live import LiveCounts
+from daemon.inbox.lookup import LookupWorker
 from daemon.inbox.revisions import RevisionWorker
 from daemon.inbox.sent_texts import InboxTextWorker
 from daemon.loading import CurrentSetup, load_setup
@@ -171,6 +172,7 @@ def _assemble(
         health_ping,
         InboxTextWorker(store, current, clock),
         SearchIndexer(store, current, clock),
+        LookupWorker(store, clock),
         RevisionWorker(store, clock),
         QueueSampler(store, clock),
         Wiper(store, clock),

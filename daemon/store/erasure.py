@@ -9,6 +9,7 @@ from daemon.model.delivery import Delivery
 from daemon.store.blocked_addresses import BlockedAddresses
 from daemon.store.deliveries import COLUMNS, read
 from daemon.store.expansions import load_targets
+from daemon.store.lookup import Lookup
 from daemon.store.search import SearchIndex
 from daemon.store.sql import Tables, dump
 
@@ -108,6 +109,7 @@ class Erasure(Tables):
             "DELETE FROM recipients WHERE tenant = ? AND id = ?",
         ):
             self._sql.run(statement, tenant, recipient)
+        Lookup(self._sql).blank_changes()
         self._sql.run("INSERT INTO installation VALUES (?, '') ON CONFLICT DO NOTHING", MUST_SCRUB)
         self._sql.announce(inbox_topic(tenant, recipient))
 

@@ -1,7 +1,7 @@
 """Searches history: events by a filter, and deliveries with all that is shown of them."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import fields
 from itertools import accumulate
 from typing import NamedTuple
@@ -9,12 +9,15 @@ from typing import NamedTuple
 from daemon.model.delivery import Delivery, LeftOut, PastReplay, Reason, Status
 from daemon.model.event import Event
 from daemon.model.search import terms_of
+from daemon.model.slices import slices
+from daemon.store.candidates import NO_END, TOO_MANY, Candidates, Found, any_of, budgets
 from daemon.store.deliveries import AS_SHOWN, SELECT_SHOWN, SHOWN_STATUS, parse_list, read
 from daemon.store.search import has_terms, of_type
 from daemon.store.sent_texts import SentTexts
 from daemon.store.sql import Tables, dump, marks, where
 
 _BYTES_A_PAGE = 2_000_000
+_TESTED_AT_ONCE = 200
 _OF_EVENT = """SELECT 1 FROM deliveries d
     JOIN deliveries shown ON shown.id = coalesce(d.digest_id, d.id) WHERE d.event_id = events.id"""
 _HAS_WORK_LEFT = f"""(EXISTS ({_OF_EVENT} AND shown.status IN ('held', 'queued'))
@@ -58,9 +61,14 @@ class Remarks(NamedTuple):
 class History(Tables):
     def events(self, wanted: EventFilter, before: int | None, limit: int) -> list[int]:
         """Return the ids of the events that pass the filter, newest first."""
-        condition, values = _all_of([where({"id < ?": before}), *_conditions(wanted)])
-        query = f"SELECT id FROM events WHERE {condition} ORDER BY id DESC LIMIT ?"
-        return self._sql.column(query, *values, limit)
+        found: list[int] = []
+        for part in self._parts_to_test(wanted, NO_END if before is None else before):
+            condition, values = _all_of([part, *_conditions(wanted)])
+            query = f"SELECT id FROM events WHERE {condition} ORDER BY id DESC LIMIT ?"
+            found += self._sql.column(query, *values, limit - len(found))
+            if len(found) == limit:
+                break
+        return found
 
     def unfinished_events(self, wanted: EventFilter, up_to: int | None) -> list[int]:
         """Return those that have something yet to go out, oldest first."""
@@ -145,6 +153,57 @@ class History(Tables):
             LIMIT 1"""
         title: str | None = self._sql.value(query, event_id)
         return title
+
+    def _parts_to_test(self, wanted: EventFilter, before: int) -> Iterator[_Condition]:
+        """Yield conditions that between them have every match, newest first.
+
+        Each round takes the next events or one filter's candidates, whichever reach further back.
+        """
+        for round_, most in enumerate(budgets()):
+            scope, values = where({"tenant = ?": wanted.tenant, "id < ?": before})
+            query = f"""SELECT id FROM events WHERE {scope} AND archived = 0
+                ORDER BY id DESC LIMIT 1 OFFSET ?"""
+            floor = self._sql.value(query, *values, most) or 0
+            best = TOO_MANY
+            if floor and round_:
+                for found in _candidates(Candidates(self._sql, before, most), wanted):
+                    best = min(best, found, key=lambda each: (each.floor, len(each.ids)))
+            if best.floor < floor:
+                floor = best.floor
+                ids = sorted({n for n in best.ids if floor <= n < before}, reverse=True)
+                yield from ((f"id IN {marks(some)}", some) for some in slices(ids, _TESTED_AT_ONCE))
+            else:
+                yield "id >= ? AND id < ?", (floor, before)
+            if not (before := floor):
+                return
+
+
+def _candidates(candidates: Candidates, wanted: EventFilter) -> Iterator[Found]:
+    """Yield the candidates for each part of the filter."""
+    if wanted.type:
+        yield candidates.of_type(wanted.type)
+    if wanted.since is not None or wanted.until is not None:
+        yield candidates.accepted_between(wanted.since, wanted.until)
+    if wanted.channel:
+        yield candidates.on_channel(wanted.channel)
+    if wanted.status:
+        yield candidates.with_status(wanted.status)
+    if wanted.recipient:
+        yield _candidates_for(candidates, wanted.tenant, wanted.recipient)
+    if wanted.text:
+        text, terms = wanted.text.text, terms_of(wanted.text.text)
+        yield any_of(
+            Found([int(text)] if text.isascii() and text.isdigit() else []),
+            candidates.with_words(terms) if terms else Found(),
+            candidates.with_text_in_document(dump(text)[1:-1]),
+            _candidates_for(candidates, wanted.tenant, wanted.text),
+        )
+
+
+def _candidates_for(candidates: Candidates, tenant: str | None, given: Addressee) -> Found:
+    by_id = [(each, given.text) for each in ([tenant] if tenant else candidates.tenants())]
+    found = candidates.for_people({*by_id, *given.people})
+    return any_of(found, candidates.to_address(given.text)) if given.may_be_address else found
 
 
 def _conditions(wanted: EventFilter) -> list[_Condition]:

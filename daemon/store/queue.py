@@ -271,10 +271,12 @@ class Queue(Tables):
         return int(self._sql.value(query, positions.start, positions.stop, channel))
 
     def oldest_queued_at(self, channel: str) -> float | None:
-        if not self._sql.value("SELECT 1 FROM queue WHERE channel = ? LIMIT 1", channel):
-            return None
-        query = "SELECT queued_at FROM queue WHERE +channel = ? ORDER BY position LIMIT 1"
-        queued_at: float | None = self._sql.value(query, channel)
+        # From the first of a short queue, so as not to pass over another channel's backlog.
+        some = "SELECT position FROM queue WHERE channel = ? LIMIT 1000"
+        count, first = self._sql.row(f"SELECT count(*), min(position) FROM ({some}) AS s", channel)
+        query = """SELECT queued_at FROM queue WHERE +channel = ? AND position >= ?
+            ORDER BY position LIMIT 1"""
+        queued_at: float | None = self._sql.value(query, channel, first if count < 1000 else 0)
         return queued_at
 
     def is_retrying(self, channel: str) -> bool:

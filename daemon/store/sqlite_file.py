@@ -103,6 +103,6 @@ def cannot_open(path: Path, error: Exception) -> CannotStart:
 def highest_id(connection: sqlite3.Connection) -> int:
     tables = (
         *("events", "deliveries", "inbox", "devices", "access_tokens", "expansions", "queue"),
-        *("alerts", "mutes", "audit_log", "feedback"),
+        *("alerts", "mutes", "audit_log", "feedback", "lookup_cursor"),
     )
     return max(connection.execute(f"SELECT max(rowid) FROM {t}").fetchone()[0] or 0 for t in tables)

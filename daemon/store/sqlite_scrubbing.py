@@ -2,7 +2,8 @@
 
 `secure_delete` overwrites the rows themselves. But the write-ahead log holds old pages, and a page
 that was split keeps stray copies in its unused space, which only `VACUUM` removes. A sensitive
-event's content is stored so that it has no such copies.
+event's content is stored so that it has no such copies. FTS5 keeps the trigrams of a deleted text
+until it merges them away, so the lookup tables are emptied with each rewrite, and filled again.
 """
 
 import math
@@ -15,6 +16,7 @@ import structlog
 from daemon.model.clock import Clock
 from daemon.store.damage import primary_code
 from daemon.store.erasure import MUST_SCRUB
+from daemon.store.lookup import START_AGAIN
 from daemon.store.sensitive import MUST_EMPTY_LOG
 
 log = structlog.get_logger()
@@ -88,6 +90,10 @@ class Scrubber:
         if not self._rewrite(gives_way=gives_way):
             self.due_at = now + _GATHERING_SECONDS
             return False
+        try:
+            self._connection.executescript(f"BEGIN IMMEDIATE; {START_AGAIN} COMMIT")
+        finally:
+            self._connection.rollback()
         self._large_rewrite_at, self._rewritten_at = None, now
         return True
 

@@ -36,6 +36,7 @@ from daemon.store.installation import Installation
 from daemon.store.isolation import Isolation
 from daemon.store.key_rates import KeyRates
 from daemon.store.key_uses import KeyUses
+from daemon.store.lookup import Lookup
 from daemon.store.moves import Moves
 from daemon.store.mutes import Mutes
 from daemon.store.nodes import Nodes
@@ -94,6 +95,7 @@ class Transaction:
         self.installation = Installation(sql)
         self.key_rates = KeyRates(sql)
         self.key_uses = KeyUses(sql)
+        self.lookup = Lookup(sql)
         self.moves = Moves(sql)
         self.mutes = Mutes(sql)
         self.notices = Notices(sql)

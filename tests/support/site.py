@@ -158,7 +158,7 @@ class Site:
                 connection.executescript(sql)
 
     def tables(self):
-        query = "SELECT name FROM sqlite_schema WHERE type = 'table'"
+        query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0"
         if self.database:
             query = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
         return [name for (name,) in self.query(query)]

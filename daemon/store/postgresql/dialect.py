@@ -17,8 +17,23 @@ _STATEMENT = {
     r"\blength\(CAST\(([^()]+) AS BLOB\)\)": r"octet_length(\1)",
     r"\browid\b": "ctid",
 }
+# In place of FTS5; see trigrams.py. It needs no extension. The short pending list bounds the
+# time of an insert that has to empty it.
+_TRIGRAM_INDEX = """
+    CREATE FUNCTION trigrams_of(text) RETURNS tsvector LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+    DECLARE letters text[] := string_to_array($1, NULL);
+    BEGIN RETURN array_to_tsvector(ARRAY(
+        SELECT a || b || c FROM unnest(letters, letters[2:], letters[3:]) AS each (a, b, c)
+        WHERE a != ' ' AND c IS NOT NULL));
+    END $$;
+    ALTER TABLE lookup_events ADD COLUMN text TEXT NOT NULL;
+    CREATE INDEX lookup_trigrams ON lookup_events USING gin (trigrams_of(text))
+        WITH (gin_pending_list_limit = 256);
+"""
 _SCHEMA = {
     r"--.*": "",
+    r"CREATE VIRTUAL TABLE lookup_trigrams [^;]+;": _TRIGRAM_INDEX,
+    r"CREATE VIRTUAL TABLE lookup_trigram_list [^;]+;": "",
     r"\bINTEGER\b": "BIGINT",
     r"\bBLOB\b": "BYTEA",
     r"\bREAL\b": "DOUBLE PRECISION",

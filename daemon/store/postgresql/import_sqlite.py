@@ -10,6 +10,7 @@ from typing import Any
 import psycopg
 
 from daemon.model.errors import CannotStart
+from daemon.store import lookup
 from daemon.store.file_contents import CHUNK_BYTES, FOLDER
 from daemon.store.files import IN_USE
 from daemon.store.postgresql.connection import cause_of, connection_settings, storable
@@ -32,7 +33,8 @@ def move_installation(path: Path, url: str, progress: Callable[[int, int], None]
             if _count(target, "installation"):
                 raise CannotStart("that database already holds an installation; use an empty one")
             names = source.execute("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY 1")
-            counts = {table: _count(source, table) for (table,) in names.fetchall()}
+            tables = [name for (name,) in names if not name.startswith(lookup.PREFIX)]
+            counts = {table: _count(source, table) for table in tables}
             done, total = 0, sum(counts.values())
             for table, expected in counts.items():
                 for rows in _copy(source, target, table):
