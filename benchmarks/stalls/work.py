@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, suppress
 
 from benchmarks.measurements.push import subscription
-from benchmarks.measurements.tables import copy_the_event
 from benchmarks.messages import message, person
 from benchmarks.programs import temporary_folder, until
 from benchmarks.stalls.inputs import Load
 from benchmarks.stalls.site import Site, running_site
+from benchmarks.stored_rows import copy_the_event
 from benchmarks.tidings import EVERYONE, event_of, request
 from daemon.ops.state_dir import DATABASE
 
