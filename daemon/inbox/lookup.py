@@ -23,6 +23,7 @@ class LookupWorker(Worker):
         super().__init__("the lookup tables", clock, store)
         self._looked_at = clock.steady()
         self._activity: int | None = None
+        self._busy_until = 0.0
         self._batches_owed = 0
 
     async def step(self) -> float:
@@ -42,11 +43,15 @@ class LookupWorker(Worker):
 
     async def _is_busy(self) -> bool:
         """Return whether many deliveries were added or sent since the last look, on any node."""
-        activity, now = await self._store.read(_activity), self._clock.steady()
+        if (now := self._clock.steady()) < self._busy_until:
+            return True
+        activity = await self._store.read(_activity)
         change = 0 if self._activity is None else activity - self._activity
         seconds = max(now - self._looked_at, _SECONDS_BETWEEN_BATCHES)
         self._activity, self._looked_at = activity, now
-        return change > _BUSY_DELIVERIES_A_SECOND * seconds
+        if is_busy := change > _BUSY_DELIVERIES_A_SECOND * seconds:
+            self._busy_until = now + _SECONDS_BETWEEN_LOOKS / 2
+        return is_busy
 
     async def _enter(self) -> None:
         if await self._store.read(lambda tx: tx.lookup.has_changes()):

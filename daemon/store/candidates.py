@@ -72,15 +72,13 @@ class Candidates(Tables):
         return TOO_MANY if ids is None else any_of(Found(ids), waiting)
 
     def with_text_in_document(self, text: str) -> Found:
-        # The database's own idea of lower case, as in the filter.
-        terms = self._sql.value("SELECT lower(?)", text).split()
         long = self._newest("event_id", "lookup_events WHERE is_long = 1")
-        return any_of(self.with_words(terms), long)
+        return any_of(self.with_words(self._lower(text).split()), long)
 
     def of_type(self, pattern: str) -> Found:
         if pattern == "*" or len(name := pattern.removesuffix(".*")) >= KEY_LENGTH:
             return TOO_MANY
-        found = [self._newest("event_id", "lookup_events WHERE type = ?", name)]
+        found = [self._newest_by("type", name, "lookup_events WHERE TRUE")]
         if name != pattern:
             query = "SELECT event_id FROM lookup_events WHERE type >= ? AND type < ? LIMIT ?"
             ids = self._sql.column(query, f"{name}.", f"{name}/", self._most)
@@ -102,46 +100,66 @@ class Candidates(Tables):
     def for_people(self, people: Collection[tuple[str, str]]) -> Found:
         """Return those with a delivery for one of these, each given by tenant and id."""
         each = Candidates(self._sql, self._before, self._most // max(len(people), 1) + 1)
-        theirs = "deliveries WHERE tenant = ? AND recipient = ? AND recipient != ''"
-        return any_of(Found(), *(each._newest("event_id", theirs, *person) for person in people))
+        theirs = "deliveries WHERE tenant = ? AND recipient != ''"
+        found = (each._newest_by("recipient", name, theirs, tenant) for tenant, name in people)
+        return any_of(Found(), *found)
 
     def tenants(self) -> list[str]:
         """Return those that have a delivery for a person."""
         return self._sql.column(_TENANTS_WITH_DELIVERIES)
 
     def to_address(self, address: str) -> Found:
-        entered = f"id FROM lookup_deliveries WHERE address = substr(lower(?), 1, {KEY_LENGTH})"
-        return any_of(self._delivered(entered, address), self._waiting_deliveries())
+        entered = self._entered_deliveries("address", self._lower(address)[:KEY_LENGTH])
+        return any_of(entered, self._waiting_deliveries())
 
     def on_channel(self, channel: str) -> Found:
         if channel == INBOX:
             return TOO_MANY
-        entered = self._delivered("id FROM lookup_deliveries WHERE channel = ?", channel)
-        return any_of(entered, self._waiting_deliveries())
+        return any_of(self._entered_deliveries("channel", channel), self._waiting_deliveries())
 
     def with_status(self, status: str) -> Found:
         if status == Status.SENT:
             return TOO_MANY
-        return any_of(Found(), *map(self._delivered, _WITH_STATUS.get(status, ())))
+        return any_of(Found(), *map(self._deliveries, _WITH_STATUS.get(status, ())))
+
+    def _lower(self, text: str) -> str:
+        """Return it in lower case as the filter has it, which differs from Python's."""
+        return str(self._sql.value("SELECT lower(?)", text))
 
     def _waiting_events(self) -> Found:
         new = self._newest("id", f"events WHERE id > {CURSOR}")
         return any_of(new, self._newest("event_id", "lookup_changes WHERE TRUE"))
 
     def _waiting_deliveries(self) -> Found:
-        return self._delivered(f"id FROM deliveries WHERE id > {CURSOR}")
+        return self._deliveries(f"id FROM deliveries WHERE id > {CURSOR}")
 
     def _newest(self, column: str, source: str, *values: object) -> Found:
         query = f"SELECT {column} FROM {source} AND {column} < ? ORDER BY {column} DESC LIMIT ?"
-        ids = self._sql.column(query, *values, self._before, self._most)
-        return Found(ids, ids[-1] if len(ids) == self._most else 0)
+        return self._found(self._sql.column(query, *values, self._before, self._most))
 
-    def _delivered(self, selection: str, *values: object) -> Found:
-        """Return the events of the newest of these deliveries, and of their digests' members."""
-        newest = f"SELECT {selection} ORDER BY 1 DESC LIMIT ?"
-        query = f"""SELECT event_id FROM deliveries WHERE id IN ({newest})
-            UNION ALL SELECT event_id FROM deliveries WHERE digest_id IN ({newest})"""
-        ids = self._sql.column(query, *(*values, self._most) * 2)
-        # A delivery's id is above those of its events.
-        oldest = f"SELECT {selection} ORDER BY 1 DESC LIMIT 1 OFFSET ?"
-        return Found(ids, self._sql.value(oldest, *values, self._most - 1) or 0)
+    def _newest_by(self, column: str, value: str, source: str, *values: object) -> Found:
+        # With `=`, PostgreSQL may follow the index of ids, and pass over every other value.
+        query = f"""SELECT event_id FROM {source} AND {column} >= ?
+            AND ({column}, event_id) < (?, ?) ORDER BY {column} DESC, event_id DESC LIMIT ?"""
+        return self._found(self._sql.column(query, *values, value, value, self._before, self._most))
+
+    def _entered_deliveries(self, column: str, value: str) -> Found:
+        # A range, for the same reason.
+        query = f"""SELECT id FROM lookup_deliveries WHERE {column} >= ?1 AND {column} <= ?1
+            ORDER BY {column} DESC, id DESC LIMIT ?2"""
+        return self._events_of(self._sql.column(query, value, self._most))
+
+    def _deliveries(self, selection: str) -> Found:
+        query = f"SELECT {selection} ORDER BY 1 DESC LIMIT ?"
+        return self._events_of(self._sql.column(query, self._most))
+
+    def _events_of(self, newest_deliveries: list[int]) -> Found:
+        """Return their events, and those of their members if they are digests."""
+        query = "SELECT event_id FROM deliveries WHERE {} IN {{}}"
+        rows = (self._sql.rows_in(query.format(c), newest_deliveries) for c in ("id", "digest_id"))
+        # A delivery's id is above those of its events, so its floor holds for them.
+        floor = self._found(newest_deliveries).floor
+        return Found([event_id for some in rows for (event_id,) in some], floor)
+
+    def _found(self, newest: list[int]) -> Found:
+        return Found(newest, newest[-1] if len(newest) == self._most else 0)

@@ -129,11 +129,11 @@ def _source(
     wanted: InboxFilter, now: float, *, is_by_event: bool = False
 ) -> tuple[str, list[object]]:
     """Return the FROM and WHERE of the rows that pass a filter, with their values."""
-    condition, values = where(
-        {f"{'+' * is_by_event}i.tenant = ?": wanted.tenant, "i.recipient = ?": wanted.recipient}
-        | of_type("e.type", wanted.type)
-    )
-    conditions = [condition, f"i.hidden = 0 AND i.archive_id IS {'NOT' * wanted.archived} NULL"]
+    values: list[object] = [wanted.tenant, wanted.recipient]
+    conditions = [
+        f"{'+' * is_by_event}i.tenant = ? AND i.recipient = ?",
+        f"i.hidden = 0 AND i.archive_id IS {'NOT' * wanted.archived} NULL",
+    ]
     if wanted.unread is not None:
         conditions.append(f"i.read_at IS {'' if wanted.unread else 'NOT'} NULL")
     if wanted.needs_action is not None:
@@ -141,13 +141,17 @@ def _source(
         needs = f"(i.open + i.awaits > 0 AND {_NEEDS_ACTION})"
         conditions.append(needs if wanted.needs_action else f"NOT {needs}")
         values.append(now)
-    if wanted.terms:
-        conditions.append(has_terms("e.words", wanted.terms))
-        values += wanted.terms
+    if wanted.terms or wanted.type:
+        is_of_type, types = where(of_type("e.type", wanted.type))
+        has_words = has_terms("e.words", wanted.terms) or "TRUE"
+        # As a join, PostgreSQL may start from the events, and read them all.
+        conditions.append(
+            f"(SELECT {is_of_type} AND {has_words} FROM events e WHERE e.id = i.event_id)"
+        )
+        values += [*types, *wanted.terms]
     index = ""
     if wanted.needs_action:
         index = "INDEXED BY inbox_to_act_on"
     elif wanted.unread is False and not (wanted.archived or is_by_event):
         index = "INDEXED BY inbox_read_pages"
-    events = "CROSS JOIN events e ON e.id = i.event_id" if wanted.terms or wanted.type else ""
-    return f"FROM inbox i {index} {events} WHERE {' AND '.join(conditions)}", values
+    return f"FROM inbox i {index} WHERE {' AND '.join(conditions)}", values

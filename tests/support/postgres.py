@@ -70,7 +70,7 @@ class Postgres:
         self.stop()
         self.start()
 
-    def process_ids(self):
+    def process_ids(self) -> list[int]:
         first = int((self._folder / "data/postmaster.pid").read_text().split()[0])
         return [first, *map(int, Path(f"/proc/{first}/task/{first}/children").read_text().split())]
 
