@@ -9,6 +9,8 @@ HOW_TO_RESTORE = (
     "a backup, move the state folder aside: an empty one starts afresh."
 )
 _OPERATIONS_BETWEEN_LOOKS = 100_000
+# SQLite 3.44 says this of a sound FTS5 table, if the connection only reads.
+_NOT_CHECKED = "attempt to write a readonly database"
 
 
 def primary_code(error: Exception) -> int:
@@ -21,11 +23,12 @@ def find_damage(
     """Read every page, and return the first fault. Raises `sqlite3.Error` if it cannot tell."""
     connection.set_progress_handler(should_stop, _OPERATIONS_BETWEEN_LOOKS)
     try:
-        [(verdict,), *_] = connection.execute("PRAGMA quick_check(1)").fetchall()
+        verdicts = [str(verdict) for (verdict,) in connection.execute("PRAGMA quick_check(2)")]
     except sqlite3.DatabaseError as error:
         if primary_code(error) not in DAMAGE_CODES:
             raise
         return str(error)
     finally:
         connection.set_progress_handler(None, 0)
-    return None if verdict == "ok" else str(verdict).splitlines()[-1]
+    faults = (each for each in verdicts if each != "ok" and not each.endswith(_NOT_CHECKED))
+    return next((fault.splitlines()[-1] for fault in faults), None)
