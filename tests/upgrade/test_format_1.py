@@ -125,6 +125,18 @@ async def test_history_is_as_it_was(site, old):
         await check_history(daemon, old)
 
 
+async def test_its_events_are_entered_in_the_lookup_tables_and_found(site, old, monkeypatch):
+    monkeypatch.setattr("daemon.inbox.lookup.LEAST_LAG", 1)
+    monkeypatch.setattr("daemon.store.candidates._FIRST_BUDGET", 1)
+    async with site.run() as daemon:
+        for _ in range(2):
+            await daemon.advance(10)
+        entered = {str(number) for (number,) in site.query("SELECT event_id FROM lookup_events")}
+        assert set(old.ids.values()) - entered == set()
+        found = await daemon.get("/v1/events", params={"q": "broadcast"})
+        assert [event["id"] for event in found["items"]] == [old.ids["Broadcast"]]
+
+
 async def test_people_groups_preferences_devices_and_inboxes_are_as_they_were(site, old):
     async with site.run() as daemon:
         await check_people(daemon, old)
