@@ -22,14 +22,16 @@ START_AGAIN = """
     DELETE FROM lookup_changes;
     DELETE FROM lookup_periods;
     DELETE FROM lookup_deliveries;
-    UPDATE lookup_cursor SET up_to = 0, numbers = 0;
+    UPDATE lookup_cursor SET up_to = 0, numbers = 0, removed = 0, merged = 0, merges = 0;
 """
 """The script that empties them on SQLite."""
 
 _LONGEST_DOCUMENT = 32_000
 # A batch of any one of these takes some 15 ms.
 _EVENTS, _DELIVERIES, _CHARACTERS = 500, 2000, 160_000
-_SLOWER_ON_POSTGRESQL = 8
+_SLOWER_ON_POSTGRESQL = 10
+# Each merge of all segments adds a level. At 2,000, SQLite 3.40 takes the index for damaged.
+_MOST_MERGES = 400
 _ENTRIES = f"""SELECT ? + row_number() OVER (ORDER BY id), id, substr(type, 1, {KEY_LENGTH}),
     CASE WHEN length(document) > {_LONGEST_DOCUMENT} THEN 1 ELSE 0 END FROM events"""
 
@@ -37,12 +39,16 @@ _ENTRIES = f"""SELECT ? + row_number() OVER (ORDER BY id), id, substr(type, 1, {
 class Lookup(Tables):
     def lag(self, most: int) -> int:
         """Count the events that wait, or else as many deliveries as take as long, up to `most`."""
-        weight = _DELIVERIES // _EVENTS
-        return max(
-            self._count(f"events WHERE id > {CURSOR}", most),
-            self._count(f"deliveries WHERE id > {CURSOR}", most * weight) // weight,
-            self._count("lookup_changes", most),
-        )
+        return max(self._count_after(self._cursor(), most), self._count("lookup_changes", most))
+
+    def newest(self) -> int:
+        """Return the highest id of an event or delivery."""
+        tables = ("events", "deliveries")
+        return int(max(self._sql.value(f"SELECT max(id) FROM {table}") or 0 for table in tables))
+
+    def batches_after(self, start: int, most: int) -> int:
+        """Count the whole batches that have come after this id, up to `most`."""
+        return self._count_after(start, most * self._share(_EVENTS)) // self._share(_EVENTS)
 
     def has_changes(self) -> bool:
         return bool(self._count("lookup_changes", 1))
@@ -63,7 +69,7 @@ class Lookup(Tables):
 
     def enter_new(self) -> None:
         """Enter the next batch of events and deliveries."""
-        start = self._sql.value(f"SELECT {CURSOR}")
+        start = self._cursor()
         if not (end := self._end_of_new(start)):
             return
         self._add("id > ? AND id <= ?", start, end)
@@ -79,6 +85,13 @@ class Lookup(Tables):
             self._sql.run(statement, start, end)
         self._sql.run("UPDATE lookup_cursor SET up_to = ?", end)
 
+    def merge(self) -> bool:
+        """Do a step of the upkeep that batches call for. Returns whether there may be more."""
+        if self._sql.value("SELECT merges FROM lookup_cursor") >= _MOST_MERGES:
+            for statement in START_AGAIN.split(";")[:-1]:
+                self._sql.run(statement)
+        return trigrams_on(self._sql).merge()
+
     def blank_changes(self) -> None:
         """Delete the earlier texts. On SQLite their trigrams then stay until `START_AGAIN`."""
         self._sql.run("UPDATE lookup_changes SET type = NULL, words = '', document = ''")
@@ -91,10 +104,7 @@ class Lookup(Tables):
             last_event = None
         query = "SELECT id FROM deliveries WHERE id > ? ORDER BY id LIMIT 1 OFFSET ?"
         last_delivery = self._sql.value(query, start, self._share(_DELIVERIES))
-        newest = max(
-            self._sql.value(f"SELECT max(id) FROM {t}") or 0 for t in ("events", "deliveries")
-        )
-        end: int = min(filter(None, (last_event, last_delivery)), default=newest)
+        end: int = min(filter(None, (last_event, last_delivery)), default=self.newest())
         return end if end > start else None
 
     def _batch_end(self, sizes: str, *values: object) -> int | None:
@@ -111,6 +121,14 @@ class Lookup(Tables):
         added = trigrams_on(self._sql).add(f"{_ENTRIES} WHERE {condition}", last, last, *values)
         self._sql.run("UPDATE lookup_cursor SET numbers = ?", last + added)
 
-    def _count(self, source: str, most: int) -> int:
+    def _cursor(self) -> int:
+        return int(self._sql.value(f"SELECT {CURSOR}"))
+
+    def _count_after(self, start: int, most: int) -> int:
+        weight = _DELIVERIES // _EVENTS
+        deliveries = self._count("deliveries WHERE id > ?", most * weight, start)
+        return max(self._count("events WHERE id > ?", most, start), deliveries // weight)
+
+    def _count(self, source: str, most: int, *values: object) -> int:
         query = f"SELECT count(*) FROM (SELECT 1 FROM {source} LIMIT ?) AS some_rows"
-        return int(self._sql.value(query, most))
+        return int(self._sql.value(query, *values, most))

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from daemon.store.sql import Sql, Tables
 
 _MOST_TRIGRAMS = 24
+_PAGES_A_MERGE = 40
+_LEAST_REMOVED = 5000
 # Seeking a trigram takes as long as scanning several rows.
 _ROWS_A_SEEK = 8
 # The spaces at its end make every character the start of a trigram.
@@ -22,6 +24,10 @@ class Trigrams(Tables, ABC):
     @abstractmethod
     def remove_changed(self, up_to: int) -> None:
         """Forget the earlier texts of the events in `lookup_changes`, up to this one."""
+
+    @abstractmethod
+    def merge(self) -> bool:
+        """Do a step of the index's upkeep, and return whether there may be more."""
 
     @abstractmethod
     def events_with(self, terms: Sequence[str], most: int) -> list[int] | None:
@@ -42,7 +48,20 @@ class _Fts5Trigrams(Trigrams):
         statement = f"""INSERT INTO lookup_trigrams (lookup_trigrams, rowid, text)
             SELECT 'delete', number, {_TEXT.format("e.document")} FROM lookup_changes e
             WHERE event_id <= ? ORDER BY number"""
-        self._sql.run(statement, up_to)
+        removed = self._sql.run(statement, up_to)
+        self._sql.run("UPDATE lookup_cursor SET removed = removed + ?", removed)
+
+    def merge(self) -> bool:
+        # A removed text takes room twice until the oldest segment is merged, which is seldom.
+        merges_all = self._sql.run(
+            """UPDATE lookup_cursor SET merged = removed, merges = merges + 1
+               WHERE removed - merged > max((numbers - removed) / 2, ?)""",
+            _LEAST_REMOVED,
+        )
+        before = self._sql.changes
+        statement = "INSERT INTO lookup_trigrams (lookup_trigrams, rank) VALUES ('merge', ?)"
+        self._sql.run(statement, -_PAGES_A_MERGE if merges_all else _PAGES_A_MERGE)
+        return self._sql.changes - before > 1
 
     def events_with(self, terms: Sequence[str], most: int) -> list[int] | None:
         known = (self._starting_with(part, most // _ROWS_A_SEEK) for part in _parts(terms))
@@ -82,6 +101,9 @@ class _GinTrigrams(Trigrams):
 
     def remove_changed(self, up_to: int) -> None:
         """Do nothing: they went with their rows in `lookup_events`."""
+
+    def merge(self) -> bool:
+        return False
 
     def events_with(self, terms: Sequence[str], most: int) -> list[int] | None:
         if not (parts := _parts(terms)):

@@ -1,6 +1,7 @@
 """The work of a search or filter does not grow with the tables, on either store."""
 
 import asyncio
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -18,6 +19,7 @@ from daemon.store.postgresql.connection import PostgresSql, connection_settings
 from daemon.store.postgresql.import_sqlite import move_installation
 from daemon.store.sqlite import SqliteSql
 from daemon.store.transaction import Transaction
+from daemon.store.trigrams import trigrams_on
 from tests.support.scripted import scripted
 from tests.support.site import Site
 
@@ -82,7 +84,10 @@ def files(tmp_path_factory):
 def enter_all(sql):
     tx = Transaction(sql)
     while tx.lookup.lag(1):
+        tx.lookup.enter_changes()
         tx.lookup.enter_new()
+        while tx.lookup.merge():
+            pass
 
 
 def work_of_reads(sql, work_so_far):
@@ -123,3 +128,30 @@ def test_the_rows_that_postgresql_reads_do_not_grow(files, postgres):
             return without_statistics, work_of_reads(sql, lambda: int(sql.value(query)))
 
     assert list(map(grown, *map(rows, files))) == [{}, {}]
+
+
+def test_the_index_stops_growing_while_events_come_and_go(files, tmp_path, monkeypatch):
+    monkeypatch.setattr("daemon.store.trigrams._LEAST_REMOVED", 0)
+    oldest = "id IN (SELECT id FROM events ORDER BY id LIMIT 500)"
+    sizes = []
+    with closing(sqlite3.connect(shutil.copy(files[0], tmp_path))) as connection:
+        sql = SqliteSql(connection, Ids(Clock(), 0))
+        for _ in range(36):
+            enter_all(sql)
+            sizes.append(sql.value("SELECT sum(length(block)) FROM lookup_trigrams_data"))
+            sql.run(f"""INSERT INTO events (tenant, publisher, created_at, document, words)
+                SELECT tenant, publisher, created_at, document, words FROM events WHERE {oldest}""")
+            sql.run(f"DELETE FROM events WHERE {oldest}")
+    assert max(sizes) < 3 * min(sizes)
+
+
+def test_the_index_outlasts_thousands_of_merges(files, tmp_path):
+    with closing(sqlite3.connect(shutil.copy(files[0], tmp_path))) as connection:
+        sql = SqliteSql(connection, Ids(Clock(), 0))
+        sql.run("DELETE FROM deliveries")
+        sql.run("DELETE FROM events WHERE id > 40")
+        for number in range(3000):
+            sql.run("UPDATE events SET words = ? WHERE id = 4", f"word{number}")
+            sql.run("UPDATE lookup_cursor SET merged = -10000")
+            enter_all(sql)
+        assert trigrams_on(sql).events_with(["word2999"], 100) == [4]

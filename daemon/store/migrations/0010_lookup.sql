@@ -4,9 +4,12 @@
 -- One row. Events and deliveries up to this id have been entered.
 CREATE TABLE lookup_cursor (
     up_to   INTEGER PRIMARY KEY,
-    numbers INTEGER NOT NULL  -- how many of lookup_events' have been given out
+    numbers INTEGER NOT NULL,  -- how many of lookup_events' have been given out
+    removed INTEGER NOT NULL,  -- how many of those have gone
+    merged  INTEGER NOT NULL,  -- `removed` when FTS5 last began to merge all its segments
+    merges  INTEGER NOT NULL   -- how often it has
 );
-INSERT INTO lookup_cursor VALUES (0, 0);
+INSERT INTO lookup_cursor VALUES (0, 0, 0, 0, 0);
 
 CREATE TABLE lookup_events (
     number   INTEGER PRIMARY KEY,  -- consecutive, which takes a third of an id's room in FTS5
@@ -19,6 +22,8 @@ CREATE INDEX lookup_long_events ON lookup_events (event_id) WHERE is_long = 1;
 
 CREATE VIRTUAL TABLE lookup_trigrams USING fts5 (
     text, content = '', detail = none, columnsize = 0, tokenize = 'trigram case_sensitive 1');
+-- Merges are steps of their own, since those that FTS5 starts can take half a second.
+INSERT INTO lookup_trigrams (lookup_trigrams, rank) VALUES ('automerge', 0), ('crisismerge', 500);
 CREATE VIRTUAL TABLE lookup_trigram_list USING fts5vocab (lookup_trigrams, instance);
 
 -- Entered events that have since changed or gone, as they were: FTS5 needs that to forget them.

@@ -33,7 +33,7 @@ _TRIGRAM_INDEX = """
 _SCHEMA = {
     r"--.*": "",
     r"CREATE VIRTUAL TABLE lookup_trigrams [^;]+;": _TRIGRAM_INDEX,
-    r"CREATE VIRTUAL TABLE lookup_trigram_list [^;]+;": "",
+    r"(INSERT INTO lookup_trigrams|CREATE VIRTUAL TABLE lookup_trigram_list) [^;]+;": "",
     r"\bINTEGER\b": "BIGINT",
     r"\bBLOB\b": "BYTEA",
     r"\bREAL\b": "DOUBLE PRECISION",
