@@ -70,3 +70,10 @@ async def test_the_bare_inserts_still_fit_the_schema():
 async def test_the_stalls_can_be_measured(only):
     [result] = await run(["stalls"], TINY._replace(only=only))
     assert re.fullmatch(r"[\d,]+ ms, \d+ MB", result.measured)
+
+
+@pytest.mark.slow
+async def test_the_copied_rows_still_fit_the_schema():
+    results = await run(["tables"], TINY)
+    assert results[0].workload == "Inbox page, 2,000 deliveries to 100 people"
+    assert all(result.ratio.endswith("×") for result in results)

@@ -19,7 +19,7 @@ from benchmarks.tidings import Tidings, event_of, mail_channel, request, tidings
 from daemon.inbox.lookup import LEAST_LAG
 from daemon.ops.state_dir import DATABASE
 
-_SECONDS_OF_READS = 0.3
+_SECONDS_OF_READS = 0.2
 _READS_AT_ONCE = 5
 
 
