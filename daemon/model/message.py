@@ -168,7 +168,8 @@ class Message:
     @property
     def own_link(self) -> str | None:
         """`link`, unless one of the buttons leads there too."""
-        return None if any(each.url == self.link for each in self.buttons) else self.link
+        is_a_button = self.buttons and any(each.url == self.link for each in self.buttons)
+        return None if is_a_button else self.link
 
     @property
     def button_links(self) -> list[Button]:

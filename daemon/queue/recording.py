@@ -29,7 +29,8 @@ _SUCCESSES = (OutcomeKind.SENT, OutcomeKind.PARTLY_SENT)
 _FREE_OF_ATTEMPTS = (OutcomeKind.THROTTLED, OutcomeKind.PARTLY_SENT)
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would triple the time to make one.
+@dataclass(slots=True)
 class Result:
     """How a claim ended, with what the sender knew at that moment."""
 

@@ -12,6 +12,7 @@ from daemon.store.sql import Tables, dump, marks
 T = TypeVar("T")
 
 _REASONS = {reason.value: reason for reason in Reason}
+_STATUSES = {status.value: status for status in Status}
 _RECENT = 500
 _FIXED = (
     *("id", "tenant", "event_id", "channel", "recipient"),
@@ -79,7 +80,7 @@ class Deliveries(Tables):
         query = f"""SELECT d.id, {SHOWN_STATUS}, d.digest_id, q.claim, q.withdrawn {_JOINED}
             WHERE shown.purged = 0 AND d.id IN {{}}"""
         return {
-            number: StoredState(Status(status), bool(digest), claim, why and Reason(why))
+            number: StoredState(_STATUSES[status], bool(digest), claim, why and Reason(why))
             for number, status, digest, claim, why in self._sql.rows_in(query, ids)
         }
 

@@ -47,6 +47,8 @@ class EmailChannel(Channel[EmailSettings]):
             outcome = await self._send_with_files(message, address)
         else:
             outcome = await self._send(message, address)
+        if outcome.provider_id:
+            return outcome
         return replace(outcome, provider_id=self._composer.message_id(message))
 
     async def _send_with_files(self, message: Message, address: str) -> Outcome:
@@ -77,7 +79,8 @@ class EmailChannel(Channel[EmailSettings]):
         parts = file_parts(message.attachments) if message.attachments else ()
         return_path, signs = self.settings.return_path, self.settings.sign_return_path
         sender = sender_of(message, self._sender, return_path, signs=signs)
-        return await self.pool.send(Mail(sender, address, content, parts))
+        message_id = self._composer.message_id(message)
+        return await self.pool.send(Mail(sender, address, content, parts, message_id))
 
     @property
     def _largest_mail(self) -> float:

@@ -44,6 +44,8 @@ class Mail(NamedTuple):
     """With CRLF line endings, and one at the end."""
     files: Sequence[FilePart] = ()
     """They follow it, and are read while they are sent."""
+    id: str | None = None
+    """Its `Message-ID`."""
 
     @property
     def size(self) -> int:
@@ -195,7 +197,7 @@ class Connection:
         [(code, text)] = exchange.replies
         if code // 100 != 2:
             raise SMTPResponseException(code, text)
-        return Outcome.sent(f"{code} {self._quote(text)}")
+        return Outcome.sent(f"{code} {self._quote(text)}", provider_id=mail.id)
 
     async def _give(self, exchange: Exchange, group: Sequence[_Command], deadline: float) -> None:
         """Send these commands at once. Raises for the first that fails, with `_stage` as its."""
