@@ -22,6 +22,7 @@ _DEAD = (
 _WITH_STATUS: dict[str, Sequence[str]] = {
     Status.HELD: ["delivery_id FROM holds"],
     Status.QUEUED: ["delivery_id FROM queue"],
+    Status.SENDING: ["delivery_id FROM queue WHERE claim IS NOT NULL"],
     Status.DEAD: _DEAD,
     Status.DROPPED: _DEAD,
     Status.CANCELLED: ["id FROM deliveries WHERE status = 'cancelled'"],

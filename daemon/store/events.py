@@ -4,7 +4,8 @@ import dataclasses
 import json
 import sys
 from collections.abc import Collection, Sequence
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, ne
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
@@ -64,8 +65,9 @@ class Events(Tables):
 
     def _new_row(self, event: Event) -> tuple[object, ...]:
         """Return an event's row, having stored what is sensitive apart."""
-        values = zip(_DOCUMENT_DEFAULTS.items(), _document_values(event), strict=True)
-        fields = {name: value for (name, default), value in values if value != default}
+        values = _document_values(event)
+        differs = map(ne, values, _DOCUMENT_DEFAULTS.values())
+        fields = dict(compress(zip(_DOCUMENT_DEFAULTS, values, strict=True), differs))
         size = _size_of(event, document := dump(fields))
         # Any other text is too slow to render or index within the commit.
         is_quick = event.has_own_text and not size

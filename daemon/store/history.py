@@ -23,6 +23,7 @@ _OF_EVENT = """SELECT 1 FROM deliveries d
 _HAS_WORK_LEFT = f"""(EXISTS ({_OF_EVENT} AND shown.status IN ('held', 'queued'))
     OR EXISTS (SELECT 1 FROM expansions WHERE event_id = events.id)
     OR EXISTS (SELECT 1 FROM escalations WHERE event_id = events.id AND +state = 'waiting'))"""
+_SENDING = "(SELECT 'sending' FROM queue WHERE delivery_id = shown.id AND claim IS NOT NULL)"
 
 _Condition = tuple[str, Sequence[object]]
 
@@ -216,7 +217,8 @@ def _conditions(wanted: EventFilter) -> list[_Condition]:
     conditions: list[_Condition] = [("archived = 0", ()), where(own | of_type("type", wanted.type))]
     if wanted.text:
         conditions.append(_has_text(wanted.text))
-    delivered = [where({"d.channel = ?": wanted.channel, "shown.status = ?": wanted.status})]
+    status = _SENDING if wanted.status == Status.SENDING else "shown.status"
+    delivered = [where({"d.channel = ?": wanted.channel, f"{status} = ?": wanted.status})]
     condition, values = _all_of([*delivered, *map(_is_for, filter(None, [wanted.recipient]))])
     if values:
         conditions.append((f"EXISTS ({_OF_EVENT} AND {condition})", values))

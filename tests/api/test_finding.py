@@ -123,3 +123,11 @@ async def test_a_publish_key_cannot_probe_for_names_addresses_or_titles(daemon):
 async def test_people_are_searched(daemon, query, ids):
     page = await daemon.get("/v1/recipients", params={"q": query})
     assert [each["id"] for each in page["items"]] == ids
+
+
+async def test_an_event_that_is_being_sent_is_found_by_that_status(daemon, providers):
+    await daemon.send("Done", to="u2", channels="mail")
+    providers["mail"].hanging = True
+    running = await daemon.send("Running", to="u2", channels="mail")
+    found = await daemon.get("/v1/events", params={"status": "sending"})
+    assert [each["id"] for each in found["items"]] == [running]
