@@ -196,7 +196,19 @@ async def test_apprise_gets_the_file_or_else_a_link(site):
 async def test_a_relay_that_hangs_up_at_the_end_or_defers_by_size_gets_links(site, reply, times):
     async with run_with_providers(site) as daemon:
         daemon.at.mail.script("END", reply, times=times)
-        event = await daemon.send("Log", to="ana", channels="mail", attachments=[inline()])
+        files = [inline("log", bytes(600_000))]
+        event = await daemon.send("Log", to="ana", channels="mail", attachments=files)
         await drain(daemon, 30)
         assert (await daemon.fate(event))[0] == "sent"
         assert len(links_in(daemon.at.mail.received[-1].text, "files")) == 1
+
+
+async def test_a_bad_line_does_not_cost_a_small_mail_its_files(site):
+    async with run_with_providers(site) as daemon:
+        daemon.at.mail.script("END", Fault.CUT, times=3)
+        event = await daemon.send("Log", to="ana", channels="mail", attachments=[inline()])
+        for _ in range(3):
+            await drain(daemon, 60)
+        assert (await daemon.fate(event))[0] == "sent"
+        assert len({each.raw for each in daemon.at.mail.received}) == 1
+        assert links_in(daemon.at.mail.received[-1].text, "files") == []

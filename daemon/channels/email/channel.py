@@ -23,6 +23,8 @@ from daemon.channels.email.settings import EmailSettings
 
 # A server that hangs up on a large mail may do so only once all of it is on its way.
 _MOST_HANG_UPS = 2
+# No server's limit is lower, so with smaller files a hang-up is only a bad line.
+_SMALLEST_LIMIT = 500_000
 
 
 class EmailChannel(Channel[EmailSettings]):
@@ -53,13 +55,14 @@ class EmailChannel(Channel[EmailSettings]):
 
     async def _send_with_files(self, message: Message, address: str) -> Outcome:
         """Attach what fits, and link the rest. If the server refuses that, link more."""
-        hang_ups = message.progress_count
+        is_large = sum(each.size for each in message.attachments) > _SMALLEST_LIMIT
+        hang_ups = message.progress_count if is_large else 0
         linked = too_large(message, self._largest_mail)
         linked = list(message.attachments) if hang_ups >= _MOST_HANG_UPS else linked
         outcome = await self._send(message, address, linked)
         if outcome.uncertain:
-            return replace(outcome, progress=str(hang_ups + 1))
-        while len(linked) < len(message.attachments) and may_be_about_files(outcome):
+            return replace(outcome, progress=str(hang_ups + 1)) if is_large else outcome
+        while len(linked) < len(message.attachments) and may_be_about_files(outcome, is_large):
             # Only a connection tells of the server's limit.
             by_limit = too_large(message, self._largest_mail)
             linked = by_limit if len(by_limit) > len(linked) else list(message.attachments)

@@ -276,11 +276,10 @@ class Connection:
         return one_line(text, _QUOTED_CHARACTERS)
 
 
-def may_be_about_files(outcome: Outcome) -> bool:
+def may_be_about_files(outcome: Outcome, is_large: bool) -> bool:
     """Return whether the mail may go without its files. Some servers hang up on a large one."""
-    is_too_large = _TOO_LARGE.match(outcome.detail) is not None or outcome.detail.endswith(
-        f"{Stage.FILES})"
-    )
+    has_hung_up = is_large and outcome.detail.endswith(f"{Stage.FILES})")
+    is_too_large = has_hung_up or _TOO_LARGE.match(outcome.detail) is not None
     return outcome.kind is OutcomeKind.REJECTED or is_too_large
 
 
