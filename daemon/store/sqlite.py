@@ -19,7 +19,7 @@ from daemon.store.file_contents import FOLDER, FolderContents
 from daemon.store.ids import Ids, time_of
 from daemon.store.read_cache import ReadCache, may_write_cached_table
 from daemon.store.sql import Sql
-from daemon.store.sqlite_file import cannot_open, connect_writer, highest_id
+from daemon.store.sqlite_file import cannot_open, connect_writer, highest_id, is_checked_at_start
 from daemon.store.sqlite_scrubbing import Scrubber, waiting_for_locks
 from daemon.store.sqlite_syncing import UnsyncedCommits
 from daemon.store.transaction import Transaction
@@ -127,6 +127,7 @@ class SqliteStore(Store):
         self._scrubber = Scrubber(connection, clock, is_awaited=lambda: bool(self._jobs))
         self._unsynced = UnsyncedCommits(path)
         self._waits_for_disk = True
+        self._is_just_checked = is_checked_at_start(path)
         self._is_closing = False
         self._is_scrub_wanted = False
 
@@ -158,6 +159,9 @@ class SqliteStore(Store):
             with closing(self._connect_reader()) as connection:
                 return find_damage(connection, lambda: self._is_closing)
 
+        if self._is_just_checked:
+            self._is_just_checked = False
+            return
         try:
             if damage := await anyio.to_thread.run_sync(look, abandon_on_cancel=True):
                 self._note_damage(damage)

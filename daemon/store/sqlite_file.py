@@ -69,12 +69,16 @@ def _check_existing(path: Path, newest: int) -> None:
 
     It looks through a read-only connection: closing any other would checkpoint the file.
     """
-    if not (size := path.stat().st_size):
+    if not path.stat().st_size:
         raise CannotStart(f"{path} is damaged: it is empty. {HOW_TO_RESTORE}")
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
         check_version(connection, path, newest)
-        if size <= _CHECKED_AT_START and (damage := find_damage(connection)):
+        if is_checked_at_start(path) and (damage := find_damage(connection)):
             raise CannotStart(f"{path} is damaged ({damage}). {HOW_TO_RESTORE}")
+
+
+def is_checked_at_start(path: Path) -> bool:
+    return path.stat().st_size <= _CHECKED_AT_START
 
 
 def fault_of_copy(path: Path) -> str | None:
