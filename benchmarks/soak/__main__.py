@@ -27,6 +27,7 @@ _HELP = {
     "steady_events": "so many in a last part without crashes, while memory is watched",
     "nodes": "more than one share a private PostgreSQL",
     "rate": "events a second at most, while a node is up",
+    "more_inbox": "for every 100 events, so many more to one inbox, which are the quickest",
     "seed": "for the events and the faults",
     "minutes": "the run fails if a part takes longer",
 }

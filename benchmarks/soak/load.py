@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from benchmarks.soak.cluster import Cluster
+from benchmarks.soak.plan import Plan
 from benchmarks.soak.scenario import ANSWERS, KIND_SPECS, Event, Kind
 from benchmarks.soak.tracker import Tracker
 
@@ -16,18 +17,19 @@ _FOLLOWERS = 8
 _BATCH_SHARE, _BATCH_EVENTS = 0.25, 12
 _MOST_WAITING = 2000
 _KINDS = list(KIND_SPECS)
-_CUMULATIVE_SHARES = list(itertools.accumulate(spec.share for spec in KIND_SPECS.values()))
 
 
 class Load:
     def __init__(
-        self, cluster: Cluster, tracker: Tracker, seed: str, rate: float, first_number: int
+        self, cluster: Cluster, tracker: Tracker, seed: str, plan: Plan, first_number: int
     ) -> None:
         self.sessions: dict[int, str] = {}
         """The session token of each person who is asked questions."""
         self._cluster = cluster
         self._tracker = tracker
-        self._interval = _PUBLISHERS / rate
+        self._interval = _PUBLISHERS / plan.rate
+        shares = (KIND_SPECS[k].share + plan.more_inbox * (k is Kind.INBOX) for k in _KINDS)
+        self._cumulative_shares = list(itertools.accumulate(shares))
         self._rngs = [random.Random(f"{seed} publisher {n}") for n in range(_PUBLISHERS)]
         self._numbers = itertools.count(first_number)
         self._to_follow_up: asyncio.Queue[Event] = asyncio.Queue()
@@ -87,7 +89,7 @@ class Load:
     def _next_event(self, index: int) -> Event:
         """Return a random event. A person has one publisher, which keeps their events in order."""
         rng, number = self._rngs[index], next(self._numbers)
-        [kind] = rng.choices(_KINDS, cum_weights=_CUMULATIVE_SHARES)
+        [kind] = rng.choices(_KINDS, cum_weights=self._cumulative_shares)
         people = KIND_SPECS[kind].people
         person = rng.choice(people[index::_PUBLISHERS] or people)
         subject = f"{person}.{number // 500}.{rng.randrange(3)}" if kind is Kind.DEBOUNCED else ""

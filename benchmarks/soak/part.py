@@ -91,7 +91,7 @@ class _Part:
         self._database = database
         self._tracker = tracker
         self._seed = f"{plan.seed} part {part.number}"
-        self._load = Load(cluster, tracker, self._seed, plan.rate, part.number * _NUMBERS_A_PART)
+        self._load = Load(cluster, tracker, self._seed, plan, part.number * _NUMBERS_A_PART)
         self._injector = FaultInjector(cluster, providers, database, tracker, self._seed)
         self._tally = Tally(part.number, part.events, part.kills, part.is_steady, plan.nodes)
         self._before_the_part = tracker.began + providers.clock_offset - scenario.DAY

@@ -24,6 +24,8 @@ class Plan:
     steady_events: int = 50_000
     nodes: int = 1
     rate: float = 3000
+    more_inbox: int = 0
+    """For every hundred events of the mix, so many more go only to one inbox."""
     seed: int = 1
     minutes: float = 30
     """The time limit for a part, after which the run fails."""

@@ -54,7 +54,7 @@ class Tracker:
         self.furthest_jump = 0.0
         """The most seconds that any node's clock has been set ahead."""
         self.on_arrival: Callable[[Event], None] = lambda _: None
-        """Called for the first event of each message that is not a repeat."""
+        """Called for each event of a message that is not a repeat."""
         self.messages: Counter[str] = Counter()
         self.duplicates: Counter[str] = Counter()
         self.disconnects: Counter[str] = Counter()
@@ -77,7 +77,8 @@ class Tracker:
             self._record_duplicate(arrival, earlier)
         else:
             self._count_features(arrival)
-            self.on_arrival(self.events[arrival.numbers[0]])
+            for number in arrival.numbers:
+                self.on_arrival(self.events[number])
         self._check_files(arrival)
         self._check_digest_time(arrival)
         self._check_order(arrival, is_repeat=earlier is not None)
