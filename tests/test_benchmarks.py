@@ -1,4 +1,5 @@
 import re
+from contextlib import nullcontext
 
 import pytest
 
@@ -77,3 +78,11 @@ async def test_the_copied_rows_still_fit_the_schema():
     results = await run(["tables"], TINY)
     assert results[0].workload == "Inbox page, 2,000 deliveries to 100 people"
     assert all(result.ratio.endswith("×") for result in results)
+
+
+@pytest.mark.slow
+async def test_a_distant_server_is_measured_with_and_without_pipelining(monkeypatch):
+    # Against itself, since a checkout may have no history.
+    monkeypatch.setattr("benchmarks.measurements.distant.release", nullcontext)
+    results = await run(["distant"], TINY)
+    assert [each.baseline.partition(":")[0] for each in results] == ["8461e54"] * 2

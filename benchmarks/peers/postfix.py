@@ -19,6 +19,7 @@ from benchmarks.programs import (
     until,
 )
 from benchmarks.sinks import Smtp, sink_for
+from tests.support.postfix import MASTER
 
 _MAIN = """\
 compatibility_level = 3.6
@@ -36,19 +37,6 @@ smtp_dns_support_level = disabled
 smtpd_peername_lookup = no
 # Or it would pause for a second whenever mail comes in faster than it leaves.
 in_flow_delay = 0
-"""
-_MASTER = """\
-127.0.0.1:{port} inet n - n - - smtpd
-cleanup unix n - n -   0 cleanup
-qmgr    unix n - n 300 1 qmgr
-rewrite unix - - n -   - trivial-rewrite
-bounce  unix - - n -   0 bounce
-defer   unix - - n -   0 bounce
-trace   unix - - n -   0 bounce
-smtp    unix - - n -   - smtp
-retry   unix - - n -   - error
-anvil   unix - - n -   1 anvil
-scache  unix - - n -   1 scache
 """
 
 
@@ -78,7 +66,7 @@ def _configure(folder: Path, port: int, sink_port: int) -> Path:
     folder.chmod(0o755)  # Its daemons run as their own user.
     (folder / "queue").mkdir()
     (config := folder / "config").mkdir()
-    for name, text in (("main.cf", _MAIN), ("master.cf", _MASTER)):
+    for name, text in (("main.cf", _MAIN), ("master.cf", MASTER)):
         (config / name).write_text(text.format(folder=folder, port=port, sink_port=sink_port))
         os.utime(config / name, (0, 0))  # It waits for a file that has only just been written.
     return config

@@ -17,7 +17,7 @@ from daemon.ops.activity import SLOTS
 from daemon.ops.upgrade_backup import delete_old_backup
 from daemon.queue.cluster import PRUNING, Cluster
 from daemon.queue.worker import Worker
-from daemon.routing.publisher import IDEMPOTENCY_SECONDS
+from daemon.routing.idempotency import IDEMPOTENCY_SECONDS
 from daemon.store import Store, Transaction
 from daemon.store.activity import slot_at
 from daemon.store.ids import id_at

@@ -1,8 +1,6 @@
 """The way in for every event: has a request checked, then commits it."""
 
 import asyncio
-import hashlib
-import json
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
@@ -19,6 +17,12 @@ from daemon.model.computing import TooManySteps, compute, count_bytes, within_st
 from daemon.model.errors import Conflict, Invalid, Refusal, Unavailable
 from daemon.model.event import Event
 from daemon.routing.fan_out import FanOut
+from daemon.routing.idempotency import (
+    DIGITS_IF_SENSITIVE,
+    IDEMPOTENCY_SECONDS,
+    ONCE_SECONDS,
+    fingerprint_of,
+)
 from daemon.routing.key_rate import check_rate
 from daemon.routing.router import Checked, RequestBudget, Router
 from daemon.routing.submission import Submission
@@ -29,11 +33,6 @@ from daemon.store.key_rates import Bucket
 T = TypeVar("T")
 U = TypeVar("U")
 
-IDEMPOTENCY_SECONDS = 86400.0
-# A mail that has been accepted may still wait in the spool, for as long as the daemon is away.
-_ONCE_SECONDS = 90 * 86400.0
-# Enough to notice a key that is used again, and too few to work out a six-digit code from.
-DIGITS_IF_SENSITIVE = 3
 _SMALL_BATCH = 20
 _MOST_UPDATES = 200
 _STEPS_IN_THE_COMMIT = 1000
@@ -105,10 +104,10 @@ class Publisher:
 
         request = _Request(origin, submissions, in_batch, then)
         if once is not None:
-            request = request._replace(key=once, kept_longer=_ONCE_SECONDS)
+            request = request._replace(key=once, kept_longer=ONCE_SECONDS)
         elif idempotency_key is not None:
             size = sum(submission.size for submission in submissions)
-            fingerprint = await compute(_fingerprint, submissions, size=size)
+            fingerprint = await compute(fingerprint_of, submissions, size=size)
             request = self._with_key(request, idempotency_key, fingerprint)
         if len(submissions) <= _SMALL_BATCH:
             with suppress(TooManySteps):
@@ -131,7 +130,7 @@ class Publisher:
         if not (self.is_open and _may_stand_alone(request)) or submission.attachments:
             return None
         if idempotency_key is not None:
-            request = self._with_key(request, idempotency_key, _fingerprint([submission]))
+            request = self._with_key(request, idempotency_key, fingerprint_of([submission]))
         return self._store.submit(_decline, Shared(self._accept_together, request))
 
     def _with_key(self, request: _Request, key: str, fingerprint: str) -> _Request:
@@ -321,17 +320,3 @@ def _each(request: _Request, items: Iterable[T], function: Callable[[T], U]) -> 
 def _receipt(events: Collection[Event]) -> Receipt:
     unknown = [name for event in events for name in event.unknown]
     return Receipt([event.id for event in events], unknown and list(dict.fromkeys(unknown)))
-
-
-def _fingerprint(submissions: Sequence[Submission]) -> str:
-    """Return a hash of what the body means, whatever its spacing and order of fields."""
-    meanings = map(_meaning, submissions)
-    # One by one, since each holds the interpreter lock.
-    texts = [json.dumps(meaning, sort_keys=True) for meaning in meanings]
-    return hashlib.sha256(f"[{', '.join(texts)}]".encode()).hexdigest()
-
-
-def _meaning(submission: Submission) -> dict[str, object]:
-    meaning = submission.model_dump(mode="json", exclude_none=True)
-    files = [(file.name, file.content_type, file.sha256) for file in submission.stored_files]
-    return meaning | ({"attachments": files} if files else {})

@@ -21,7 +21,7 @@ from daemon.model.inbox import InboxFilter
 from daemon.model.recipient import Recipient
 from daemon.store import Transaction, open_sqlite
 from daemon.store.inbox import NewItems
-from daemon.store.sqlite import SqliteSql
+from daemon.store.sqlite_connection import SqliteSql
 
 TENANT = "default"
 NAMES = ("ana", "bob")

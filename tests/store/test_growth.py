@@ -17,7 +17,7 @@ from daemon.store.history import Addressee, EventFilter
 from daemon.store.ids import Ids
 from daemon.store.postgresql.connection import PostgresSql, connection_settings
 from daemon.store.postgresql.import_sqlite import move_installation
-from daemon.store.sqlite import SqliteSql
+from daemon.store.sqlite_connection import SqliteSql
 from daemon.store.transaction import Transaction
 from daemon.store.trigrams import trigrams_on
 from tests.support.scripted import scripted

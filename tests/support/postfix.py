@@ -34,7 +34,7 @@ biff = no
 # Or it would refuse an unknown user at once, in place of bouncing the mail.
 local_recipient_maps =
 """
-_MASTER = """\
+MASTER = """\
 127.0.0.1:{port} inet n - n - - smtpd
 cleanup  unix       n - n -   0 cleanup
 qmgr     unix       n - n 300 1 qmgr
@@ -78,7 +78,7 @@ class Postfix:
         more = "".join(f"{name} = {value}\n" for name, value in settings.items())
         main = _MAIN.format(folder=self.folder).splitlines(keepends=True)
         main = "".join(line for line in main if line.split()[0] not in settings) + more
-        for name, text in ("main.cf", main), ("master.cf", _MASTER.format(port=self.port)):
+        for name, text in ("main.cf", main), ("master.cf", MASTER.format(port=self.port)):
             (config / name).write_text(text)
             os.utime(config / name, (0, 0))  # It waits for a file that has only just been written.
         subprocess.run([self._postfix, "-c", config, "check"], check=True)  # It makes the queues.

@@ -26,7 +26,7 @@ from daemon.model.computing import compute
 from daemon.model.errors import Invalid
 from daemon.model.event import Priority
 from daemon.model.text import cut_middle
-from daemon.routing.publisher import DIGITS_IF_SENSITIVE
+from daemon.routing.idempotency import DIGITS_IF_SENSITIVE
 
 _PRIORITIES = {
     **dict.fromkeys(["1", "2", "high", "urgent"], Priority.HIGH),
