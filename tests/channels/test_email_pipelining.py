@@ -27,9 +27,10 @@ async def talking_to(*answers, offers=b"PIPELINING", drips=False):
 
     An answer may be a list of pieces, and `HANG_UP` among them closes the connection.
     """
-    answers, packets = list(answers), []
+    answers, packets, sessions = list(answers), [], []
 
     async def serve(reader, writer):
+        sessions.append(asyncio.current_task())
         writer.write(b"220 here\r\n")
         await reader.readline()
         writer.write(b"250-here\r\n250 %b\r\n" % offers)
@@ -48,6 +49,7 @@ async def talking_to(*answers, offers=b"PIPELINING", drips=False):
         table = settings(server.sockets[0].getsockname()[1], connect_timeout="0.5s")
         async with open_channel(EmailChannel, table) as channel:
             yield channel, packets
+        await asyncio.wait_for(asyncio.gather(*sessions), 20)
 
 
 def verbs(packets):
