@@ -382,7 +382,7 @@ def test_a_delivery_keeps_every_rule_whatever_happens(
     postgres = request.getfixturevalue("postgres") if store == "postgresql" else None
     folders = (tmp_path / str(number) for number in itertools.count())
     quick = {
-        "max_examples": (12 if postgres else 30) // (4 if is_brief else 1),
+        "max_examples": (12 if postgres else 30) // (10 if is_brief else 1),
         "stateful_step_count": 25,
     }
     run_state_machine_as_test(
