@@ -17,6 +17,7 @@ from daemon.config.proxy import Proxy
 
 _KEEPALIVE_SECONDS = 15
 _NOT_HTTP = "the answer was not HTTP"
+_NO_BODY = httpx.ByteStream(b"")
 _NO_TIMEOUT = aiohttp.ClientTimeout()
 _AUTOMATIC_HEADERS = ("User-Agent", "Accept", "Accept-Encoding", "Content-Type")
 
@@ -38,6 +39,10 @@ def _tls_context() -> ssl.SSLContext:
 class _NoCookies(httpx.Cookies):
     def extract_cookies(self, response: httpx.Response) -> None:
         """Ignore cookies: no send depends on an earlier one, and parsing them is slow."""
+
+
+class _EmptyResponse(httpx.Response):
+    content = b""  # httpx is slow to read even an empty body.
 
 
 class Client(httpx.AsyncClient):
@@ -87,7 +92,7 @@ class _Transport(AiohttpTransport):
             raise httpx.RemoteProtocolError(_NOT_HTTP) from None
         if answer.status // 100 == 2 and answer.content.at_eof():
             answer.release()
-            return httpx.Response(answer.status, headers=answer.raw_headers)
+            return _EmptyResponse(answer.status, headers=answer.raw_headers, stream=_NO_BODY)
         request = httpx.Request("POST", url, headers=headers)
         stream = AiohttpResponseStream(answer)
         response = httpx.Response(answer.status, headers=answer.raw_headers, stream=stream)

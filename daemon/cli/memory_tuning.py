@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import gc
 import importlib
+import linecache
 import sys
 import time
 from typing import cast
@@ -55,6 +56,7 @@ def _trim_if_idle(cpu_at_check: float, cpu_at_trim: float) -> None:
 
 
 def _trim() -> None:
+    linecache.clearcache()  # pydantic has read the source of the models.
     sys._clear_type_cache()  # Each name in it can keep a whole megabyte from being freed.
     gc.collect()
     if hasattr(_libc, "malloc_trim"):

@@ -10,7 +10,6 @@ import math
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -73,6 +72,7 @@ async def compute(function: Callable[..., T], *arguments: object, size: int = 0)
 
 def _if_within(steps: float, function: Callable[..., T], arguments: Iterable[object]) -> list[T]:
     """Return the result in a list, or nothing. An exception would keep all its frames alive."""
-    with suppress(TooManySteps):
+    try:
         return [within_steps(steps, function, *arguments)]
-    return []
+    except TooManySteps:
+        return []

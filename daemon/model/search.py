@@ -24,7 +24,7 @@ def fold(text: str) -> str:
 
 def words_of(*texts: str) -> str:
     """Return what is stored to find these texts: each of their words once."""
-    words = fold(" ".join(text[:_LONGEST_TEXT] for text in texts)).split()
+    words = fold(" ".join([text[:_LONGEST_TEXT] for text in texts])).split()
     return " ".join(dict.fromkeys(words))[:LONGEST_INDEX]
 
 

@@ -20,7 +20,7 @@ def deduplicate(
         standing_by = partial(_stands_by, setup, audience, avoid=avoid)
         decisions = [decision for decision in decisions if not standing_by(decision.candidate)]
         decisions = _once_for_each_type(audience, decisions)
-    if not any(isinstance(decision, Refuse) for decision in decisions):
+    if Refuse not in map(type, decisions):
         return list(decisions)
     kept: dict[object, Decision] = {}
     for decision in decisions:

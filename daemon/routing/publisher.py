@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import NamedTuple, TypeVar
 
 import anyio
@@ -204,8 +205,9 @@ class Publisher:
         setup, now = self._current.setup, self._clock.now()
         checked: list[Checked] = []
         receipts, people, deadline = [], 0, time.monotonic() + _SECONDS_TO_CHECK_TOGETHER
+        ids = count(tx.new_id(sum([len(request.submissions) for request in requests])))
         for request in requests:
-            if self._earlier_use_of_key(request, tx):
+            if request.key and self._earlier_use_of_key(request, tx):
                 break
             try:
                 bucket = self._bucket_after(request, tx)
@@ -217,8 +219,8 @@ class Publisher:
                 break
             if bucket:
                 tx.key_rates.save(request.origin.publisher, bucket)
-            for number, each in enumerate(its, tx.new_id(len(its))):
-                each.event.id = number
+            for each in its:
+                each.event.id = next(ids)
             receipts.append(_receipt([each.event for each in its]))
             _save_key(tx, request, receipts[-1].ids, now)
             checked += its

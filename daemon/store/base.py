@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -266,11 +266,16 @@ def _do_together(jobs: Iterator[Job], sql: Sql, transaction: Transaction) -> int
     """Do the first jobs by the work that they share, and return how many that has done."""
     if not (shared := (first := next(jobs)).shared):
         return 0
-    alike = [first, *takewhile(lambda job: job.shared and job.shared.work == shared.work, jobs)]
+    alike, items = [first], [shared.item]
+    for job in jobs:
+        if not job.shared or job.shared.work != shared.work:
+            break
+        alike.append(job)
+        items.append(job.shared.item)
     sql.run("SAVEPOINT job")
     sql.effects, sql.isolates = Effects(), False
     try:
-        results = shared.work(transaction, [job.shared.item for job in alike if job.shared])
+        results = shared.work(transaction, items)
     except Exception as error:
         if sql.is_outage(error):
             raise

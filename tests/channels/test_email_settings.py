@@ -22,7 +22,7 @@ def test_the_port_follows_the_mode_unless_it_is_given(tls, port):
 
 def test_by_default_tls_is_required_and_the_server_gets_the_time_that_the_rfc_gives_it():
     settings = EmailSettings.model_validate({"host": "localhost", "from": "a@example.org"})
-    assert (settings.tls, settings.timeout, settings.concurrency) == ("starttls", 600, 16)
+    assert (settings.tls, settings.timeout, settings.concurrency) == ("starttls", 600, 20)
 
 
 @pytest.mark.parametrize("host", ["::1", "127.0.0.1", "mail_relay", "smtp.example.org."])

@@ -204,8 +204,7 @@ class Connection:
         self._stage, cut = group[0].stage, None
         exchange.write(b"".join([command.line for command in group]))
         try:
-            async with asyncio.timeout_at(deadline):
-                await exchange.read(len(group))
+            await exchange.read(len(group), deadline)
         except (OSError, SMTPException) as error:
             cut = error
         answered = list(zip(group, exchange.replies, strict=False))

@@ -39,13 +39,18 @@ class Exchange(asyncio.Protocol):
     def is_open(self) -> bool:
         return not (self._failure or self._transport.is_closing())
 
-    async def read(self, count: int) -> None:
+    async def read(self, count: int, deadline: float | None = None) -> None:
         """Wait for so many `replies`. Call it straight after `write`.
 
-        Raises if the connection ends first.
+        Raises if the connection ends first, or the loop's clock reaches `deadline`.
         """
         self.replies, self._wanted = [], count
-        await self._wait()
+        timer = deadline and self._loop.call_at(deadline, self._fail, TimeoutError())
+        try:
+            await self._wait()
+        finally:
+            if timer:
+                timer.cancel()
         if len(self.replies) < count:
             self._check_open()
 

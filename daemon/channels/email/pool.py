@@ -6,7 +6,7 @@ The daemon's `concurrency` is the upper bound. Where the relay allows fewer, mai
 import asyncio
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from weakref import WeakSet
 
 from tenacity import AsyncRetrying, retry_if_result
@@ -31,7 +31,7 @@ class _Job:
     wait_until: float
     """When to stop waiting for a connection, on the loop's clock."""
     connection: Connection | None = None
-    assigned: asyncio.Event = field(default_factory=asyncio.Event)
+    assigned: asyncio.Event | None = None
     has_paused: bool = False
 
 
@@ -53,7 +53,6 @@ class Pool:
 
     async def send(self, mail: Mail) -> Outcome:
         """Send `mail`, going on over another connection if only the connection was the problem."""
-        _pools.add(self)
         job = _Job(mail, asyncio.get_running_loop().time() + self._longest_wait)
         try:
             # The first try is outside tenacity, whose set-up would cost every mail.
@@ -114,10 +113,10 @@ class Pool:
 
     async def _acquire(self, job: _Job) -> Connection | None:
         """Wait in line for a connection. Return `None` if none came free in time."""
-        job.assigned.clear()
         self._waiting.append(job)
         self._assign()
         if not job.connection:
+            job.assigned = asyncio.Event()
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(job.wait_until):
                     await job.assigned.wait()
@@ -129,13 +128,15 @@ class Pool:
             # The latest, so that those which a burst left over run out.
             job.connection = self._idle.pop()[1] if self._idle else self._new_connection()
             self._busy.add(job.connection)
-            job.assigned.set()
+            if job.assigned:
+                job.assigned.set()
 
     def _may_open(self) -> bool:
         working = sum(connection.mails > 0 for connection in self._busy)
         return len(self._busy) < self.limits.connections(working)
 
     def _new_connection(self) -> Connection:
+        _pools.add(self)
         return Connection(self._relay)
 
     def _reconnect(self, job: _Job) -> None:

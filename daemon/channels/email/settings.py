@@ -118,7 +118,7 @@ class EmailSettings(ChannelSettings):
 
     max_mail_size: Annotated[ByteSize, Field(gt=0)] = ByteSize(25 * 10**6)
     """Files that would make a mail larger, or larger than the server says it takes, are linked."""
-    concurrency: int = Field(16, ge=1, le=1000)
+    concurrency: int = Field(20, ge=1, le=1000)
     timeout: PositiveDuration = 600.0
     """RFC 5321 gives a server ten minutes to accept a mail. Giving up sooner risks a duplicate."""
 

@@ -54,7 +54,7 @@ def _body_and_extras(message: Message, limit: int) -> tuple[str, dict[str, objec
         {"action": str(number), "title": each.label, "url": each.url, "is_answer": bool(each.code)}
         for number, each in enumerate(message.buttons)
     ]
-    fits = len(_encode(actions)) <= limit // 3
+    fits = not actions or len(_encode(actions)) <= limit // 3
     if actions and fits:
         extras["actions"] = actions
     if message.page and (actions or message.attachments):
