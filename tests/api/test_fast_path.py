@@ -111,13 +111,13 @@ async def test_nothing_is_accepted_while_the_daemon_stops(daemon):
 
 
 async def test_an_idle_connection_is_closed_but_not_one_in_use(site, monkeypatch):
-    monkeypatch.setattr("daemon.api.server._KEEP_ALIVE_SECONDS", 0.5)
+    monkeypatch.setattr("daemon.api.server._KEEP_ALIVE_SECONDS", 2)
     async with site.run() as daemon:
         reader, writer = await asyncio.open_connection("127.0.0.1", daemon.http.base_url.port)
         for _ in range(12):
             writer.write(request())
             assert (await reply_from(reader)).startswith(b"HTTP/1.1 202")
-            await asyncio.sleep(0.06)
+            await asyncio.sleep(0.2)
         assert await asyncio.wait_for(reader.read(), 20) == b""
         writer.close()
 

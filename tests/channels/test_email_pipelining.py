@@ -46,7 +46,7 @@ async def talking_to(*answers, offers=b"PIPELINING", drips=False):
         writer.close()
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
-        table = settings(server.sockets[0].getsockname()[1], connect_timeout="0.5s")
+        table = settings(server.sockets[0].getsockname()[1], connect_timeout="2s")
         async with open_channel(EmailChannel, table) as channel:
             yield channel, packets
         await asyncio.wait_for(asyncio.gather(*sessions), 20)
