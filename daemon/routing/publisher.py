@@ -207,7 +207,7 @@ class Publisher:
         receipts, people, deadline = [], 0, time.monotonic() + _SECONDS_TO_CHECK_TOGETHER
         ids = count(tx.new_id(sum([len(request.submissions) for request in requests])))
         for request in requests:
-            if request.key and self._earlier_use_of_key(request, tx):
+            if self._earlier_use_of_key(request, tx):
                 break
             try:
                 bucket = self._bucket_after(request, tx)
