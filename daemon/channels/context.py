@@ -104,7 +104,7 @@ class ChannelContext:
         return make_client(self.proxy)
 
     async def post(self, url: str, content: bytes, headers: Mapping[str, str]) -> "httpx.Response":
-        """Post through `http` at half the cost, with no header but these, to a URL that is encoded.
+        """Post through `http` at less cost, with no header but these, to a URL that is encoded.
 
         A success without a body has no `request`.
         """

@@ -65,7 +65,7 @@ async def try_once(
         if any(event.attachments for event in job.content.events):
             job = await _with_stored_files(job, contents)
         message, text = await compute(_render, renderer, job, format_of(instance))
-        # So a step's messages are rendered in a row, which the processor's caches reward.
+        # So that a step's messages are all rendered before the first of them is sent.
         await asyncio.sleep(0)
         outcome = await instance.send(message, job.endpoint)
     except Exception as error:

@@ -73,7 +73,7 @@ class Dispatcher(Worker):
         """The nodes that still had this channel after it was removed here."""
         self._tasks: TaskGroup
         self._sends: asyncio.TaskGroup
-        """Not anyio's, in which each task costs ten times as much."""
+        """Not anyio's, in which each task costs more."""
 
     @property
     def trouble(self) -> str | None:

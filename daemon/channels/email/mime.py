@@ -1,7 +1,7 @@
 """Writes a message as the bytes of a mail.
 
 `MIMEMultipart` writes the structure once for each pair of transfer encodings, and each mail fills
-it in. Building every mail with it takes ten times as long.
+it in. Building every mail with it is much slower.
 """
 
 import re
